@@ -1,0 +1,134 @@
+"""Chooses the Docker engine as the docker command does, with a running lab as the last resort."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from lanes.errors import HarnessError
+from lanes.lab.layout import find_lab
+
+if TYPE_CHECKING:
+    from docker import APIClient
+    from docker.tls import TLSConfig
+
+DEFAULT_SOCKET = "/var/run/docker.sock"
+LAB = "the lab"
+_CONTACT_SECONDS = 15
+_REQUEST_SECONDS = 120
+
+
+class Engine(msgspec.Struct, frozen=True):
+    url: str
+    source: str  # what chose it
+    tls: TLSConfig | bool = False
+
+    def __str__(self) -> str:
+        return f"{self.url} ({self.source})"
+
+    def open(self) -> APIClient:
+        import docker
+        import paramiko
+
+        try:
+            client = docker.APIClient(
+                self.url, "auto", _CONTACT_SECONDS, self.tls, use_ssh_client=self.url.startswith("ssh:")
+            )
+        except (docker.errors.DockerException, paramiko.SSHException, OSError, ValueError) as error:
+            raise HarnessError(
+                f"The Docker engine at {self} does not answer: {reason(error)}.",
+                "Start it and check that you may use it, or choose another with DOCKER_HOST.",
+            ) from None
+        client.timeout = _REQUEST_SECONDS
+        client.trust_env = False  # or REQUESTS_CA_BUNDLE would replace the engine's own authority
+        return client
+
+    @contextmanager
+    def client(self) -> Iterator[APIClient]:
+        with self.blamed(), closing(self.open()) as client:
+            yield client
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        from docker.errors import DockerException
+        from urllib3.exceptions import HTTPError
+
+        try:
+            yield
+        except (DockerException, HTTPError, OSError) as error:
+            raise HarnessError(
+                f"The Docker engine at {self} failed: {reason(error)}.", "Check the engine, then run again."
+            ) from None
+
+
+def find_engine() -> Engine:
+    from docker.errors import DockerException
+    from docker.utils import kwargs_from_env
+
+    try:
+        if url := os.environ.get("DOCKER_HOST"):
+            return Engine(url, "DOCKER_HOST", kwargs_from_env().get("tls", False))
+        if engine := _active_context():
+            return engine
+    except (DockerException, OSError, ValueError, LookupError, AttributeError, TypeError) as error:
+        raise HarnessError(
+            f"Docker's settings cannot be read: {error}", "Mend them; `docker info` must work."
+        ) from None
+    default, lab = Engine(f"unix://{DEFAULT_SOCKET}", "the default socket"), find_lab()
+    if lab.serves("engine") and not (os.path.exists(DEFAULT_SOCKET) and answers(default.url)):
+        return Engine(lab.docker_url, LAB)
+    if os.path.exists(DEFAULT_SOCKET):
+        return default
+    raise HarnessError("No Docker engine was found.", "Start Docker, set DOCKER_HOST, or run `inv lab.up`.")
+
+
+def answers(url: str) -> bool:
+    try:
+        Engine(url, "").open().close()
+    except HarnessError:
+        return False
+    return True
+
+
+def reason(error: BaseException) -> str:
+    """The engine's own words, or else the first cause, without the layers of the HTTP library."""
+    while not getattr(error, "explanation", None) and (cause := error.__cause__ or error.__context__):
+        error = cause
+    return str(getattr(error, "explanation", None) or getattr(error, "strerror", None) or error).rstrip(".")
+
+
+def _active_context() -> Engine | None:
+    """Read here because docker-py takes a missing or unreadable context for the default one."""
+    from docker.tls import TLSConfig
+
+    folder = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+    name = os.environ.get("DOCKER_CONTEXT") or _read(folder / "config.json").get("currentContext")
+    if not name or name == "default":
+        return None
+    key = hashlib.sha256(name.encode()).hexdigest()
+    meta = _read(folder / "contexts" / "meta" / key / "meta.json")
+    if not meta:
+        raise HarnessError(
+            f"The Docker context '{name}' does not exist.", "Choose one that `docker context ls` lists."
+        )
+    endpoint = meta["Endpoints"]["docker"]
+    pems = {path.stem: str(path) for path in (folder / "contexts" / "tls" / key / "docker").glob("*.pem")}
+    verify = not endpoint.get("SkipTLSVerify")
+    tls: TLSConfig | bool = False
+    if endpoint["Host"].startswith("tcp:") and (pems or not verify):
+        tls = TLSConfig((pems["cert"], pems["key"]) if "cert" in pems else None, pems.get("ca"), verify)
+    return Engine(endpoint["Host"], f"the context '{name}'", tls)
+
+
+def _read(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes().strip() or "{}") if path.exists() else {}
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
