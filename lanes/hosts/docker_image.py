@@ -28,30 +28,27 @@ _SILENT_BUILD_SECONDS = 1800
 class Image(msgspec.Struct, frozen=True):
     name: str
     id: str
+    reference: str  # the id where it can be, since another run may move the name to another platform
     architecture: str
-    stand_in: str
+    stand_in: str = ""
 
 
 def provide(client: APIClient, target: Target, project: Path | None, in_lab: bool, notify: Notify) -> Image:
     if target.image:
-        name, base = target.image, None
+        return _ready_image(client, target, notify)
+    folder = _folder(target, project)
+    base = _lab_base(folder, target.platform) if in_lab else None
+    arguments = {"BASE": base.tag(_architecture(target.platform))} if base else {}
+    base_id = inspect(client, arguments["BASE"]).get("Id") if base else None
+    digest = digest_of([_contents(folder), base_id, target.platform])
+    name = f"crosslane/{'-'.join(re.findall('[a-z0-9]+', folder.name.lower())) or 'image'}:{digest[:16]}"
+    if not (found := inspect(client, name)):
+        notify(f"Building the image {name} for {target.triple} ...")
+        build(client, folder, name, target.platform, arguments)
         found = inspect(client, name)
-        if not found or not _fits(found, target.platform):
-            found = _pull(client, target, found, notify)
-    else:
-        folder = _folder(target, project)
-        base = _lab_base(folder, target.platform) if in_lab else None
-        arguments = {"BASE": base.tag(_architecture(target.platform))} if base else {}
-        base_id = inspect(client, arguments["BASE"]).get("Id") if base else None
-        digest = digest_of([_contents(folder), base_id, target.platform])
-        name = f"crosslane/{'-'.join(re.findall('[a-z0-9]+', folder.name.lower())) or 'image'}:{digest[:16]}"
-        if not (found := inspect(client, name)):
-            notify(f"Building the image {name} for {target.triple} ...")
-            build(client, folder, name, target.platform, arguments)
-            found = inspect(client, name)
     if not _fits(found, target.platform):
         raise _misfit(name, found, target)
-    return Image(name, found["Id"], found["Architecture"], base.stand_in if base else "")
+    return Image(name, found["Id"], found["Id"], found["Architecture"], base.stand_in if base else "")
 
 
 def inspect(client: APIClient, name: str) -> dict[str, Any]:
@@ -59,7 +56,7 @@ def inspect(client: APIClient, name: str) -> dict[str, Any]:
     from docker.errors import NotFound
 
     try:
-        return dict(client.inspect_image(name))
+        return dict(client.inspect_image(name))  # type: ignore[no-untyped-call]
     except NotFound:
         return {}
 
@@ -84,7 +81,7 @@ def build(
     if failure:
         raise HarnessError(
             f"The image of {folder} did not build: {failure}",
-            "Check its Dockerfile and that the engine can pull its base, or set `image` in the target's file.",
+            "Check its Dockerfile and that the engine can pull its base, or give the target an `image`.",
         )
 
 
@@ -93,6 +90,16 @@ def cannot_run(platform: str) -> HarnessError:
         f"The Docker engine cannot run {platform} programs.",
         "Install emulation on the engine's machine (Debian: qemu-user-static), or use --host with a board.",
     )
+
+
+def _ready_image(client: APIClient, target: Target, notify: Notify) -> Image:
+    found = inspect(client, target.image)
+    if not found or not _fits(found, target.platform):
+        found = _pull(client, target, found, notify)
+    if _fits(found, target.platform):
+        return Image(target.image, found["Id"], found["Id"], found["Architecture"])
+    # An engine that keeps several platforms under one name describes its own. It checks on creation.
+    return Image(target.image, found["Id"], target.image, _architecture(target.platform))
 
 
 def _pull(client: APIClient, target: Target, present: dict[str, Any], notify: Notify) -> dict[str, Any]:
@@ -105,7 +112,7 @@ def _pull(client: APIClient, target: Target, present: dict[str, Any], notify: No
     if failure:
         raise HarnessError(
             f"The image {target.image} is not on the engine and cannot be pulled: {failure}",
-            f"Check `image` in targets/{target.triple}.toml, or bring it with `docker pull` or `docker load`.",
+            f"Check `image` in targets/{target.triple}.toml, or use `docker pull` or `docker load`.",
         )
     return inspect(client, target.image)
 
@@ -140,7 +147,7 @@ def _folder(target: Target, project: Path | None) -> Path:
 
 
 def _lab_base(folder: Path, platform: str) -> Base | None:
-    default = re.search(r"""^\s*(?i:ARG)\s+BASE=["']?([^\s"']+)""", read_text(folder / "Dockerfile"), re.M)
+    default = re.search(r"""(?m)^\s*(?i:ARG)\s+BASE=["']?([^\s"']+)""", read_text(folder / "Dockerfile"))
     return replacement(default[1]) if default and _architecture(platform) in ARCHITECTURES else None
 
 

@@ -31,8 +31,10 @@ _LOGINS = {
     "windows-dev": f"""{_WINE}
 cd "$WINEPREFIX/drive_c/users/lab" || exit
 {_SFTP}
-set -f
-exec wine cmd ${{SSH_ORIGINAL_COMMAND:+/c $SSH_ORIGINAL_COMMAND}}
+if [ -z "$SSH_ORIGINAL_COMMAND" ]; then exec wine cmd; fi
+# Through a file, since Wine would put a backslash before each quote in an argument.
+printf '@echo off\\r\\n%s\\r\\n' "$SSH_ORIGINAL_COMMAND" >/run/wine/$$.cmd
+exec wine cmd /c "Z:\\\\run\\\\wine\\\\$$.cmd"
 """,
     "linux-board": f"""
 cd || exit
@@ -44,6 +46,7 @@ exec sh -c "${{SSH_ORIGINAL_COMMAND:-sh}}"
 _SERVER = """\
 ListenAddress 127.0.0.1:{port}
 HostKey /run/ssh/host
+HostKey /run/ssh/host-rsa
 AuthorizedKeysFile /run/ssh/authorized_keys
 AuthenticationMethods publickey
 PidFile none
@@ -88,6 +91,8 @@ def _configure(lab: Lab, port: int) -> None:
     for name in ("host", *ALIASES):
         services.call("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", folder / name)
         keys[name] = (folder / f"{name}.pub").read_text()
+    # A real box has keys of several types, of which a client may know any one.
+    services.call("ssh-keygen", "-q", "-t", "rsa", "-b", "2048", "-N", "", "-f", folder / "host-rsa")
     files = {
         **{f"{alias}.sh": _LOGINS[alias] for alias in ALIASES},
         "authorized_keys": "".join(f'command="exec sh /run/ssh/{a}.sh" {keys[a]}' for a in ALIASES),

@@ -21,7 +21,7 @@ class Lab(msgspec.Struct, frozen=True):
 
     @property
     def runtime(self) -> Path:
-        """Sockets and keys, which its services see as /run. Short whatever the folder; gone after a reboot."""
+        """Sockets and keys, which its services see as /run. Always short, and gone after a reboot."""
         return Path("/run", self.name)
 
     @property

@@ -1,0 +1,171 @@
+"""The Docker host: one confined container, whose main process is the runner."""
+
+from __future__ import annotations
+
+import io
+import os
+import tarfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from lanes.errors import HarnessError, UsageError
+from lanes.hosts.base import HostIdentity, Notify
+from lanes.hosts.docker_engine import LAB, find_engine
+from lanes.hosts.docker_image import Image, cannot_run, provide
+from lanes.hosts.docker_pipe import ContainerPipe
+from lanes.lab.layout import ENGINE_LABEL
+from lanes.runner.binary import runner_binary
+from lanes.targets import Target
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+LABEL = "crosslane.target"
+NOBODY = 65534
+MEMORY_MB = 4096
+PROCESSES = 4096
+ABANDONED_SECONDS = 3600
+_COMMAND = ["/.crosslane/runner", "/.crosslane/work"]
+
+
+class DockerHost:
+    def __init__(self, target: Target, project: Path | None, writable: Sequence[str], notify: Notify) -> None:
+        self.identity = HostIdentity("docker", target.image or target.container)
+        self._target = target
+        self._project = project
+        self._writable = writable
+        self._notify = notify
+
+    def connect(self) -> ContainerPipe:
+        memory = _memory_limit()
+        engine = find_engine()
+        if engine.source == LAB and not self.identity.lab:
+            self._notify("You have no Docker engine of your own running, so this run uses the lab's.")
+        with engine.blamed(), ExitStack() as undo:
+            client = engine.open()
+            undo.callback(client.close)
+            image = self._provide_image(client)
+            runner = Path(runner_binary(self._target, self._notify).origin).read_bytes()
+            _sweep(client)
+            pipe = ContainerPipe(client, _create(client, image, self._target, memory))
+            undo.callback(pipe.close)
+            client.put_archive(pipe.container, "/", _furniture(runner, self._writable))
+            pipe.start()
+            if self.identity.emulation:
+                _prove_emulation(client, pipe, f"linux/{image.architecture}")
+            undo.pop_all()
+        return pipe
+
+    def _provide_image(self, client: APIClient) -> Image:
+        facts = client.info()
+        if facts["OSType"] != "linux":
+            raise HarnessError("The Docker engine runs Windows containers.", "Switch it to Linux containers.")
+        in_lab = ENGINE_LABEL in (facts.get("Labels") or [])
+        image = provide(client, self._target, self._project, in_lab, self._notify)
+        native = client.version()["Arch"]
+        emulation = "" if image.architecture == native else f"{image.architecture} on an {native} engine"
+        self.identity = HostIdentity("docker", image.name, image.id, emulation, image.stand_in, in_lab)
+        return image
+
+
+def engine_description() -> str:
+    engine = find_engine()
+    with engine.client() as client:
+        version = client.version()
+    return f"Docker {version['Version']} for {version['Os']}/{version['Arch']} at {engine}"
+
+
+def _memory_limit() -> int:
+    text = os.environ.get("LANES_DOCKER_MEMORY_MB", "").strip() or str(MEMORY_MB)
+    if not (text.isdecimal() and len(text) < 10 and int(text) >= 16):
+        raise UsageError(f"LANES_DOCKER_MEMORY_MB is {text!r}.", "Give a whole number of MiB, 16 or more.")
+    return int(text) << 20
+
+
+def _create(client: APIClient, image: Image, target: Target, memory: int) -> str:
+    from docker.types import LogConfig, Ulimit
+
+    limits = client.create_host_config(
+        auto_remove=True,
+        network_mode="none",
+        cap_drop=["ALL"],
+        security_opt=["no-new-privileges"],
+        mem_limit=memory,
+        memswap_limit=memory,
+        pids_limit=PROCESSES,
+        ulimits=[Ulimit(name="core", soft=0, hard=0)],
+        log_config=LogConfig(type="none"),  # any other driver copies every frame to disk
+    )
+    # An open stdin that is not detached sets StdinOnce: however Crosslane dies, the runner sees the end
+    # of its input and exits, and the engine removes the container.
+    created = client.create_container(
+        image.reference,
+        entrypoint=_COMMAND,  # which drops the image's CMD too
+        stdin_open=True,
+        user=f"{NOBODY}:{NOBODY}",
+        hostname="crosslane",
+        working_dir="/",
+        labels={LABEL: target.triple},
+        healthcheck={"test": ["NONE"]},
+        host_config=limits,
+        use_config_proxy=False,
+        platform=target.platform or None,
+    )
+    return str(created["Id"])
+
+
+def _sweep(client: APIClient) -> None:
+    """A run that was killed between creating its container and starting it leaves one that never exits."""
+    from docker.errors import APIError
+
+    for container in client.containers(all=True, filters={"label": LABEL, "status": "created"}):
+        if time.time() - container["Created"] > ABANDONED_SECONDS:
+            with suppress(APIError):
+                client.remove_container(container["Id"], v=True)
+
+
+def _furniture(runner: bytes, writable: Sequence[str]) -> bytes:
+    """An archive of the runner and the folders that it writes to."""
+    owned = {PurePosixPath(folder) for folder in [_COMMAND[1], *writable]}
+    # Their parents are listed too, since an image closes some, such as /root, to other users.
+    folders = {parent for folder in owned for parent in (folder, *folder.parents)} | {PurePosixPath("/tmp")}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for folder in sorted(folders):
+            entry = tarfile.TarInfo(str(folder.relative_to("/")))
+            entry.type = tarfile.DIRTYPE
+            entry.mode = 0o1777 if str(folder) in ("/tmp", "/var/tmp") else 0o755
+            entry.uid = entry.gid = NOBODY if owned.intersection((folder, *folder.parents)) else 0
+            archive.addfile(entry)
+        entry = tarfile.TarInfo(_COMMAND[0].lstrip("/"))
+        entry.size, entry.mode = len(runner), 0o755
+        archive.addfile(entry, io.BytesIO(runner))
+    return buffer.getvalue()
+
+
+def _prove_emulation(client: APIClient, pipe: ContainerPipe, platform: str) -> None:
+    """An engine reports a container as started before it learns that it cannot execute the program."""
+    from docker.errors import APIError
+
+    with suppress(APIError):
+        trial = client.exec_create(pipe.container, _COMMAND)["Id"]  # a runner with no input exits at once
+        client.exec_start(trial, detach=True)
+        deadline = time.monotonic() + 30
+        while (status := client.exec_inspect(trial)["ExitCode"]) is None and time.monotonic() < deadline:
+            time.sleep(0.01)
+        if status == 0:
+            return
+    patience = threading.Timer(5, pipe.close)
+    patience.start()
+    pipe.receive()
+    patience.cancel()
+    if "exec format error" in pipe.complaint():
+        raise cannot_run(platform)
+    raise HarnessError(
+        f"The runner does not start under emulation of {platform}: {pipe.complaint()}",
+        "Update the engine's emulator, or use --host with a board.",
+    )

@@ -1,0 +1,148 @@
+"""The SSH host: a Windows box or a Linux board, reached as ssh reaches it."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lanes.errors import HarnessError
+from lanes.hosts.base import HostIdentity, Notify
+from lanes.hosts.ssh_config import Box, resolve
+from lanes.runner.binary import runner_binary
+from lanes.runner.pipe import Pipe
+from lanes.targets import Target
+
+if TYPE_CHECKING:
+    from paramiko import SFTPClient
+
+    from lanes.hosts.ssh_session import Session
+
+FOLDER = ".crosslane"
+_ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+
+class SshHost:
+    def __init__(self, alias: str, target: Target, notify: Notify) -> None:
+        self.identity = HostIdentity("ssh", alias)
+        self._alias = alias
+        self._target = target
+        self._notify = notify
+
+    def connect(self) -> Pipe:
+        from paramiko import SFTPClient
+
+        from lanes.hosts.ssh_session import ChannelPipe, Session
+
+        box = resolve(self._alias)
+        if box.borrowed and not self.identity.lab:
+            self._notify(f"Your ssh config has no '{self._alias}', so this run uses the lab's.")
+        emulation = "Wine" if box.lab_login == "windows-dev" else ""
+        self.identity = HostIdentity("ssh", self._alias, emulation=emulation, lab=bool(box.lab_login))
+        session = Session(box)
+        try:
+            runner = runner_binary(self._target, self._notify)
+        except BaseException:
+            session.close()
+            raise
+        name = f"runner-{runner.digest[:16]}{self._target.suffix}"
+        with session.step(f"put the runner in {FOLDER}"):
+            channel = session.transport.open_session()
+            channel.invoke_subsystem("sftp")
+            with SFTPClient(channel) as sftp:
+                path, content = f"{FOLDER}/{name}", Path(runner.origin).read_bytes()
+                if not _holds(sftp, path, content):
+                    self._check_kind(session)
+                    _upload(sftp, path, content)
+        with session.step("start the runner"):
+            return ChannelPipe(session, session.start(start_command(name)))
+
+    def _check_kind(self, session: Session) -> None:
+        """Only before an upload: a box that has this runner has passed already."""
+        system, arch = _probe(session)
+        # Windows on Arm runs x86_64 programs.
+        if system != self._target.os or (system == "linux" and arch != self._target.arch):
+            raise HarnessError(
+                f"{session.box} is {system} on {arch}, which cannot run {self._target.triple}.",
+                "Choose another --host or --target.",
+            )
+
+
+def start_command(name: str) -> str:
+    """One spelling for cmd, PowerShell and sh, relative to the home so that the user's name is not in it.
+
+    cmd takes a bare slash for a switch, sh drops a backslash, and PowerShell takes a word that begins with
+    a quote for a string. All three read a quoted slash inside a word as part of a path.
+    """
+    return f'{FOLDER}"/"{name} --store {FOLDER}/store'
+
+
+def ssh_description(alias: str) -> str:
+    """Logs in, and says where."""
+    with closing(_session(box := resolve(alias))):
+        return f"{box}, in the lab" if box.lab_login else str(box)
+
+
+def probe_os_arch(alias: str) -> tuple[str, str]:
+    with closing(_session(resolve(alias))) as session, session.step("ask what it is"):
+        return _probe(session)
+
+
+def _session(box: Box) -> Session:
+    from lanes.hosts.ssh_session import Session
+
+    return Session(box)
+
+
+def _probe(session: Session) -> tuple[str, str]:
+    def ask(command: str) -> str:
+        with session.start(command) as channel:
+            channel.shutdown_write()
+            return bytes(channel.makefile("rb").read(1 << 16)).decode(errors="replace")
+
+    uname = ask("uname -sm")
+    if found := re.search(r"^Linux (\w+)", uname, re.MULTILINE):
+        return "linux", found[1]
+    # A Cygwin or MSYS shell has uname, and would take /c for a path.
+    found = re.search(r"_NT\S* (\w+)", uname) or re.search(
+        r"PROCESSOR_ARCHITECTURE=(\w+)", ask("cmd /c set PROCESSOR_ARCHITECTURE")
+    )
+    if not found:
+        raise HarnessError(
+            f"{session.box} is neither Linux nor Windows: `uname -sm` gave {uname.strip()[:80]!r}.",
+            "Choose another --host.",
+        )
+    return "windows", _ARCHITECTURES.get(found[1].lower(), found[1].lower())
+
+
+def _holds(sftp: SFTPClient, path: str, content: bytes) -> bool:
+    try:
+        status = sftp.stat(path)
+    except FileNotFoundError:
+        return False
+    if status.st_size != len(content) or not (path.endswith(".exe") or (status.st_mode or 0) & 0o100):
+        return False
+    with sftp.open(path, "rb") as stream:
+        stream.prefetch(len(content))
+        return stream.read(len(content)) == content
+
+
+def _upload(sftp: SFTPClient, path: str, content: bytes) -> None:
+    with suppress(OSError):  # it is there already, or the next step says what is wrong
+        sftp.mkdir(FOLDER, 0o700)
+    partial = f"{path}.{os.urandom(6).hex()}.partial"
+    try:
+        with sftp.open(partial, "wb") as stream:
+            stream.set_pipelined()
+            stream.write(content)
+        if not path.endswith(".exe"):
+            sftp.chmod(partial, 0o700)
+        with suppress(OSError):  # Windows locks the same file if another run has just put it there
+            sftp.posix_rename(partial, path)
+    finally:
+        with suppress(OSError):
+            sftp.remove(partial)
+    if not _holds(sftp, path, content):
+        raise OSError("the copy is missing or differs (a full disk, or a virus scanner?)")

@@ -1,0 +1,118 @@
+"""Checks a box's host key and logs in with the user's keys. It never prompts, and never learns a key."""
+
+import os
+import re
+import shlex
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import paramiko
+from paramiko.agent import AgentSSH
+from paramiko.auth_strategy import AuthStrategy
+
+from lanes.errors import HarnessError
+from lanes.hosts.ssh_config import Box, run_openssh
+
+
+class KnownHosts(paramiko.MissingHostKeyPolicy):
+    """Looks up through ssh-keygen, which knows hashed names, patterns and revocations."""
+
+    def __init__(self, box: Box) -> None:
+        self._box = box
+        host = box.option("hostname")
+        self._name = box.option("hostkeyalias") or (host if box.port == 22 else f"[{host}]:{box.port}")
+        self._known: dict[tuple[str, str], str] = {}  # a key's type and text, and the file that has it
+        self._revoked: set[str] = set()
+        # ssh -G joins the files with spaces, which their names may hold too.
+        files = f"{box.option('userknownhostsfile')} {box.option('globalknownhostsfile')}".strip()
+        for file in map(os.path.expanduser, re.split(r" +(?=[/~])", files)):
+            if os.path.isfile(file):
+                self._load(file)
+
+    def _load(self, file: str) -> None:
+        found = run_openssh("ssh-keygen", "-F", self._name, "-f", file).stdout.decode(errors="replace")
+        for line in found.splitlines():
+            match line.split():
+                case ["@revoked", _, _, key, *_]:
+                    self._revoked.add(key)
+                case [hosts, kind, key, *_] if hosts[0] not in "#@":
+                    self._known[kind, key] = file
+
+    def knows(self, algorithm: str) -> bool:
+        kind = "ssh-rsa" if algorithm in ("rsa-sha2-256", "rsa-sha2-512") else algorithm
+        return any(kind == known for known, _ in self._known)
+
+    def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
+        subject = f"The host key of {self._box}"
+        if key.get_base64() in self._revoked:
+            raise HarnessError(f"{subject} is revoked: {key.fingerprint}.", "Give the box a new host key.")
+        if (key.get_name(), key.get_base64()) in self._known:
+            return
+        learn = f"run `{ssh_command(self._box)}` once and check the fingerprint"
+        if not self._known:
+            raise HarnessError(f"{subject} is unknown: {key.fingerprint}.", f"To trust it, {learn}.")
+        forget = shlex.join(["ssh-keygen", "-R", self._name, "-f", next(iter(self._known.values()))])
+        raise HarnessError(
+            f"{subject} has changed to {key.fingerprint}. Someone may be intercepting the connection.",
+            f"If you know why it changed, run `{forget}`, then {learn}.",
+        )
+
+
+class Login(AuthStrategy):
+    """Offers keys in ssh's order: the agent's that the config names, its others, then files."""
+
+    def __init__(self, box: Box) -> None:
+        self._box = box
+        self._agent = AgentSSH()
+        self._unusable: list[str] = []
+
+    def authenticate(self, transport: paramiko.Transport) -> None:  # type: ignore[override]
+        with socket.socket(socket.AF_UNIX) as agent:
+            agent.settimeout(60)  # it may ask its owner to confirm
+            with suppress(OSError, paramiko.SSHException):
+                agent.connect(self._agent_path())
+                self._agent._connect(agent)  # type: ignore[attr-defined]  # paramiko has no IdentityAgent
+            for key in self._keys():
+                with suppress(paramiko.SSHException):
+                    transport.auth_publickey(self._box.option("user"), key)
+                if transport.is_authenticated():
+                    return
+        unusable = f" Locked or unreadable: {', '.join(self._unusable)}." if self._unusable else ""
+        raise HarnessError(
+            f"{self._box} accepted none of your keys.{unusable}",
+            f"`{ssh_command(self._box)}` must log in with no prompt; `ssh-add` unlocks a key.",
+        )
+
+    def _agent_path(self) -> str:
+        setting = self._box.options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
+        if setting == "none":
+            return ""
+        return os.environ.get(setting, "") if setting == "SSH_AUTH_SOCK" else str(self._box.path(setting))
+
+    def _keys(self) -> Iterator[paramiko.PKey]:
+        files = self._box.identity_files
+        named = {word for file in files for word in _public_words(file)}
+        held = self._agent.get_keys()
+        yield from (key for key in held if key.get_base64() in named)
+        if self._box.option("identitiesonly") != "yes":
+            yield from (key for key in held if key.get_base64() not in named)
+        for file in filter(os.path.exists, files):
+            try:
+                key = paramiko.PKey.from_path(file)
+            except Exception:  # each format and each library beneath has its own
+                self._unusable.append(str(file))
+            else:
+                yield key
+
+
+def ssh_command(box: Box) -> str:
+    return shlex.join(["ssh", *(["-F", box.config] if box.config else []), box.alias])
+
+
+def _public_words(identity: Path) -> list[str]:
+    try:
+        return Path(f"{str(identity).removesuffix('.pub')}.pub").read_text(errors="replace").split()
+    except OSError:
+        return []
