@@ -1,0 +1,101 @@
+"""This machine as a host: the runner is a child process."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+
+from lanes.errors import HarnessError
+from lanes.hosts.base import HostIdentity, Notify
+from lanes.runner.binary import runner_binary
+from lanes.runner.pipe import Pipe
+from lanes.targets import Target
+
+_GRACE_SECONDS = 3
+
+
+class ProcessPipe:
+    """The stdin and stdout of a child. It has a session of its own, so Ctrl-C reaches only Crosslane."""
+
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: str | None = None
+    ) -> None:
+        # A socket, because shutting one down wakes the threads that are blocked on it. A pipe does not.
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(None)
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the pipe
+        self._last_words = ""
+        self._closing = threading.Lock()
+        try:
+            with theirs:
+                self.process = subprocess.Popen(
+                    argv,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=self._stderr,
+                    env=env,
+                    cwd=cwd,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            self._socket.close()
+            self._stderr.close()
+            raise HarnessError(
+                f"Cannot start {argv[0]}: {error.strerror}.",
+                "Set LANES_HOME to a folder from which programs may run.",
+            ) from None
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive(self) -> bytes:
+        try:
+            return self._socket.recv(1 << 16)
+        except ConnectionResetError:
+            return b""
+
+    def close(self) -> None:
+        with self._closing:
+            if self._stderr.closed:
+                return
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+            if not self._has_ended(_GRACE_SECONDS):
+                self.process.kill()
+                self._has_ended(_GRACE_SECONDS)
+            self._last_words = self.complaint()
+            self._stderr.close()
+            self._socket.close()
+
+    def complaint(self) -> str:
+        try:
+            self._has_ended(0.1)
+            descriptor = self._stderr.fileno()
+            tail = os.pread(descriptor, 2000, max(0, os.fstat(descriptor).st_size - 2000))
+        except (OSError, ValueError):
+            return self._last_words
+        status = self.process.returncode or 0
+        return tail.decode(errors="replace").strip() or (
+            f"It died of signal {-status}." if status < 0 else ""
+        )
+
+    def _has_ended(self, seconds: float) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        return self.process.returncode is not None
+
+
+class LocalHost:
+    def __init__(self, target: Target, notify: Notify) -> None:
+        self._target = target
+        self._notify = notify
+
+    @property
+    def identity(self) -> HostIdentity:
+        return HostIdentity("local")
+
+    def connect(self) -> Pipe:
+        return ProcessPipe([runner_binary(self._target, self._notify).origin])

@@ -1,0 +1,179 @@
+// Finds a command's program, runs it under its deadline and output limit, and streams what it writes.
+#include "runner.h"
+#include <strings.h>
+
+static Lock guard = LOCK_INIT;
+static Map stoppable;
+
+static char **take_list(Frame *frame) {
+    size_t count = take_number(frame);
+    if (count > (size_t)(frame->end - frame->next)) leave("received a damaged list");
+    char **list = allocate((count + 1) * sizeof(char *));
+    for (size_t i = 0; i < count; i++) list[i] = take_field(frame);
+    return list;
+}
+
+static const char *variable(char **env, const char *prefix, const char *otherwise) {
+    for (size_t length = strlen(prefix); *env; env++)
+        if (!(WINDOWS ? strncasecmp : strncmp)(*env, prefix, length)) return *env + length;
+    return otherwise;
+}
+
+// The program at `path`, or on Windows at `path` plus an ending from PATHEXT.
+static char *program_at(const char *path, char **env) {
+    if (!WINDOWS) return is_program(path) ? copy_text(path) : NULL;
+    if (strchr(strrchr(path, '/'), '.') && is_program(path)) return copy_text(path);
+    for (const char *next = variable(env, "PATHEXT=", ".COM;.EXE"); *next; next += *next == ';') {
+        int length = (int)strcspn(next, ";");
+        char *longer = format("%s%.*s", path, length, next);
+        for (char *c = longer + strlen(path); *c; c++) *c = *c >= 'A' && *c <= 'Z' ? *c + 32 : *c;
+        if (length && is_program(longer)) return longer;
+        free(longer);
+        next += length;
+    }
+    return NULL;
+}
+
+static char *resolve(const char *directory, const char *path) {
+    char *whole = is_absolute(path) ? copy_text(path) : join(directory, path + (strncmp(path, "./", 2) ? 0 : 2));
+    for (char *c = whole; WINDOWS && *c; c++) *c = *c == '\\' ? '/' : *c;
+    return whole;
+}
+
+static bool is_path(const char *name) { return strpbrk(name, WINDOWS ? "/\\" : "/"); }
+
+static char *find_program(const char *name, const char *directory, char **env) {
+    if (is_path(name)) {
+        // Where there is no program, the system says best what is wrong with the path.
+        char *path = resolve(directory, name), *found = WINDOWS ? program_at(path, env) : NULL;
+        if (found) free(path);
+        return found ? found : path;
+    }
+    char *found = NULL;
+    for (const char *next = variable(env, "PATH=", ""); *next && !found; next += !!*next) {
+        int length = (int)strcspn(next, WINDOWS ? ";" : ":");
+        int quoted = WINDOWS && length > 1 && next[0] == '"' && next[length - 1] == '"';
+        char *folder = format("%.*s", length - 2 * quoted, next + quoted), *whole = resolve(directory, folder);
+        char *path = join(whole, name);
+        if (length) found = program_at(path, env);
+        free(folder), free(whole), free(path);
+        next += length;
+    }
+    return found;
+}
+
+void command_locate(Job *job) {
+    char *name = take_field(&job->frame);
+    bool hashed = take_number(&job->frame), fine = true;
+    char **env = take_list(&job->frame), *path = find_program(name, job->directory, env);
+    Buffer fields = {0};
+    if (path && is_program(path)) {
+        Digest digest = "";
+        fine = !hashed || digest_file(path, digest, NO_HANDLE);
+        add_field(&fields, path);
+        add_field(&fields, digest);
+    }
+    reply(job->frame.id, fine, &fields);
+    free(env), free(path);
+}
+
+typedef struct {
+    uint32_t id;
+    bool watched; // The client acts on output as it comes. Otherwise small output travels with the ending.
+    double timeout, seconds;
+    uint64_t limit, sizes[2];
+    Buffer outgoing;
+    Ending ending;
+} Run;
+
+static void set_stoppable(uint32_t id, Child *child) {
+    char *key = format("%u", id);
+    lock(&guard);
+    map_put(&stoppable, key, child);
+    unlock(&guard);
+    free(key);
+}
+
+void command_stop(Frame *frame) {
+    char *key = take_field(frame);
+    lock(&guard);
+    Child *child = map_get(&stoppable, key);
+    if (child) child_kill(child);
+    unlock(&guard);
+}
+
+static void follow(Run *run, Child *child) {
+    double started = steady_seconds(), deadline = started + run->timeout;
+    bool late = false, flooded = false;
+    if (run->watched) {
+        set_stoppable(run->id, child);
+        send_frame(STARTED, run->id, NULL, 0);
+    }
+    for (;;) {
+        double left = deadline - steady_seconds();
+        if (left <= 0 && !late) late = true, child_kill(child);
+        char *data;
+        size_t size;
+        Event event = child_next(child, late || left > 60 ? 60 : left, &data, &size);
+        if (event == GOT_END) break;
+        if (event == GOT_NOTHING) continue;
+        if (size > run->limit - run->sizes[event]) {
+            size = run->limit - run->sizes[event];
+            if (!flooded) flooded = true, child_kill(child);
+        }
+        if (!size) continue;
+        run->sizes[event] += size;
+        add_frame(&run->outgoing, event == GOT_STDOUT ? STDOUT : STDERR, run->id, data, size);
+        if (run->watched || run->outgoing.size >= CHUNK) {
+            // A slow link holds the process up through its pipes, which is not the fault of the process.
+            double before = steady_seconds();
+            send_buffer(&run->outgoing);
+            deadline += steady_seconds() - before;
+        }
+    }
+    run->seconds = steady_seconds() - started;
+    if (run->watched) set_stoppable(run->id, NULL);
+    child_finish(child, &run->ending);
+    if (!run->ending.kind) return;
+    if (flooded) run->ending = (Ending){.kind = "output-limit"};
+    else if (!strcmp(run->ending.kind, "killed")) run->ending = (Ending){.kind = late ? "timeout" : "stopped"};
+}
+
+static void launch(Run *run, Command *command) {
+    if (!(command->program = find_program(command->argv[0], command->directory, command->env))) {
+        run->ending.kind = "not-started";
+        snprintf(run->ending.detail, sizeof run->ending.detail, "%s is not on PATH", command->argv[0]);
+        return;
+    }
+    Child *child = child_start(command, &run->ending);
+    if (child) follow(run, child);
+}
+
+void command_run(Job *job) {
+    Frame *frame = &job->frame;
+    Run run = {.id = frame->id};
+    Command command = {.directory = job->directory};
+    run.watched = take_number(frame);
+    run.timeout = (double)take_number(frame) / 1000;
+    run.limit = take_number(frame);
+    command.argv = take_list(frame);
+    command.env = take_list(frame);
+    command.input = frame->next, command.input_size = (size_t)(frame->end - frame->next);
+    if (!command.argv[0]) fail("the command is empty");
+    else if (places_succeeded(job)) launch(&run, &command);
+    if (run.ending.kind) {
+        Buffer fields = {0};
+        add_field(&fields, run.ending.kind);
+        add_number(&fields, run.ending.code);
+        add_field(&fields, run.ending.detail);
+        add_number(&fields, (uint64_t)(run.seconds * 1e6));
+        add_number(&fields, run.sizes[0]);
+        add_number(&fields, run.sizes[1]);
+        add_frame(&run.outgoing, DONE, run.id, fields.data, fields.size);
+        free(fields.data);
+    } else {
+        add_frame(&run.outgoing, REFUSED, run.id, failure(), strlen(failure()));
+    }
+    send_buffer(&run.outgoing);
+    free(run.outgoing.data), free(command.program), free(command.argv), free(command.env);
+}

@@ -1,0 +1,73 @@
+// Frames on stdin and stdout: size (4 bytes), id (4), kind (1), then fields that each end in NUL.
+#include "runner.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the runner needs a little-endian target");
+enum { HEADER = 9, MAX_REQUEST = 256 << 20 };
+
+atomic_bool heard;
+static Lock sending = LOCK_INIT;
+
+static bool receive(char *data, size_t size) {
+    static char waiting[CHUNK];
+    static size_t start, end;
+    while (size) {
+        if (start == end) {
+            int64_t count = file_read(standard_input(), waiting, sizeof waiting);
+            if (count <= 0) return false;
+            start = 0, end = (size_t)count, heard = true;
+        }
+        size_t part = size < end - start ? size : end - start;
+        memcpy(data, waiting + start, part);
+        start += part, data += part, size -= part;
+    }
+    return true;
+}
+
+bool receive_frame(Frame *frame) {
+    char header[HEADER];
+    uint32_t size;
+    if (!receive(header, HEADER)) return false;
+    memcpy(&size, header, 4);
+    memcpy(&frame->id, header + 4, 4);
+    frame->kind = header[8];
+    if (size > MAX_REQUEST || frame->kind < HELLO || frame->kind > STOP) leave("received a damaged frame");
+    frame->next = frame->data = allocate(size);
+    frame->end = frame->data + size;
+    return receive(frame->data, size);
+}
+
+char *take_field(Frame *frame) {
+    char *field = frame->next, *end = memchr(field, 0, (size_t)(frame->end - field));
+    if (!end) leave("received a frame that lacks a field");
+    frame->next = end + 1;
+    return field;
+}
+
+uint64_t take_number(Frame *frame) { return strtoull(take_field(frame), NULL, 10); }
+
+void add_frame(Buffer *buffer, int kind, uint32_t id, const void *data, size_t size) {
+    uint32_t header[] = {(uint32_t)size, id, (uint32_t)kind};
+    append(buffer, header, HEADER);
+    append(buffer, data, size);
+}
+
+void send_buffer(Buffer *buffer) {
+    lock(&sending);
+    // Processes that die because the runner is leaving must not be reported as results.
+    if (!leaving && !file_write(standard_output(), buffer->data, buffer->size)) leaving = true;
+    unlock(&sending);
+    buffer->size = 0;
+}
+
+void send_frame(int kind, uint32_t id, const void *data, size_t size) {
+    Buffer buffer = {0};
+    add_frame(&buffer, kind, id, data, size);
+    send_buffer(&buffer);
+    free(buffer.data);
+}
+
+void reply(uint32_t id, bool done, Buffer *fields) {
+    if (done) send_frame(DONE, id, fields->data, fields->size);
+    else send_frame(REFUSED, id, failure(), strlen(failure()));
+    free(fields->data);
+}

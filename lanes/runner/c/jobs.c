@@ -1,0 +1,86 @@
+// Runs requests side by side on a pool of threads, each after the places that it depends on.
+#include "runner.h"
+
+static Lock guard = LOCK_INIT;
+static Condition work = CONDITION_INIT;
+static Job *jobs; // Waiting and running, oldest first.
+static int idle;
+
+static bool is_ready(const Job *job) {
+    if (job->taken) return false;
+    for (const Job *earlier = jobs; earlier != job; earlier = earlier->next)
+        if ((earlier->frame.kind == PLACE || earlier->frame.kind == CHANGES) &&
+            (earlier->caller == job->caller || is_within(job->directory, earlier->directory) ||
+             (job->frame.kind == PLACE && is_within(earlier->directory, job->directory))))
+            return false;
+    return true;
+}
+
+static void serve(void);
+
+static void staff(void) {
+    int ready = 0;
+    for (Job *job = jobs; job; job = job->next) {
+        if (!is_ready(job)) continue;
+        if (++ready <= idle) wake_one(&work);
+        else idle++, thread_start(serve);
+    }
+}
+
+static void perform(Job *job) {
+    switch (job->frame.kind) {
+    case OFFER: store_offer(&job->frame); break;
+    case PLACE: place_exactly(job); break;
+    case ENSURE: ensure_files(job); break;
+    case CHANGES: report_changes(job); break;
+    case LOCATE: command_locate(job); break;
+    case START: command_run(job); break;
+    }
+    trees_release(job->trees);
+}
+
+static void serve(void) {
+    lock(&guard);
+    for (;;) {
+        Job *job = jobs, **link = &jobs;
+        while (job && !is_ready(job)) job = job->next;
+        if (!job || leaving) {
+            wait_for(&work, &guard);
+            continue;
+        }
+        job->taken = true, idle--;
+        staff();
+        unlock(&guard);
+        perform(job);
+        lock(&guard);
+        while (*link != job) link = &(*link)->next;
+        *link = job->next, idle++;
+        free(job->frame.data), free(job);
+    }
+}
+
+void job_submit(Frame *frame) {
+    Job *job = allocate(sizeof *job), **link = &jobs;
+    job->caller = take_number(frame);
+    job->directory = take_field(frame);
+    if (frame->kind == PLACE || frame->kind == ENSURE) job->trees = trees_hold(frame);
+    job->frame = *frame;
+    frame->data = NULL;
+    lock(&guard);
+    while (*link) link = &(*link)->next;
+    *link = job;
+    if (is_ready(job)) staff();
+    unlock(&guard);
+}
+
+// Gives jobs that write files a moment to notice that the runner is leaving.
+void jobs_settle(void) {
+    for (int round = 0; round < 200; round++) {
+        bool writing = false;
+        lock(&guard);
+        for (Job *job = jobs; job; job = job->next) writing |= job->taken && job->trees;
+        unlock(&guard);
+        if (!writing) return;
+        pause_ms(5);
+    }
+}

@@ -1,0 +1,123 @@
+// The transaction of a case: makes a directory hold exactly some trees.
+#include "runner.h"
+
+// A place that failed. Nothing starts in its directory until one succeeds there.
+typedef struct Fault {
+    struct Fault *next;
+    uint64_t caller; // Zero once that caller has been told.
+    char *directory, *reason;
+} Fault;
+
+static Lock guard = LOCK_INIT;
+static Map layouts;
+static Fault *faults;
+
+// Jobs on one directory run in turn, so the taker has the layout to itself.
+Layout *layout_take(const char *directory) {
+    lock(&guard);
+    Layout *layout = map_put(&layouts, directory, NULL);
+    unlock(&guard);
+    return layout;
+}
+
+void layout_keep(const char *directory, Layout *layout) {
+    lock(&guard);
+    layout_free(map_put(&layouts, directory, layout));
+    unlock(&guard);
+}
+
+static void record_outcome(const Job *job, bool placed) {
+    lock(&guard);
+    Fault **link = &faults;
+    while (*link && strcmp((*link)->directory, job->directory)) link = &(*link)->next;
+    Fault *old = *link;
+    if (old) {
+        *link = old->next;
+        free(old->directory), free(old->reason), free(old);
+    }
+    if (!placed) {
+        Fault *fault = allocate(sizeof *fault);
+        *fault = (Fault){faults, job->caller, copy_text(job->directory), copy_text(failure())};
+        faults = fault;
+    }
+    unlock(&guard);
+}
+
+// The caller's own failure counts wherever it was: that place may have held the program to be run.
+bool places_succeeded(const Job *job) {
+    bool fine = true;
+    lock(&guard);
+    for (Fault *fault = faults; fault; fault = fault->next) {
+        bool own = fault->caller == job->caller;
+        if (own || is_within(job->directory, fault->directory)) fine = fail("%s", fault->reason);
+        if (own) fault->caller = 0;
+    }
+    unlock(&guard);
+    return fine;
+}
+
+static bool is_untouched(const char *path, const Status *status, Item *item, const Item *before) {
+    if (!before || strcmp(before->digest, item->digest) || before->executable != item->executable) return false;
+    item->signature = before->signature;
+    return !memcmp(status, &item->signature.status, sizeof *status) &&
+           holds(path, status, item->digest, &item->signature);
+}
+
+// Removes all that is not already right, and marks the rest as present.
+static bool sweep(const char *folder, size_t prefix, Layout *wanted, const Layout *before) {
+    Buffer names = {0};
+    bool fine = list_folder(folder, &names);
+    EACH_FIELD(name, names) {
+        char *path = join(folder, name);
+        Item *item = layout_find(wanted, path + prefix);
+        Status status;
+        if (item && status_of(path, &status) && status.kind == item->kind) {
+            item->present = item->kind == FOLDER
+                                ? status.mode == folder_mode(false) || set_mode(path, folder_mode(false))
+                                : is_untouched(path, &status, item, layout_find(before, item->path));
+        }
+        if (!item || !item->present) fine = remove_tree(path);
+        else if (item->kind == FOLDER) fine = sweep(path, prefix, wanted, before);
+        free(path);
+        if (!fine) break;
+    }
+    free(names.data);
+    return fine;
+}
+
+static bool fill(const char *directory, Layout *wanted) {
+    bool fine = true;
+    for (size_t i = 0; fine && i < wanted->count && !leaving; i++) {
+        Item *item = wanted->items[i];
+        if (item->present) continue;
+        char *path = join(directory, item->path);
+        item->signature.settled = false;
+        fine = item->kind == FOLDER ? make_folder(path, false)
+                                    : item_write(item, path) && status_of(path, &item->signature.status);
+        free(path);
+    }
+    return fine;
+}
+
+// An exact place deletes, so outside the root it takes over only a directory that holds nothing.
+static bool may_take_over(const char *directory) {
+    if (is_within(directory, root) && strcmp(directory, root)) return true;
+    Status status;
+    Buffer names = {0};
+    if (!status_of(directory, &status)) return false;
+    bool empty = status.kind == MISSING || (status.kind == FOLDER && list_folder(directory, &names) && !names.size);
+    free(names.data);
+    return (empty && strcmp(directory, root)) ||
+           fail("will not empty %s, which is not a folder inside the runner's root", directory);
+}
+
+void place_exactly(Job *job) {
+    const char *directory = job->directory;
+    Layout *before = layout_take(directory), *wanted = layout_of(job->trees);
+    bool owned = wanted && (before || may_take_over(directory));
+    bool placed = owned && repair_folder(directory) && sweep(directory, strlen(directory) + 1, wanted, before) &&
+                  fill(directory, wanted);
+    record_outcome(job, placed);
+    layout_keep(directory, owned ? wanted : before);
+    layout_free(owned ? before : wanted);
+}

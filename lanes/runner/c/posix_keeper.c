@@ -1,0 +1,127 @@
+// A keeper: a forked process that runs one command at a time and outlives its whole tree.
+//
+// Orphans go to their keeper, which is how a daemon is traced to its command while others run. It has one
+// thread and no open files, so programs inherit nothing, and it kills its tree even if the runner is killed.
+#include "posix.h"
+#include <spawn.h>
+
+enum { LINK_FD = 3, MAX_INHERITED = 8192, PATIENCE_MS = 3000 };
+static int alarms[2];
+static bool adopts;
+
+static void on_child(int number) {
+    int saved = errno;
+    (void)!write(alarms[1], &number, 1);
+    errno = saved;
+}
+
+static void tell(News news) {
+    news.adopts = adopts;
+    file_write(LINK_FD, &news, sizeof news);
+}
+
+static bool receive_order(Order *order, int streams[3]) {
+    Descriptors control = {0};
+    struct iovec part = {order, sizeof *order};
+    struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    ssize_t size;
+    do size = recvmsg(LINK_FD, &message, 0);
+    while (size < 0 && errno == EINTR);
+    if (size <= 0 || !read_exactly(LINK_FD, (char *)order + size, sizeof *order - (size_t)size)) return false;
+    memcpy(streams, CMSG_DATA(&control.header), 3 * sizeof(int));
+    return !order->size || control.header.cmsg_len == CMSG_LEN(3 * sizeof(int));
+}
+
+static News spawn(const Order *order, Frame *fields, const int streams[3]) {
+    char *directory = take_field(fields), *program = take_field(fields);
+    if (chdir(directory)) return (News){.what = NO_DIRECTORY, .value = errno};
+    char **argv = allocate((order->arguments + order->variables + 2) * sizeof(char *));
+    char **env = argv + order->arguments + 1;
+    for (uint32_t i = 0; i < order->arguments; i++) argv[i] = take_field(fields);
+    for (uint32_t i = 0; i < order->variables; i++) env[i] = take_field(fields);
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    for (int i = 0; i < 3 && !error; i++) {
+        error = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
+        if (!error) error = posix_spawn_file_actions_addclose(&actions, streams[i]);
+    }
+    pid_t pid = 0;
+    // A keeper that is being forked holds the runner's files for a moment, which makes a new program busy.
+    for (int waited = 0; !error; waited++, error = 0, pause_ms(1))
+        if ((error = posix_spawn(&pid, program, &actions, &attributes, argv, env)) != ETXTBSY ||
+            waited == PATIENCE_MS)
+            break;
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    free(argv);
+    return (News){.what = error ? NOT_SPAWNED : RUNNING, .value = error ? error : pid};
+}
+
+static bool has_ended(pid_t pid, int *status) {
+    for (pid_t reaped; (reaped = waitpid(-1, status, WNOHANG)) > 0;)
+        if (reaped == pid) return true;
+    return false;
+}
+
+static void kill_survivors(pid_t group) {
+    kill(-group, SIGKILL);
+    for (int waited = 0; waited < PATIENCE_MS; waited++) {
+        pid_t reaped;
+        while ((reaped = waitpid(-1, NULL, WNOHANG)) > 0) {}
+        if (reaped < 0) return;
+        kill_descendants(getpid());
+        pause_ms(1);
+    }
+}
+
+// An order to kill stays unread until the next command is awaited, and so does the end of the link.
+static News await(pid_t pid) {
+    struct pollfd waits[] = {{.fd = alarms[0], .events = POLLIN}, {.fd = LINK_FD, .events = POLLIN}};
+    bool killed = false;
+    int status;
+    for (char drained[64];;) {
+        int ready = poll(waits, killed ? 1 : 2, -1);
+        if (has_ended(pid, &status)) break;
+        if (ready > 0 && waits[0].revents) {
+            (void)!read(alarms[0], drained, sizeof drained);
+        } else if (ready > 0 && !killed) {
+            // Stopped first, so that it cannot see its children die and end in some other way.
+            kill(-pid, SIGSTOP);
+            kill_descendants(getpid());
+            kill(-pid, SIGKILL);
+            killed = true;
+        }
+    }
+    kill_survivors(pid);
+    killed = killed && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    return (News){.what = killed ? KILLED : ENDED, .value = status};
+}
+
+_Noreturn void keep(int socket) {
+    dup2(socket, LINK_FD);
+    for (int descriptor = LINK_FD + 1; descriptor < MAX_INHERITED; descriptor++) close(descriptor);
+    // The runner's own pipes must close when it ends, but their numbers must stay taken.
+    for (int descriptor = 0; descriptor < LINK_FD; descriptor++) dup2(LINK_FD, descriptor);
+    if (pipe(alarms)) _exit(1);
+    fcntl(alarms[1], F_SETFL, O_NONBLOCK);
+    for (int descriptor = LINK_FD; descriptor <= alarms[1]; descriptor++) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    setsid();
+    adopts = adopt_orphans();
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child, .sa_flags = SA_RESTART}, NULL);
+    Order order;
+    for (int streams[3]; receive_order(&order, streams);) {
+        if (!order.size) continue;
+        char *text = allocate(order.size);
+        if (!read_exactly(LINK_FD, text, order.size)) break;
+        News news = spawn(&order, &(Frame){.next = text, .end = text + order.size}, streams);
+        for (int i = 0; i < 3; i++) close(streams[i]);
+        free(text);
+        tell(news);
+        if (news.what == RUNNING) tell(await(news.value));
+    }
+    _exit(0);
+}

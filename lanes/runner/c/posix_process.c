@@ -1,0 +1,237 @@
+// The runner's side of a process on Linux and macOS: its pipes, and the keeper that starts it.
+#include "posix.h"
+#include <sys/ioctl.h>
+
+// A keeper, and the command that it is running. They are used again and again.
+struct Child {
+    Child *next;
+    pid_t keeper, pid;
+    int link, pipes[3];
+    uint64_t busy_since; // In boot ticks; zero when idle.
+    const char *input;
+    size_t input_left;
+    bool ended, lost;
+    int unread[3], turn;
+    News news;
+    char data[CHUNK];
+};
+
+static Lock guard = LOCK_INIT;
+static Child *children;
+
+static bool is_keeper(pid_t pid) {
+    for (Child *child = children; child; child = child->next)
+        if (child->keeper == pid) return true;
+    return false;
+}
+
+// A stray that is older than every running command belongs to none of them.
+static void sweep_strays(void) {
+    uint64_t oldest = UINT64_MAX;
+    for (Child *child = children; child && !leaving; child = child->next)
+        if (child->busy_since && child->busy_since < oldest) oldest = child->busy_since;
+    for (int round = 0; round < 1000 && kill_strays(is_keeper, oldest); round++) pause_ms(1);
+}
+
+static Child *fork_keeper(void) {
+    int link[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, link)) return NULL;
+    pid_t pid = fork();
+    if (!pid) keep(link[1]);
+    int error = errno;
+    close(link[1]);
+    if (pid < 0) return close(link[0]), errno = error, NULL;
+    Child *child = allocate(sizeof *child);
+    child->keeper = pid, child->link = link[0], child->next = children;
+    return children = child;
+}
+
+static Child *hire(void) {
+    lock(&guard);
+    Child *child = children;
+    while (child && child->busy_since) child = child->next;
+    if (leaving) child = NULL;
+    else if (!child) child = fork_keeper();
+    if (child) {
+        child->busy_since = boot_ticks();
+        child->pid = 0, child->ended = false;
+        child->pipes[0] = child->pipes[1] = child->pipes[2] = -1;
+    }
+    unlock(&guard);
+    return child;
+}
+
+static void close_pipe(int *descriptor) {
+    if (*descriptor >= 0) close(*descriptor);
+    *descriptor = -1;
+}
+
+static void release(Child *child) {
+    for (int i = 0; i < 3; i++) close_pipe(&child->pipes[i]);
+    lock(&guard);
+    child->busy_since = 0;
+    bool escaped = child->lost || (child->pid && !child->news.adopts);
+    if (child->lost) {
+        Child **link = &children;
+        while (*link != child) link = &(*link)->next;
+        *link = child->next;
+        if (child->pid) kill(-child->pid, SIGKILL);
+        close(child->link);
+        waitpid(child->keeper, NULL, 0);
+        free(child);
+    }
+    if (escaped) sweep_strays();
+    unlock(&guard);
+}
+
+static bool send_order(Child *child, const Command *command, const int streams[3]) {
+    Buffer text = {0};
+    Order order = {0};
+    append(&text, &order, sizeof order);
+    add_field(&text, command->directory);
+    add_field(&text, command->program);
+    for (char **field = command->argv; *field; field++) add_field(&text, *field), order.arguments++;
+    for (char **field = command->env; *field; field++) add_field(&text, *field), order.variables++;
+    order.size = (uint32_t)(text.size - sizeof order);
+    memcpy(text.data, &order, sizeof order);
+    Descriptors control = {
+        .header = {.cmsg_len = CMSG_LEN(3 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), streams, 3 * sizeof(int));
+    struct iovec part = {text.data, text.size < 2048 ? text.size : 2048};
+    struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_SPACE(3 * sizeof(int))};
+    ssize_t sent = sendmsg(child->link, &message, 0);
+    bool whole = sent > 0 && file_write(child->link, text.data + sent, text.size - (size_t)sent);
+    free(text.data);
+    return whole;
+}
+
+static bool hear(Child *child) {
+    child->lost = !read_exactly(child->link, &child->news, sizeof child->news);
+    return !child->lost;
+}
+
+static bool fail_lost(void) { return fail("the runner's process that watched over the program was killed"); }
+
+static void explain(const Command *command, News news, Ending *ending) {
+    int error = errno = news.value;
+    if (news.what == NO_DIRECTORY) {
+        fail_os("enter", command->directory);
+    } else if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE || error == EIO ||
+               error == ETXTBSY || error == E2BIG) {
+        fail_os("start", command->program);
+    } else {
+        ending->kind = "not-started";
+        bool no_loader = error == ENOENT && is_program(command->program);
+        snprintf(ending->detail, sizeof ending->detail, "%s",
+                 no_loader ? "its loader or interpreter is missing" : strerror(error));
+    }
+}
+
+Child *child_start(const Command *command, Ending *ending) {
+    Child *child = hire();
+    if (!child) return fail_os("start", command->program), NULL;
+    int streams[3] = {-1, -1, -1};
+    bool fine = true;
+    for (int i = 0, ends[2]; i < 3 && fine; i++)
+        if ((fine = !pipe(ends) || fail_os("make a pipe for", command->program)))
+            streams[i] = ends[i > 0], child->pipes[i] = ends[i == 0];
+    child->input = command->input, child->input_left = command->input_size;
+    if (child->input_left) fcntl(child->pipes[0], F_SETFL, O_NONBLOCK);
+    else close_pipe(&child->pipes[0]);
+    if (fine) child->lost = !send_order(child, command, streams);
+    for (int i = 0; i < 3; i++) close_pipe(&streams[i]);
+    if (fine && (child->lost || !hear(child))) fine = fail_lost();
+    if (fine && child->news.what == RUNNING) return child->pid = child->news.value, child;
+    if (fine) explain(command, child->news, ending);
+    release(child);
+    return NULL;
+}
+
+static void feed(Child *child) {
+    ssize_t size = write(child->pipes[0], child->input, child->input_left < CHUNK ? child->input_left : CHUNK);
+    if (size > 0) child->input += size, child->input_left -= (size_t)size;
+    if (!child->input_left || (size < 0 && errno != EAGAIN && errno != EINTR)) close_pipe(&child->pipes[0]);
+}
+
+static Event take_output(Child *child, int stream, size_t most, size_t *size) {
+    int64_t count = file_read(child->pipes[stream], child->data, most < CHUNK ? most : CHUNK);
+    if (count <= 0) return close_pipe(&child->pipes[stream]), GOT_NOTHING;
+    *size = (size_t)count;
+    child->unread[stream] -= child->ended ? (int)count : 0;
+    return stream == 1 ? GOT_STDOUT : GOT_STDERR;
+}
+
+Event child_next(Child *child, double seconds, char **data, size_t *size) {
+    *data = child->data;
+    if (child->ended) {
+        for (int stream = 1; stream < 3; stream++)
+            if (child->pipes[stream] >= 0 && child->unread[stream] > 0)
+                return take_output(child, stream, (size_t)child->unread[stream], size);
+        return GOT_END;
+    }
+    struct pollfd waits[4] = {[3] = {.fd = child->link, .events = POLLIN}};
+    for (int i = 0; i < 3; i++) waits[i] = (struct pollfd){.fd = child->pipes[i], .events = i ? POLLIN : POLLOUT};
+    if (poll(waits, 4, (int)(seconds * 1000) + 1) <= 0) return GOT_NOTHING;
+    if (waits[3].revents) {
+        // What is in the pipes now is all there is. Waiting for their end would wait for any survivor.
+        hear(child);
+        child->ended = true;
+        for (int stream = 1; stream < 3; stream++)
+            if (child->pipes[stream] >= 0 && ioctl(child->pipes[stream], FIONREAD, &child->unread[stream]))
+                child->lost = true;
+        return GOT_NOTHING;
+    }
+    if (waits[0].revents) feed(child);
+    for (int i = 0; i < 2; i++) {
+        int stream = 1 + (child->turn ^= 1);
+        if (waits[stream].revents & POLLIN) return take_output(child, stream, CHUNK, size);
+        if (waits[stream].revents) close_pipe(&child->pipes[stream]);
+    }
+    return GOT_NOTHING;
+}
+
+void child_kill(Child *child) {
+    file_write(child->link, &(Order){0}, sizeof(Order));
+    kill(child->keeper, SIGCONT); // A program can stop its parent.
+}
+
+static void name_signal(int number, Ending *ending) {
+#define NAME(name) [SIG##name] = "SIG" #name
+    static const char *const names[] = {
+        NAME(HUP),  NAME(INT),  NAME(QUIT), NAME(ILL),  NAME(TRAP), NAME(ABRT),   NAME(BUS),
+        NAME(FPE),  NAME(KILL), NAME(USR1), NAME(SEGV), NAME(USR2), NAME(PIPE),   NAME(ALRM),
+        NAME(TERM), NAME(XCPU), NAME(XFSZ), NAME(PROF), NAME(IO),   NAME(VTALRM), NAME(SYS),
+#ifdef __linux__
+        NAME(PWR),  NAME(STKFLT),
+#else
+        NAME(EMT),
+#endif
+    };
+    ending->kind = "signal";
+    if ((size_t)number < sizeof names / sizeof *names && names[number]) strcpy(ending->detail, names[number]);
+    else snprintf(ending->detail, sizeof ending->detail, "SIG%d", number);
+}
+
+void child_finish(Child *child, Ending *ending) {
+    int status = child->news.value;
+    bool lost = child->lost;
+    if (lost) ending->kind = NULL;
+    else if (child->news.what == KILLED) ending->kind = "killed";
+    else if (WIFSIGNALED(status)) name_signal(WTERMSIG(status), ending);
+    else ending->kind = "exit", ending->code = (uint32_t)WEXITSTATUS(status);
+    release(child);
+    if (lost) fail_lost();
+}
+
+void kill_all_children(void) {
+    lock(&guard); // For good: nothing starts from here on.
+    for (Child *child = children; child; child = child->next) {
+        shutdown(child->link, SHUT_WR);
+        kill(child->keeper, SIGCONT);
+    }
+    double deadline = steady_seconds() + 4;
+    for (Child *child = children; child; child = child->next)
+        while (!waitpid(child->keeper, NULL, WNOHANG) && steady_seconds() < deadline) pause_ms(1);
+    if (children) sweep_strays();
+}

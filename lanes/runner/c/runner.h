@@ -1,0 +1,159 @@
+// The parts of the runner that are the same on every system.
+#pragma once
+#include "system.h"
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// text.c
+struct Buffer {
+    char *data;
+    size_t size, capacity;
+};
+#define PRINTF(index) __attribute__((format(printf, index, index + 1)))
+#define EACH_FIELD(name, buffer)                                                                             \
+    for (char *name = (buffer).data; name && name < (buffer).data + (buffer).size; name += strlen(name) + 1)
+
+void *allocate(size_t size); // Zeroed.
+void append(Buffer *, const void *data, size_t size);
+void add_field(Buffer *, const char *text);
+void add_number(Buffer *, uint64_t number);
+PRINTF(1) char *format(const char *pattern, ...);
+char *copy_text(const char *text);
+char *join(const char *folder, const char *name);
+bool is_absolute(const char *path);
+bool is_within(const char *path, const char *folder);
+PRINTF(1) bool fail(const char *pattern, ...);
+const char *failure(void);
+
+// map.c
+typedef struct Slot Slot;
+typedef struct {
+    Slot **slots;
+    size_t width, count;
+} Map;
+uint64_t hash_text(const char *text);
+void *map_get(const Map *, const char *key);
+void *map_put(Map *, const char *key, void *value); // Returns the value it replaces. NULL removes.
+void map_clear(Map *);
+
+// sha256.c
+typedef char Digest[65];
+typedef struct {
+    uint32_t state[8];
+    uint64_t size;
+    unsigned char block[64];
+} Sha256;
+void sha256_begin(Sha256 *);
+void sha256_add(Sha256 *, const void *data, size_t size);
+void sha256_end(Sha256 *, Digest);
+
+// frames.c; lanes/runner/frames.py has the same numbers.
+enum { HELLO = 1, BEAT, OFFER, CONTENT, DROP, TREE, FORGET, PLACE, ENSURE, CHANGES, LOCATE, START, STOP };
+enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, SPOILT };
+typedef struct {
+    int kind;
+    uint32_t id;
+    char *data, *next, *end;
+} Frame;
+extern atomic_bool heard; // Set whenever bytes arrive.
+bool receive_frame(Frame *);
+char *take_field(Frame *);
+uint64_t take_number(Frame *);
+void add_frame(Buffer *, int kind, uint32_t id, const void *data, size_t size);
+void send_buffer(Buffer *); // And empties it.
+void send_frame(int kind, uint32_t id, const void *data, size_t size);
+void reply(uint32_t id, bool done, Buffer *fields); // DONE, or REFUSED with failure(). Frees the fields.
+
+// disk.c
+typedef struct {
+    Status status;
+    bool settled;
+} Signature;
+bool make_folders(const char *path);
+bool repair_folder(const char *path);
+bool remove_tree(const char *path);
+bool digest_file(const char *path, Digest, Handle copy);
+bool holds(const char *path, const Status *, const char *digest, Signature *);
+char *partial_name(const char *folder);
+
+// store.c
+typedef struct Content Content;
+void store_open(const char *folder);
+void store_prune(void);
+void store_receive(Frame *);
+void store_offer(Frame *);
+void store_drop(Frame *);
+Content *content_hold(const char *digest);
+void content_release(Content *);
+bool content_copy(Content *, const char *path, bool executable, bool *spoilt);
+
+// trees.c
+typedef struct {
+    Kind kind;
+    bool executable;
+    char *path, *digest;
+    Content *content;
+    Signature ensured;
+} Entry;
+typedef struct {
+    atomic_int holders;
+    uint32_t id;
+    char *text;
+    size_t count;
+    Entry entries[];
+} Tree;
+typedef struct {
+    char *key;
+    Tree *tree; // With `entry`, valid only during the request that placed it.
+    Entry *entry;
+    Kind kind;
+    bool executable, present;
+    Digest digest;
+    Signature signature;
+    char path[];
+} Item;
+typedef struct {
+    Map by_key;
+    Item **items; // Each folder comes before what it holds.
+    size_t count;
+} Layout;
+void tree_define(Frame *);
+void tree_forget(Frame *);
+Tree **trees_hold(Frame *);
+void trees_release(Tree **);
+Layout *layout_of(Tree **);
+Item *layout_find(const Layout *, const char *path);
+void layout_free(Layout *);
+bool item_write(const Item *, const char *path);
+
+// jobs.c
+typedef struct Job {
+    struct Job *next;
+    Frame frame;
+    uint64_t caller; // The client's thread.
+    char *directory;
+    Tree **trees;
+    bool taken;
+} Job;
+void job_submit(Frame *);
+void jobs_settle(void);
+
+// place.c, ensure.c, changes.c
+void place_exactly(Job *);
+bool places_succeeded(const Job *);
+Layout *layout_take(const char *directory);
+void layout_keep(const char *directory, Layout *);
+void ensure_files(Job *);
+void report_changes(Job *);
+
+// command.c
+void command_locate(Job *);
+void command_run(Job *);
+void command_stop(Frame *);
+
+// main.c
+extern char *root;
+extern atomic_bool leaving; // Once set, by any thread or a signal handler, the runner cleans up and exits.
+_Noreturn void leave(const char *complaint);

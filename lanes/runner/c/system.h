@@ -1,0 +1,96 @@
+// What the runner needs from an operating system. Text is UTF-8, and paths have forward slashes.
+// A function that returns false or NULL has left its reason in failure(), unless it says otherwise.
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+typedef SRWLOCK Lock;
+typedef CONDITION_VARIABLE Condition;
+typedef HANDLE Handle;
+#define LOCK_INIT SRWLOCK_INIT
+#define CONDITION_INIT CONDITION_VARIABLE_INIT
+#define NO_HANDLE INVALID_HANDLE_VALUE
+#define WINDOWS true
+#else
+#include <pthread.h>
+typedef pthread_mutex_t Lock;
+typedef pthread_cond_t Condition;
+typedef int Handle;
+#define LOCK_INIT PTHREAD_MUTEX_INITIALIZER
+#define CONDITION_INIT PTHREAD_COND_INITIALIZER
+#define NO_HANDLE (-1)
+#define WINDOWS false
+#endif
+
+typedef struct Buffer Buffer;
+
+// *_system.c
+char **system_setup(char **argv); // Returns the arguments as UTF-8.
+void describe_machine(Buffer *fields);
+const char *temp_folder(void);
+uint64_t random_number(void);
+double steady_seconds(void);
+int64_t wall_nanoseconds(void);
+void pause_ms(int milliseconds);
+bool fail_os(const char *action, const char *path);
+void thread_start(void (*body)(void));
+void lock(Lock *);
+void unlock(Lock *);
+void wait_for(Condition *, Lock *);
+void wake_one(Condition *);
+Handle standard_input(void);
+Handle standard_output(void);
+
+// *_files.c
+typedef enum { MISSING, REGULAR, FOLDER, LINK, SPECIAL } Kind;
+typedef struct {
+    uint64_t kind, mode, links, device, inode, size; // All of one width, so that memcmp compares two.
+    int64_t modified, changed;                       // Nanoseconds since 1970.
+} Status;
+
+bool status_of(const char *path, Status *); // Never follows a link. MISSING is a success.
+bool is_folder(const char *path);           // Follows links.
+bool is_program(const char *path);
+uint64_t folder_mode(bool private);
+bool set_mode(const char *path, uint64_t mode);
+void touch(const char *path);
+bool list_folder(const char *path, Buffer *names);
+bool make_folder(const char *path, bool private);
+bool remove_entry(const char *path, Kind); // A folder must be empty.
+bool move(const char *from, const char *to);
+char *link_target(const char *path);
+char *real_path(const char *path);
+char *name_key(const char *path); // Equal for two paths that the system takes for the same.
+Handle file_open(const char *path);
+Handle file_create(const char *path, bool executable);
+int64_t file_read(Handle, void *data, size_t size); // 0 at the end, negative on failure.
+bool file_write(Handle, const void *data, size_t size);
+bool file_close(Handle);
+
+// *_process.c
+typedef struct {
+    char *program, *directory, **argv, **env, *input;
+    size_t input_size;
+} Command;
+
+typedef struct {
+    const char *kind; // exit, signal, not-started; killed for child_kill's doing; NULL if it was lost.
+    uint32_t code;
+    char detail[200];
+} Ending;
+
+typedef struct Child Child;
+typedef enum { GOT_STDOUT, GOT_STDERR, GOT_NOTHING, GOT_END } Event;
+enum { CHUNK = 1 << 16 };
+
+// On NULL, `ending` has a kind if the program is at fault, and none if the harness is.
+Child *child_start(const Command *, Ending *ending);
+// Feeds stdin and waits for output. GOT_END comes once the tree is dead and its output is read.
+Event child_next(Child *, double seconds, char **data, size_t *size);
+void child_kill(Child *); // From any thread.
+void child_finish(Child *, Ending *);
+void kill_all_children(void);

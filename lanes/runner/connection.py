@@ -1,0 +1,159 @@
+"""The client of a runner: places files on its machine and runs commands there."""
+
+import re
+import threading
+from collections.abc import Sequence
+
+import msgspec
+
+from lanes.errors import HarnessError
+from lanes.observation import Change, Observation
+from lanes.runner.frames import Kind, decode_fields, encode_fields, encode_frame
+from lanes.runner.link import Link, Reply
+from lanes.runner.pipe import Pipe
+from lanes.runner.process import Command, Process, observe
+from lanes.runner.tree import Tree
+from lanes.runner.uploads import Uploads
+
+__all__ = ["Command", "Connection", "Machine", "Process", "Tree"]
+
+_MAX_TIMEOUT = 1e9
+_DOTS = re.compile(r"/\.\.?(/|$)|.//")
+_WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//[^/]")
+
+
+class Machine(msgspec.Struct, frozen=True):
+    """What a runner found where it runs."""
+
+    os: str  # linux, windows or macos
+    arch: str
+    libc: str  # glibc, musl or nothing
+    distribution: str
+    emulation: str
+    cpus: int
+    root: str  # the runner's private folder, removed when it ends
+    env: dict[str, str]  # PATH, and on Windows SystemRoot, ComSpec and PATHEXT
+
+
+class Connection:
+    """Safe to share between threads. It owns the pipe, and closes it even if the handshake fails.
+
+    Both sides send a heartbeat every `heartbeat` seconds. The client gives up after `silence` seconds
+    without a byte (`handshake` at first), and the runner after `patience`.
+    """
+
+    def __init__(
+        self,
+        pipe: Pipe,
+        *,
+        heartbeat: float = 2,
+        silence: float = 26,
+        handshake: float = 60,
+        patience: float = 60,
+    ) -> None:
+        self._link = Link(pipe, lambda number: self._uploads.spoil(number))
+        self._uploads: Uploads = Uploads(self._link)
+        hello = encode_fields([str(round(heartbeat * 1000)), str(round(patience * 1000))])
+        try:
+            fields = self._link.open(hello, heartbeat=heartbeat, silence=silence, handshake=handshake)
+            self.machine = self._machine(fields)
+        except BaseException:
+            self.close()
+            raise
+
+    def place(self, directory: str, trees: Sequence[Tree], *, exact: bool = True, keep: bool = False) -> None:
+        """Makes `directory` hold copies of these trees: with `exact`, and nothing else.
+
+        An exact place travels with the next request. If it fails, so does this thread's next `start`,
+        `run` or `changes`, and every later one in that directory until it is placed again. Any other place
+        is complete on return. With `keep`, content stays in the host's store for later connections.
+        """
+        self._link.check()
+        shipments = [self._uploads.hold(tree) for tree in trees]
+        try:
+            request = self._request(directory, [shipment.name for shipment in shipments])
+            for tree, shipment in zip(trees, shipments, strict=True):
+                self._uploads.send(tree, shipment, keep=keep)
+            if exact:
+                self._link.queue(encode_frame(Kind.PLACE, 0, request))
+                self._link.flush_if_full()
+            else:
+                self._link.ask(Kind.ENSURE, request).wait()
+        finally:
+            for shipment in shipments:
+                self._uploads.release(shipment)
+
+    def forget(self, tree: Tree) -> None:
+        """Lets the tree's content leave the store. Copies stay, and placing it again sends it again."""
+        self._link.check()
+        self._uploads.forget(tree)
+
+    def changes(self, directory: str) -> tuple[Change, ...]:
+        """What differs from the last exact place in `directory`. The path `.` is the directory itself."""
+        reply = self._link.ask(Kind.CHANGES, self._request(directory, []))
+        if reply.wait() != [str(reply.stdout.size)]:
+            raise self._link.lose("The runner's reply is damaged: some changes are missing.")
+        fields = iter(decode_fields(reply.stdout.read()))
+        return tuple(
+            msgspec.convert({"path": path, "kind": kind, "content": content}, Change)
+            for path, kind, content in sorted(zip(fields, fields, fields, strict=False))
+        )
+
+    def locate(self, name: str, env: dict[str, str], *, digest: bool = False) -> tuple[str, str] | None:
+        """The program that `start` would run, and its SHA-256 if asked. Relative paths start at the root."""
+        request = self._request(self.machine.root, [name, "1" if digest else "0", *_variables(env)])
+        fields = self._link.ask(Kind.LOCATE, request).wait()
+        return (fields[0], fields[1]) if fields else None
+
+    def start(self, command: Command) -> Process:
+        """Returns once the process runs, or the target's loader has refused it."""
+        reply = self._start(command, watched=True)
+        assert reply.progress
+        with reply.progress:
+            reply.progress.wait_for(lambda: reply.started or reply.ended)
+        if not reply.started:
+            reply.wait()
+        return Process(self._link, reply)
+
+    def run(self, command: Command) -> Observation:
+        return observe(self._link, self._start(command, watched=False))
+
+    def close(self) -> None:
+        """The runner kills what still runs, and removes its root."""
+        self._link.close()
+
+    def _start(self, command: Command, *, watched: bool) -> Reply:
+        fields = [
+            "1" if watched else "0",
+            str(round(min(max(command.timeout, 0), _MAX_TIMEOUT) * 1000)),
+            str(max(command.output_limit, 0)),
+            str(len(command.argv)),
+            *command.argv,
+            *_variables(command.env),
+        ]
+        request = self._request(command.directory, fields) + command.stdin
+        return self._link.ask(Kind.START, request, watched=watched)
+
+    def _request(self, directory: str, fields: list[str]) -> bytes:
+        """The runner orders requests by their thread and their directory, so that must have one spelling."""
+        windows = self.machine.os == "windows"
+        absolute = (
+            _WINDOWS_ROOT.match(directory) and "\\" not in directory if windows else directory[:1] == "/"
+        )
+        if not absolute or _DOTS.search(directory):
+            raise HarnessError(f"'{directory}' is not a plain absolute path on the target.")
+        if len(directory) > (3 if windows else 1):
+            directory = directory.removesuffix("/")
+        return encode_fields([str(threading.get_ident()), directory, *fields])
+
+    def _machine(self, fields: list[str]) -> Machine:
+        try:
+            root, arch, cpus, system, libc, distribution, emulation, *pairs = fields
+            env = dict(zip(pairs[::2], pairs[1::2], strict=True))
+            return Machine(system, arch, libc, distribution, emulation, int(cpus), root, env)
+        except ValueError:
+            raise self._link.lose("The runner's greeting is damaged.") from None
+
+
+def _variables(env: dict[str, str]) -> list[str]:
+    return [str(len(env)), *(f"{name}={value}" for name, value in env.items())]

@@ -1,0 +1,136 @@
+"""A command, and the process that a runner made of it."""
+
+import re
+
+import msgspec
+
+from lanes.observation import Ending, Observation, Output
+from lanes.runner.frames import Kind, encode_fields, encode_frame
+from lanes.runner.link import Link, Reply
+
+_MAX_LINE = 1 << 16
+
+# Windows reports a crash, and a loader's refusal, as an exit code.
+_EXCEPTIONS = {
+    0x40000015: "FATAL_APP_EXIT",
+    0x80000001: "GUARD_PAGE_VIOLATION",
+    0x80000002: "DATATYPE_MISALIGNMENT",
+    0x80000003: "BREAKPOINT",
+    0x80000004: "SINGLE_STEP",
+    0xC0000005: "ACCESS_VIOLATION",
+    0xC0000006: "IN_PAGE_ERROR",
+    0xC0000008: "INVALID_HANDLE",
+    0xC0000017: "NO_MEMORY",
+    0xC000001D: "ILLEGAL_INSTRUCTION",
+    0xC0000025: "NONCONTINUABLE_EXCEPTION",
+    0xC000008C: "ARRAY_BOUNDS_EXCEEDED",
+    0xC000008E: "FLOAT_DIVIDE_BY_ZERO",
+    0xC0000090: "FLOAT_INVALID_OPERATION",
+    0xC0000091: "FLOAT_OVERFLOW",
+    0xC0000094: "INTEGER_DIVIDE_BY_ZERO",
+    0xC0000095: "INTEGER_OVERFLOW",
+    0xC0000096: "PRIVILEGED_INSTRUCTION",
+    0xC00000FD: "STACK_OVERFLOW",
+    0xC000013A: "CONTROL_C_EXIT",
+    0xC0000374: "HEAP_CORRUPTION",
+    0xC0000409: "STACK_BUFFER_OVERRUN",
+    0xC0000417: "INVALID_CRUNTIME_PARAMETER",
+    0xC0000420: "ASSERTION_FAILURE",
+    0xC0000602: "FAIL_FAST_EXCEPTION",
+    0xE06D7363: "CPP_EXCEPTION",
+}
+_LOADER_REFUSALS = {
+    0xC000007B: "it or one of its DLLs is not a valid image",
+    0xC0000135: "a DLL that it needs is missing",
+    0xC0000138: "a DLL lacks an ordinal that it imports",
+    0xC0000139: "a DLL lacks a function that it imports",
+}
+
+
+class Command(msgspec.Struct, frozen=True, kw_only=True):
+    """`env` is the whole environment. `argv[0]` with a slash is a path from `directory`, else it is on PATH."""
+
+    argv: tuple[str, ...]
+    directory: str
+    env: dict[str, str]
+    stdin: bytes = b""
+    timeout: float
+    output_limit: int  # bytes, for each stream
+
+
+class Process:
+    """A running command. Any thread may call any method, more than once."""
+
+    def __init__(self, link: Link, reply: Reply) -> None:
+        self._link = link
+        self._reply = reply
+
+    def wait(self) -> Observation:
+        return observe(self._link, self._reply)
+
+    def stop(self) -> None:
+        """Kills its tree, and returns once that is dead. An ending that it came to by itself stands."""
+        if not self._reply.ended:
+            self._link.queue(encode_frame(Kind.STOP, 0, encode_fields([str(self._reply.number)])))
+            self._link.flush()
+        self._reply.wait()
+
+    def expect(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+        """Waits for a whole line, less its LF or CRLF, that holds a match. None if the process ends first."""
+        reply = self._reply
+        assert reply.progress
+        streams = _Lines(reply.stderr), _Lines(reply.stdout)
+        while True:
+            ended = reply.ended
+            for stream in streams:
+                if match := stream.search(pattern):
+                    return match
+            if ended:
+                reply.wait()
+                return None
+            with reply.progress:
+                reply.progress.wait_for(lambda: reply.ended or any(stream.unread for stream in streams))
+
+
+class _Lines:
+    """Reads the lines of a growing output once each. Of a very long line only the end is seen."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._position = 0
+        self._partial = b""
+
+    @property
+    def unread(self) -> int:
+        return self._output.size - self._position
+
+    def search(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+        while size := min(self.unread, _MAX_LINE):
+            data = self._partial[-_MAX_LINE:] + self._output.read(self._position, size)
+            self._position += size
+            *lines, self._partial = data.split(b"\n")
+            for line in lines:
+                if match := pattern.search(line.removesuffix(b"\r")):
+                    return match
+        return None
+
+
+def observe(link: Link, reply: Reply) -> Observation:
+    fields = reply.wait()
+    try:
+        kind, code, detail, microseconds, stdout_size, stderr_size = fields
+        if (int(stdout_size), int(stderr_size)) != (reply.stdout.size, reply.stderr.size):
+            raise ValueError("some of a program's output is missing")
+        return Observation(
+            reply.stdout, reply.stderr, _ending(kind, int(code), detail), int(microseconds) / 1e6
+        )
+    except ValueError as error:
+        raise link.lose(f"The runner's reply is damaged: {error}.") from None
+
+
+def _ending(kind: str, code: int, detail: str) -> Ending:
+    if code in _LOADER_REFUSALS:
+        return Ending("not-started", detail=f"{_LOADER_REFUSALS[code]} (0x{code:08X})")
+    if code in _EXCEPTIONS or code >> 24 == 0xC0:
+        return Ending("exception", code, _EXCEPTIONS.get(code, ""))
+    return msgspec.convert({"kind": kind, "code": code, "detail": detail}, Ending)
