@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -47,15 +46,10 @@ def convert(data: object, record: type[T], path: Path, key: str = "") -> T:
     try:
         return msgspec.convert(data, record)
     except msgspec.ValidationError as error:
-        for problem, remedy in _faults(data, _type_info(record), key):
+        for problem, remedy in _faults(data, inspect.type_info(record), key):
             raise UsageError(f"{path}: {problem}.", remedy) from None
         message = re.sub(r"`\$\.?", f"`{key}." if key else "`", str(error))
         raise UsageError(f"{path}: {message}.", "Correct that value.") from None
-
-
-@cache
-def _type_info(record: Any) -> inspect.Type:
-    return inspect.type_info(record)
 
 
 def _faults(data: object, shape: inspect.Type, key: str) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ import platformdirs
 
 _PACKAGE = Path(__file__).parent
 CHECKOUT = None if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
+DATA = CHECKOUT or _PACKAGE / "data"
 
 
 def home() -> Path:
@@ -16,7 +17,7 @@ def home() -> Path:
 
 def definitions(kind: str, project: Path | None) -> dict[str, Path]:
     """The entries of `targets`, `containers` or `runtime-packs` by name. A project's own win."""
-    roots = [CHECKOUT or _PACKAGE / "data", *([project] if project else [])]
+    roots = [DATA, *([project] if project else [])]
     return {
         entry.name[: -len(".toml")] if entry.suffix.lower() == ".toml" else entry.name: entry
         for root in roots

@@ -102,6 +102,14 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     content: str = ""
 
 
+class Alarm(msgspec.Struct, frozen=True):
+    """A report from a sanitizer or from the runtime's own audit."""
+
+    kind: str
+    frames: tuple[str, ...]
+    text: str
+
+
 class Observation(msgspec.Struct, frozen=True):
     """One run of one side. The runner fills the first four fields; the run stage adds the rest."""
 
@@ -109,5 +117,6 @@ class Observation(msgspec.Struct, frozen=True):
     stderr: Output
     ending: Ending
     seconds: float = 0.0
-    effects: tuple[Change, ...] = ()
+    effects: tuple[Change, ...] | None = None
     driver: "Observation | None" = None
+    alarm: Alarm | None = None

@@ -20,7 +20,7 @@ class Target(Table, frozen=True):
     image: str = ""  # a ready image, used in place of `container`
     platform: str = ""  # Docker's name for it, such as linux/arm64
     system_libraries: tuple[str, ...] = ()
-    lacks: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it. A feature, and why it is missing.
+    lacks: dict[str, str] = {}  # a feature, and why it is missing.
 
     @property
     def suffix(self) -> str:
@@ -32,7 +32,11 @@ def load_targets(project: Path | None = None) -> dict[str, Target]:
     shipped = definitions("targets", None)
     return {
         triple: convert(
-            {**(read_toml(shipped[triple]) if triple in shipped else {}), **read_toml(path), "triple": triple},
+            {
+                **(read_toml(shipped[triple]) if triple in shipped else {}),
+                **read_toml(path),
+                "triple": triple,
+            },
             Target,
             path,
         )

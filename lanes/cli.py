@@ -1,0 +1,103 @@
+"""The program behind `crosslane` and `./inv`: Invoke, held to Crosslane's exit statuses."""
+
+import io
+import sys
+from collections.abc import Iterator, Sequence
+
+from invoke import Collection, Program
+from invoke.parser import Argument, ParserContext
+
+from lanes import __version__
+from lanes.errors import UsageError, suggest
+from lanes.tasks import ns
+from lanes.tasks.guard import complain
+
+_HELP = ("--help", "-h")
+_ALONE = (*_HELP, "--list", "-l", "--version", "-V", "--complete", "--print-completion-script")
+
+
+class Crosslane(Program):
+    """Invoke lets some mistakes run the wrong thing, or nothing, and exit 0. This refuses them first."""
+
+    def __init__(self, tasks: Collection, binary: str) -> None:
+        super().__init__(name="Crosslane", version=__version__, namespace=tasks, binary=binary)
+        self._contexts = {
+            name: context
+            for context in tasks.to_contexts()
+            for name in (context.name, *context.aliases)
+            if name
+        }
+
+    def print_help(self) -> None:
+        print(f"Usage: {self.binary} TASK [--flag ...]\n       {self.binary} TASK --help\n")
+        self.list_tasks()
+
+    def checked(self, words: Sequence[str]) -> list[str]:
+        """The arguments as Invoke should see them."""
+        if not words or words[0] in _ALONE:
+            if words and words[0] in _HELP and words[1:]:
+                self._context(words[1])
+            return list(words)
+        for word in words:
+            if word in _HELP:
+                self._context(words[0])
+                return ["--help", words[0]]
+        rest, checked = list(reversed(words)), []
+        while rest:
+            name = rest.pop()
+            checked += [name, *self._arguments(self._context(name), rest)]
+        return checked
+
+    def _context(self, name: str) -> ParserContext:
+        if name not in self._contexts:
+            raise UsageError(f"Unknown task '{name}'.", suggest(name, self._contexts))
+        return self._contexts[name]
+
+    def _arguments(self, context: ParserContext, rest: list[str]) -> Iterator[str]:
+        """Takes one task's arguments from the end of `rest`."""
+        missing = list(context.positional_args)
+        seen: set[Argument] = set()
+        usage = f"See `{self.binary} {context.name} --help`."
+        while rest and (missing or rest[-1] not in self._contexts):
+            word = rest.pop()
+            if not word.startswith("-"):
+                if not missing:
+                    raise UsageError(f"'{context.name}' does not take '{word}'.", usage)
+                del missing[0]
+                yield word
+                continue
+            flag, equals, value = word.partition("=")
+            if flag not in context.flags:
+                raise UsageError(f"'{context.name}' has no flag '{flag}'.", suggest(flag, context.flags))
+            argument = context.flags[flag]
+            if argument in seen and argument.kind is not list:
+                raise UsageError(f"{flag} is given twice.", "Give it once.")
+            seen.add(argument)
+            missing = [other for other in missing if other is not argument]
+            yield flag
+            if argument.takes_value:
+                yield _value(flag, value if equals else None, rest, usage)
+            elif equals:
+                raise UsageError(f"{flag} takes no value.", usage)
+        if missing:
+            raise UsageError(f"'{context.name}' needs its {missing[0].name}: {missing[0].help}", usage)
+
+
+def _value(flag: str, joined: str | None, rest: list[str], usage: str) -> str:
+    value = joined if joined is not None else rest.pop() if rest else None
+    # An unset shell variable gives an empty value, which must not quietly mean the default.
+    if value is None or value.startswith("--") or (not value and flag != "--filter"):
+        raise UsageError(f"{flag} needs a value.", usage)
+    return value
+
+
+def main(argv: Sequence[str] | None = None, tasks: Collection = ns, binary: str = "crosslane") -> None:
+    words = (argv or sys.argv)[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    program = Crosslane(tasks, argv[0] if argv else binary)
+    try:
+        program.run([binary, *program.checked(words)])
+    except UsageError as error:
+        sys.exit(complain(error))
+    sys.exit(0)

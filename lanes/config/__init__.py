@@ -1,0 +1,1 @@
+"""The config stage: from `lanes.toml`, variables and flags to typed records."""

@@ -1,0 +1,69 @@
+"""What one run is asked to do. A flag beats a `LANES_*` variable, which beats the file."""
+
+import os
+
+import msgspec
+
+from lanes.config.lanes import find_lane
+from lanes.config.project import Project
+from lanes.errors import UsageError
+
+MAX_JOBS = 512
+MAX_REPEAT = 10_000
+
+
+class Options(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Empty and zero mean "not given"."""
+
+    lane: str
+    targets: tuple[str, ...] = ()
+    modes: tuple[str, ...] = ()
+    filter: str = ""
+    host: str = ""
+    jobs: int = 0
+    repeat: int = 1
+    shard: tuple[int, int] | None = None
+    no_cache: bool = False
+
+
+def whole_number(text: str | int, name: str, most: int, least: int = 1) -> int:
+    digits = str(text).strip()
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and least <= int(digits) <= most):
+        raise UsageError(f"{name} is '{text}'.", f"Give a whole number from {least} to {most}.")
+    return int(digits)
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    index, slash, count = text.partition("/")
+    if not slash:
+        raise UsageError(f"--shard is '{text}'.", "Write it as I/N, such as 1/4.")
+    total = whole_number(count, "N in --shard I/N", 1_000_000)
+    return whole_number(index, "I in --shard I/N", total), total
+
+
+def switch(variable: str) -> bool:
+    value = os.environ.get(variable, "").strip().lower()
+    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise UsageError(f"{variable} is '{value}'.", "Set it to 1 or 0.")
+    return value in ("1", "true", "yes", "on")
+
+
+def complete(options: Options, project: Project) -> Options:
+    """Fills what the flags left out."""
+    lane, settings = find_lane(options.lane), project.lane(options.lane)
+    if options.host and lane.os == "native":
+        raise UsageError(
+            f"The {lane.name} lane runs on this machine.", "Leave out --host, or use the linux lane."
+        )
+    variable = os.environ.get
+    targets = variable("LANES_LINUX_TARGET", "").replace(",", " ").split() if lane.os == "linux" else []
+    host = variable("LANES_WINDOWS_HOST", "") if lane.os == "windows" else ""
+    workers = variable("LANES_WORKERS", "")
+    jobs = options.jobs or (workers and whole_number(workers, "LANES_WORKERS", MAX_JOBS))
+    return msgspec.structs.replace(
+        options,
+        targets=tuple(dict.fromkeys(options.targets or targets or settings.targets)),
+        host=options.host or host or settings.host or lane.default_host,
+        jobs=jobs or project.settings.jobs or os.cpu_count() or 1,
+        no_cache=options.no_cache or switch("LANES_NO_CACHE") or variable("LANES_CACHE_DIR") == "",
+    )

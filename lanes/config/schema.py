@@ -1,0 +1,86 @@
+"""The tables of `lanes.toml`. docs/configuration.md says what each key means."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from lanes.documents import Table
+
+Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
+Argv = tuple[Word, ...]
+Strings = str | tuple[str, ...]
+Environment = dict[Annotated[str, Meta(pattern=r"^[^=\x00]+$")], Word]
+MAX_SECONDS = 86400
+Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
+StderrPolicy = Literal["auto", "always", "never"]
+
+
+def listed(value: Strings | None) -> tuple[str, ...]:
+    """A key that takes one string or a list of them, as a list."""
+    return (value,) if isinstance(value, str) else value or ()
+
+
+class Tool(Table, frozen=True):
+    """An implementation of the language: the compiler, the oracle or an engine."""
+
+    build: Argv = ()
+    run: Argv = ()
+    version: Argv = ()
+    modes: dict[str, Argv] = {}
+    inputs: Strings | None = None
+    refusal: str = ""
+    env: Environment = {}
+    packs: tuple[str, ...] = ()
+    uses: Strings = ()
+    timeout: Seconds | None = None
+
+    @property
+    def mode_names(self) -> tuple[str, ...]:
+        return tuple(self.modes) or ("default",)
+
+
+class SuiteSettings(Table, frozen=True):
+    """The keys that every suite has. A kind adds its own in a subclass."""
+
+    files: Strings = ()
+    exclude: Strings = ()
+    uses: Strings = ()
+    kind: str = "differential"
+    timeout: Seconds = 30
+    output_limit_mb: Annotated[float, Meta(gt=0, le=4000)] = 64
+    stderr: StderrPolicy | None = None
+    exit: Literal["declared", "any"] = "declared"
+    env: Environment = {}
+    effects: bool = False
+    lanes: tuple[str, ...] | None = None
+    compiler: dict[str, Any] = {}
+    oracle: dict[str, Any] = {}
+
+
+class DirectiveSettings(Table, frozen=True):
+    compiler: Argv = ()
+    oracle: Argv = ()
+    modes: tuple[str, ...] | None = None
+
+
+class LaneSettings(Table, frozen=True):
+    compiler: dict[str, Any] = {}
+    oracle: dict[str, Any] = {}
+    targets: tuple[str, ...] = ()
+    host: str = ""
+    image: str | dict[str, str] = ""
+    stderr: StderrPolicy | None = None
+    env: Environment = {}
+    canary: str = ""
+    audit: Strings = ()
+    chatter: Strings = ()
+
+
+class ProjectSettings(Table, frozen=True):
+    compiler: dict[str, Any] = {}
+    oracle: dict[str, Any] = {}
+    engines: dict[str, Tool] = {}
+    suites: dict[str, dict[str, Any]] = {}
+    directives: dict[str, DirectiveSettings] = {}
+    lanes: dict[str, LaneSettings] = {}
+    jobs: Annotated[int, Meta(ge=1, le=512)] | None = None

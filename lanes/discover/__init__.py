@@ -1,0 +1,1 @@
+"""The discover stage: from a project's suites to its cases."""

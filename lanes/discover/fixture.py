@@ -1,0 +1,84 @@
+"""A case that is a folder: several sources, data, and perhaps a driver or services."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from lanes.config.patterns import compile_pattern
+from lanes.config.schema import Argv, Strings, listed
+from lanes.discover import globs
+from lanes.documents import Table, load_toml
+from lanes.errors import UsageError
+
+FILE_NAME = "case.toml"
+_READY = r"^PORT (\d+)\r?$"
+
+
+class _Companion(Table, frozen=True):
+    source: str = ""
+    run: Argv = ()
+    ready: str = _READY
+
+
+class _Settings(Table, frozen=True):
+    sources: Strings = "main.*"
+    driver: _Companion | None = None
+    services: dict[str, _Companion] = {}
+    stop: bool = False
+
+
+class Companion(msgspec.Struct, frozen=True):
+    """A driver or a service: a source that the oracle runs, or a command on the target.
+
+    `ready` is the line that a service prints once it listens; for a driver, that the program prints.
+    """
+
+    name: str
+    source: str
+    run: tuple[str, ...]
+    ready: re.Pattern[bytes]
+
+
+class Fixture(msgspec.Struct, frozen=True):
+    folder: str
+    sources: tuple[str, ...]
+    driver: Companion | None
+    services: tuple[Companion, ...]
+    stop: bool
+
+    @property
+    def companions(self) -> tuple[Companion, ...]:
+        return (*self.services, self.driver) if self.driver else self.services
+
+
+def read_fixture(folder: Path) -> Fixture:
+    file = next((entry for entry in folder.iterdir() if entry.name.lower() == FILE_NAME), None)
+    settings = load_toml(file, _Settings) if file else _Settings()
+    sources = [path for pattern in listed(settings.sources) for path in globs.expand(folder, [pattern])]
+    if not sources or (len(sources) > 1 and settings.sources == _Settings().sources):
+        raise UsageError(
+            f"{folder} has {len(sources)} files that match {settings.sources!r}.",
+            f"Name the program's files with `sources` in its {FILE_NAME}, the main one first.",
+        )
+    if settings.stop and not settings.driver:
+        raise UsageError(f"{file}: 'stop' needs a driver.", "Add [driver], or remove `stop`.")
+
+    def companion(name: str, key: str, given: _Companion) -> Companion:
+        if bool(given.source) == bool(given.run):
+            raise UsageError(f"{file}: '{key}' needs `source` or `run`.", "Give exactly one of them.")
+        source = given.source and os.path.normpath(folder / given.source)
+        if source and not os.path.isfile(source):
+            raise UsageError(f"{file}: '{key}.source' is not a file: {source}.", "Name it from the folder.")
+        return Companion(
+            name, source, given.run, compile_pattern(given.ready.encode(), f"{file}: '{key}.ready'")
+        )
+
+    return Fixture(
+        str(folder),
+        tuple(dict.fromkeys(sources)),
+        companion("driver", "driver", settings.driver) if settings.driver else None,
+        tuple(companion(name, f"services.{name}", given) for name, given in settings.services.items()),
+        settings.stop,
+    )

@@ -1,0 +1,70 @@
+"""Loads a project's suites and finds their cases."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from lanes.config.lanes import find_lane
+from lanes.config.project import ROLES, Project
+from lanes.config.schema import listed
+from lanes.discover import globs
+from lanes.discover.case import Case, Suite, relative_path
+from lanes.discover.directives import read_directives
+from lanes.discover.fixture import read_fixture
+from lanes.documents import convert
+from lanes.errors import UsageError
+from lanes.files import describe
+from lanes.kinds import find_kind
+
+_HEAD_BYTES = 1 << 20
+
+
+def load_suites(project: Project) -> list[Suite]:
+    suites = []
+    for name, table in project.settings.suites.items():
+        key = f"suites.{name}"
+        kind = find_kind(str(table.get("kind", "differential")), project, f"{key}.kind")
+        settings = convert(table, kind.Settings, project.file, key)
+        for lane in settings.lanes or ():
+            find_lane(lane, project.where(f"{key}.lanes"))
+        for role in ROLES:
+            project.tool(role, suite=name)
+        suites.append(kind(name, settings, project))
+    return suites
+
+
+def discover(suite: Suite, wanted: Callable[[str], object] = bool) -> Iterator[Case]:
+    """The suite's cases whose id is `wanted`, in order."""
+    project, settings = suite.project, suite.settings
+    paths = globs.expand(project.root, listed(settings.files), folders=True)
+    if not paths:
+        # Left quiet, a misspelt glob would let the other suites pass for the whole.
+        raise UsageError(
+            f"{project.where(f'suites.{suite.name}.files')} matches nothing: {settings.files!r}.",
+            "Globs start at the folder of lanes.toml; one that ends in / matches folders.",
+        )
+    excluded = listed(settings.exclude)
+    has_variants = type(suite).variants is not Suite.variants
+    for path in paths:
+        name = relative_path(project, path)
+        if (has_variants or wanted(name)) and not any(globs.matches(glob, name) for glob in excluded):
+            yield from (case for case in suite.variants(read_case(suite, path)) if wanted(case.id))
+
+
+def read_case(suite: Suite, path: str) -> Case:
+    project = suite.project
+    name = relative_path(project, path)
+    try:
+        fixture = read_fixture(Path(path)) if os.path.isdir(path) else None
+        main = fixture.sources[0] if fixture else path
+        others = {*globs.expand(Path(path), ["**", "**/.*"]), *fixture.sources} if fixture else set()
+        others |= {companion.source for companion in fixture.companions} if fixture else set()
+        with open(main, "rb") as stream:
+            head = stream.read(min(os.fstat(stream.fileno()).st_size, _HEAD_BYTES))
+        source = describe(main, relative_path(project, main) if fixture else name)
+        files = tuple(describe(other, relative_path(project, other)) for other in sorted(others - {main, ""}))
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.", "Mend or exclude it.") from None
+    return Case(
+        name, suite, source, read_directives(head, project.settings.directives, source.path), files, fixture
+    )

@@ -1,0 +1,1 @@
+"""The judge stage: pure functions from observations to a verdict."""

@@ -1,0 +1,33 @@
+"""Why a cell does not pass."""
+
+import msgspec
+
+from lanes.judge.difference import Difference, first_difference
+from lanes.observation import Output
+
+
+class Finding(msgspec.Struct, frozen=True):
+    """`facts` are what makes it this failure and no other: the signature is made of them.
+
+    `symptom` is coarser, and stays the same while a program is cut down or another is generated.
+    """
+
+    verdict: str
+    reason: str
+    symptom: str = ""
+    facts: tuple[Output | str, ...] = ()
+    difference: Difference | None = None
+    log: str = ""
+
+
+def compare(stream: str, expected: Output, actual: Output) -> Finding | None:
+    """`diverged`, unless the bytes are the same."""
+    difference = first_difference(stream, expected, actual)
+    if difference is None:
+        return None
+    reason = f"{stream} differs at byte {difference.offset}, line {difference.line}"
+    if difference.expected.replace(b"\r\n", b"\n")[:600] == difference.actual.replace(b"\r\n", b"\n")[:600]:
+        at = difference.offset - difference.start
+        if b"\r" in (difference.expected[at : at + 1], difference.actual[at : at + 1]):
+            reason += " (CRLF against LF)"
+    return Finding("diverged", reason, stream, (stream, expected, actual), difference)

@@ -1,0 +1,195 @@
+"""Judges the runs of one cell."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import msgspec
+
+from lanes.judge.finding import Finding, compare
+from lanes.judge.signature import diagnostic, masked_digest
+from lanes.observation import SUCCESS, Ending, Observation, Output
+
+# Windows has no signals: these are the ways in which the same faults end a process there.
+_WINDOWS_FAULTS = {
+    "SIGABRT": (3, 0xC0000409),
+    "SIGSEGV": (0xC0000005, 0xC00000FD),
+    "SIGFPE": (0xC0000094, 0xC0000095),
+    "SIGILL": (0xC000001D, 0xC0000096),
+    "SIGTRAP": (0x80000003,),
+}
+# A dynamic loader that gives up does so from inside the process, with an ordinary exit code.
+_LOADER = re.compile(
+    rb".*(?:error while loading shared libraries|symbol lookup error|version `\S+' not found"
+    rb"|Error loading shared library|Error relocating|qemu-\S+: Could not open).*"
+)
+
+
+class Rules(msgspec.Struct, frozen=True):
+    """What a case, its suite and its lane ask for."""
+
+    exit: int | str | None = 0  # a status, a signal's name, or None for any status
+    stderr: str = "auto"
+    stderr_pattern: re.Pattern[bytes] | None = None
+    windows: bool = False
+    stop: bool = False  # the harness ends the program once its driver is done
+    check: Callable[[Observation], Finding | None] | None = None
+
+    def declares(self, ending: Ending) -> bool:
+        if self.stop:
+            return ending.kind == "stopped"
+        if self.exit is None:
+            return ending.kind == "exit"
+        if ending.kind == "signal":
+            return ending.detail == self.exit
+        codes = _WINDOWS_FAULTS.get(str(self.exit), ()) if self.windows else ()
+        return ending.kind in ("exit", "exception") and (ending.code == self.exit or ending.code in codes)
+
+    @property
+    def declared(self) -> str:
+        if self.stop:
+            return "a run that lasts until the driver is done"
+        return (
+            self.exit
+            if isinstance(self.exit, str)
+            else "an exit"
+            if self.exit is None
+            else f"exit {self.exit}"
+        )
+
+
+class Trial(msgspec.Struct, frozen=True):
+    """Both sides, run in turn in `directory`. The binary is left out when the oracle has failed."""
+
+    directory: str
+    oracle: Observation | None
+    binary: Observation | None
+
+
+def judge(rules: Rules, trials: Sequence[Trial]) -> tuple[Finding | None, Trial]:
+    """The first finding in order of precedence, if any, and the trial that shows it."""
+    for trial in trials:
+        if trial.oracle and (finding := oracle_failure(rules, trial.oracle)):
+            return finding, trial
+    runs = [(trial, trial.binary) for trial in trials if trial.binary]
+    if len(runs) != len(trials) or not runs:
+        raise ValueError("a trial without a run of the binary cannot be judged")
+    for fault in (_sanitizer, _timeout, _crash):
+        for trial, binary in runs:
+            if finding := fault(rules, binary):
+                return finding, trial
+    for side, verdict in (("oracle", "oracle-unstable"), ("binary", "flaky")):
+        for trial in trials[1:]:
+            if finding := _inconsistency(rules, side, verdict, trials[0], trial):
+                return finding, trial
+    for trial, binary in runs:
+        if finding := divergence(rules, trial.oracle, binary):
+            return finding, trial
+    return None, trials[0]
+
+
+def oracle_failure(rules: Rules, oracle: Observation) -> Finding | None:
+    driver = oracle.driver
+    if driver and driver.ending != SUCCESS:
+        reason = f"against the oracle, the driver ended with {driver.ending}"
+    elif not rules.declares(oracle.ending):
+        reason = f"the oracle ended with {oracle.ending}, and the case declares {rules.declared}"
+    elif rules.stderr_pattern and not rules.stderr_pattern.search(oracle.stderr.read()):
+        reason = "the oracle's stderr does not match @stderr"
+    else:
+        return None
+    finished = oracle.ending.kind not in ("timeout", "output-limit")
+    return Finding("oracle-failed", reason, reason, (reason, oracle.stdout if finished else ""))
+
+
+def _sanitizer(rules: Rules, binary: Observation) -> Finding | None:
+    if not (alarm := binary.alarm):
+        return None
+    functions = [frame.split()[0] for frame in alarm.frames]
+    reason = f"{alarm.kind} in {alarm.frames[0]}" if alarm.frames else alarm.kind
+    return Finding(
+        "sanitizer", reason, alarm.kind, (alarm.kind, *functions[:2], binary.stdout), log=alarm.text
+    )
+
+
+def _timeout(rules: Rules, binary: Observation) -> Finding | None:
+    if binary.ending.kind == "timeout":
+        return Finding("timeout", f"the binary was still running after {binary.seconds:.1f} s")
+    if binary.driver and binary.driver.ending.kind == "timeout" and binary.ending.kind == "stopped":
+        return Finding("timeout", "the driver was still waiting for the binary at the deadline")
+    return None
+
+
+def _crash(rules: Rules, binary: Observation) -> Finding | None:
+    ending = binary.ending
+    if ending.kind == "exit" and ending.code and (refusal := _LOADER.match(binary.stderr.read(0, 1000))):
+        reason = f"the loader rejected the binary: {refusal[0].decode(errors='replace')}"
+        return Finding("crashed", reason, "loader", (reason,))
+    if ending.kind in ("signal", "exception", "not-started") and not rules.declares(ending):
+        reason = f"the binary {'' if ending.kind == 'not-started' else 'died of '}{ending}"
+        return Finding(
+            "crashed", reason, str(ending), (str(ending), binary.stdout, diagnostic(binary.stderr))
+        )
+    return None
+
+
+def aspects(rules: Rules, seen: Observation, reference: Observation) -> Iterator[tuple[str, Output]]:
+    """All that is compared besides the ending, as named bytes. `reference` decides whether stderr is."""
+    yield "stdout", seen.stdout
+    succeeded = reference.ending == SUCCESS or reference.ending.kind == "stopped"
+    if rules.stderr == "always" or (rules.stderr == "auto" and succeeded):
+        yield "stderr", seen.stderr
+    if seen.driver:
+        yield "the driver's stdout", seen.driver.stdout
+        yield "the driver's stderr", seen.driver.stderr
+        yield "the driver's ending", Output(str(seen.driver.ending).encode())
+    if seen.effects is not None:
+        lines = (f"{change.kind} {change.path} {change.content}\n" for change in seen.effects)
+        yield "the list of changed files", Output("".join(lines).encode(errors="surrogateescape"))
+
+
+def _pairs(rules: Rules, expected: Observation, actual: Observation) -> Iterable[tuple[str, Output, Output]]:
+    sides = zip(aspects(rules, expected, expected), aspects(rules, actual, expected), strict=True)
+    return ((name, ours, theirs) for (name, ours), (_, theirs) in sides)
+
+
+def _inconsistency(rules: Rules, side: str, verdict: str, first: Trial, later: Trial) -> Finding | None:
+    before, after = getattr(first, side), getattr(later, side)
+    if before is None or after is None:
+        return None
+    said = f"the {side} disagrees with itself"
+    if before.ending != after.ending:
+        return Finding(verdict, f"{said}: {before.ending}, then {after.ending}")
+    if before.ending.kind == "output-limit":  # where a flood is cut is chance
+        return None
+    for name, ours, theirs in _pairs(rules, before, after):
+        # Repeats run in folders of their own, and a program may print its folder.
+        if (finding := compare(name, ours, theirs)) and masked_digest(
+            ours, {first.directory: "."}
+        ) != masked_digest(theirs, {later.directory: "."}):
+            return Finding(verdict, f"{said}: {finding.reason}", difference=finding.difference)
+    return None
+
+
+def divergence(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
+    """How the binary differs from the oracle or from what the case declares. The facts cover every way."""
+    if binary.ending.kind == "output-limit":
+        return Finding("diverged", "the binary passed the output limit", "output limit", ("output limit",))
+    findings = [compare(*pair) for pair in _pairs(rules, oracle, binary)] if oracle else []
+    if binary.ending != oracle.ending if oracle else not rules.declares(binary.ending):
+        wanted = f"the oracle with {oracle.ending}" if oracle else f"the case declares {rules.declared}"
+        reason = f"the binary ended with {binary.ending}, and {wanted}"
+        findings.append(Finding("diverged", reason, reason, (reason, "" if oracle else binary.stdout)))
+    if rules.stderr_pattern and not rules.stderr_pattern.search(binary.stderr.read()):
+        reason = "the binary's stderr does not match @stderr"
+        findings.append(Finding("diverged", reason, "@stderr", (reason, diagnostic(binary.stderr))))
+    if rules.check:
+        findings.append(rules.check(binary))
+    found = [finding for finding in findings if finding]
+    if not found:
+        return None
+    return msgspec.structs.replace(
+        found[0],
+        reason="; ".join(finding.reason for finding in found),
+        symptom="; ".join(finding.symptom for finding in found),
+        facts=tuple(fact for finding in found for fact in finding.facts),
+    )

@@ -1,0 +1,144 @@
+"""What `report.json` holds. Fields may be added with a default; none is ever renamed or removed."""
+
+from collections import Counter
+
+import msgspec
+
+from lanes.config.options import Options
+from lanes.errors import Status
+from lanes.judge.difference import Difference
+from lanes.judge.verdicts import worst_status
+from lanes.observation import Alarm, Ending
+
+SCHEMA = 1
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Stream(Record, frozen=True):
+    """An output: its first bytes, and the file in the run's folder that has the rest, if there is more."""
+
+    size: int
+    sha256: str
+    head: bytes = b""
+    file: str = ""
+
+
+class Side(Record, frozen=True):
+    build: tuple[str, ...] = ()
+    ending: Ending | None = None
+    stdout: Stream | None = None
+    stderr: Stream | None = None
+    driver: Stream | None = None
+
+
+class Evidence(Record, frozen=True):
+    binary: Side | None = None
+    oracle: Side | None = None
+    difference: Difference | None = None
+    sanitizer: Alarm | None = None
+    log: str = ""
+
+
+class Result(Record, frozen=True, gc=False):
+    """One cell."""
+
+    case: str
+    suite: str
+    lane: str
+    target: str
+    mode: str
+    verdict: str
+    reason: str = ""
+    signature: str = ""
+    symptom: str = ""
+    seconds: float = 0.0
+    build_seconds: float = 0.0
+    binary_seconds: float = 0.0
+    oracle_seconds: float = 0.0
+    trials: int = 0
+    evidence: Evidence | None = None
+
+    @property
+    def cell(self) -> tuple[str, str, str, str, str]:
+        return self.lane, self.target, self.suite, self.case, self.mode
+
+
+class PackRecord(Record, frozen=True):
+    name: str
+    version: str
+    digest: str
+    credit: str = ""
+
+
+class ToolRecord(Record, frozen=True):
+    role: str
+    command: tuple[str, ...]
+    version: str = ""
+    executable: str = ""  # SHA-256
+    inputs: str = ""  # one digest of `inputs`, `uses` and the files that the commands name
+    packs: tuple[PackRecord, ...] = ()
+    digest: str = ""  # of all of the above but the command
+
+
+class HostRecord(Record, frozen=True):
+    kind: str
+    name: str = ""
+    image_id: str = ""
+    os: str = ""
+    arch: str = ""
+    libc: str = ""
+    distribution: str = ""
+    emulation: str = ""
+    stand_in: str = ""
+    lab: bool = False
+
+    def __str__(self) -> str:
+        parts = [" ".join(filter(None, (self.kind, self.name))), self.distribution]
+        parts += [f"emulated: {self.emulation}"] * bool(self.emulation)
+        parts += [f"a stand-in for {self.stand_in}"] * bool(self.stand_in)
+        parts += ["in the lab"] * self.lab
+        return ", ".join(filter(None, parts))
+
+
+class TargetRecord(Record, frozen=True):
+    triple: str
+    host: HostRecord | None = None  # None where it could not be opened, or was not needed
+    tools: tuple[ToolRecord, ...] = ()
+
+
+class Run(Record, frozen=True):
+    """One invocation of one lane."""
+
+    id: str
+    crosslane: str
+    project: str
+    options: Options
+    started: str
+    seconds: float = 0.0
+    corpus: str = ""  # one digest of the selected cases, before sharding
+    cells: int = 0  # planned, in this shard
+    targets: tuple[TargetRecord, ...] = ()
+    notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    interrupted: bool = False
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    """A merged report has several runs."""
+
+    schema: int = SCHEMA
+    runs: list[Run] = []
+    results: list[Result]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(result.verdict for result in self.results)
+
+    @property
+    def status(self) -> Status:
+        if any(run.interrupted for run in self.runs):
+            return Status.INTERRUPTED
+        return Status.BROKEN if any(run.problems for run in self.runs) else worst_status(self.counts)

@@ -1,0 +1,47 @@
+"""Turns what came of a cell into its result, with the evidence for a failure."""
+
+import msgspec
+
+from lanes.build.implementation import Program
+from lanes.judge.signature import signature
+from lanes.observation import Observation
+from lanes.report.folder import RunFolder
+from lanes.report.model import Evidence, Result, Side
+from lanes.run.examination import Outcome
+
+
+def with_outcome(cell: Result, outcome: Outcome, project: str, folder: RunFolder) -> Result:
+    finding, trial = outcome.finding, outcome.trial
+    binary, oracle = (trial.binary, trial.oracle) if trial else (None, None)
+    result = msgspec.structs.replace(
+        cell,
+        verdict=finding.verdict if finding else "pass",
+        build_seconds=round(outcome.binary.seconds, 4) if outcome.binary else 0.0,
+        binary_seconds=round(binary.seconds, 4) if binary else 0.0,
+        oracle_seconds=round(oracle.seconds, 4) if oracle else 0.0,
+        trials=outcome.trials,
+    )
+    if finding is None:
+        return result
+    return msgspec.structs.replace(
+        result,
+        reason=finding.reason,
+        signature=signature(finding, outcome.paths | {project: "{project}"}),
+        symptom=finding.symptom,
+        evidence=Evidence(
+            binary=_side(outcome.binary, binary, folder),
+            oracle=_side(outcome.oracle, oracle, folder),
+            difference=finding.difference,
+            sanitizer=binary.alarm if binary else None,
+            log=finding.log,
+        ),
+    )
+
+
+def _side(program: Program | None, seen: Observation | None, folder: RunFolder) -> Side | None:
+    build = program.command if program else ()
+    if seen is None:
+        return Side(build) if build else None
+    whole = seen.ending.kind not in ("timeout", "output-limit")  # a flood would fill the disk
+    stdout, stderr = (folder.keep(output, whole=whole) for output in (seen.stdout, seen.stderr))
+    return Side(build, seen.ending, stdout, stderr, folder.keep(seen.driver.stdout) if seen.driver else None)

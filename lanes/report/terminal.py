@@ -1,0 +1,128 @@
+"""Shows a run as it happens: a progress line, each failure, and a summary."""
+
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lanes.errors import Status
+from lanes.judge.verdicts import VERDICTS, status_of
+from lanes.printable import printable
+from lanes.report.events import Event, Finished, Note, Started
+from lanes.report.model import Report, Result, Run, TargetRecord
+from lanes.report.text import explanation, program_name, rerun_command, title
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_PLAIN_PROGRESS_SECONDS = 10
+_RECAP = 20
+_ANSWERS = {
+    Status.FINE: ("PASSED", "bold green"),
+    Status.FAILED: ("FAILED", "bold red"),
+    Status.BROKEN: ("INCOMPLETE", "bold magenta"),
+    Status.INTERRUPTED: ("INTERRUPTED", "bold yellow"),
+}
+
+
+class Terminal:
+    def __init__(self, folder: Path, *, live: bool = True) -> None:
+        """Without `live`, or when stdout is no terminal, progress comes as a plain line now and then."""
+        self._folder = folder
+        self._wants_live = live and sys.stdout.isatty()
+        self._live: Live | None = None
+        self._run: Run | None = None
+        self._counts: Counter[str] = Counter()
+        self._started = self._shown = time.monotonic()
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Result():
+                self._counts[event.verdict] += 1
+                if event.verdict != "not-run" and status_of(event.verdict):
+                    self._failure(event)
+            case Started(run):
+                self._start(run)
+            case TargetRecord():
+                self._target(event)
+            case Note(text):
+                self._say(printable(text), "dim")
+            case Finished(report):
+                self._finish(report)
+            case _:
+                self._progress()
+
+    def _say(self, text: str, style: str = "") -> None:
+        if self._live:
+            self._live.console.print(
+                text, style=style, markup=False, highlight=False, emoji=False, soft_wrap=True
+            )
+        else:
+            print(text, flush=True)
+
+    def _start(self, run: Run) -> None:
+        self._run = run
+        if self._wants_live:
+            from rich.live import Live  # slow to import, and a CI log has no use for it
+
+            self._live = Live(
+                auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+            )
+            self._live.start()
+        self._say(printable(f"Lane {run.options.lane}: {run.cells} cells from {run.project}"), "bold")
+
+    def _target(self, target: TargetRecord) -> None:
+        self._say(printable(f"{target.triple}: {target.host or 'build only'}"))
+        for tool in target.tools:
+            if tool.version:
+                self._say(printable(f"  {tool.role}: {tool.version.splitlines()[0]}"), "dim")
+
+    def _failure(self, result: Result) -> None:
+        assert self._run
+        self._say(f"\n{result.verdict.upper()} {title(result)}", "bold red")
+        for line in explanation(result):
+            self._say(f"    {line}", {"- ": "green", "+ ": "red"}.get(line[:2], ""))
+        self._say(printable(f"    rerun: {rerun_command(self._run, result, program_name())}"), "dim")
+
+    def _progress_line(self) -> str:
+        assert self._run
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        done = self._counts.total() - self._counts["not-run"]
+        failed = (
+            sum(count for verdict, count in self._counts.items() if status_of(verdict))
+            - self._counts["not-run"]
+        )
+        percent = 100 * done // self._run.cells if self._run.cells else 100
+        return f"[{minutes:02}:{seconds:02} | {percent:3}% | {self._counts['pass']} passed | {failed} failed]"
+
+    def _progress(self) -> None:
+        if self._live:
+            from rich.text import Text
+
+            self._live.update(Text(self._progress_line()), refresh=True)
+        elif time.monotonic() - self._shown >= _PLAIN_PROGRESS_SECONDS:
+            self._shown = time.monotonic()
+            self._say(self._progress_line())
+
+    def _finish(self, report: Report) -> None:
+        if self._live:
+            self._live.stop()
+        self._say(f"\n{self._progress_line()}")
+        failures = [
+            result for result in report.results if result.verdict != "not-run" and status_of(result.verdict)
+        ]
+        for result in failures[:_RECAP]:
+            self._say(f"  {result.verdict:15} {title(result)}")
+        if len(failures) > _RECAP:
+            self._say(f"  and {len(failures) - _RECAP} more")
+        for run in report.runs:
+            for problem in run.problems:
+                print(f"error: {printable(problem)}", file=sys.stderr, flush=True)
+        answer, style = _ANSWERS[report.status]
+        self._say(f"{answer}: {tally(report.counts)}. Report: {printable(str(self._folder))}", style)
+
+
+def tally(counts: Counter[str]) -> str:
+    verdicts = dict.fromkeys([*VERDICTS, *counts])
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict]) or "no cells"

@@ -1,0 +1,88 @@
+"""Runs a program together with its fixture's services and driver.
+
+Every server binds port 0 and prints the port that it got, so fixtures run side by side and nothing sleeps.
+"""
+
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+import msgspec
+
+from lanes.discover.fixture import Companion, Fixture
+from lanes.errors import HarnessError
+from lanes.observation import SUCCESS, Ending, Observation, Output
+from lanes.run.launch import extended
+from lanes.runner.connection import Command, Connection, Process
+
+
+def run_fixture(
+    connection: Connection, fixture: Fixture, command: Command, companions: Mapping[Companion, Command]
+) -> Observation:
+    with ExitStack() as running:
+
+        def start(command: Command) -> Process:
+            process = connection.start(command)
+            running.callback(process.wait)
+            running.callback(process.stop)
+            return process
+
+        services = {}
+        for service in fixture.services:
+            # It must outlast the start of the others, and then the program.
+            lifetime = command.timeout * (len(fixture.services) + 2)
+            process = start(msgspec.structs.replace(companions[service], timeout=lifetime))
+            ready = process.expect(service.ready)
+            if ready is None:
+                raise _broken(f"The service '{service.name}' never said that it was ready", process.wait())
+            services[service.name] = process
+            command = _with_port(command, f"PORT_{re.sub(r'[^A-Za-z0-9]', '_', service.name).upper()}", ready)
+        program = start(command)
+        driver = fixture.driver
+        seen = _drive(connection, program, fixture, driver, companions[driver]) if driver else program.wait()
+        for name, process in services.items():
+            process.stop()
+            if (ended := process.wait()).ending.kind != "stopped" and ended.ending != SUCCESS:
+                raise _broken(f"The service '{name}' failed while the case ran", ended)
+        return seen
+
+
+def _drive(
+    connection: Connection, program: Process, fixture: Fixture, driver: Companion, command: Command
+) -> Observation:
+    ready = program.expect(driver.ready)
+    if ready is None:
+        never = Observation(Output(), Output(), Ending("not-started", detail="the program was never ready"))
+        return msgspec.structs.replace(program.wait(), driver=never)
+    driven = connection.run(_with_port(command, "PORT", ready))
+    if driven.ending.kind == "not-started":
+        raise _broken("The driver did not run", driven)
+    if fixture.stop or driven.ending != SUCCESS:
+        program.stop()
+    seen = program.wait()
+    return msgspec.structs.replace(
+        seen,
+        stdout=_without_port(seen.stdout, ready),
+        stderr=_without_port(seen.stderr, ready),
+        driver=driven,
+    )
+
+
+def _with_port(command: Command, variable: str, ready: re.Match[bytes]) -> Command:
+    if not ready.re.groups:
+        return command
+    port = ready[1].decode(errors="replace")
+    return extended(command, [port], {variable: port})
+
+
+def _without_port(output: Output, ready: re.Match[bytes]) -> Output:
+    """The port differs on each run by design. The rest of its line is compared like any other."""
+    if not ready.re.groups:
+        return output
+    line, (start, end) = ready[0], (at - ready.start() for at in ready.span(1))
+    return Output(output.read().replace(line, line[:start] + b"<port>" + line[end:], 1))
+
+
+def _broken(problem: str, seen: Observation) -> HarnessError:
+    said = seen.stderr.read(0, 2000).decode(errors="replace")
+    return HarnessError(f"{problem} ({seen.ending}).", said.strip())

@@ -1,0 +1,46 @@
+"""Gives every task Crosslane's exit statuses, under a plain `inv` too."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+
+from invoke import Collection, Exit
+
+from lanes.errors import CrosslaneError, Status
+
+
+def guarded(body: Callable[..., int | None]) -> Callable[..., None]:
+    """A task returns its exit status, or raises an error that has one."""
+
+    @wraps(body)
+    def run(*args: object, **flags: object) -> None:
+        try:
+            status = body(*args, **flags)
+        except (CrosslaneError, OSError) as error:
+            status = complain(error)
+        except KeyboardInterrupt:
+            status = Status.INTERRUPTED
+        except Exit:
+            raise
+        except Exception:  # Python's own status for this is 1, which would blame the compiler
+            sys.excepthook(*sys.exc_info())
+            status = complain(CrosslaneError("That is a bug in Crosslane.", "Please report it."))
+        if status:
+            raise Exit(code=int(status))
+
+    return run
+
+
+def complain(error: CrosslaneError | OSError) -> Status:
+    from lanes.printable import printable
+
+    print(f"error: {printable(str(error))}", file=sys.stderr)
+    return error.status if isinstance(error, CrosslaneError) else Status.BROKEN
+
+
+def guard_all(collection: Collection) -> None:
+    for task in collection.tasks.values():
+        task.body = guarded(task.body)
+        task.auto_shortflags = False  # or -h would mean --host
+    for inner in collection.collections.values():
+        guard_all(inner)

@@ -1,0 +1,41 @@
+"""Crosslane's tasks, and those for working on Crosslane itself."""
+
+import os
+import shlex
+import sys
+from typing import Any, cast
+
+from invoke import Context, Exit, Task, task
+
+from lanes.tasks import ns
+
+ROOT = os.path.dirname(os.path.abspath(__file__))
+
+
+def _python(*commands: list[str]) -> None:
+    import subprocess
+
+    statuses = [subprocess.call([sys.executable, "-m", *command], cwd=ROOT) for command in commands]
+    if any(statuses):
+        raise Exit(code=1)
+
+
+@task(auto_shortflags=False, help={"only": "More arguments for pytest, such as a file or '-k name'."})
+def test(context: Context, only: str = "") -> None:
+    """Run the tests. Those that need the lab say so when it is down."""
+    _python(["pytest", *shlex.split(only)])
+
+
+@task
+def lint(context: Context) -> None:
+    """Run ruff on all the code, and strict mypy on the source."""
+    _python(["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"])
+
+
+for own in (test, lint):
+    ns.add_task(cast("Task[Any]", own))
+
+if __name__ == "__main__":
+    from lanes.cli import main
+
+    main(tasks=ns, binary="./inv")
