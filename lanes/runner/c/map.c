@@ -19,7 +19,7 @@ static Slot **find(const Map *map, const char *key) {
     return link;
 }
 
-static void widen(Map *map) {
+static void grow(Map *map) {
     Map wider = {.width = map->width * 4 + 7, .count = map->count};
     wider.slots = allocate(wider.width * sizeof(Slot *));
     for (size_t i = 0; i < map->width; i++)
@@ -38,7 +38,7 @@ void *map_get(const Map *map, const char *key) {
 }
 
 void *map_put(Map *map, const char *key, void *value) {
-    if (map->count >= map->width) widen(map);
+    if (map->count >= map->width) grow(map);
     Slot **link = find(map, key), *slot = *link;
     void *old = slot ? slot->value : NULL;
     if (value) {

@@ -1,0 +1,237 @@
+// A process on Windows: a Job object holds its tree, and overlapped pipes carry its streams.
+#include "windows_text.h"
+#include <strings.h>
+
+enum { KILLED = 0x4B494C4C, PATIENCE_MS = 3000 };
+
+typedef struct {
+    HANDLE pipe; // NULL once it is closed.
+    OVERLAPPED operation;
+    bool pending;
+    DWORD unread; // After the end.
+} Stream;
+
+struct Child {
+    Child *next;
+    HANDLE job, process;
+    Stream streams[3];
+    const char *input;
+    size_t input_left;
+    atomic_bool killed;
+    bool ended, measured[3];
+    int turn;
+    char data[3][CHUNK];
+};
+
+static Lock guard = LOCK_INIT;
+static Child *children;
+
+// Anonymous pipes cannot be waited on together with a process. Returns the program's end.
+static HANDLE open_stream(Stream *stream, bool inbound) {
+    static atomic_uint count;
+    char name[80];
+    snprintf(name, sizeof name, "\\\\.\\pipe\\crosslane-%lx-%x-%x", GetCurrentProcessId(),
+             (unsigned)hash_text(root), count++);
+    DWORD mode = (inbound ? PIPE_ACCESS_INBOUND : PIPE_ACCESS_OUTBOUND) | FILE_FLAG_FIRST_PIPE_INSTANCE;
+    HANDLE pipe = CreateNamedPipeA(name, mode | FILE_FLAG_OVERLAPPED, PIPE_REJECT_REMOTE_CLIENTS, 1, CHUNK, CHUNK,
+                                   0, NULL);
+    if (pipe == NO_HANDLE) return NO_HANDLE;
+    stream->pipe = pipe;
+    if (!(stream->operation.hEvent = CreateEventW(NULL, TRUE, FALSE, NULL))) return NO_HANDLE;
+    SECURITY_ATTRIBUTES inheritable = {sizeof inheritable, NULL, TRUE};
+    DWORD access = inbound ? GENERIC_WRITE | FILE_READ_ATTRIBUTES : GENERIC_READ | FILE_WRITE_ATTRIBUTES;
+    return CreateFileA(name, access, 0, &inheritable, OPEN_EXISTING, 0, NULL);
+}
+
+// Ends the operation under way, and tells how many bytes it moved.
+static DWORD conclude(Stream *stream) {
+    DWORD count = 0;
+    if (!stream->pending) return 0;
+    stream->pending = false;
+    if (!HasOverlappedIoCompleted(&stream->operation)) CancelIoEx(stream->pipe, &stream->operation);
+    return GetOverlappedResult(stream->pipe, &stream->operation, &count, TRUE) ? count : 0;
+}
+
+static void close_stream(Stream *stream) {
+    conclude(stream);
+    if (stream->pipe) CloseHandle(stream->pipe);
+    if (stream->operation.hEvent) CloseHandle(stream->operation.hEvent);
+    *stream = (Stream){0};
+}
+
+static void release(Child *child) {
+    lock(&guard);
+    Child **link = &children;
+    while (*link != child) link = &(*link)->next;
+    *link = child->next;
+    unlock(&guard);
+    for (int i = 0; i < 3; i++) close_stream(&child->streams[i]);
+    if (child->process) CloseHandle(child->process);
+    if (child->job) CloseHandle(child->job);
+    free(child);
+}
+
+static HANDLE make_job(void) {
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {
+        .BasicLimitInformation.LimitFlags =
+            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION};
+    HANDLE job = CreateJobObjectW(NULL, NULL);
+    if (job && SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits)) return job;
+    if (job) CloseHandle(job);
+    return NULL;
+}
+
+static void kill_tree(Child *child) {
+    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION usage;
+    TerminateJobObject(child->job, KILLED);
+    for (int waited = 0; waited < PATIENCE_MS; waited += 2, Sleep(2))
+        if (!QueryInformationJobObject(child->job, JobObjectBasicAccountingInformation, &usage, sizeof usage, NULL) ||
+            !usage.ActiveProcesses)
+            return;
+}
+
+// It starts suspended, so that it is in the job before it can start another, with only its own handles.
+static DWORD create(Child *child, const Command *command, HANDLE ends[3]) {
+    char space[256] __attribute__((aligned(16)));
+    STARTUPINFOEXW startup = {
+        .StartupInfo = {.cb = sizeof startup, .dwFlags = STARTF_USESTDHANDLES, .hStdInput = ends[0],
+                        .hStdOutput = ends[1], .hStdError = ends[2]},
+        .lpAttributeList = (LPPROC_THREAD_ATTRIBUTE_LIST)space};
+    if (!InitializeProcThreadAttributeList(startup.lpAttributeList, 1, 0, &(SIZE_T){sizeof space}) ||
+        !UpdateProcThreadAttribute(startup.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, ends,
+                                   3 * sizeof(HANDLE), NULL, NULL))
+        return GetLastError();
+    wchar_t *program = native_path(command->program, strlen(command->program) >= MAX_PATH);
+    wchar_t *directory = native_path(command->directory, false);
+    wchar_t *line = command_line(command->argv), *env = environment_block(command->env);
+    DWORD flags = CREATE_SUSPENDED | CREATE_UNICODE_ENVIRONMENT | CREATE_NEW_PROCESS_GROUP |
+                  EXTENDED_STARTUPINFO_PRESENT;
+    PROCESS_INFORMATION made;
+    DWORD error = 0;
+    if (CreateProcessW(program, line, NULL, NULL, TRUE, flags, env, directory, &startup.StartupInfo, &made)) {
+        child->process = made.hProcess;
+        if (leaving || !AssignProcessToJobObject(child->job, made.hProcess) ||
+            ResumeThread(made.hThread) == (DWORD)-1) {
+            error = GetLastError() ? GetLastError() : ERROR_CANCELLED;
+            TerminateProcess(made.hProcess, KILLED);
+        }
+        CloseHandle(made.hThread);
+    } else {
+        error = GetLastError();
+    }
+    DeleteProcThreadAttributeList(startup.lpAttributeList);
+    free(program), free(directory), free(line), free(env);
+    return error;
+}
+
+static bool is_refusal(DWORD error) {
+    return error == ERROR_FILE_NOT_FOUND || error == ERROR_PATH_NOT_FOUND || error == ERROR_BAD_FORMAT ||
+           error == ERROR_EXE_MACHINE_TYPE_MISMATCH || error == ERROR_CHILD_NOT_COMPLETE ||
+           error == ERROR_SXS_CANT_GEN_ACTCTX || error == ERROR_ELEVATION_REQUIRED ||
+           (error >= ERROR_INVALID_STARTING_CODESEG && error <= ERROR_BAD_EXE_FORMAT);
+}
+
+// cmd.exe runs a batch file, and no quoting keeps it from acting on these characters.
+static bool arguments_stay_text(const Command *command) {
+    const char *suffix = strrchr(command->program, '.');
+    if (!suffix || (strcasecmp(suffix, ".bat") && strcasecmp(suffix, ".cmd"))) return true;
+    for (char **argument = command->argv + 1; *argument; argument++)
+        if (strpbrk(*argument, "\"%!^&|<>()\r\n"))
+            return fail("cmd.exe would interpret the argument '%s' of %s", *argument, command->program);
+    return true;
+}
+
+Child *child_start(const Command *command, Ending *ending) {
+    if (!arguments_stay_text(command)) return NULL;
+    if (!is_folder(command->directory)) return fail("cannot enter %s: no such folder", command->directory), NULL;
+    Child *child = allocate(sizeof *child);
+    child->input = command->input, child->input_left = command->input_size;
+    DWORD error = (child->job = make_job()) ? 0 : GetLastError();
+    lock(&guard);
+    child->next = children, children = child;
+    unlock(&guard);
+    HANDLE ends[3] = {NO_HANDLE, NO_HANDLE, NO_HANDLE};
+    for (int i = 0; i < 3 && !error; i++)
+        if ((ends[i] = open_stream(&child->streams[i], i > 0)) == NO_HANDLE) error = GetLastError();
+    bool refused = !error && is_refusal(error = create(child, command, ends)) && !child->process;
+    for (int i = 0; i < 3; i++)
+        if (ends[i] != NO_HANDLE) CloseHandle(ends[i]);
+    if (!error) return child;
+    release(child);
+    char *message = system_message(error);
+    if (refused) ending->kind = "not-started", snprintf(ending->detail, sizeof ending->detail, "%s", message);
+    else fail("cannot start %s: %s", command->program, message);
+    free(message);
+    return NULL;
+}
+
+static void begin(Child *child, int index, DWORD size) {
+    Stream *stream = &child->streams[index];
+    if (!stream->pipe || stream->pending) return;
+    stream->pending = size && ((index ? ReadFile(stream->pipe, child->data[index], size, NULL, &stream->operation)
+                                      : WriteFile(stream->pipe, child->input, size, NULL, &stream->operation)) ||
+                               GetLastError() == ERROR_IO_PENDING);
+    if (!stream->pending) close_stream(stream);
+}
+
+// What is in the pipes at the end is all there is. Waiting for their end would wait for any survivor.
+static DWORD drain(Child *child, int index) {
+    Stream *stream = &child->streams[index];
+    DWORD count = conclude(stream);
+    if (count || !stream->pipe) return count;
+    if (!child->measured[index]) PeekNamedPipe(stream->pipe, NULL, 0, NULL, &stream->unread, NULL);
+    child->measured[index] = true;
+    while (!count && stream->pipe) {
+        begin(child, index, stream->unread < CHUNK ? stream->unread : CHUNK);
+        if (stream->pending && WaitForSingleObject(stream->operation.hEvent, PATIENCE_MS)) stream->unread = 0;
+        count = conclude(stream);
+    }
+    stream->unread -= count < stream->unread ? count : stream->unread;
+    return count;
+}
+
+Event child_next(Child *child, double seconds, char **data, size_t *size) {
+    if (child->ended) {
+        for (int index = 1; index < 3; index++)
+            if ((*size = drain(child, index))) return *data = child->data[index], index == 1 ? GOT_STDOUT : GOT_STDERR;
+        return GOT_END;
+    }
+    // The first that is ready wins, so the two outputs take turns at being first.
+    int order[] = {0, 1 + child->turn, 2 - child->turn}, waited[4];
+    HANDLE waits[4] = {child->process};
+    DWORD count = 1;
+    child->turn ^= 1;
+    for (int i = 0; i < 3; i++) {
+        begin(child, order[i], order[i] || child->input_left > CHUNK ? CHUNK : (DWORD)child->input_left);
+        if (child->streams[order[i]].pending)
+            waited[count] = order[i], waits[count++] = child->streams[order[i]].operation.hEvent;
+    }
+    DWORD ready = WaitForMultipleObjects(count, waits, FALSE, (DWORD)(seconds * 1000) + 1);
+    if (ready == 0) kill_tree(child), child->ended = true;
+    if (ready == 0 || ready >= count) return GOT_NOTHING;
+    int index = waited[ready];
+    *data = child->data[index];
+    *size = conclude(&child->streams[index]);
+    if (!index) child->input += *size, child->input_left -= *size;
+    return !index || !*size ? GOT_NOTHING : index == 1 ? GOT_STDOUT : GOT_STDERR;
+}
+
+void child_kill(Child *child) {
+    child->killed = true;
+    // The main process goes first, so that it cannot see its children die and end in some other way.
+    TerminateProcess(child->process, KILLED);
+    TerminateJobObject(child->job, KILLED);
+}
+
+void child_finish(Child *child, Ending *ending) {
+    DWORD code = 0;
+    bool known = GetExitCodeProcess(child->process, &code) || fail_os("get the exit code of", "the program");
+    ending->kind = !known ? NULL : child->killed && code == KILLED ? "killed" : "exit";
+    ending->code = code;
+    release(child);
+}
+
+void kill_all_children(void) {
+    lock(&guard); // For good: nothing starts from here on.
+    for (Child *child = children; child; child = child->next) kill_tree(child);
+}
