@@ -12,7 +12,7 @@ from lanes.files import File, describe, digest_of, tree_digest
 from lanes.hosts.base import Notify
 from lanes.packs import store
 from lanes.packs.archives import ArchiveError, Unpacker
-from lanes.packs.fetch import fetch
+from lanes.packs.fetch import download
 from lanes.packs.manifest import Package, Selection, select
 from lanes.targets import Target, load_targets, native_target
 
@@ -101,7 +101,7 @@ def _fetched(
     def fill(root: Path) -> None:
         unpacker = Unpacker(root)
         for package in packages:
-            unpacker.add(fetch(name, package, partial(_npm, project, notify), notify), package)
+            unpacker.add(download(name, package, partial(_npm, project, notify), notify), package)
 
     digest = digest_of([(package.sha256, package.into, package.keep) for package in packages])
     return digest, *store.unpacked(name, digest, fill, notify)

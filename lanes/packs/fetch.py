@@ -18,7 +18,7 @@ TIMEOUT = 900.0
 _PROGRESS_EVERY = 15.0
 
 
-def fetch(pack: str, package: Package, npm: Callable[[], list[str]], notify: Notify) -> Path:
+def download(pack: str, package: Package, npm: Callable[[], list[str]], notify: Notify) -> Path:
     """The package's archive. It is kept, since packs share packages and a damaged one is unpacked again."""
     archive = home() / "packs" / "downloads" / package.sha256
     label = f"{package.pip or package.npm} {package.version}"
@@ -30,7 +30,7 @@ def fetch(pack: str, package: Package, npm: Callable[[], list[str]], notify: Not
         command = _pip_command(package) if package.pip else [*npm(), *_npm_arguments(package)]
         notify(f"Fetching {label} for pack '{pack}'")
         with tempfile.TemporaryDirectory(dir=archive.parent, suffix=".partial") as folder:
-            failure = _download(command, folder, label, notify)
+            failure = _run_client(command, folder, label, notify)
             found = [file for file in Path(folder).iterdir() if file.suffix in (".whl", ".tgz")]
             if failure or len(found) != 1:
                 raise HarnessError(
@@ -62,7 +62,7 @@ def _npm_arguments(package: Package) -> list[str]:
     ]
 
 
-def _download(command: list[str], folder: str, label: str, notify: Notify) -> str:
+def _run_client(command: list[str], folder: str, label: str, notify: Notify) -> str:
     """Runs the client, and returns why it failed, if it did."""
     started = time.monotonic()
     with tempfile.TemporaryFile() as log:
