@@ -1,12 +1,19 @@
 """Fixtures for tests that need the lab's Docker engine or SSH boxes."""
 
 import os
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
+from lanes.files import describe
 from lanes.lab.layout import find_lab
 from lanes.targets import load_targets, native_target
 
+TESTS = Path(__file__).parent
 LAB = find_lab()  # before any test moves LANES_HOME
 DOCKER_TRIPLES = {"docker-amd64": "x86_64-linux-gnu.2.36", "docker-arm64": "aarch64-linux-musl"}
 
@@ -49,3 +56,70 @@ def any_host(request, tmp_path):
 
     target = load_targets()[DOCKER_TRIPLES[request.param]]
     return DockerHost(target, None, [str(tmp_path)], print), target
+
+
+@pytest.fixture
+def fake_runner(monkeypatch, tmp_path):
+    """Makes the Docker and SSH hosts ship the given bytes in place of the runner."""
+
+    def plant(content):
+        path = tmp_path / "fake-runner"
+        path.write_bytes(content)
+        for host in ("docker", "ssh"):
+            monkeypatch.setattr(f"lanes.hosts.{host}.runner_binary", lambda *_: describe(path, "runner"))
+        return describe(path, "runner")
+
+    return plant
+
+
+ECHO = b"#!/bin/sh\nexec cat\n"
+
+
+def assert_echoes(pipe, size=1000):
+    """Sends every byte value through a pipe whose other end is ECHO, in both directions at once."""
+    data, received = bytes(range(256)) + random.Random(1).randbytes(size), bytearray()
+    with ThreadPoolExecutor(1) as pool, closing(pipe):
+        pool.submit(pipe.send, data)
+        while len(received) < len(data):
+            chunk = pipe.receive()
+            assert chunk, pipe.complaint()
+            received += chunk
+    assert received == data
+
+
+def assert_close_wakes_both_directions(pipe):
+    """The other end must neither read nor write."""
+    with ThreadPoolExecutor(2) as pool:
+        sending, receiving = pool.submit(pipe.send, bytes(64 << 20)), pool.submit(pipe.receive)
+        assert not wait([sending, receiving], timeout=0.3).done
+        pipe.close()
+        assert isinstance(sending.exception(30), OSError)
+        assert isinstance(receiving.exception(30), OSError) or receiving.result() == b""
+    pipe.close()
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
+def processes_with(text):
+    """The ids of this machine's processes, containers' and boxes' included, whose command line has `text`."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if text.encode() in path.read_bytes():
+                found.append(int(path.parent.name))
+    return found
+
+
+def run_through(pipe, *argv):
+    """Runs one command on the runner at the other end, and closes the pipe."""
+    from lanes.runner.connection import Connection
+    from lanes.runner.process import Command
+
+    with closing(Connection(pipe)) as connection:
+        root, env = connection.machine.root, connection.machine.env
+        return connection.run(Command(argv=argv, directory=root, env=env, timeout=600, output_limit=1 << 20))

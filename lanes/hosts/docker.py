@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from lanes.errors import HarnessError, UsageError
 from lanes.hosts.base import HostIdentity, Notify
-from lanes.hosts.docker_engine import LAB, find_engine
+from lanes.hosts.docker_engine import LAB, Engine, find_engine
 from lanes.hosts.docker_image import Image, cannot_run, provide
 from lanes.hosts.docker_pipe import ContainerPipe
 from lanes.lab.layout import ENGINE_LABEL
@@ -39,10 +39,11 @@ class DockerHost:
         self._project = project
         self._writable = writable
         self._notify = notify
+        self._engine: Engine | None = None
 
     def connect(self) -> ContainerPipe:
         memory = _memory_limit()
-        engine = find_engine()
+        engine = self._engine = self._engine or find_engine()  # a run never moves to another
         if engine.source == LAB and not self.identity.lab:
             self._notify("You have no Docker engine of your own running, so this run uses the lab's.")
         with engine.blamed(), ExitStack() as undo:

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import msgspec
 
 from lanes.errors import HarnessError
+from lanes.hosts.ssh_config import resolve
 from lanes.lab.layout import find_lab
 
 if TYPE_CHECKING:
@@ -34,20 +36,28 @@ class Engine(msgspec.Struct, frozen=True):
         return f"{self.url} ({self.source})"
 
     def open(self) -> APIClient:
-        import docker
-        import paramiko
+        from docker.errors import DockerException
 
         try:
-            client = docker.APIClient(
-                self.url, "auto", _CONTACT_SECONDS, self.tls, use_ssh_client=self.url.startswith("ssh:")
-            )
-        except (docker.errors.DockerException, paramiko.SSHException, OSError, ValueError) as error:
+            with closing(self._client("1.41", _CONTACT_SECONDS)) as first:
+                version = first.version(api_version=False)["ApiVersion"]
+            return self._client(version, _REQUEST_SECONDS)
+        except (DockerException, OSError, ValueError, KeyError) as error:
             raise HarnessError(
                 f"The Docker engine at {self} does not answer: {reason(error)}.",
                 "Start it and check that you may use it, or choose another with DOCKER_HOST.",
             ) from None
-        client.timeout = _REQUEST_SECONDS
-        client.trust_env = False  # or REQUESTS_CA_BUNDLE would replace the engine's own authority
+
+    def _client(self, version: str, timeout: int) -> APIClient:
+        from docker import APIClient
+
+        parts, url = urlsplit(self.url), self.url
+        if parts.scheme == "ssh" and not parts.port:  # docker-py would force port 22 on an alias
+            url = f"ssh://{parts.netloc}:{resolve(parts.netloc).port}"
+        client = APIClient(url, version, timeout, self.tls, use_ssh_client=parts.scheme == "ssh")
+        # Or REQUESTS_CA_BUNDLE would replace the engine's own authority. So the version is not "auto",
+        # which makes a request before this can be set.
+        client.trust_env = False
         return client
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Checks a box's host key and logs in with the user's keys. It never prompts, and never learns a key."""
 
+import base64
 import os
 import re
 import shlex
@@ -93,11 +94,11 @@ class Login(AuthStrategy):
 
     def _keys(self) -> Iterator[paramiko.PKey]:
         files = self._box.identity_files
-        named = {word for file in files for word in _public_words(file)}
+        named = b"".join(map(_blobs, files))
         held = self._agent.get_keys()
-        yield from (key for key in held if key.get_base64() in named)
+        yield from (key for key in held if key.asbytes() in named)
         if self._box.option("identitiesonly") != "yes":
-            yield from (key for key in held if key.get_base64() not in named)
+            yield from (key for key in held if key.asbytes() not in named)
         for file in filter(os.path.exists, files):
             try:
                 key = paramiko.PKey.from_path(file)
@@ -111,8 +112,13 @@ def ssh_command(box: Box) -> str:
     return shlex.join(["ssh", *(["-F", box.config] if box.config else []), box.alias])
 
 
-def _public_words(identity: Path) -> list[str]:
-    try:
-        return Path(f"{str(identity).removesuffix('.pub')}.pub").read_text(errors="replace").split()
-    except OSError:
-        return []
+def _blobs(identity: Path) -> bytes:
+    """Its files, decoded. They hold the public key: even a locked one has that in the clear."""
+    blobs = b""
+    for file in (identity, Path(f"{identity}.pub")):
+        with suppress(OSError, ValueError, IndexError):
+            text = file.read_bytes()
+            # A public key is the second word of a line; a private one lies between two lines of dashes.
+            encoded = text.split(b"-----")[2] if text.startswith(b"-----") else text.split()[1]
+            blobs += base64.b64decode(encoded)
+    return blobs

@@ -14,15 +14,16 @@ export LANG=C.UTF-8 TMPDIR=/run/wine USER=lab
 # wineboot starts Wine's own services, which would otherwise inherit the pipes of the first login.
 _SCRIPT = f"""{_WINE}
 rm -rf /run/wine "$WINEPREFIX/wineserver"
-if [ ! -e "$WINEPREFIX/complete" ]; then rm -rf "$WINEPREFIX"; fi
-mkdir -p -m 755 /run/sshd /run/wine /run/lab/board "$WINEPREFIX"
+mkdir -p -m 755 /run/sshd /run/wine /run/lab/board
+if [ ! -e "$WINEPREFIX/complete" ]; then
+    rm -rf "$WINEPREFIX"
+    wine reg add 'HKCU\\Software\\Wine' /v Version /d win10 /f </dev/null
+    wineserver --wait  # it writes the registry as it ends
+    touch "$WINEPREFIX/complete"
+fi
 wineserver --foreground --persistent &
 until [ -S /run/wine/*/server-*/socket ]; do kill -0 $!; sleep 0.05; done
 wine wineboot </dev/null
-if [ ! -e "$WINEPREFIX/complete" ]; then
-    wine reg add 'HKCU\\Software\\Wine' /v Version /d win10 /f </dev/null
-    touch "$WINEPREFIX/complete"
-fi
 /usr/sbin/sshd -D -e -f /run/ssh/sshd_config &
 """
 

@@ -31,7 +31,7 @@ _MARK = "crosslane-lab-v1"  # a folder without it is not ours to fill or to dele
 
 
 def up(lab: Lab, notify: Notify, install: bool = False) -> None:
-    with _turn(lab):
+    with _turn():
         _refuse_foreign(lab)
         _require_packages(install, notify)
         if not (lab.folder / _MARK).exists():
@@ -56,7 +56,7 @@ def down(lab: Lab, notify: Notify) -> None:
     if not (lab.folder / _MARK).exists() and not lab.runtime.exists():
         notify(f"There is no lab in {lab.folder}.")
         return
-    with _turn(lab):
+    with _turn():
         _stop(lab)
         if (lab.folder / _MARK).exists():
             _delete(lab)
@@ -64,13 +64,13 @@ def down(lab: Lab, notify: Notify) -> None:
 
 
 @contextmanager
-def _turn(lab: Lab) -> Iterator[None]:
+def _turn() -> Iterator[None]:
     if platform.machine() != "x86_64" or not os.path.exists("/etc/debian_version"):
         raise HarnessError("The lab needs Debian on x86_64.", "Use a Docker engine and a box of your own.")
     if os.geteuid() != 0:
         raise HarnessError("The lab needs root.", "Run this task, and the lanes that use the lab, as root.")
     try:
-        with FileLock(f"/run/lock/{lab.name}.lock"):
+        with FileLock("/run/lock/crosslane-lab.lock"):
             yield
     except OSError as error:
         raise HarnessError(f"The lab failed: {error}.", "Mend that, then run the task again.") from None
@@ -91,7 +91,7 @@ def _require_packages(install: bool, notify: Notify) -> None:
         raise HarnessError(
             f"The lab needs these Debian packages: {' '.join(missing)}.", "Run `inv lab.up --install`."
         )
-    notify(f"Installing {' '.join(missing)} ...")
+    notify(f"Installing {' '.join(missing)}. They stay after `lab.down`, as do services that they enable.")
     services.call("apt-get", "update")
     services.call("apt-get", "install", "--yes", "--no-install-recommends", *missing, timeout=1800)
 
