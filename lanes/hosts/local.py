@@ -14,7 +14,7 @@ from lanes.runner.binary import runner_binary
 from lanes.runner.pipe import Pipe
 from lanes.targets import Target
 
-_GRACE_SECONDS = 3
+_GRACE_SECONDS = 5
 
 
 class ProcessPipe:

@@ -106,9 +106,9 @@ class _Lines:
 
     def search(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
         while size := min(self.unread, _MAX_LINE):
-            data = self._partial[-_MAX_LINE:] + self._output.read(self._position, size)
-            self._position += size
-            *lines, self._partial = data.split(b"\n")
+            data = self._output.read(self._position, size)
+            self._position += len(data)
+            *lines, self._partial = (self._partial[-_MAX_LINE:] + data).split(b"\n")
             for line in lines:
                 if match := pattern.search(line.removesuffix(b"\r")):
                     return match

@@ -33,4 +33,4 @@ bool read_exactly(int descriptor, void *data, size_t size);
 bool adopt_orphans(void);
 uint64_t boot_ticks(void);
 void kill_descendants(pid_t ancestor);
-bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_before);
+bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_since, uint64_t born_before);

@@ -85,10 +85,10 @@ static News await(pid_t pid) {
     int status;
     for (char drained[64];;) {
         int ready = poll(waits, killed ? 1 : 2, -1);
+        // Drained before looking, so that a death just after the look still ends the next poll.
+        if (ready > 0 && waits[0].revents) (void)!read(alarms[0], drained, sizeof drained);
         if (has_ended(pid, &status)) break;
-        if (ready > 0 && waits[0].revents) {
-            (void)!read(alarms[0], drained, sizeof drained);
-        } else if (ready > 0 && !killed) {
+        if (ready > 0 && !killed && waits[1].revents) {
             // Stopped first, so that it cannot see its children die and end in some other way.
             kill(-pid, SIGSTOP);
             kill_descendants(getpid());

@@ -18,6 +18,7 @@ struct Child {
 
 static Lock guard = LOCK_INIT;
 static Child *children;
+static uint64_t first_start;
 
 static bool is_keeper(pid_t pid) {
     for (Child *child = children; child; child = child->next)
@@ -25,12 +26,13 @@ static bool is_keeper(pid_t pid) {
     return false;
 }
 
-// A stray that is older than every running command belongs to none of them.
+// A stray that is older than every running command belongs to none of them. One that is older than the
+// first command is not ours at all: a shell's profile may have started it before it became the runner.
 static void sweep_strays(void) {
     uint64_t oldest = UINT64_MAX;
     for (Child *child = children; child && !leaving; child = child->next)
         if (child->busy_since && child->busy_since < oldest) oldest = child->busy_since;
-    for (int round = 0; round < 1000 && kill_strays(is_keeper, oldest); round++) pause_ms(1);
+    for (int round = 0; round < 1000 && kill_strays(is_keeper, first_start, oldest); round++) pause_ms(1);
 }
 
 static Child *fork_keeper(void) {
@@ -54,6 +56,7 @@ static Child *hire(void) {
     else if (!child) child = fork_keeper();
     if (child) {
         child->busy_since = boot_ticks();
+        if (!first_start) first_start = child->busy_since;
         child->pid = 0, child->ended = false;
         child->pipes[0] = child->pipes[1] = child->pipes[2] = -1;
     }

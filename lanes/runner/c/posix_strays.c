@@ -59,14 +59,15 @@ void kill_descendants(pid_t ancestor) {
 }
 
 // Strays are orphans that came to the runner for want of a keeper to adopt them. Tells if it found any.
-bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_before) {
+bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_since, uint64_t born_before) {
     size_t count;
     bool found = false;
     pid_t runner = getpid();
     Process *table = list_processes(&count);
     for (Process *process = table; process < table + count; process++) {
         if (process->parent != runner || is_keeper(process->pid)) continue;
-        if (waitpid(process->pid, NULL, WNOHANG) || process->born >= born_before) continue;
+        if (waitpid(process->pid, NULL, WNOHANG) || process->born < born_since || process->born >= born_before)
+            continue;
         kill(process->pid, SIGKILL);
         kill_children(table, count, process->pid);
         found = true;
@@ -78,5 +79,7 @@ bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_before) {
 bool adopt_orphans(void) { return false; }
 uint64_t boot_ticks(void) { return 1; }
 void kill_descendants(pid_t ancestor) { (void)ancestor; }
-bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_before) { return (void)is_keeper, (void)born_before, false; }
+bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_since, uint64_t born_before) {
+    return (void)is_keeper, (void)born_since, (void)born_before, false;
+}
 #endif

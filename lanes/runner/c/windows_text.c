@@ -45,7 +45,9 @@ char *narrow(const wchar_t *wide, size_t length) {
 
 wchar_t *native_path(const char *path, bool unlimited) {
     bool share = !strncmp(path, "//", 2);
-    const char *prefix = !unlimited || !is_absolute(path) || strstr(path, "/../") ? "" : share ? "//?/UNC" : "//?/";
+    // With the prefix, Windows takes a path literally, so that must need no tidying.
+    bool tidy = is_absolute(path) && !strstr(path, "/../") && !strstr(path, "/./") && !strstr(path + 1, "//");
+    const char *prefix = !unlimited || !tidy ? "" : share ? "//?/UNC" : "//?/";
     char *whole = format("%s%s", prefix, path + (*prefix && share));
     wchar_t *wide = widen(whole);
     for (wchar_t *c = wide; *c; c++) *c = *c == '/' ? '\\' : *c;
