@@ -3,7 +3,7 @@
 import os
 import shutil
 import signal
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -14,6 +14,7 @@ from lanes.hosts.docker import DockerHost
 from lanes.hosts.ssh import probe_os_arch
 from lanes.lab import lifecycle, services
 from lanes.lab.layout import Lab, find_lab
+from lanes.runner.connection import Connection
 from lanes.targets import load_targets
 
 ARM64 = load_targets()["aarch64-linux-musl"]
@@ -126,3 +127,10 @@ def test_a_lab_is_the_same_by_any_path(tmp_path, monkeypatch):
     monkeypatch.setenv("LANES_LAB_DIR", "link/lab")
     assert find_lab() == Lab(tmp_path.resolve() / "lab")
     assert not find_lab().serves("engine")
+
+
+def test_every_kind_of_host_reaches_a_runner_of_its_target(any_host):
+    host, target = any_host
+    with closing(Connection(host.connect())) as connection:
+        machine = connection.machine
+    assert (machine.os, machine.arch, machine.libc) == (target.os, target.arch, target.libc)

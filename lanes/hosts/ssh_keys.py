@@ -11,7 +11,6 @@ from pathlib import Path
 
 import paramiko
 from paramiko.agent import AgentSSH
-from paramiko.auth_strategy import AuthStrategy
 
 from lanes.errors import HarnessError
 from lanes.hosts.ssh_config import Box, run_openssh
@@ -61,15 +60,15 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
         )
 
 
-class Login(AuthStrategy):
-    """Offers keys in ssh's order: the agent's that the config names, its others, then files."""
+class Login:
+    """paramiko's `auth_strategy`. In ssh's order: the agent's named keys, its others, then files."""
 
     def __init__(self, box: Box) -> None:
         self._box = box
         self._agent = AgentSSH()
         self._unusable: list[str] = []
 
-    def authenticate(self, transport: paramiko.Transport) -> None:  # type: ignore[override]
+    def authenticate(self, transport: paramiko.Transport) -> None:
         with socket.socket(socket.AF_UNIX) as agent:
             agent.settimeout(60)  # it may ask its owner to confirm
             with suppress(OSError, paramiko.SSHException):
