@@ -138,6 +138,7 @@ def test_links_inside_the_pack_become_copies(project):
         (tar(("out", tarfile.LNKTYPE, "../index")), "outside the pack"),
         (tar(("a/b", b""), ("a/up", tarfile.SYMTYPE, "..")), "in a circle"),
         (tar(("a", tarfile.SYMTYPE, "missing")), "to nothing"),
+        (tar(("caf\udce9", b"x")), "not UTF-8"),
         (tar(("device", tarfile.CHRTYPE, "")), "not a file"),
         (tar(("pipe", tarfile.FIFOTYPE, "")), "not a file"),
         (tar(("a", b"1"), ("a", b"2")), "clashes"),
@@ -270,6 +271,9 @@ def test_a_folder_is_used_in_place_and_hashed_each_time(project):
     assert project.load(target=WINDOWS).digest != before.digest
     (folder / "loop").symlink_to(".")
     with pytest.raises(UsageError, match="in a circle"):
+        project.load(target=WINDOWS)
+    (folder / "caf\udce9").touch()
+    with pytest.raises(UsageError, match="not UTF-8"):
         project.load(target=WINDOWS)
 
 

@@ -118,6 +118,8 @@ def _checked(name: str, package: Package) -> str:
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts or re.match(r"[/\\]|[A-Za-z]:", name):
         raise ArchiveError(f"{name!r} is outside the pack")
+    if re.search(r"[\ud800-\udfff]", name):
+        raise ArchiveError(f"the name {name!r} is not UTF-8")
     return "/".join(parts[1:] if package.npm else parts)  # npm wraps a package in one folder
 
 

@@ -1,6 +1,7 @@
 """Keeps unpacked packs, and proves on every use that each is still as it was unpacked."""
 
 import os
+import re
 import shutil
 import stat
 import time
@@ -77,6 +78,8 @@ def walk(
     if real in above:
         raise UsageError(f"{folder}: this link in a pack leads in a circle.", "Remove it.")
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if re.search(r"[\ud800-\udfff]", entry.name):
+            raise UsageError(f"{entry.path!r}: this name in a pack is not UTF-8.", "Rename it.")
         if entry.is_dir():
             yield from walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
         elif entry.is_file():
