@@ -4,6 +4,8 @@ import io
 import sys
 from collections.abc import Iterator, Sequence
 
+from copy import deepcopy
+
 from invoke import Collection, Program
 from invoke.parser import Argument, ParserContext
 
@@ -21,11 +23,9 @@ class Crosslane(Program):
 
     def __init__(self, tasks: Collection, binary: str) -> None:
         super().__init__(name="Crosslane", version=__version__, namespace=tasks, binary=binary)
+        contexts = deepcopy(tasks).to_contexts()  # making a context uses up the task's help texts
         self._contexts = {
-            name: context
-            for context in tasks.to_contexts()
-            for name in (context.name, *context.aliases)
-            if name
+            name: context for context in contexts for name in (context.name, *context.aliases) if name
         }
 
     def print_help(self) -> None:

@@ -3,8 +3,22 @@
 import os
 
 import hypothesis
+import pytest
 
-pytest_plugins = ["lab_fixtures"] if os.path.exists(os.path.dirname(__file__) + "/lab_fixtures.py") else []
+pytest.register_assert_rewrite("workspace")
+pytest_plugins = ["lab_fixtures", "workspace"]
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_settings(monkeypatch, tmp_path_factory):
+    """Keeps the developer's settings out, and gives each test an empty cache and no lock to wait for."""
+    for name in [name for name in os.environ if name.startswith("LANES_")]:
+        if name not in ("LANES_HOME", "LANES_LAB_DIR"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("LANES_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("LANES_NO_LOCK", "1")

@@ -98,7 +98,9 @@ class HostRecord(Record, frozen=True):
     def __str__(self) -> str:
         parts = [" ".join(filter(None, (self.kind, self.name))), self.distribution]
         parts += [f"emulated: {self.emulation}"] * bool(self.emulation)
-        parts += [f"a stand-in for {self.stand_in}"] * bool(self.stand_in)
+        parts += [f"a stand-in for {self.stand_in}"] * (
+            "stand-in" not in self.distribution and bool(self.stand_in)
+        )
         parts += ["in the lab"] * self.lab
         return ", ".join(filter(None, parts))
 

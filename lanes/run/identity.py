@@ -74,8 +74,8 @@ def _probe_target(implementation: Implementation, link: Link) -> tuple[str, Obse
         if found is None:
             error = UsageError if link.kind == "local" else HarnessError
             raise error(
-                f"The {implementation.name} '{name}' is missing or not executable on the {target.triple} host.",
-                f"Install it there, use an image that has it, or name its pack under [{implementation.name}].",
+                f"The {implementation.name} '{name}' is missing or not executable on {target.triple}.",
+                f"Install it there, use an image with it, or list its pack under [{implementation.name}].",
             )
         if not tool.version or (tool.build and tool.version[0] != tool.run[0]):
             return found[1], None

@@ -1,0 +1,167 @@
+"""A throwaway project, and Crosslane run on it as a user would."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parent.parent
+
+# The quickest language there is: a case is a shell script that can ask which side it is on.
+SHELL = """
+[compiler]
+build = ["sh", "compile.sh", "{source}", "{output}"]
+
+[oracle]
+run = ["sh", "{source}"]
+env = { SIDE = "oracle" }
+
+[suites.corpus]
+files = "corpus/**/*.sh"
+"""
+COMPILE_SH = """{ printf '#!/bin/sh\\nSIDE=binary\\n'; cat "$1"; } >"$2"\n"""
+
+# Real programs for any target. The reference is built with ORACLE defined. The flags are those of
+# examples/c, so that zig compiles each target's C library once.
+C = """
+[compiler]
+build = ["{zig}", "cc", "-target", "{target}", "-O1", "-fno-sanitize=undefined", "{source}", "-o", "{output}"]
+
+[oracle]
+build = ["{zig}", "cc", "-target", "{target}", "-O0", "-fno-sanitize=undefined", "-DORACLE",
+         "{source}", "-o", "{output}"]
+
+[suites.corpus]
+files = "corpus/**/*.c"
+"""
+
+LANES = {
+    "local": ("plain",),
+    "docker": ("linux", "--target", "x86_64-linux-gnu.2.36"),
+    "docker-arm64": ("linux", "--target", "aarch64-linux-musl"),
+    "board": ("linux", "--host", "linux-board"),
+    "windows": ("windows",),
+}
+
+
+def sides(oracle, binary):
+    """A shell case that does one thing as the oracle and another as the binary."""
+    return f'if [ "$SIDE" = oracle ]; then {oracle}; else {binary}; fi\n'
+
+
+@dataclass
+class Done:
+    status: int
+    stdout: str
+    stderr: str
+    out: Path | None = None
+
+    @property
+    def said(self):
+        return self.stdout + self.stderr
+
+    @property
+    def report(self):
+        assert (self.out / "report.json").exists(), self.said
+        return json.loads((self.out / "report.json").read_bytes())
+
+    @property
+    def results(self):
+        """By the case's file name without its suffix. For runs with one cell to a case."""
+        results = self.report["results"]
+        named = {Path(result["case"]).stem: result for result in results}
+        assert len(named) == len(results)
+        return named
+
+    @property
+    def verdicts(self):
+        return {name: result["verdict"] for name, result in self.results.items()}
+
+    def refused(self, *words, status=2):
+        """Checks for a short message, and no traceback."""
+        assert self.status == status, self.said
+        assert "Traceback" not in self.said
+        for word in words:
+            assert word in self.stderr, self.said
+
+
+class Workspace:
+    def __init__(self, folder):
+        self.root = folder / "project"
+        self.root.mkdir()
+        self._outs = (folder / f"run-{number}" for number in itertools.count(1))
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return self
+
+    def shell(self, cases, more="", toml=SHELL):
+        """A project of shell cases, by name. `more` goes on at the end of [suites.corpus]."""
+        self.write({"lanes.toml": toml + more, "compile.sh": COMPILE_SH})
+        return self.write({f"corpus/{name}.sh": text for name, text in cases.items()})
+
+    def c(self, cases, more="", toml=C):
+        self.write({"lanes.toml": toml + more})
+        return self.write({f"corpus/{name}.c": text for name, text in cases.items()})
+
+    def start(self, *words, env=None):
+        return subprocess.Popen(
+            [sys.executable, "-m", "lanes", *map(str, words)],
+            cwd=self.root,
+            env=os.environ | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def finish(self, process, out=None, timeout=550):
+        with process:
+            try:
+                stdout, stderr = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        return Done(process.returncode, stdout, stderr, out)
+
+    def crosslane(self, *words, env=None):
+        return self.finish(self.start(*words, env=env))
+
+    def new_out(self):
+        return next(self._outs)
+
+    def lane(self, *words, env=None):
+        """Runs `lane plain`, or the lane that the words begin with."""
+        words = words if words and not words[0].startswith("-") else ("plain", *words)
+        out = self.new_out()
+        return self.finish(self.start("lane", *words, "--out", out, env=env), out)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture
+def on(request):
+    """The words of `lane` for one of LANES. Use `@hosts(...)`."""
+    if request.param != "local":
+        request.getfixturevalue("lab")
+    return LANES[request.param]
+
+
+def hosts(*names):
+    return pytest.mark.parametrize("on", names, indirect=True)
+
+
+def need(present, what):
+    """A missing prerequisite skips at a desk and fails in CI."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
