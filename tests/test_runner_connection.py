@@ -186,6 +186,12 @@ def test_an_edit_that_keeps_size_and_mtime_is_undone(rig, pause):
         assert rig.do("read", "data", "edit", "data") == b"text"
 
 
+def test_digests_are_right_at_every_block_boundary(rig):
+    files = [rig.file(str(size), EVERY_BYTE[:size]) for size in (0, 1, 55, 56, 63, 64, 65, 119, 120, 128)]
+    rig.connection.place(rig.work, [Tree(files)])
+    assert rig.connection.changes(rig.work) == ()
+
+
 def test_a_wrecked_directory_is_mended(rig):
     tree, outside = Tree([rig.file("sub/data", b"text")]), f"{rig.machine.root}/outside"
     rig.connection.place(outside, [tree])

@@ -76,8 +76,9 @@ def _build(triple: str, family: str, path: Path) -> File:
         except subprocess.TimeoutExpired:
             raise HarnessError(f"zig did not finish the runner for {triple}.", "Try again.") from None
         if done.returncode:
+            complaint = done.stderr[-2000:].decode(errors="replace")
             raise HarnessError(
-                f"zig cannot compile the runner for {triple}:\n{done.stderr[-2000:].decode(errors='replace')}",
+                f"zig cannot compile the runner for {triple}:\n{complaint}",
                 "Check the target's `arch`, and that zig's cache (ZIG_GLOBAL_CACHE_DIR) is writable.",
             )
         output.chmod(0o755)

@@ -209,5 +209,6 @@ class Link:
             quiet = 0 if self._heard and greeted else quiet + interval
             self._heard = False
             if quiet >= (limit := silence if greeted else handshake):
-                self.lose(self._explained(f"The runner has not answered for {limit:g} s."))
+                problem = f"The runner has not answered for {limit:g} s."
+                self.lose(problem if greeted else self._explained(problem))
         self._pipe.close()  # Wakes the threads that are blocked on it.

@@ -48,7 +48,7 @@ _LOADER_REFUSALS = {
 
 
 class Command(msgspec.Struct, frozen=True, kw_only=True):
-    """`env` is the whole environment. `argv[0]` with a slash is a path from `directory`, else it is on PATH."""
+    """`env` is the whole environment. `argv[0]` is on its PATH, or with a slash a path from `directory`."""
 
     argv: tuple[str, ...]
     directory: str

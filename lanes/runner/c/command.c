@@ -35,7 +35,8 @@ static char *program_at(const char *path, char **env) {
 }
 
 static char *resolve(const char *directory, const char *path) {
-    char *whole = is_absolute(path) ? copy_text(path) : join(directory, path + (strncmp(path, "./", 2) ? 0 : 2));
+    char *whole =
+        is_absolute(path) ? copy_text(path) : join(directory, path + (strncmp(path, "./", 2) ? 0 : 2));
     for (char *c = whole; WINDOWS && *c; c++) *c = *c == '\\' ? '/' : *c;
     return whole;
 }
@@ -53,7 +54,8 @@ static char *find_program(const char *name, const char *directory, char **env) {
     for (const char *next = variable(env, "PATH=", ""); *next && !found; next += !!*next) {
         int length = (int)strcspn(next, WINDOWS ? ";" : ":");
         int quoted = WINDOWS && length > 1 && next[0] == '"' && next[length - 1] == '"';
-        char *folder = format("%.*s", length - 2 * quoted, next + quoted), *whole = resolve(directory, folder);
+        char *folder = format("%.*s", length - 2 * quoted, next + quoted),
+             *whole = resolve(directory, folder);
         char *path = join(whole, name);
         if (length) found = program_at(path, env);
         free(folder), free(whole), free(path);
@@ -136,7 +138,8 @@ static void follow(Run *run, Child *child) {
     child_finish(child, &run->ending);
     if (!run->ending.kind) return;
     if (flooded) run->ending = (Ending){.kind = "output-limit"};
-    else if (!strcmp(run->ending.kind, "killed")) run->ending = (Ending){.kind = late ? "timeout" : "stopped"};
+    else if (!strcmp(run->ending.kind, "killed"))
+        run->ending = (Ending){.kind = late ? "timeout" : "stopped"};
 }
 
 static void launch(Run *run, Command *command) {

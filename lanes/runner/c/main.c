@@ -74,8 +74,10 @@ static void make_root(const char *parent) {
 int main(int argc, char **argv) {
     (void)argc;
     char **arguments = system_setup(argv) + 1, *store = NULL;
-    if (arguments[0] && arguments[1] && !strcmp(arguments[0], "--store")) store = arguments[1], arguments += 2;
-    if (arguments[0] && (arguments[0][0] == '-' || arguments[1])) leave("usage: runner [--store DIR] [PARENT]");
+    if (arguments[0] && arguments[1] && !strcmp(arguments[0], "--store"))
+        store = arguments[1], arguments += 2;
+    if (arguments[0] && (arguments[0][0] == '-' || arguments[1]))
+        leave("usage: runner [--store DIR] [PARENT]");
     if (store) store_open(store);
     make_root(arguments[0] ? arguments[0] : temp_folder());
     thread_start(read_requests);

@@ -57,7 +57,8 @@ bool places_succeeded(const Job *job) {
 }
 
 static bool is_untouched(const char *path, const Status *status, Item *item, const Item *before) {
-    if (!before || strcmp(before->digest, item->digest) || before->executable != item->executable) return false;
+    if (!before || strcmp(before->digest, item->digest) || before->executable != item->executable)
+        return false;
     item->signature = before->signature;
     return !memcmp(status, &item->signature.status, sizeof *status) &&
            holds(path, status, item->digest, &item->signature);
@@ -105,7 +106,8 @@ static bool may_take_over(const char *directory) {
     Status status;
     Buffer names = {0};
     if (!status_of(directory, &status)) return false;
-    bool empty = status.kind == MISSING || (status.kind == FOLDER && list_folder(directory, &names) && !names.size);
+    bool empty =
+        status.kind == MISSING || (status.kind == FOLDER && list_folder(directory, &names) && !names.size);
     free(names.data);
     return (empty && strcmp(directory, root)) ||
            fail("will not empty %s, which is not a folder inside the runner's root", directory);
@@ -115,8 +117,8 @@ void place_exactly(Job *job) {
     const char *directory = job->directory;
     Layout *before = layout_take(directory), *wanted = layout_of(job->trees);
     bool owned = wanted && (before || may_take_over(directory));
-    bool placed = owned && repair_folder(directory) && sweep(directory, strlen(directory) + 1, wanted, before) &&
-                  fill(directory, wanted);
+    bool placed = owned && repair_folder(directory) &&
+                  sweep(directory, strlen(directory) + 1, wanted, before) && fill(directory, wanted);
     record_outcome(job, placed);
     layout_keep(directory, owned ? wanted : before);
     layout_free(owned ? before : wanted);

@@ -20,7 +20,10 @@ bool status_of(const char *path, Status *status) {
     if (lstat(path, &found)) return errno == ENOENT || errno == ENOTDIR || fail_os("examine", path);
     mode_t mode = found.st_mode;
     *status = (Status){
-        .kind = S_ISREG(mode) ? REGULAR : S_ISDIR(mode) ? FOLDER : S_ISLNK(mode) ? LINK : SPECIAL,
+        .kind = S_ISREG(mode)   ? REGULAR
+                : S_ISDIR(mode) ? FOLDER
+                : S_ISLNK(mode) ? LINK
+                                : SPECIAL,
         .mode = mode & 07777,
         .links = found.st_nlink,
         .device = (uint64_t)found.st_dev,
@@ -43,7 +46,9 @@ bool is_program(const char *path) {
 }
 
 uint64_t folder_mode(bool private) { return private ? 0700 : 0755; }
-bool set_mode(const char *path, uint64_t mode) { return !chmod(path, (mode_t)mode) || fail_os("chmod", path); }
+bool set_mode(const char *path, uint64_t mode) {
+    return !chmod(path, (mode_t)mode) || fail_os("chmod", path);
+}
 void touch(const char *path) { utimes(path, NULL); }
 
 bool list_folder(const char *path, Buffer *names) {

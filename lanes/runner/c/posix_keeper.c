@@ -108,7 +108,8 @@ _Noreturn void keep(int socket) {
     for (int descriptor = 0; descriptor < LINK_FD; descriptor++) dup2(LINK_FD, descriptor);
     if (pipe(alarms)) _exit(1);
     fcntl(alarms[1], F_SETFL, O_NONBLOCK);
-    for (int descriptor = LINK_FD; descriptor <= alarms[1]; descriptor++) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    for (int descriptor = LINK_FD; descriptor <= alarms[1]; descriptor++)
+        fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     setsid();
     adopts = adopt_orphans();
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child, .sa_flags = SA_RESTART}, NULL);

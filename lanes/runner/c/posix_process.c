@@ -101,8 +101,10 @@ static bool send_order(Child *child, const Command *command, const int streams[3
         .header = {.cmsg_len = CMSG_LEN(3 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
     memcpy(CMSG_DATA(&control.header), streams, 3 * sizeof(int));
     struct iovec part = {text.data, text.size < 2048 ? text.size : 2048};
-    struct msghdr message = {
-        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_SPACE(3 * sizeof(int))};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_SPACE(3 * sizeof(int))};
     ssize_t sent = sendmsg(child->link, &message, 0);
     bool whole = sent > 0 && file_write(child->link, text.data + sent, text.size - (size_t)sent);
     free(text.data);
@@ -152,7 +154,8 @@ Child *child_start(const Command *command, Ending *ending) {
 }
 
 static void feed(Child *child) {
-    ssize_t size = write(child->pipes[0], child->input, child->input_left < CHUNK ? child->input_left : CHUNK);
+    ssize_t size =
+        write(child->pipes[0], child->input, child->input_left < CHUNK ? child->input_left : CHUNK);
     if (size > 0) child->input += size, child->input_left -= (size_t)size;
     if (!child->input_left || (size < 0 && errno != EAGAIN && errno != EINTR)) close_pipe(&child->pipes[0]);
 }
@@ -174,7 +177,8 @@ Event child_next(Child *child, double seconds, char **data, size_t *size) {
         return GOT_END;
     }
     struct pollfd waits[4] = {[3] = {.fd = child->link, .events = POLLIN}};
-    for (int i = 0; i < 3; i++) waits[i] = (struct pollfd){.fd = child->pipes[i], .events = i ? POLLIN : POLLOUT};
+    for (int i = 0; i < 3; i++)
+        waits[i] = (struct pollfd){.fd = child->pipes[i], .events = i ? POLLIN : POLLOUT};
     if (poll(waits, 4, (int)(seconds * 1000) + 1) <= 0) return GOT_NOTHING;
     if (waits[3].revents) {
         // What is in the pipes now is all there is. Waiting for their end would wait for any survivor.
@@ -202,9 +206,9 @@ void child_kill(Child *child) {
 static void name_signal(int number, Ending *ending) {
 #define NAME(name) [SIG##name] = "SIG" #name
     static const char *const names[] = {
-        NAME(HUP),  NAME(INT),  NAME(QUIT), NAME(ILL),  NAME(TRAP), NAME(ABRT),   NAME(BUS),
-        NAME(FPE),  NAME(KILL), NAME(USR1), NAME(SEGV), NAME(USR2), NAME(PIPE),   NAME(ALRM),
-        NAME(TERM), NAME(XCPU), NAME(XFSZ), NAME(PROF), NAME(IO),   NAME(VTALRM), NAME(SYS),
+        NAME(HUP),  NAME(INT),    NAME(QUIT), NAME(ILL),  NAME(TRAP), NAME(ABRT),   NAME(BUS),
+        NAME(FPE),  NAME(KILL),   NAME(USR1), NAME(SEGV), NAME(USR2), NAME(PIPE),   NAME(ALRM),
+        NAME(TERM), NAME(XCPU),   NAME(XFSZ), NAME(PROF), NAME(IO),   NAME(VTALRM), NAME(SYS),
 #ifdef __linux__
         NAME(PWR),  NAME(STKFLT),
 #else

@@ -33,8 +33,9 @@ static Process *list_processes(size_t *count) {
         close(file);
         text[size > 0 ? size : 0] = 0;
         char *rest = strrchr(text, ')'); // The name before it can hold anything.
-        if (rest && sscanf(rest, ") %*s %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu",
-                           &process.parent, &process.born) == 2)
+        if (rest &&
+            sscanf(rest, ") %*s %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu",
+                   &process.parent, &process.born) == 2)
             append(&table, &process, sizeof process);
     }
     free(names.data);
@@ -66,7 +67,8 @@ bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_since, uint64_t born_be
     Process *table = list_processes(&count);
     for (Process *process = table; process < table + count; process++) {
         if (process->parent != runner || is_keeper(process->pid)) continue;
-        if (waitpid(process->pid, NULL, WNOHANG) || process->born < born_since || process->born >= born_before)
+        if (waitpid(process->pid, NULL, WNOHANG) || process->born < born_since ||
+            process->born >= born_before)
             continue;
         kill(process->pid, SIGKILL);
         kill_children(table, count, process->pid);

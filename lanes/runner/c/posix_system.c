@@ -81,7 +81,10 @@ static void describe_system(Buffer *fields) {
     add_distribution(fields);
     // An emulator disguises /proc/self/exe, but not this other name for it.
     char *program = link_target("/proc/thread-self/exe"), *name = program ? strrchr(program, '/') : NULL;
-    add_field(fields, !name ? "" : strstr(name, "qemu") ? "qemu-user" : strstr(name, "rosetta") ? "Rosetta" : "");
+    add_field(fields, !name                     ? ""
+                      : strstr(name, "qemu")    ? "qemu-user"
+                      : strstr(name, "rosetta") ? "Rosetta"
+                                                : "");
     free(program);
 }
 #endif

@@ -17,7 +17,7 @@ static const uint32_t ROUNDS[64] = {
 
 #define ROTATE __builtin_rotateright32
 
-static void compress(uint32_t state[8], const unsigned char *block) {
+static void compress_plainly(uint32_t state[8], const unsigned char *block) {
     uint32_t w[16], a = state[0], b = state[1], c = state[2], d = state[3];
     uint32_t e = state[4], f = state[5], g = state[6], h = state[7];
     memcpy(w, block, 64);
@@ -30,14 +30,53 @@ static void compress(uint32_t state[8], const unsigned char *block) {
             w[i & 15] += (ROTATE(x, 7) ^ ROTATE(x, 18) ^ x >> 3) + w[(i - 7) & 15] +
                          (ROTATE(y, 17) ^ ROTATE(y, 19) ^ y >> 10);
         }
-        uint32_t first = h + (ROTATE(e, 6) ^ ROTATE(e, 11) ^ ROTATE(e, 25)) + (g ^ (e & (f ^ g))) +
-                         ROUNDS[i] + w[i & 15];
+        uint32_t first =
+            h + (ROTATE(e, 6) ^ ROTATE(e, 11) ^ ROTATE(e, 25)) + (g ^ (e & (f ^ g))) + ROUNDS[i] + w[i & 15];
         uint32_t second = (ROTATE(a, 2) ^ ROTATE(a, 13) ^ ROTATE(a, 22)) + ((a & b) | (c & (a | b)));
         h = g, g = f, f = e, e = d + first, d = c, c = b, b = a, a = first + second;
     }
     state[0] += a, state[1] += b, state[2] += c, state[3] += d;
     state[4] += e, state[5] += f, state[6] += g, state[7] += h;
 }
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <immintrin.h>
+
+// Several times quicker, which shows wherever a 100 MB oracle is checked.
+__attribute__((target("sha,sse4.1"))) static void compress_natively(uint32_t s[8],
+                                                                    const unsigned char *block) {
+    const __m128i big_endian = _mm_set_epi64x(0x0c0d0e0f08090a0b, 0x0405060700010203);
+    const __m128i first = _mm_set_epi32((int)s[0], (int)s[1], (int)s[4], (int)s[5]);
+    const __m128i second = _mm_set_epi32((int)s[2], (int)s[3], (int)s[6], (int)s[7]);
+    __m128i abef = first, cdgh = second, w[4];
+#pragma clang loop unroll(full)
+    for (int i = 0; i < 16; i++) {
+        if (i < 4) {
+            w[i] = _mm_shuffle_epi8(_mm_loadu_si128((const void *)(block + 16 * i)), big_endian);
+        } else {
+            __m128i older = _mm_sha256msg1_epu32(w[i & 3], w[(i - 3) & 3]), last = w[(i - 1) & 3];
+            w[i & 3] =
+                _mm_sha256msg2_epu32(_mm_add_epi32(older, _mm_alignr_epi8(last, w[(i - 2) & 3], 4)), last);
+        }
+        __m128i sum = _mm_add_epi32(w[i & 3], _mm_loadu_si128((const void *)(ROUNDS + 4 * i)));
+        cdgh = _mm_sha256rnds2_epu32(cdgh, abef, sum);
+        abef = _mm_sha256rnds2_epu32(abef, cdgh, _mm_shuffle_epi32(sum, 0x0E));
+    }
+    __v4su x = (__v4su)_mm_add_epi32(abef, first), y = (__v4su)_mm_add_epi32(cdgh, second);
+    s[0] = x[3], s[1] = x[2], s[4] = x[1], s[5] = x[0];
+    s[2] = y[3], s[3] = y[2], s[6] = y[1], s[7] = y[0];
+}
+
+static void (*compress)(uint32_t *, const unsigned char *) = compress_plainly;
+
+__attribute__((constructor)) static void choose_compress(void) {
+    unsigned a, b, c, d;
+    if (__get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_SHA) compress = compress_natively;
+}
+#else
+#define compress compress_plainly
+#endif
 
 void sha256_begin(Sha256 *hash) {
     memcpy(hash->state, INITIAL, sizeof INITIAL);

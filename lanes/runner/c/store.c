@@ -33,7 +33,8 @@ void store_prune(void) {
         char *path = join(persistent, name);
         Status status;
         int64_t limit = (partial ? 1 : UNUSED_DAYS) * 86400000000000;
-        if (status_of(path, &status) && status.kind == REGULAR && wall_nanoseconds() - status.modified > limit)
+        if (status_of(path, &status) && status.kind == REGULAR &&
+            wall_nanoseconds() - status.modified > limit)
             remove_entry(path, REGULAR);
         free(path);
     }
@@ -74,7 +75,8 @@ static void publish(const char *digest, Content *content) {
 
 static bool is_intact(const char *path, const char *digest) {
     Status status;
-    return status_of(path, &status) && status.kind == REGULAR && holds(path, &status, digest, &(Signature){0});
+    return status_of(path, &status) && status.kind == REGULAR &&
+           holds(path, &status, digest, &(Signature){0});
 }
 
 static Content *begin_upload(const char *digest, uint64_t size, bool keep) {

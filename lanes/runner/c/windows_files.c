@@ -107,7 +107,8 @@ bool make_folder(const char *path, bool private) {
 
 bool remove_entry(const char *path, Kind kind) {
     NATIVE(wide, path);
-    BOOL(WINAPI * erase)(LPCWSTR) = kind == FOLDER || (kind == LINK && is_folder(path)) ? RemoveDirectoryW : DeleteFileW;
+    BOOL(WINAPI * erase)(LPCWSTR) =
+        kind == FOLDER || (kind == LINK && is_folder(path)) ? RemoveDirectoryW : DeleteFileW;
     if (erase(wide) || was_missing()) return true;
     fail_os("remove", path);
     return SetFileAttributesW(wide, FILE_ATTRIBUTE_NORMAL) && erase(wide);
@@ -171,14 +172,16 @@ static int64_t transfer(Handle file, void *data, size_t size, bool writing) {
     static _Thread_local HANDLE finished;
     DWORD count = 0, most = size < CHUNK ? (DWORD)size : CHUNK;
     if (file != standard_input() && file != standard_output())
-        return (writing ? WriteFile(file, data, most, &count, NULL) : ReadFile(file, data, most, &count, NULL))
+        return (writing ? WriteFile(file, data, most, &count, NULL)
+                        : ReadFile(file, data, most, &count, NULL))
                    ? (int64_t)count
                    : -1;
     if (!finished) finished = CreateEventW(NULL, TRUE, FALSE, NULL);
     OVERLAPPED operation = {.hEvent = finished};
     bool done = writing ? WriteFile(file, data, most, &count, &operation)
                         : ReadFile(file, data, most, &count, &operation);
-    if (!done && GetLastError() == ERROR_IO_PENDING) done = GetOverlappedResult(file, &operation, &count, TRUE);
+    if (!done && GetLastError() == ERROR_IO_PENDING)
+        done = GetOverlappedResult(file, &operation, &count, TRUE);
     return done ? (int64_t)count : -1;
 }
 

@@ -33,8 +33,8 @@ static HANDLE open_stream(Stream *stream, bool inbound) {
     snprintf(name, sizeof name, "\\\\.\\pipe\\crosslane-%lx-%x-%x", GetCurrentProcessId(),
              (unsigned)hash_text(root), count++);
     DWORD mode = (inbound ? PIPE_ACCESS_INBOUND : PIPE_ACCESS_OUTBOUND) | FILE_FLAG_FIRST_PIPE_INSTANCE;
-    HANDLE pipe = CreateNamedPipeA(name, mode | FILE_FLAG_OVERLAPPED, PIPE_REJECT_REMOTE_CLIENTS, 1, CHUNK, CHUNK,
-                                   0, NULL);
+    HANDLE pipe = CreateNamedPipeA(name, mode | FILE_FLAG_OVERLAPPED, PIPE_REJECT_REMOTE_CLIENTS, 1, CHUNK,
+                                   CHUNK, 0, NULL);
     if (pipe == NO_HANDLE) return NO_HANDLE;
     stream->pipe = pipe;
     if (!(stream->operation.hEvent = CreateEventW(NULL, TRUE, FALSE, NULL))) return NO_HANDLE;
@@ -72,11 +72,12 @@ static void release(Child *child) {
 }
 
 static HANDLE make_job(void) {
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {
-        .BasicLimitInformation.LimitFlags =
-            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION};
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
+                                                       JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
+                                                       JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION};
     HANDLE job = CreateJobObjectW(NULL, NULL);
-    if (job && SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits)) return job;
+    if (job && SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits))
+        return job;
     if (job) CloseHandle(job);
     return NULL;
 }
@@ -85,7 +86,8 @@ static void kill_tree(Child *child) {
     JOBOBJECT_BASIC_ACCOUNTING_INFORMATION usage;
     TerminateJobObject(child->job, KILLED);
     for (int waited = 0; waited < PATIENCE_MS; waited += 2, Sleep(2))
-        if (!QueryInformationJobObject(child->job, JobObjectBasicAccountingInformation, &usage, sizeof usage, NULL) ||
+        if (!QueryInformationJobObject(child->job, JobObjectBasicAccountingInformation, &usage, sizeof usage,
+                                       NULL) ||
             !usage.ActiveProcesses)
             return;
 }
@@ -93,10 +95,12 @@ static void kill_tree(Child *child) {
 // It starts suspended, so that it is in the job before it can start another, with only its own handles.
 static DWORD create(Child *child, const Command *command, HANDLE ends[3]) {
     char space[256] __attribute__((aligned(16)));
-    STARTUPINFOEXW startup = {
-        .StartupInfo = {.cb = sizeof startup, .dwFlags = STARTF_USESTDHANDLES, .hStdInput = ends[0],
-                        .hStdOutput = ends[1], .hStdError = ends[2]},
-        .lpAttributeList = (LPPROC_THREAD_ATTRIBUTE_LIST)space};
+    STARTUPINFOEXW startup = {.StartupInfo = {.cb = sizeof startup,
+                                              .dwFlags = STARTF_USESTDHANDLES,
+                                              .hStdInput = ends[0],
+                                              .hStdOutput = ends[1],
+                                              .hStdError = ends[2]},
+                              .lpAttributeList = (LPPROC_THREAD_ATTRIBUTE_LIST)space};
     if (!InitializeProcThreadAttributeList(startup.lpAttributeList, 1, 0, &(SIZE_T){sizeof space}) ||
         !UpdateProcThreadAttribute(startup.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, ends,
                                    3 * sizeof(HANDLE), NULL, NULL))
@@ -143,7 +147,8 @@ static bool arguments_stay_text(const Command *command) {
 
 Child *child_start(const Command *command, Ending *ending) {
     if (!arguments_stay_text(command)) return NULL;
-    if (!is_folder(command->directory)) return fail("cannot enter %s: no such folder", command->directory), NULL;
+    if (!is_folder(command->directory))
+        return fail("cannot enter %s: no such folder", command->directory), NULL;
     Child *child = allocate(sizeof *child);
     child->input = command->input, child->input_left = command->input_size;
     DWORD error = (child->job = make_job()) ? 0 : GetLastError();
@@ -168,9 +173,10 @@ Child *child_start(const Command *command, Ending *ending) {
 static void begin(Child *child, int index, DWORD size) {
     Stream *stream = &child->streams[index];
     if (!stream->pipe || stream->pending) return;
-    stream->pending = size && ((index ? ReadFile(stream->pipe, child->data[index], size, NULL, &stream->operation)
-                                      : WriteFile(stream->pipe, child->input, size, NULL, &stream->operation)) ||
-                               GetLastError() == ERROR_IO_PENDING);
+    stream->pending =
+        size && ((index ? ReadFile(stream->pipe, child->data[index], size, NULL, &stream->operation)
+                        : WriteFile(stream->pipe, child->input, size, NULL, &stream->operation)) ||
+                 GetLastError() == ERROR_IO_PENDING);
     if (!stream->pending) close_stream(stream);
 }
 
@@ -193,7 +199,8 @@ static DWORD drain(Child *child, int index) {
 Event child_next(Child *child, double seconds, char **data, size_t *size) {
     if (child->ended) {
         for (int index = 1; index < 3; index++)
-            if ((*size = drain(child, index))) return *data = child->data[index], index == 1 ? GOT_STDOUT : GOT_STDERR;
+            if ((*size = drain(child, index)))
+                return *data = child->data[index], index == 1 ? GOT_STDOUT : GOT_STDERR;
         return GOT_END;
     }
     // The first that is ready wins, so the two outputs take turns at being first.

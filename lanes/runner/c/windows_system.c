@@ -30,8 +30,8 @@ void describe_machine(Buffer *fields) {
     OSVERSIONINFOW version = {.dwOSVersionInfoSize = sizeof version};
     LONG(WINAPI * true_version)(OSVERSIONINFOW *) = exported(L"ntdll.dll", "RtlGetVersion");
     true_version(&version);
-    char *name = format("Windows %lu.%lu.%lu", version.dwMajorVersion, version.dwMinorVersion,
-                        version.dwBuildNumber);
+    char *name =
+        format("Windows %lu.%lu.%lu", version.dwMajorVersion, version.dwMinorVersion, version.dwBuildNumber);
     char *emulator = emulation();
     add_field(fields, ARCH);
     add_number(fields, GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));

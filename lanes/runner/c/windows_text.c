@@ -8,7 +8,12 @@ static uint32_t take_character(const unsigned char **text) {
     static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (*text)++;
     if (*bytes < 0x80) return *bytes;
-    int more = *bytes >= 0xF8 ? 0 : *bytes >= 0xF0 ? 3 : *bytes >= 0xE0 ? 2 : *bytes >= 0xC0 ? 1 : 0, seen = 0;
+    int more = *bytes >= 0xF8   ? 0
+               : *bytes >= 0xF0 ? 3
+               : *bytes >= 0xE0 ? 2
+               : *bytes >= 0xC0 ? 1
+                                : 0,
+        seen = 0;
     uint32_t code = *bytes & (0x3Fu >> more);
     while (seen < more && (bytes[seen + 1] & 0xC0) == 0x80) code = code << 6 | (bytes[++seen] & 0x3F);
     if (!more || seen < more || code < least[more] || code > 0x10FFFF) return 0xDC00 + *bytes;
@@ -67,8 +72,8 @@ char *portable_path(const wchar_t *wide, size_t length) {
 
 char *system_message(DWORD error) {
     wchar_t text[256];
-    DWORD length = FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS, NULL, error, 0, text,
-                                  256, NULL);
+    DWORD length = FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS, NULL, error, 0,
+                                  text, 256, NULL);
     while (length && wcschr(L". \r\n", text[length - 1])) length--;
     char *words = narrow(text, length), *message = format("%s (error %lu)", words, error);
     free(words);
