@@ -4,6 +4,7 @@ import hashlib
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
@@ -79,6 +80,15 @@ def test_what_the_loader_refuses_is_not_started(rig):
         ending = rig.run(program=program).ending
         assert (ending.kind, bool(ending.detail)) == ("not-started", True)
     assert rig.start(program="./junk.exe").wait().ending.kind == "not-started"
+
+
+def test_a_program_that_lacks_its_loader_or_dll_is_not_started(rig):
+    actor = Path(rig.actor.origin).read_bytes()
+    broken = actor.replace(b"SHELL32.dll", b"ABSENT1.dll") if rig.windows else b"#!/absent\n"
+    rig.connection.place(rig.work, [Tree([rig.file("broken.exe", broken, executable=True)])])
+    ending = rig.run(program="./broken.exe").ending
+    assert ending.kind == "not-started"
+    assert "is missing" in ending.detail
 
 
 def test_the_harness_s_own_failures_are_errors(rig):
@@ -285,7 +295,7 @@ def test_an_inexact_place_mends_its_files_and_leaves_the_rest(rig):
 
 
 def test_threads_place_run_and_forget_the_same_content(rig):
-    program = rig.file(rig.actor.path, open(rig.actor.origin, "rb").read() + b"!", executable=True)  # noqa: SIM115
+    program = rig.file(rig.actor.path, Path(rig.actor.origin).read_bytes() + b"!", executable=True)
 
     def work(worker):
         directory = f"{rig.machine.root}/threads/{worker}"
