@@ -3,7 +3,6 @@
 import io
 import sys
 from collections.abc import Iterator, Sequence
-
 from copy import deepcopy
 
 from invoke import Collection, Program

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterable
+from pathlib import Path
 
 import msgspec
 
@@ -36,13 +38,31 @@ def tree_digest(files: Iterable[File]) -> str:
     return digest_of(sorted((file.path, file.digest) for file in files))
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Readers see the old content or the new, never a part."""
+def changed_since(began: int, files: Iterable[File]) -> File | None:
+    """The first file that no longer has its digest. Only those touched since `began`, in ns, are read."""
+    for file in files:
+        try:
+            if os.stat(file.origin).st_ctime_ns >= began and describe(file.origin, "").digest != file.digest:
+                return file
+        except OSError:
+            return file
+    return None
+
+
+def climb(paths: Iterable[str]) -> int:
+    """How many folders above their root these relative paths reach."""
+    return max((path.split("/").count("..") for path in paths if path[:3] == "../"), default=0)
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes | Path) -> None:
+    """Writes the bytes, or copies the file. Readers see the old content or the new, never a part."""
     final = os.path.realpath(path)
     partial = f"{final}.{os.urandom(6).hex()}.partial"
     try:
-        with open(partial, "wb") as stream:
-            stream.write(data)
+        if isinstance(data, Path):
+            shutil.copy(data, partial)
+        else:
+            Path(partial).write_bytes(data)
         os.replace(partial, final)
     finally:
         if os.path.exists(partial):

@@ -16,7 +16,7 @@ def home() -> Path:
 
 
 def definitions(kind: str, project: Path | None) -> dict[str, Path]:
-    """The entries of `targets`, `containers` or `runtime-packs` by name. A project's own win."""
+    """The entries of a folder such as `targets` or `runtime-packs` by name. A project's own win."""
     roots = [DATA, *([project] if project else [])]
     return {
         entry.name[: -len(".toml")] if entry.suffix.lower() == ".toml" else entry.name: entry

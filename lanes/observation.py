@@ -120,3 +120,5 @@ class Observation(msgspec.Struct, frozen=True):
     effects: tuple[Change, ...] | None = None
     driver: "Observation | None" = None
     alarm: Alarm | None = None
+    raw: "Observation | None" = None  # as it was before the normalization `rules` changed it
+    rules: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,47 +12,71 @@ import msgspec
 from lanes import __version__
 from lanes.config.options import Options
 from lanes.config.project import Project
+from lanes.crew import Crew, blank_result
 from lanes.errors import CrosslaneError, UsageError
+from lanes.expectations.apply import Expectations
+from lanes.history import update_history
 from lanes.interrupts import interrupted_once
-from lanes.plan import Job, Plan, make_plan
-from lanes.report.events import Event, Finished, Listener, Note, Started, Tick
+from lanes.lock import lane_lock
+from lanes.plan import Job, Plan, check_packs, make_plan
+from lanes.printable import say
+from lanes.report.events import Event, Finished, Listener, Note, Planned, Started
 from lanes.report.folder import RunFolder, default_folder, new_run_id
-from lanes.report.model import Report, Result, Run, TargetRecord
-from lanes.report.results import with_outcome
+from lanes.report.model import Report, Result, RuleRecord, Run, TargetRecord
 from lanes.report.terminal import Terminal
-from lanes.run.examination import Examination, examining
-from lanes.run.session import Session, check_packs
+from lanes.run.canary import check_canary
+from lanes.run.comparison import Comparison
+from lanes.run.examination import Examination
+from lanes.run.session import Session
 from lanes.targets import Target
-
-_TICK_SECONDS = 0.25
-_WIND_DOWN_SECONDS = 10
 
 
 def run_lane(project: Project, options: Options, out: Path | None = None) -> Report:
     """What `inv lane` does."""
-    plan = make_plan(project, options)
+    return run_plan(make_plan(project, options), out)
+
+
+def run_plan(plan: Plan, out: Path | None = None) -> Report:
     run_id = new_run_id(plan.lane.name)
-    out = out or default_folder(project.root, run_id)
-    return Pipeline(plan, out, [Terminal(out)], run_id).run()
+    out = out or default_folder(plan.project.root, run_id)
+    pipeline = Pipeline(plan, out, [Terminal(out)], run_id=run_id)
+    with lane_lock(plan, say):
+        report = pipeline.run()
+    update_history(plan.project.root, plan.lane.name, report)
+    return report
 
 
 class Pipeline:
-    def __init__(self, plan: Plan, out: Path, listeners: Sequence[Listener] = (), run_id: str = "") -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        out: Path,
+        listeners: Sequence[Listener] = (),
+        *,
+        run_id: str = "",
+        examiner: type[Examination] | None = None,
+        expect: bool = True,
+    ) -> None:
+        """`examiner` stands in for the lane's own. Without `expect`, only the skips of expectations apply."""
         check_packs(plan)
         self.plan = plan
-        self.folder = RunFolder(out)
+        self._expectations = Expectations(plan.project)
+        self._expect = expect
+        self._examiner = examiner or Comparison
+        self._folder = RunFolder(out)
         self._listeners = listeners
         self._id = run_id or new_run_id(plan.lane.name)
+        self._work = {target.triple: plan.jobs(target) for target in plan.targets}
         self._lock = threading.RLock()
         self._results: dict[tuple[str, ...], Result] = {}
         self._targets: list[TargetRecord] = []
-        self._notes: list[str] = []
-        self._problems: list[str] = []
+        self._notes: dict[str, None] = {}
+        self._problems: dict[str, None] = {}
         self._mistake: UsageError | None = None
+        self._stopped = False
 
     def run(self) -> Report:
         plan, began, interrupted = self.plan, time.monotonic(), False
-        work = [(target, plan.jobs(target)) for target in plan.targets]
         run = Run(
             id=self._id,
             crosslane=__version__,
@@ -60,117 +84,87 @@ class Pipeline:
             options=plan.options,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             corpus=plan.corpus_digest(),
-            cells=sum(len(job.modes) for _, jobs in work for job in jobs),
+            cells=self._cell_count(),
+            rules=tuple(
+                RuleRecord(suite.name, rule.settings.name, rule.settings.reason)
+                for suite in plan.suites
+                for rule in suite.rules
+            ),
         )
         with interrupted_once():
             try:
                 self._emit(Started(run))
-                for target, jobs in work:
-                    if jobs and not self._mistake:
-                        self._run_target(target, jobs)
+                for remark in self._expectations.orphans([job.case.id for job in plan.selected]):
+                    self._emit(Note(remark))
+                for target in plan.targets:
+                    if self._work[target.triple] and not (self._mistake or self._stopped):
+                        self._run_target(target)
             except KeyboardInterrupt:
                 interrupted = True
+            seconds = round(time.monotonic() - began, 3)
             with self._lock:
-                cells = (
-                    self._cell(target, job, mode)
-                    for target, jobs in work
-                    for job in jobs
-                    for mode in job.modes
-                )
-                results = [self._results.get(cell.cell, cell) for cell in cells]
-                run = msgspec.structs.replace(
-                    run,
-                    seconds=round(time.monotonic() - began, 3),
-                    targets=tuple(self._targets),
-                    notes=tuple(self._notes),
-                    problems=tuple(self._problems),
-                    interrupted=interrupted,
-                )
-                report = Report(runs=[run], results=results)
-                self.folder.write(report)
-                if self._mistake:
-                    raise self._mistake
-                self._emit(Finished(report))
-                self._listeners = ()
-        return report
+                return self._finish(msgspec.structs.replace(run, seconds=seconds, interrupted=interrupted))
 
-    def _cell(self, target: Target, job: Job, mode: str) -> Result:
-        return Result(job.case.id, job.case.suite.name, self.plan.lane.name, target.triple, mode, "not-run")
+    def _cell_count(self) -> int:
+        return sum(len(job.modes) for jobs in self._work.values() for job in jobs)
 
-    def _run_target(self, target: Target, jobs: list[Job]) -> None:
+    def _run_target(self, target: Target) -> None:
         try:
-            with closing(Session(self.plan, target, self._note)) as session:
-                self._targets.append(session.record)
+            with closing(Session(self.plan, target, lambda text: self._emit(Note(text)))) as session:
                 self._emit(session.record)
-                self._spread(session, jobs)
+                check_canary(session)
+                with Crew(
+                    session, self._examiner, self._expectations, self._expect, self._folder, self._emit
+                ) as crew:
+                    self._replan(target, crew.list_tests(self._work[target.triple]))
+                    self._stopped = crew.work(self._work[target.triple])
+                self._problems |= dict.fromkeys(
+                    map(str, filter(None, [crew.problem, *session.changed_tools()]))
+                )
         except (CrosslaneError, OSError) as error:
-            self._problem(error)
+            self._problems[str(error)] = None
             if isinstance(error, UsageError):
                 self._mistake = error
 
-    def _spread(self, session: Session, jobs: list[Job]) -> None:
-        """Each worker takes a case from build to verdict, so cases run while others compile."""
-        queue, stop = iter(jobs), threading.Event()
-        count = min(self.plan.options.jobs, len(jobs))
-        workers = [
-            threading.Thread(target=self._work, args=(session, queue, stop), daemon=True)
-            for _ in range(count)
-        ]
-        try:
-            for worker in workers:
-                worker.start()
-            for worker in workers:
-                while worker.is_alive():
-                    worker.join(_TICK_SECONDS)
-                    self._emit(Tick())
-        finally:
-            stop.set()
-            session.close()
-            deadline = time.monotonic() + _WIND_DOWN_SECONDS
-            for worker in filter(threading.Thread.is_alive, workers):
-                worker.join(max(0, deadline - time.monotonic()))
+    def _replan(self, target: Target, jobs: list[Job]) -> None:
+        self._work[target.triple] = jobs
+        self._emit(Planned(self._cell_count()))
+        if not self.plan.options.shard:
+            self.plan.selection.check(any(self._work.values()))
 
-    def _work(self, session: Session, queue: Iterator[Job], stop: threading.Event) -> None:
-        for job in queue:
-            with examining(session, job.case) as examination:
-                for mode in job.modes:
-                    result = self._examine(examination, self._cell(session.target, job, mode))
-                    if stop.is_set():  # what was in flight was cut off, and proves nothing
-                        return
-                    self._record(result)
-                    if result.verdict == "error" and session.site.down:
-                        self._problem(session.site.down)
-                        stop.set()
-                        return
-
-    def _examine(self, examination: Examination, cell: Result) -> Result:
-        began = time.monotonic()
-        try:
-            result = with_outcome(
-                cell, examination.outcome(cell.mode), str(self.plan.project.root), self.folder
-            )
-        except Exception as error:  # even a bug of our own is no verdict on the compiler
-            reason = str(error) if isinstance(error, CrosslaneError | OSError) else repr(error)
-            result = msgspec.structs.replace(cell, verdict="error", reason=reason)
-        return msgspec.structs.replace(result, seconds=round(time.monotonic() - began, 4))
-
-    def _record(self, result: Result) -> None:
-        with self._lock:
-            self._results[result.cell] = result
-            self._emit(result)
-
-    def _note(self, text: str) -> None:
-        with self._lock:
-            if text not in self._notes:
-                self._notes.append(text)
-                self._emit(Note(text))
-
-    def _problem(self, error: Exception) -> None:
-        with self._lock:
-            if str(error) not in self._problems:
-                self._problems.append(str(error))
+    def _finish(self, run: Run) -> Report:
+        cells = (
+            blank_result(self.plan, triple, job.case, mode)
+            for triple, jobs in self._work.items()
+            for job in jobs
+            for mode in job.modes
+        )
+        run = msgspec.structs.replace(
+            run,
+            cells=self._cell_count(),
+            targets=tuple(self._targets),
+            notes=tuple(self._notes),
+            problems=tuple(self._problems),
+            stopped_early=self._stopped,
+        )
+        report = Report(runs=[run], results=[self._results.get(cell.cell, cell) for cell in cells])
+        self._folder.write(report)
+        if self._mistake:
+            raise self._mistake
+        self._emit(Finished(report))
+        self._listeners = ()
+        return report
 
     def _emit(self, event: Event) -> None:
         with self._lock:
+            match event:
+                case Result():
+                    self._results[event.cell] = event
+                case TargetRecord():
+                    self._targets.append(event)
+                case Note(text) if text in self._notes:
+                    return
+                case Note(text):
+                    self._notes[text] = None
             for listener in self._listeners:
                 listener(event)

@@ -1,22 +1,28 @@
-"""The plan stage: which cells a run has."""
+"""The plan stage: which cells a run has, and in what order."""
 
 import hashlib
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from lanes.config.lanes import Lane, find_lane
 from lanes.config.options import Options, complete
-from lanes.config.patterns import compile_pattern
-from lanes.config.project import Project
-from lanes.config.schema import Tool
+from lanes.config.project import ROLES, Project
+from lanes.config.schema import Recorded, Tool
 from lanes.discover.case import Case, Suite
-from lanes.discover.suites import discover, load_suites
+from lanes.discover.selection import Selection
+from lanes.discover.suites import discover, lane_suites
 from lanes.errors import UsageError, suggest
 from lanes.files import digest_of, tree_digest
+from lanes.history import History, read_history
 from lanes.hosts.choose import box_target
+from lanes.packs import check_pack
 from lanes.printable import say
 from lanes.targets import Target, find_target, native_target
+
+# A file's times come from a clock that lags by up to a tick.
+_TICK_NS = 20_000_000
 
 
 class Job(msgspec.Struct, frozen=True, gc=False):
@@ -31,31 +37,43 @@ class Plan(msgspec.Struct, frozen=True):
     options: Options
     lane: Lane
     targets: tuple[Target, ...]
+    suites: tuple[Suite, ...]
     selected: tuple[Job, ...]  # for each target, before sharding
+    selection: Selection
+    history: History
+    began: int  # in ns, before any file was read
 
     def jobs(self, target: Target) -> list[Job]:
-        """This shard's jobs on a target."""
-        if self.options.shard is None:
-            return list(self.selected)
-        index, count = self.options.shard
-        jobs = (
-            Job(
-                job.case,
-                tuple(mode for mode in job.modes if shard_of(job.case, target, mode, count) == index),
-            )
-            for job in self.selected
-        )
+        """This shard's jobs on a target. A program that lists its tests is in every shard: they are split."""
+        jobs = (job if job.case.suite.lists_tests else self.narrowed(job, target) for job in self.selected)
         return [job for job in jobs if job.modes]
 
-    @property
-    def suites(self) -> list[Suite]:
-        return list(dict.fromkeys(job.case.suite for job in self.selected))
+    def narrowed(self, job: Job, target: Target) -> Job:
+        """The job with just the modes that this shard, and `--failed`, leave."""
+        case, modes = job.case, job.modes
+        if self.options.shard:
+            index, count = self.options.shard
+            modes = tuple(mode for mode in modes if shard_of(case, target, mode, count) == index)
+        if self.options.failed:
+            failed = self.history.failed.get((target.triple, case.suite.name, case.id), ())
+            modes = tuple(mode for mode in modes if mode in failed)
+        return job if modes is job.modes else Job(case, modes)
+
+    def urgent_first(self, jobs: list[Job], target: Target) -> list[Job]:
+        """Past failures, then slow cases, so that news comes early and the cores finish together."""
+
+        def urgency(job: Job) -> tuple[bool, float]:
+            key = (target.triple, job.case.suite.name, job.case.id)
+            return key not in self.history.failed, -self.history.seconds.get(key, 0)
+
+        return sorted(jobs, key=urgency) if self.history.seconds else jobs
+
+    def recorded(self, suite: Suite) -> Recorded:
+        return recording_policy(self.options, suite)
 
     def corpus_digest(self) -> str:
         """Covers every selected case and what it uses, and is the same for all shards and checkouts."""
-        digest = hashlib.sha256(
-            digest_of({suite.name: tree_digest(suite.uses) for suite in self.suites}).encode()
-        )
+        digest = hashlib.sha256(digest_of({suite.name: suite.seal for suite in self.suites}).encode())
         for job in self.selected:
             case = job.case
             files = tree_digest(case.files) if case.files else ""
@@ -69,47 +87,53 @@ def shard_of(case: Case, target: Target, mode: str, count: int) -> int:
     return int.from_bytes(hashlib.sha256(cell.encode()).digest()[:8]) % count + 1
 
 
+def recording_policy(options: Options, suite: Suite) -> Recorded:
+    lane = suite.project.lane(options.lane)
+    return "always" if options.recorded else suite.settings.recorded or lane.recorded or "never"
+
+
 def make_plan(project: Project, options: Options) -> Plan:
+    began = time.time_ns() - _TICK_NS
     options = complete(options, project)
     lane = find_lane(options.lane)
-    pattern = compile_pattern(options.filter, "--filter")
-    suites = [suite for suite in load_suites(project) if lane.name in (suite.settings.lanes or [lane.name])]
-    if not suites:
-        raise UsageError(
-            f"{project.file} has no suite for the {lane.name} lane.", "Add a table [suites.NAME]."
-        )
-    modes = {suite: _compiler(project, lane, suite).mode_names for suite in suites}
+    selection = Selection(project, options)
+    suites = selection.suites(lane_suites(project, lane))
+    modes = {suite: _compiler(options, suite).mode_names for suite in suites}
     _check_modes(project, options, {mode for names in modes.values() for mode in names})
-    selected = tuple(
-        job for suite in suites for job in _jobs(discover(suite, pattern.search), modes[suite], options)
-    )
-    if not selected:
-        given = f"--filter '{options.filter}'" if options.filter else "The selection"
-        raise UsageError(
-            f"{given} matches no case{' in the modes asked for' if options.modes else ''}.",
-            "A filter is a regular expression, searched in each case's path from the project folder.",
-        )
-    return Plan(project, options, lane, _targets(project, lane, options), selected)
+    cases = (case for suite in suites for case in discover(suite, options, selection.wants))
+    selected = tuple(_jobs(cases, modes, options))
+    selection.check(bool(selected))
+    suites = list(dict.fromkeys(job.case.suite for job in selected))
+    targets, history = _targets(project, lane, options), read_history(project.root, lane.name)
+    plan = Plan(project, options, lane, targets, tuple(suites), selected, selection, history, began)
+    if options.failed and not any(
+        triple == target.triple for triple, _, _ in history.failed for target in targets
+    ):
+        raise UsageError("--failed selects no case: nothing failed last time.", "Run without it.")
+    return plan
 
 
-def _jobs(cases: Iterator[Case], modes: tuple[str, ...], options: Options) -> Iterator[Job]:
-    modes = tuple(mode for mode in modes if mode in (options.modes or modes))
+def _jobs(cases: Iterable[Case], modes: dict[Suite, tuple[str, ...]], options: Options) -> Iterator[Job]:
+    asked = {
+        suite: tuple(mode for mode in own if mode in (options.modes or own)) for suite, own in modes.items()
+    }
     for case in cases:
-        allowed = case.directives.modes
-        own = modes if allowed is None else tuple(mode for mode in modes if mode in allowed)
-        if own:
+        own, allowed = asked[case.suite], case.directives.modes
+        if own := own if allowed is None else tuple(mode for mode in own if mode in allowed):
             yield Job(case, own)
 
 
-def _compiler(project: Project, lane: Lane, suite: Suite) -> Tool:
-    compiler = project.tool("compiler", lane.name, suite.name)
+def _compiler(options: Options, suite: Suite) -> Tool:
+    compiler, file = suite.tool("compiler", options.lane), suite.project.file
     if compiler is None:
+        raise UsageError(f"{file} has no [compiler].", "Add one, with the command that builds a case.")
+    if (
+        suite.needs_oracle
+        and not suite.tool("oracle", options.lane)
+        and recording_policy(options, suite) != "always"
+    ):
         raise UsageError(
-            f"{project.file} has no [compiler].", "Add one, with the command that builds a case."
-        )
-    if suite.needs_oracle and project.tool("oracle", lane.name, suite.name) is None:
-        raise UsageError(
-            f"{project.file} has no [oracle], which the suite '{suite.name}' is compared with.",
+            f"{file} has no [oracle], which the suite '{suite.name}' is compared with.",
             "Add one, with `run` for a command or `build` for a reference build.",
         )
     return compiler
@@ -131,11 +155,14 @@ def _check_modes(project: Project, options: Options, known: set[str]) -> None:
             raise UsageError(f"{where} names the unknown mode '{mode}'.", suggest(mode, anywhere))
 
 
-def _targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ...]:
+def served_targets(project: Project, lane: Lane) -> list[Target]:
     if lane.os == "native":
-        served = [native_target(project.targets)]
-    else:
-        served = [target for target in project.targets.values() if target.os == lane.os]
+        return [native_target(project.targets)]
+    return [target for target in project.targets.values() if lane.os in (target.os, "any")]
+
+
+def _targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ...]:
+    served = served_targets(project, lane)
     chosen = [find_target(triple, project.targets) for triple in options.targets]
     for target in chosen:
         if target not in served:
@@ -143,12 +170,24 @@ def _targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ..
                 f"The {lane.name} lane does not run {target.triple}.",
                 f"It runs {', '.join(one.triple for one in served)}.",
             )
-    if not chosen and options.host and len(served) > 1:
+    if not chosen and options.host and lane.os == "linux":
         chosen = [box_target(options.host, served, say)]
-    image = project.lane(lane.name).image
+    image = project.lane(lane.name).image or project.lane("linux").image
     return tuple(
         msgspec.structs.replace(
             target, image=(image if isinstance(image, str) else image.get(target.triple)) or target.image
         )
-        for target in chosen or served
+        for target in chosen or [target for target in served if target.by_default or len(served) == 1]
     )
+
+
+def check_packs(plan: Plan) -> None:
+    """Refuses a pack that some target lacks, before the first target has run."""
+    project, native = plan.project, native_target(plan.project.targets)
+    for suite in plan.suites:
+        for role in ROLES if plan.recorded(suite) == "never" else ROLES[:1]:
+            tool = suite.tool(role, plan.lane.name) or Tool()
+            for target in plan.targets:
+                for machine in [native] * bool(tool.build) + [target] * bool(tool.run):
+                    for name in tool.packs:
+                        check_pack(name, machine=machine, target=target, project=project.root)

@@ -20,6 +20,7 @@ class Target(Table, frozen=True):
     image: str = ""  # a ready image, used in place of `container`
     platform: str = ""  # Docker's name for it, such as linux/arm64
     system_libraries: tuple[str, ...] = ()
+    by_default: bool = True  # whether a lane that serves it runs it without being asked
     lacks: dict[str, str] = {}  # a feature, and why it is missing.
 
     @property

@@ -26,15 +26,16 @@ files = "corpus/**/*.sh"
 """
 COMPILE_SH = """{ printf '#!/bin/sh\\nSIDE=binary\\n'; cat "$1"; } >"$2"\n"""
 
-# Real programs for any target. The reference is built with ORACLE defined. The flags are those of
-# examples/c, so that zig compiles each target's C library once.
+# Real programs for any target. The reference is built with ORACLE defined. With -s, zig
+# uses the C library that it compiled for the runner.
 C = """
 [compiler]
-build = ["{zig}", "cc", "-target", "{target}", "-O1", "-fno-sanitize=undefined", "{source}", "-o", "{output}"]
+build = ["{zig}", "cc", "-target", "{target}", "-O1", "-s", "-fno-sanitize=undefined",
+         "{source}", "-o", "{output}"]
 
 [oracle]
-build = ["{zig}", "cc", "-target", "{target}", "-O0", "-fno-sanitize=undefined", "-DORACLE",
-         "{source}", "-o", "{output}"]
+build = ["{zig}", "cc", "-target", "{target}", "-O0", "-s", "-fno-sanitize=undefined",
+         "-DORACLE", "{source}", "-o", "{output}"]
 
 [suites.corpus]
 files = "corpus/**/*.c"

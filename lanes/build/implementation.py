@@ -9,26 +9,25 @@ from functools import cached_property
 
 import msgspec
 
+from lanes.build.failures import build_failure
 from lanes.build.workshop import Workshop
 from lanes.config import placeholders
-from lanes.config.patterns import compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import Tool
-from lanes.discover.case import project_files, relative_path
-from lanes.errors import HarnessError, UsageError
+from lanes.discover.case import project_paths, relative_path
+from lanes.errors import UsageError
 from lanes.files import File, describe
+from lanes.folders import home
 from lanes.judge.finding import Finding
-from lanes.judge.signature import diagnostic
-from lanes.observation import SUCCESS, Observation, Output
+from lanes.observation import SUCCESS, Observation
 from lanes.packs import Pack, load_pack
 from lanes.targets import Target
 from lanes.zig import zig_path
 
+_BUILD_SECONDS = 300
 # The first build for a target may compile its C library, which is no fault of the case.
 _FIRST_BUILD_SECONDS = 1200
-_BUILD_SECONDS = 300
 _PATIENCE_SECONDS = 8
-_LOG_BYTES = 8000
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -49,6 +48,7 @@ class Program(msgspec.Struct, frozen=True):
     failure: Finding | None = None
     command: tuple[str, ...] = ()
     seconds: float = 0.0
+    cache: str = ""  # "hit", or why not
 
 
 class Implementation:
@@ -59,24 +59,21 @@ class Implementation:
         self.project = project
         self.target = target
         self.workshop = workshop
+        self.output_name = f"program{target.suffix}"
         self.build_packs = self._packs(workshop.machine) if tool.build else ()
         self.run_packs = self._packs(target) if tool.run else ()
-        self._values = self.values({pack.name: str(pack.root) for pack in self.build_packs})
-        self._environment = workshop.environment(
+        self.build_values = self.values({pack.name: str(pack.root) for pack in self.build_packs})
+        self.environment = workshop.environment(
             [str(pack.root / folder) for pack in self.build_packs for folder in pack.path]
         )
+        self.executable = self._find_executable() if tool.build else ""
         self._built: set[tuple[str, ...]] = set()
         self._first_build = threading.Lock()
 
     def _packs(self, machine: Target) -> tuple[Pack, ...]:
+        root, notify = self.project.root, self.workshop.notify
         return tuple(
-            load_pack(
-                name,
-                machine=machine,
-                target=self.target,
-                project=self.project.root,
-                notify=self.workshop.notify,
-            )
+            load_pack(name, machine=machine, target=self.target, project=root, notify=notify)
             for name in self.tool.packs
         )
 
@@ -102,25 +99,16 @@ class Implementation:
             if placeholders.names_in((value,)) <= values.keys()
         }
 
-    def named_files(self, words: Sequence[str]) -> tuple[File, ...]:
-        """The project's files that a command names, such as an interpreter or a build script."""
-        paths = (os.path.normpath(self.project.root / word) for word in words if not os.path.isabs(word))
-        return tuple(
-            describe(path, relative_path(self.project, path)) for path in paths if os.path.isfile(path)
-        )
+    @property
+    def static_words(self) -> tuple[str, ...]:
+        """The build command with the flags of every mode, and nothing where a case's paths go."""
+        blanks = dict.fromkeys(("source", "output", "tmp", "depfile"), "")
+        flags = [flag for mode in self.tool.modes.values() for flag in mode]
+        return placeholders.expand(self.tool.build, {**self.build_values, **blanks, "flags": flags})
 
-    @cached_property
-    def uses(self) -> tuple[File, ...]:
-        """What is shipped with it."""
-        listed = project_files(self.project, self.tool.uses, f"{self.name}.uses")
-        return tuple(dict.fromkeys(listed + self.named_files(self.tool.run)))
-
-    @cached_property
-    def executable(self) -> str:
-        """The path of the program that builds."""
-        values = {**self._values, "source": "", "output": "", "tmp": "", "flags": ()}
-        name = next(iter(placeholders.expand(self.tool.build, values)), "")
-        path = (self._environment | self.variables(self._values))["PATH"]
+    def _find_executable(self) -> str:
+        name = next(iter(self.static_words), "")
+        path = (self.environment | self.variables(self.build_values))["PATH"]
         found = shutil.which(self.project.root / name if "/" in name else name, path=path)
         if found is None:
             raise UsageError(
@@ -128,31 +116,70 @@ class Implementation:
                 "which is missing or not executable.",
                 "Build or install it, or correct the command. It is an argument list, not shell text.",
             )
-        return str(found)
+        return os.path.normpath(found)
+
+    def named_paths(self, words: Sequence[str]) -> list[str]:
+        """The project's files that a command names, such as an interpreter or a build script."""
+        root = self.project.root
+        paths = (
+            os.path.normpath(root / word) for word in words if word[:1] != "/" or word.startswith(f"{root}/")
+        )
+        return list(filter(os.path.isfile, paths))
+
+    def _describe(self, paths: Sequence[str]) -> tuple[File, ...]:
+        return tuple(
+            self.workshop.describe(path, relative_path(self.project, path)) for path in sorted(set(paths))
+        )
+
+    @cached_property
+    def uses(self) -> tuple[File, ...]:
+        """What is shipped with it."""
+        listed = project_paths(self.project, self.tool.uses, f"{self.name}.uses")
+        return self._describe(listed + self.named_paths([word for word in self.tool.run if word[:1] != "/"]))
+
+    def input_paths(self) -> list[str]:
+        named = self.named_paths(self.static_words) + self.named_paths(self.tool.run)
+        return project_paths(self.project, self.tool.inputs, f"{self.name}.inputs") + named
+
+    @cached_property
+    def inputs(self) -> tuple[File, ...]:
+        """The files that make it up, beside its executable and its packs."""
+        return self._describe(self.input_paths() + [file.origin for file in self.uses])
+
+    @cached_property
+    def own_files(self) -> tuple[File, ...]:
+        """Those of its files that a user may edit during a run."""
+        local = (pack for pack in self.build_packs + self.run_packs if not pack.root.is_relative_to(home()))
+        return (*self.inputs, *(file for pack in local for file in pack.files))
 
     def ask_version(self) -> Observation:
         """Runs the version command on this machine."""
-        argv = placeholders.expand(self.tool.version, self._values)
-        env = self._environment | self.variables(self._values)
+        argv = placeholders.expand(self.tool.version, self.build_values)
+        env = self.environment | self.variables(self.build_values)
         return self.workshop.run(argv, self.project.root, env, _BUILD_SECONDS)
+
+    def depfile(self, folder: str) -> str:
+        return f"{folder}/dependencies.d"
 
     def build(self, recipe: Recipe, folder: str) -> Program:
         """Builds in `folder`, which it makes. The artifact lasts as long as that does."""
         if not self.tool.build:
             return Program(self, recipe)
-        name = f"program{self.target.suffix}"
-        output = f"{folder}/{name}"
+        output = f"{folder}/{self.output_name}"
         os.makedirs(f"{folder}/tmp")
-        values = {**self._values, "source": recipe.sources, "output": output, "tmp": f"{folder}/tmp"}
+        paths = {"output": output, "tmp": f"{folder}/tmp", "depfile": self.depfile(folder)}
+        values = {**self.build_values, "source": recipe.sources, **paths}
         argv = self.command(self.tool.build, recipe, values)
         # zig's local cache can answer with old code after a header changes, so each build has its own.
-        env = self._environment | {"ZIG_LOCAL_CACHE_DIR": f"{folder}/zig"} | self.variables(values)
+        env = self.environment | {"ZIG_LOCAL_CACHE_DIR": f"{folder}/zig"} | self.variables(values)
         with self._turn(recipe.flags) as timeout:
-            seen = self.workshop.run(argv, self.project.root, env, timeout)
+            seen = self.workshop.run(argv, self.project.root, env, self.tool.timeout or timeout)
+        shown = tuple(word.replace(folder, "{build}") for word in argv)
         if seen.ending == SUCCESS and os.path.isfile(output):
-            artifact = msgspec.structs.replace(describe(output, name), executable=True)
-            return Program(self, recipe, artifact, None, argv, seen.seconds)
-        return Program(self, recipe, None, self._failure(seen, folder), argv, seen.seconds)
+            return Program(self, recipe, describe(output, self.output_name), None, shown, seen.seconds)
+        return Program(
+            self, recipe, None, build_failure(self.name, self.tool, seen, folder), shown, seen.seconds
+        )
 
     @contextmanager
     def _turn(self, flags: tuple[str, ...]) -> Iterator[float]:
@@ -165,27 +192,9 @@ class Implementation:
                 timer = threading.Timer(_PATIENCE_SECONDS, self.workshop.notify, [slow])
                 timer.start()
                 try:
-                    yield self.tool.timeout or _FIRST_BUILD_SECONDS
+                    yield _FIRST_BUILD_SECONDS
                 finally:
                     timer.cancel()
                     self._built.add(flags)
                 return
-        yield self.tool.timeout or _BUILD_SECONDS
-
-    def _failure(self, seen: Observation, folder: str) -> Finding:
-        said = (seen.stderr.read(0, 1 << 20) + seen.stdout.read(0, 1 << 20)).replace(
-            os.fsencode(folder), b"{build}"
-        )
-        log = said[:_LOG_BYTES].decode(errors="replace")
-        if seen.ending.kind == "not-started" or b"No space left on device" in said:
-            raise HarnessError(
-                f"The {self.name} could not work: {seen.ending}. {log}".strip(), "Mend that and run again."
-            )
-        if self.tool.refusal and seen.ending.kind == "exit" and seen.ending.code:
-            pattern = compile_pattern(self.tool.refusal.encode(), "refusal")
-            if match := pattern.search(said):
-                line = said[match.start() :].splitlines()[0].decode(errors="replace")[:300]
-                return Finding("refused", line, match[0].decode(errors="replace"), (line,), log=log)
-        how = "exited 0 but wrote no {output}" if seen.ending == SUCCESS else f"ended with {seen.ending}"
-        facts = (how, diagnostic(Output(said))) if seen.ending.kind != "timeout" else (how,)
-        return Finding("build-failed", f"the {self.name} {how}", how, facts, log=log)
+        yield _BUILD_SECONDS

@@ -7,10 +7,11 @@ tree, even when Crosslane itself is killed.
 import itertools
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from lanes.files import File, describe
 from lanes.hosts.base import Notify
 from lanes.hosts.local import LocalHost
 from lanes.observation import Observation
@@ -22,7 +23,10 @@ _OUTPUT_LIMIT = 64 << 20
 
 
 class Workshop:
-    def __init__(self, machine: Target, notify: Notify) -> None:
+    def __init__(
+        self, machine: Target, notify: Notify, describe: Callable[[str, str], File] = describe
+    ) -> None:
+        self.describe = describe
         self.machine = machine
         self.notify = notify
         self._connection = Connection(LocalHost(machine, notify).connect())

@@ -10,9 +10,10 @@ from lanes.errors import UsageError, suggest
 class Lane(msgspec.Struct, frozen=True):
     name: str
     # The OS of its targets. "native" is this machine's target alone.
-    os: Literal["native", "linux", "windows"]
+    os: Literal["native", "linux", "windows", "any"]
     default_host: str = ""
     sanitized: bool = False
+    libraries: bool = False  # its cases are the project's libraries, not its suites
 
 
 LANES = {
@@ -22,6 +23,7 @@ LANES = {
         Lane("sanitized", "native", sanitized=True),
         Lane("linux", "linux"),
         Lane("windows", "windows", default_host="windows-dev"),
+        Lane("library-cross", "any", default_host="windows-dev", libraries=True),
     )
 }
 

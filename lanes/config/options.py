@@ -10,6 +10,8 @@ from lanes.errors import UsageError
 
 MAX_JOBS = 512
 MAX_REPEAT = 10_000
+MAX_COUNT = 100_000
+MAX_SEED = 2**32 - 1
 
 
 class Options(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -24,6 +26,20 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     repeat: int = 1
     shard: tuple[int, int] | None = None
     no_cache: bool = False
+    suites: tuple[str, ...] = ()
+    select: tuple[str, ...] = ()
+    list_name: str = ""
+    failed: bool = False
+    fail_fast: bool = False
+    execute: bool = False
+    recorded: bool = False
+    seed: int | None = None
+    count: int | None = None
+
+    @property
+    def filtered(self) -> bool:
+        """Whether it leaves out any case of the lane."""
+        return bool(self.filter or self.suites or self.select or self.list_name or self.failed)
 
 
 def whole_number(text: str | int, name: str, most: int, least: int = 1) -> int:
@@ -55,15 +71,20 @@ def complete(options: Options, project: Project) -> Options:
         raise UsageError(
             f"The {lane.name} lane runs on this machine.", "Leave out --host, or use the linux lane."
         )
+    if options.execute and not lane.libraries:
+        raise UsageError(
+            "--execute is for the library-cross lane.", "Leave it out: this lane always executes."
+        )
     variable = os.environ.get
+    windows_box = project.lane("windows").host if lane.default_host else ""
     targets = variable("LANES_LINUX_TARGET", "").replace(",", " ").split() if lane.os == "linux" else []
-    host = variable("LANES_WINDOWS_HOST", "") if lane.os == "windows" else ""
+    host = variable("LANES_WINDOWS_HOST", "") if lane.default_host else ""
     workers = variable("LANES_WORKERS", "")
     jobs = options.jobs or (workers and whole_number(workers, "LANES_WORKERS", MAX_JOBS))
     return msgspec.structs.replace(
         options,
         targets=tuple(dict.fromkeys(options.targets or targets or settings.targets)),
-        host=options.host or host or settings.host or lane.default_host,
+        host=options.host or host or settings.host or windows_box or lane.default_host,
         jobs=jobs or project.settings.jobs or os.cpu_count() or 1,
         no_cache=options.no_cache or switch("LANES_NO_CACHE") or variable("LANES_CACHE_DIR") == "",
     )

@@ -68,7 +68,7 @@ class Project(msgspec.Struct, frozen=True):
         anywhere = {"target", "zig", *(f"pack:{name}" for name in tool.packs)}
         per_case = anywhere | {"source", "output", "tmp"}
         placeholders.check(tool.version, anywhere, where("version"))
-        placeholders.check(tool.build, per_case | {"flags"}, where("build"))
+        placeholders.check(tool.build, per_case | {"flags", "depfile"}, where("build"))
         placeholders.check(
             tool.run, (per_case | {"flags"}) - (set() if tool.build else {"output"}), where("run")
         )
@@ -110,7 +110,7 @@ def load_project(folder: str | os.PathLike[str] | None = None) -> Project:
     project = Project(root, load_toml(root / FILE_NAME, ProjectSettings), load_targets(root))
     for name, lane in project.settings.lanes.items():
         find_lane(name, project.where(f"lanes.{name}"))
-        for key in ("audit", "chatter"):
+        for key in ("audit", "chatter", "gated"):
             for pattern in listed(getattr(lane, key)):
                 compile_pattern(pattern.encode(), project.where(f"lanes.{name}.{key}"))
         for triple in (*lane.targets, *(lane.image if isinstance(lane.image, dict) else ())):

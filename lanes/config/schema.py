@@ -13,6 +13,8 @@ Environment = dict[Annotated[str, Meta(pattern=r"^[^=\x00]+$")], Word]
 MAX_SECONDS = 86400
 Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
 StderrPolicy = Literal["auto", "always", "never"]
+Recorded = Literal["never", "fallback", "always"]
+Text = Annotated[str, Meta(pattern=r"\S")]
 
 
 def listed(value: Strings | None) -> tuple[str, ...]:
@@ -33,10 +35,20 @@ class Tool(Table, frozen=True):
     packs: tuple[str, ...] = ()
     uses: Strings = ()
     timeout: Seconds | None = None
+    family: str = ""
+    pin: str = ""
 
     @property
     def mode_names(self) -> tuple[str, ...]:
         return tuple(self.modes) or ("default",)
+
+
+class RuleSettings(Table, frozen=True):
+    name: Text
+    reason: Text
+    pattern: Text
+    replace: str = ""
+    stream: Literal["stdout", "stderr", "both"] = "both"
 
 
 class SuiteSettings(Table, frozen=True):
@@ -44,7 +56,7 @@ class SuiteSettings(Table, frozen=True):
 
     files: Strings = ()
     exclude: Strings = ()
-    uses: Strings = ()
+    uses: Strings | None = None
     kind: str = "differential"
     timeout: Seconds = 30
     output_limit_mb: Annotated[float, Meta(gt=0, le=4000)] = 64
@@ -52,6 +64,10 @@ class SuiteSettings(Table, frozen=True):
     exit: Literal["declared", "any"] = "declared"
     env: Environment = {}
     effects: bool = False
+    live: bool = False
+    recorded: Recorded | None = None
+    normalize: tuple[str | RuleSettings, ...] = ()
+    generator: dict[str, Any] = {}
     lanes: tuple[str, ...] | None = None
     compiler: dict[str, Any] = {}
     oracle: dict[str, Any] = {}
@@ -74,6 +90,9 @@ class LaneSettings(Table, frozen=True):
     canary: str = ""
     audit: Strings = ()
     chatter: Strings = ()
+    lacks: dict[str, Text] = {}
+    gated: Strings = ()
+    recorded: Recorded | None = None
 
 
 class ProjectSettings(Table, frozen=True):
@@ -83,4 +102,12 @@ class ProjectSettings(Table, frozen=True):
     suites: dict[str, dict[str, Any]] = {}
     directives: dict[str, DirectiveSettings] = {}
     lanes: dict[str, LaneSettings] = {}
+    lists: dict[str, Strings] = {}
+    # The features that read these tables check them.
+    libraries: dict[str, dict[str, Any]] = {}
+    release: dict[str, Any] = {}
+    compat: dict[str, Any] = {}
+    bench: dict[str, Any] = {}
+    reduce: dict[str, Any] = {}
+    bisect: dict[str, Any] = {}
     jobs: Annotated[int, Meta(ge=1, le=512)] | None = None

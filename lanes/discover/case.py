@@ -1,4 +1,4 @@
-"""A case, the suite that holds it, and the kind that says what passing means."""
+"""A case, and the suite that holds it. A kind of suite is a subclass: docs/kinds.md."""
 
 import os
 from collections.abc import Iterable
@@ -7,14 +7,15 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from lanes.config.project import Project
-from lanes.config.schema import Strings, SuiteSettings, listed
+from lanes.config.project import Project, Role
+from lanes.config.schema import Strings, SuiteSettings, Tool, listed
 from lanes.discover import globs
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.fixture import Fixture
 from lanes.errors import UsageError
-from lanes.files import File, describe
+from lanes.files import File, describe, tree_digest
 from lanes.judge.finding import Finding
+from lanes.judge.normalize import load_rules
 from lanes.observation import Observation
 
 
@@ -25,6 +26,7 @@ class Case(msgspec.Struct, frozen=True):
     directives: Directives = NONE
     files: tuple[File, ...] = ()  # shipped with it, beside its source and the suite's `uses`
     fixture: Fixture | None = None
+    skip: str = ""  # why it is neither built nor run
     detail: Any = None  # the kind's own
 
     @property
@@ -33,27 +35,55 @@ class Case(msgspec.Struct, frozen=True):
 
 
 class Suite:
-    """The cases of one `[suites.NAME]`. A kind is a subclass; this base compares with the oracle."""
+    """The cases of one `[suites.NAME]`. This base class is the kind `differential`."""
 
     Settings: ClassVar[type[SuiteSettings]] = SuiteSettings
     needs_oracle: ClassVar[bool] = True
+    reads_directives: ClassVar[bool] = True
+    # Each case's program first runs to list its tests, which `tests` turns into cases of their own.
+    lists_tests: ClassVar[bool] = False
 
     def __init__(self, name: str, settings: SuiteSettings, project: Project) -> None:
         self.name = name
         self.settings = settings
         self.project = project
+        self.rules = load_rules(settings.normalize, project, f"suites.{name}.normalize")
 
     def variants(self, case: Case) -> Iterable[Case]:
         """The ways in which one file runs."""
         return (case,)
 
+    def tests(self, case: Case, listing: Observation) -> Iterable[Case]:
+        return ()
+
+    def prepare(self, case: Case, compiler: Tool) -> Case:
+        """The case as it is built and run. Called just before, so it may do more work than discovery."""
+        return case
+
+    def check_build(self, case: Case, failure: Finding) -> Finding | None:
+        """What it means that the compiler did not build the case. None is a pass."""
+        return failure
+
     def check(self, case: Case, binary: Observation) -> Finding | None:
-        """The kind's own test of a run that ended as declared."""
+        """The kind's own test of a run that did not crash or hang."""
         return None
+
+    def golden(self, case: Case) -> str | None:
+        """The path of the file that `inv bless` should fill with the binary's stdout, if there is one."""
+        return None
+
+    def tool(self, role: Role, lane: str) -> Tool | None:
+        needed = role == "compiler" or self.needs_oracle
+        return self.project.tool(role, lane, self.name) if needed else None
 
     @cached_property
     def uses(self) -> tuple[File, ...]:
         return project_files(self.project, self.settings.uses, f"suites.{self.name}.uses")
+
+    @cached_property
+    def seal(self) -> str:
+        """One digest of `uses`."""
+        return tree_digest(self.uses)
 
 
 def relative_path(project: Project, path: str) -> str:
@@ -65,13 +95,16 @@ def relative_path(project: Project, path: str) -> str:
     return relative
 
 
-def project_files(project: Project, patterns: Strings | None, key: str) -> tuple[File, ...]:
+def project_paths(project: Project, patterns: Strings | None, key: str) -> list[str]:
     """The files that the globs under `key` match. A plain name that matches nothing is a mistake."""
     for pattern in listed(patterns):
         if not globs.is_glob(pattern) and not (project.root / pattern).exists():
-            raise UsageError(
-                f"{project.where(key)} names '{pattern}', which is not there.", "Correct the path."
-            )
+            problem = f"{project.where(key)} names '{pattern}', which is not there."
+            raise UsageError(problem, "Correct the path, and its letter case.")
+    return globs.expand(project.root, listed(patterns))
+
+
+def project_files(project: Project, patterns: Strings | None, key: str) -> tuple[File, ...]:
     return tuple(
-        describe(path, relative_path(project, path)) for path in globs.expand(project.root, listed(patterns))
+        describe(path, relative_path(project, path)) for path in project_paths(project, patterns, key)
     )

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -42,7 +43,6 @@ class Companion(msgspec.Struct, frozen=True):
 
 
 class Fixture(msgspec.Struct, frozen=True):
-    folder: str
     sources: tuple[str, ...]
     driver: Companion | None
     services: tuple[Companion, ...]
@@ -51,6 +51,15 @@ class Fixture(msgspec.Struct, frozen=True):
     @property
     def companions(self) -> tuple[Companion, ...]:
         return (*self.services, self.driver) if self.driver else self.services
+
+    def moved(self, paths: Mapping[str, str]) -> "Fixture":
+        """The same fixture, with its files at new paths."""
+
+        def move(one: Companion) -> Companion:
+            return msgspec.structs.replace(one, source=paths.get(one.source, ""))
+
+        sources = tuple(paths[source] for source in self.sources)
+        return Fixture(sources, self.driver and move(self.driver), tuple(map(move, self.services)), self.stop)
 
 
 def read_fixture(folder: Path) -> Fixture:
@@ -76,7 +85,6 @@ def read_fixture(folder: Path) -> Fixture:
         )
 
     return Fixture(
-        str(folder),
         tuple(dict.fromkeys(sources)),
         companion("driver", "driver", settings.driver) if settings.driver else None,
         tuple(companion(name, f"services.{name}", given) for name, given in settings.services.items()),

@@ -7,7 +7,7 @@ that start with a dot. `**` is any number of folders.
 import fnmatch
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -72,12 +72,42 @@ def _segment(part: str) -> re.Pattern[str]:
     return re.compile(("" if part.startswith(".") else r"(?!\.)") + fnmatch.translate(part), re.IGNORECASE)
 
 
-def matches(pattern: str, name: str) -> bool:
-    """Whether a glob covers a case's id. One that names a file covers its `#variants` too."""
-    if pattern == name or name.startswith(pattern + "#"):
-        return True
-    regex = _id_pattern(pattern)
-    return bool(regex.fullmatch(name) or regex.fullmatch(name.rpartition("#")[0]))
+def has_wildcard(pattern: str) -> bool:
+    """In a glob of case ids only `*` and `?` are special, since the names of tests often have brackets."""
+    return "*" in pattern or "?" in pattern
+
+
+def names_of(case_id: str) -> list[str]:
+    """The id, and the file that it is a `#variant` of."""
+    return [case_id, *(case_id[: mark.start()] for mark in re.finditer("#", case_id))]
+
+
+def matches(pattern: str, case_id: str) -> bool:
+    """Whether a glob covers a case. One that names a file covers its variants too."""
+    names = names_of(case_id)
+    return pattern in names or (has_wildcard(pattern) and any(map(_id_pattern(pattern).fullmatch, names)))
+
+
+class Globs:
+    """Many globs of case ids, of which those without a wildcard cost nothing."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._names = set(patterns)
+        self._wild = list(filter(has_wildcard, self._names))
+
+    def cover(self, case_id: str) -> bool:
+        return not self._names.isdisjoint(names_of(case_id)) or any(
+            matches(one, case_id) for one in self._wild
+        )
+
+
+def unmatched(patterns: Iterable[str], case_ids: Sequence[str]) -> set[str]:
+    if not (patterns := set(patterns)):
+        return set()
+    left = patterns.difference(name for case_id in case_ids for name in names_of(case_id))
+    return {
+        one for one in left if not (has_wildcard(one) and any(matches(one, case_id) for case_id in case_ids))
+    }
 
 
 @lru_cache(maxsize=65536)

@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from lanes.config.lanes import find_lane
+from lanes.config.lanes import Lane, find_lane
+from lanes.config.options import Options
 from lanes.config.project import ROLES, Project
 from lanes.config.schema import listed
 from lanes.discover import globs
@@ -33,22 +34,44 @@ def load_suites(project: Project) -> list[Suite]:
     return suites
 
 
-def discover(suite: Suite, wanted: Callable[[str], object] = bool) -> Iterator[Case]:
+def lane_suites(project: Project, lane: Lane) -> list[Suite]:
+    suites = [suite for suite in load_suites(project) if lane.name in (suite.settings.lanes or [lane.name])]
+    if not suites or lane.libraries:
+        table = "libraries" if lane.libraries else "suites"
+        raise UsageError(
+            f"{project.file} has nothing for the {lane.name} lane.", f"Add a table [{table}.NAME]."
+        )
+    return suites
+
+
+def discover(suite: Suite, options: Options, wanted: Callable[[str], bool]) -> Iterator[Case]:
     """The suite's cases whose id is `wanted`, in order."""
+    has_variants = type(suite).variants is not Suite.variants
+    for name, path in _files(suite):
+        if has_variants or wanted(name):
+            cases = suite.variants(read_case(suite, path))
+            yield from (case for case in cases if suite.lists_tests or wanted(case.id))
+
+
+def case_paths(project: Project) -> list[str]:
+    """The ids of every lane's cases, less their variants. It reads none of them."""
+    return [
+        *project.settings.libraries,
+        *(name for suite in load_suites(project) for name, _ in _files(suite)),
+    ]
+
+
+def _files(suite: Suite) -> Iterator[tuple[str, str]]:
     project, settings = suite.project, suite.settings
     paths = globs.expand(project.root, listed(settings.files), folders=True)
     if not paths:
         # Left quiet, a misspelt glob would let the other suites pass for the whole.
         raise UsageError(
-            f"{project.where(f'suites.{suite.name}.files')} matches nothing: {settings.files!r}.",
+            f"{project.where(f'suites.{suite.name}.files')} matches no case: {settings.files!r}.",
             "Globs start at the folder of lanes.toml; one that ends in / matches folders.",
         )
-    excluded = listed(settings.exclude)
-    has_variants = type(suite).variants is not Suite.variants
-    for path in paths:
-        name = relative_path(project, path)
-        if (has_variants or wanted(name)) and not any(globs.matches(glob, name) for glob in excluded):
-            yield from (case for case in suite.variants(read_case(suite, path)) if wanted(case.id))
+    excluded = globs.Globs(listed(settings.exclude))
+    return ((name, path) for path in paths if not excluded.cover(name := relative_path(project, path)))
 
 
 def read_case(suite: Suite, path: str) -> Case:
@@ -60,7 +83,11 @@ def read_case(suite: Suite, path: str) -> Case:
         others = {*globs.expand(Path(path), ["**", "**/.*"]), *fixture.sources} if fixture else set()
         others |= {companion.source for companion in fixture.companions} if fixture else set()
         with open(main, "rb") as stream:
-            head = stream.read(min(os.fstat(stream.fileno()).st_size, _HEAD_BYTES))
+            head = (
+                stream.read(min(os.fstat(stream.fileno()).st_size, _HEAD_BYTES))
+                if suite.reads_directives
+                else b""
+            )
         source = describe(main, relative_path(project, main) if fixture else name)
         files = tuple(describe(other, relative_path(project, other)) for other in sorted(others - {main, ""}))
     except OSError as error:

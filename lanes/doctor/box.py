@@ -23,7 +23,7 @@ from lanes.ship.site import Site
 from lanes.targets import Target, load_targets, native_target
 
 _SOURCE = Path(__file__).with_name("proof.c")
-_BUILD = Tool(build=("{zig}", "cc", "-target", "{target}", "-O2", "{source}", "-o", "{output}"))
+_BUILD = Tool(build=("{zig}", "cc", "-target", "{target}", "-O2", "-s", "{source}", "-o", "{output}"))
 
 
 def prove_box(alias: str, project: str) -> Status:

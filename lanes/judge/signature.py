@@ -58,4 +58,6 @@ def signature(finding: Finding, paths: Mapping[str, str]) -> str:
     digest = hashlib.sha256()
     for fact in finding.facts:
         digest.update(masked_digest(Output(fact.encode()) if isinstance(fact, str) else fact, paths))
-    return f"{finding.verdict}:{digest.hexdigest()[:12]}"
+    # Which engines are there to vote depends on the machine. The failure is the same.
+    verdict = "diverged" if finding.verdict == "oracle-suspect" else finding.verdict
+    return f"{verdict}:{digest.hexdigest()[:12]}"

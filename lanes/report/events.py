@@ -11,6 +11,12 @@ class Started(msgspec.Struct, frozen=True):
     run: Run
 
 
+class Planned(msgspec.Struct, frozen=True):
+    """The number of cells, once programs have listed their tests."""
+
+    cells: int
+
+
 class Note(msgspec.Struct, frozen=True):
     text: str
 
@@ -23,5 +29,5 @@ class Finished(msgspec.Struct, frozen=True):
     report: Report
 
 
-Event = Started | TargetRecord | Note | Result | Tick | Finished
+Event = Started | Planned | TargetRecord | Note | Result | Tick | Finished
 Listener = Callable[[Event], None]

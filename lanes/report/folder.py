@@ -9,6 +9,7 @@ import msgspec
 from lanes.errors import HarnessError, UsageError
 from lanes.files import write_atomically
 from lanes.observation import Output
+from lanes.report.headline import Headline
 from lanes.report.model import SCHEMA, Report, Stream
 
 FILE_NAME = "report.json"
@@ -48,7 +49,7 @@ class RunFolder:
             stream.writelines(output.chunks())
         return Stream(output.size, output.digest, head, name)
 
-    def write(self, report: Report) -> None:
+    def write(self, report: Report, headline: Headline | None = None) -> None:
         try:
             write_atomically(self.path / FILE_NAME, msgspec.json.encode(report) + b"\n")
         except OSError as error:

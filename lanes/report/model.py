@@ -1,5 +1,6 @@
 """What `report.json` holds. Fields may be added with a default; none is ever renamed or removed."""
 
+import re
 from collections import Counter
 
 import msgspec
@@ -8,6 +9,7 @@ from lanes.config.options import Options
 from lanes.errors import Status
 from lanes.judge.difference import Difference
 from lanes.judge.verdicts import worst_status
+from lanes.judge.votes import Vote
 from lanes.observation import Alarm, Ending
 
 SCHEMA = 1
@@ -39,6 +41,7 @@ class Evidence(Record, frozen=True):
     oracle: Side | None = None
     difference: Difference | None = None
     sanitizer: Alarm | None = None
+    votes: tuple[Vote, ...] = ()
     log: str = ""
 
 
@@ -54,11 +57,19 @@ class Result(Record, frozen=True, gc=False):
     reason: str = ""
     signature: str = ""
     symptom: str = ""
+    expected: str = ""  # the reason of the xfail entry that covers it
+    actual: str = ""  # the verdict that an expectation replaced
     seconds: float = 0.0
     build_seconds: float = 0.0
     binary_seconds: float = 0.0
     oracle_seconds: float = 0.0
     trials: int = 0
+    build_cache: str = ""
+    oracle_cache: str = ""
+    recorded: str = ""  # what made the recording that stood in for the oracle
+    normalized: tuple[str, ...] = ()  # the rules that changed an output
+    steps: tuple[str, ...] = ()  # of a library: those that ran
+    output: str = ""  # on a scoreboard: a digest of what the engine did
     evidence: Evidence | None = None
 
     @property
@@ -77,10 +88,16 @@ class ToolRecord(Record, frozen=True):
     role: str
     command: tuple[str, ...]
     version: str = ""
+    pin: str = ""
     executable: str = ""  # SHA-256
     inputs: str = ""  # one digest of `inputs`, `uses` and the files that the commands name
     packs: tuple[PackRecord, ...] = ()
-    digest: str = ""  # of all of the above but the command
+    digest: str = ""  # of its executable, version, inputs and packs
+
+    @property
+    def pinned(self) -> bool:
+        """Whether the pin stands in the version as a whole: `24.1` is not in `v24.19.0`."""
+        return bool(re.search(rf"(?<![\d.]){re.escape(self.pin)}(?![\w.+-]*\w)", self.version))
 
 
 class HostRecord(Record, frozen=True):
@@ -109,6 +126,15 @@ class TargetRecord(Record, frozen=True):
     triple: str
     host: HostRecord | None = None  # None where it could not be opened, or was not needed
     tools: tuple[ToolRecord, ...] = ()
+    compiler: str = ""  # the digest of the project's [compiler], the same for every lane and target
+
+
+class RuleRecord(Record, frozen=True):
+    """A normalization rule."""
+
+    suite: str
+    name: str
+    reason: str
 
 
 class Run(Record, frozen=True):
@@ -125,7 +151,9 @@ class Run(Record, frozen=True):
     targets: tuple[TargetRecord, ...] = ()
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
+    rules: tuple[RuleRecord, ...] = ()
     interrupted: bool = False
+    stopped_early: bool = False  # by --fail-fast
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
@@ -143,4 +171,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     def status(self) -> Status:
         if any(run.interrupted for run in self.runs):
             return Status.INTERRUPTED
-        return Status.BROKEN if any(run.problems for run in self.runs) else worst_status(self.counts)
+        if any(run.problems for run in self.runs):
+            return Status.BROKEN
+        asked_to_stop = any(run.stopped_early for run in self.runs)
+        return worst_status(self.counts.keys() - ({"not-run"} if asked_to_stop else set()))

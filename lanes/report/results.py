@@ -10,9 +10,10 @@ from lanes.report.model import Evidence, Result, Side
 from lanes.run.examination import Outcome
 
 
-def with_outcome(cell: Result, outcome: Outcome, project: str, folder: RunFolder) -> Result:
+def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder) -> Result:
     finding, trial = outcome.finding, outcome.trial
     binary, oracle = (trial.binary, trial.oracle) if trial else (None, None)
+    rules = tuple(dict.fromkeys((oracle.rules if oracle else ()) + (binary.rules if binary else ())))
     result = msgspec.structs.replace(
         cell,
         verdict=finding.verdict if finding else "pass",
@@ -20,19 +21,27 @@ def with_outcome(cell: Result, outcome: Outcome, project: str, folder: RunFolder
         binary_seconds=round(binary.seconds, 4) if binary else 0.0,
         oracle_seconds=round(oracle.seconds, 4) if oracle else 0.0,
         trials=outcome.trials,
+        build_cache=outcome.binary.cache if outcome.binary else "",
+        normalized=rules,
+        **outcome.fields,
     )
-    if finding is None:
+    if finding and finding.verdict == "skipped":
+        return msgspec.structs.replace(result, reason=finding.reason)
+    if finding is None and not rules:
         return result
+    evidence = Evidence(_side(outcome.binary, binary, folder), _side(outcome.oracle, oracle, folder))
+    if finding is None:  # a pass that rests on normalization keeps the raw bytes too
+        return msgspec.structs.replace(result, evidence=evidence)
     return msgspec.structs.replace(
         result,
         reason=finding.reason,
-        signature=signature(finding, outcome.paths | {project: "{project}"}),
+        signature=signature(finding, outcome.paths),
         symptom=finding.symptom,
-        evidence=Evidence(
-            binary=_side(outcome.binary, binary, folder),
-            oracle=_side(outcome.oracle, oracle, folder),
+        evidence=msgspec.structs.replace(
+            evidence,
             difference=finding.difference,
             sanitizer=binary.alarm if binary else None,
+            votes=outcome.votes,
             log=finding.log,
         ),
     )
@@ -42,6 +51,7 @@ def _side(program: Program | None, seen: Observation | None, folder: RunFolder) 
     build = program.command if program else ()
     if seen is None:
         return Side(build) if build else None
+    seen = seen.raw or seen
     whole = seen.ending.kind not in ("timeout", "output-limit")  # a flood would fill the disk
     stdout, stderr = (folder.keep(output, whole=whole) for output in (seen.stdout, seen.stderr))
     return Side(build, seen.ending, stdout, stderr, folder.keep(seen.driver.stdout) if seen.driver else None)

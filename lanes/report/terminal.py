@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from lanes.errors import Status
 from lanes.judge.verdicts import VERDICTS, status_of
 from lanes.printable import printable
-from lanes.report.events import Event, Finished, Note, Started
+from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
 from lanes.report.text import explanation, program_name, rerun_command, title
 
@@ -33,6 +33,7 @@ class Terminal:
         self._wants_live = live and sys.stdout.isatty()
         self._live: Live | None = None
         self._run: Run | None = None
+        self._cells = 0
         self._counts: Counter[str] = Counter()
         self._started = self._shown = time.monotonic()
 
@@ -44,6 +45,8 @@ class Terminal:
                     self._failure(event)
             case Started(run):
                 self._start(run)
+            case Planned(cells):
+                self._cells = cells
             case TargetRecord():
                 self._target(event)
             case Note(text):
@@ -62,7 +65,7 @@ class Terminal:
             print(text, flush=True)
 
     def _start(self, run: Run) -> None:
-        self._run = run
+        self._run, self._cells = run, run.cells
         if self._wants_live:
             from rich.live import Live  # slow to import, and a CI log has no use for it
 
@@ -86,14 +89,13 @@ class Terminal:
         self._say(printable(f"    rerun: {rerun_command(self._run, result, program_name())}"), "dim")
 
     def _progress_line(self) -> str:
-        assert self._run
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
         done = self._counts.total() - self._counts["not-run"]
         failed = (
             sum(count for verdict, count in self._counts.items() if status_of(verdict))
             - self._counts["not-run"]
         )
-        percent = 100 * done // self._run.cells if self._run.cells else 100
+        percent = 100 * done // self._cells if self._cells else 100
         return f"[{minutes:02}:{seconds:02} | {percent:3}% | {self._counts['pass']} passed | {failed} failed]"
 
     def _progress(self) -> None:

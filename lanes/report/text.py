@@ -33,6 +33,9 @@ def rerun_command(run: Run, result: Result, program: str = "crosslane") -> str:
     words = [program, "lane", result.lane, "--project", run.project, "--target", result.target]
     words += ["--host", options.host] if options.host else []
     words += ["--repeat", str(options.repeat)] if options.repeat > 1 else []
+    words += ["--execute"] * options.execute + ["--recorded"] * options.recorded
+    for flag, value in (("--seed", options.seed), ("--count", options.count)):
+        words += [] if value is None else [flag, str(value)]
     return shlex.join([*words, "--mode", result.mode, "--filter", f"^{exact}$"])
 
 
@@ -40,6 +43,16 @@ def explanation(result: Result) -> Iterator[str]:
     """The lines under a failure's title."""
     yield from printable(result.reason).splitlines()[:_LOG_LINES]
     evidence = result.evidence or Evidence()
+    remarks = {
+        "expected": result.expected,
+        "recorded by": result.recorded,
+        "normalized by": ", ".join(result.normalized),
+    }
+    yield from (f"{label}: {one_line(text)}" for label, text in remarks.items() if text)
+    if evidence.votes:
+        yield "votes: " + one_line(
+            ", ".join(f"{vote.engine} for {vote.agrees_with}" for vote in evidence.votes)
+        )
     if evidence.difference:
         yield from diff_lines(evidence.difference)
     if evidence.log:

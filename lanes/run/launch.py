@@ -38,7 +38,9 @@ class Shipment:
         self.program = program
         self.path = f"bin/{name}{program.implementation.target.suffix}"
         artifact = program.artifact
-        self.tree = Tree([msgspec.structs.replace(artifact, path=self.path)] if artifact else [])
+        self.tree = Tree(
+            [msgspec.structs.replace(artifact, path=self.path, executable=True)] if artifact else []
+        )
 
 
 class Launcher(msgspec.Struct, frozen=True):

@@ -1,23 +1,29 @@
 """All that stays open while one target runs: its host, and each suite's compiler and oracle."""
 
-from collections.abc import Iterable
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 
 import msgspec
 
 from lanes.build.implementation import Implementation
 from lanes.build.workshop import Workshop
-from lanes.config.project import ROLES
+from lanes.cache.builds import BuildCache
+from lanes.cache.oracles import OracleCache
+from lanes.cache.store import Store
 from lanes.config.schema import Tool
 from lanes.discover.case import Suite
+from lanes.discover.staging import staging_folder
+from lanes.errors import CrosslaneError, HarnessError
+from lanes.files import describe, digest_of
 from lanes.hosts.base import Notify
 from lanes.hosts.choose import choose_host
-from lanes.packs import check_pack
+from lanes.hosts.local import LocalHost
 from lanes.plan import Plan
-from lanes.report.model import HostRecord, TargetRecord, ToolRecord
-from lanes.run.identity import identify
+from lanes.report.model import HostRecord, TargetRecord
+from lanes.run.identity import Identity
 from lanes.run.sanitizer import Sanitizer, why_no_leak_detection
 from lanes.ship.cargo import Shelf, source_folders
 from lanes.ship.site import Site
@@ -30,76 +36,166 @@ class Sides(msgspec.Struct, frozen=True):
     compiler: Implementation
     oracle: Implementation | None
     shelf: Shelf
+    recorded: bool = False  # recordings stand in for the oracle
 
 
 class Session:
     """Opens the host and probes every tool, so that what is missing is said once, before any case."""
 
-    def __init__(self, plan: Plan, target: Target, notify: Notify, extra_folders: Iterable[str] = ()) -> None:
-        """`extra_folders` are where sources will come from that the plan does not have yet."""
+    def __init__(self, plan: Plan, target: Target, notify: Notify) -> None:
         self.plan = plan
         self.project = plan.project
         self.target = target
         self.notify = notify
         self.settings = plan.project.lane(plan.lane.name)
-        self.tools: dict[Implementation, ToolRecord] = {}
+        self.store = None if plan.options.no_cache else Store()
+        self.identities: dict[Implementation, Identity] = {}
+        self.build_caches: dict[Implementation, BuildCache] = {}
         self._implementations: dict[bytes, Implementation] = {}
+        self._lock = threading.Lock()
+        self._engines: dict[str, Implementation | str] = {}
         with ExitStack() as opened:
-            self.repeats = ThreadPoolExecutor(max(2, plan.options.jobs))
-            opened.callback(self.repeats.shutdown, wait=False)
-            self.workshop = Workshop(native_target(plan.project.targets), notify)
+            if self.store:
+                opened.callback(self.store.sweep)
+            self.pool = ThreadPoolExecutor(max(2, plan.options.jobs))
+            opened.callback(self.pool.shutdown, wait=False)
+            native = native_target(plan.project.targets)
+            self.workshop = Workshop(native, notify, self.store.describe if self.store else describe)
             opened.callback(self.workshop.close)
+            self._site = self._open_site()
+            if self._site:
+                opened.callback(self._site.close)
             self.sides = {suite: self._sides(suite) for suite in plan.suites}
-            self.site = self._open_site(extra_folders)
-            opened.callback(self.site.close)
-            for implementation in self._implementations.values():
-                self.probe(implementation)
             self.sanitizer = self._sanitizer() if plan.lane.sanitized else None
+            self.record = TargetRecord(
+                triple=target.triple,
+                host=host_record(self._site) if self._site else None,
+                tools=tuple(identity.record for identity in self.identities.values()),
+                compiler=self._compiler_digest(),
+            )
             self._opened = opened.pop_all()
 
+    @property
+    def site(self) -> Site:
+        assert self._site, "this target is only built for"
+        return self._site
+
+    @property
+    def down(self) -> HarnessError | None:
+        return self._site.down if self._site else None
+
     def implementation(self, name: str, tool: Tool) -> Implementation:
+        """Made and probed on first use."""
         key = msgspec.json.encode((name, tool))
         if key not in self._implementations:
-            self._implementations[key] = Implementation(name, tool, self.project, self.target, self.workshop)
-            if tool.build:
-                self._implementations[key].executable  # noqa: B018 - fails now if it is missing
+            made = Implementation(name, tool, self.project, self.target, self.workshop)
+            identity = self.site.attempt(partial(Identity, made)) if tool.run else Identity(made, None)
+            if tool.pin and not identity.record.pinned:
+                self.notify(f"The {name} is {identity.record.version!r}, not the pinned {tool.pin!r}.")
+            if self.store and tool.build:
+                cache = BuildCache(self.store, made, identity.record.digest, self.plan.began, self.notify)
+                self.build_caches[made] = cache
+            self._implementations[key], self.identities[made] = made, identity
         return self._implementations[key]
 
-    def probe(self, implementation: Implementation) -> None:
-        self.tools[implementation] = self.site.attempt(partial(identify, implementation))
+    def engine(self, name: str) -> Implementation | str:
+        """One of `[engines]`, or why it cannot run on this target."""
+        with self._lock:
+            if name not in self._engines:
+                try:
+                    self._engines[name] = self.implementation(
+                        f"engines.{name}", self.project.settings.engines[name]
+                    )
+                except CrosslaneError as error:
+                    if self.down:
+                        raise
+                    self._engines[name] = error.problem
+                    self.notify(f"The engine '{name}' is left out: {error.problem}")
+            return self._engines[name]
+
+    @cached_property
+    def oracle_cache(self) -> OracleCache | None:
+        host = digest_of([self.record.host, self.site.link.machine.env])
+        return OracleCache(self.store, host) if self.store else None
+
+    def changed_tools(self) -> list[str]:
+        changes = (
+            (made.name, identity.change(self.plan.began)) for made, identity in self.identities.items()
+        )
+        return [f"The {name} changed during the run: {path}" for name, path in changes if path]
 
     def _sides(self, suite: Suite) -> Sides:
         lane = self.plan.lane.name
-        compiler_tool, oracle_tool = (self.project.tool(role, lane, suite.name) for role in ROLES)
+        compiler_tool, oracle_tool = suite.tool("compiler", lane), suite.tool("oracle", lane)
         assert compiler_tool, "the plan has checked"
-        compiler = self.implementation("compiler", compiler_tool)
-        oracle = self.implementation("oracle", oracle_tool) if oracle_tool and suite.needs_oracle else None
-        files = dict.fromkeys((*suite.uses, *compiler.uses, *(oracle.uses if oracle else ())))
-        return Sides(compiler, oracle, Shelf(self.project.root, self.target, tuple(files)))
+        compiler, oracle = self.implementation("compiler", compiler_tool), None
+        policy = self.plan.recorded(suite)
+        if oracle_tool and policy != "always":
+            try:
+                oracle = self.implementation("oracle", oracle_tool)
+            except CrosslaneError as error:
+                if policy == "never" or self.down:
+                    raise
+                self.notify(error.problem)
+        recorded = suite.needs_oracle and oracle is None
+        if recorded:
+            self.notify(
+                f"On {self.target.triple}, '{suite.name}' is judged against recordings, not a live oracle."
+            )
+        shelf = Shelf(
+            self.project.root, self.target, suite.uses, compiler.uses + (oracle.uses if oracle else ())
+        )
+        return Sides(compiler, oracle, shelf, recorded)
 
-    def _open_site(self, extra_folders: Iterable[str]) -> Site:
-        plan = self.plan
-        shared = (file.origin for sides in self.sides.values() for file in sides.shelf.files)
-        own = (file.origin for job in plan.selected for file in (job.case.source, *job.case.files))
+    def _compiler_digest(self) -> str:
+        """Names the project's `[compiler]` as this machine has it, whatever the lane and the target."""
+        native, tool = self.workshop.machine, self.project.tool("compiler")
+        known = self._implementations.get(msgspec.json.encode(("compiler", tool)))
+        if known and self.target.triple == native.triple and not known.tool.run:
+            return self.identities[known].record.digest
+        try:
+            base = tool and Implementation("compiler", tool, self.project, native, self.workshop)
+            return Identity(base, None).record.digest if base else ""
+        except CrosslaneError:  # a lane with a build of its own can run without it
+            return ""
+
+    def _open_site(self) -> Site | None:
+        plan, target = self.plan, self.target
+        if plan.lane.libraries and not plan.options.execute:
+            return None
+        if target.os == "macos" and plan.lane.libraries:
+            return self._bonus_site()
+        root = self.project.root
+        paths = (file.origin for job in plan.selected for file in (job.case.source, *job.case.files))
+        shared = (file.origin for suite in plan.suites for file in suite.uses)
+        staged = str(staging_folder())
         host = choose_host(
-            self.target,
+            target,
             local=plan.lane.os == "native",
-            alias=plan.options.host,
-            project=self.project.root,
-            writable=[*source_folders(self.project.root, (*shared, *own)), *extra_folders],
+            alias=plan.options.host if target.os == "windows" or not plan.lane.libraries else "",
+            project=root,
+            writable=[
+                staged,
+                *source_folders(root, (path for path in chain(shared, paths) if not path.startswith(staged))),
+            ],
             notify=self.notify,
         )
-        return Site(host, self.target, self.notify)
+        return Site(host, target, self.notify)
+
+    def _bonus_site(self) -> Site | None:
+        """macOS is build-only, except on a Mac that can run the target, natively or through Rosetta."""
+        if self.workshop.machine.os != "macos":
+            return None
+        try:
+            return Site(LocalHost(self.target, self.notify), self.target, self.notify)
+        except HarnessError:
+            return None
 
     def _sanitizer(self) -> Sanitizer:
         obstacle = why_no_leak_detection(self.site.link.machine.emulation)
         if obstacle:
             self.notify(f"Leaks are not detected: {obstacle}.")
         return Sanitizer(self.settings, detect_leaks=not obstacle)
-
-    @property
-    def record(self) -> TargetRecord:
-        return TargetRecord(self.target.triple, host_record(self.site), tuple(self.tools.values()))
 
     def close(self) -> None:
         """May be called from another thread, to end whatever is in flight."""
@@ -120,15 +216,3 @@ def host_record(site: Site) -> HostRecord:
         stand_in=identity.stand_in,
         lab=identity.lab,
     )
-
-
-def check_packs(plan: Plan) -> None:
-    """Refuses a pack that some target lacks, before the first target has run."""
-    project, native = plan.project, native_target(plan.project.targets)
-    for suite in plan.suites:
-        for role in ROLES if suite.needs_oracle else ROLES[:1]:
-            tool = project.tool(role, plan.lane.name, suite.name) or Tool()
-            for target in plan.targets:
-                for machine in [native] * bool(tool.build) + [target] * bool(tool.run):
-                    for name in tool.packs:
-                        check_pack(name, machine=machine, target=target, project=project.root)

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.files import File
+from lanes.files import File, climb
+from lanes.observation import Change
 from lanes.runner.connection import Tree
 from lanes.ship.site import Link
 from lanes.targets import Target
@@ -23,20 +24,15 @@ _NOT_ON_WINDOWS = re.compile(
 )
 
 
-def _climb(files: Iterable[File]) -> int:
-    """How far above the project folder the files reach."""
-    return max((file.path.split("/").count("..") for file in files if file.path[:3] == "../"), default=0)
-
-
 class Shelf:
     """The files that all cases of a suite share, as trees that are made once."""
 
-    def __init__(self, root: Path, target: Target, files: Sequence[File]) -> None:
+    def __init__(self, root: Path, target: Target, uses: Sequence[File], tools: Sequence[File]) -> None:
         self.root = root
         self.windows = target.os == "windows"
-        self.files = files
-        self.climb = _climb(files)
-        self.in_place = in_place(files)
+        self.files = (*uses, *tools)
+        self.climb = climb(file.path for file in self.files)
+        self.in_place = in_place([*uses, *(file for file in tools if not climb([file.path]))])
         self._trees: dict[str, Tree] = {}
 
     def path(self, home: str, file: File) -> str:
@@ -62,10 +58,21 @@ class Cargo:
     def __init__(self, shelf: Shelf, files: Sequence[File]) -> None:
         self._shelf = shelf
         self._files = files
-        climb = max(shelf.climb, _climb(files))
-        self.home = "/".join(("work", *shelf.root.parts[len(shelf.root.parts) - climb :]))
-        self._own = Tree(shelf.copies(self.home, files))
+        above = max(shelf.climb, climb(file.path for file in files))
+        self.home = "/".join(("work", *shelf.root.parts[len(shelf.root.parts) - above :]))
+        self._own = self.copies(files)
         self._in_place: Tree | None = None
+
+    def copies(self, files: Iterable[File]) -> Tree:
+        return Tree(self._shelf.copies(self.home, files))
+
+    def effects(self, link: Link, folder: str) -> tuple[Change, ...]:
+        """What the last run did to its working directory."""
+        return tuple(
+            msgspec.structs.replace(change, path=change.path.removeprefix(f"{self.home}/"))
+            for change in link.connection.changes(folder)
+            if change.path.partition("/")[0] == "work"
+        )
 
     def place(self, link: Link, folder: str, programs: Sequence[Tree]) -> None:
         """Rolls `folder` back to just these files, whatever the last run did there."""

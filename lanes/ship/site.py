@@ -39,7 +39,6 @@ class Link:
             if pack.digest not in self._packs:
                 root = f"{self.machine.root}/packs/{pack.digest[:12]}"
                 self.connection.place(root, [Tree(pack.files)], exact=False, keep=True)
-                self.confirm()  # other threads are about to rely on it
                 self._packs[pack.digest] = root
             return self._packs[pack.digest]
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 
-from invoke import Collection, Exit
+from invoke import Exit
 
 from lanes.errors import CrosslaneError, Status
 
@@ -36,11 +36,3 @@ def complain(error: CrosslaneError | OSError) -> Status:
 
     print(f"error: {printable(str(error))}", file=sys.stderr)
     return error.status if isinstance(error, CrosslaneError) else Status.BROKEN
-
-
-def guard_all(collection: Collection) -> None:
-    for task in collection.tasks.values():
-        task.body = guarded(task.body)
-        task.auto_shortflags = False  # or -h would mean --host
-    for inner in collection.collections.values():
-        guard_all(inner)

@@ -1,18 +1,18 @@
 """The tasks `lab.up` and `lab.down`."""
 
-from functools import partial
-
 from invoke import Context, task
 
-_say = partial(print, flush=True)
+from lanes.printable import say
+
+NAMESPACE = "lab"
 
 
-@task(help={"install": "Install the Debian packages that the lab lacks."}, auto_shortflags=False)
+@task(help={"install": "Install the Debian packages that the lab lacks."})
 def up(context: Context, install: bool = False) -> None:
     """Start a private Docker engine and SSH boxes on this machine."""
     from lanes.lab import layout, lifecycle
 
-    lifecycle.up(layout.find_lab(), _say, install)
+    lifecycle.up(layout.find_lab(), say, install)
 
 
 @task
@@ -20,4 +20,4 @@ def down(context: Context) -> None:
     """Stop the lab and delete what it made."""
     from lanes.lab import layout, lifecycle
 
-    lifecycle.down(layout.find_lab(), _say)
+    lifecycle.down(layout.find_lab(), say)

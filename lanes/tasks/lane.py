@@ -2,17 +2,21 @@
 
 from invoke import Context, task
 
-from lanes.tasks.flags import help_for
+from lanes.tasks.flags import help_for, options_from
 
 
 @task(
-    iterable=["target", "mode"],
+    iterable=["target", "mode", "suite", "select"],
     help=help_for(
         *("project", "target", "mode", "filter", "jobs", "out", "host"),
+        *("suite", "select", "list_name", "seed", "count", "no_cache"),
         name="plain, sanitized, linux, windows or library-cross.",
         repeat="Run both sides this many times, to shake out races.",
         shard="I/N: run the I-th of N parts, from 1.",
-        no_cache="Read and write no cached build or oracle result.",
+        failed="Run only what failed last time.",
+        fail_fast="Stop at the first failure.",
+        execute="library-cross: also run each probe on its target.",
+        recorded="Judge against recordings, in place of the oracle.",
     ),
 )
 def lane(
@@ -28,6 +32,15 @@ def lane(
     repeat: str = "1",
     shard: str = "",
     no_cache: bool = False,
+    suite: list[str] | None = None,
+    select: list[str] | None = None,
+    list_name: str = "",
+    failed: bool = False,
+    fail_fast: bool = False,
+    execute: bool = False,
+    recorded: bool = False,
+    seed: str = "",
+    count: str = "",
 ) -> int:
     """Build each case, run it beside the oracle on the target, and compare the bytes.
 
@@ -44,21 +57,10 @@ def lane(
         from lanes.cli import main
 
         main(["inv", "--help", "lane"])
+    options = options_from(name, locals())
     from pathlib import Path
 
-    from lanes.config.options import MAX_JOBS, MAX_REPEAT, Options, parse_shard, whole_number
     from lanes.config.project import load_project
     from lanes.pipeline import run_lane
 
-    options = Options(
-        lane=name,
-        targets=tuple(target or ()),
-        modes=tuple(mode or ()),
-        filter=filter,
-        host=host,
-        jobs=whole_number(jobs, "--jobs", MAX_JOBS) if jobs else 0,
-        repeat=whole_number(repeat, "--repeat", MAX_REPEAT),
-        shard=parse_shard(shard) if shard else None,
-        no_cache=no_cache,
-    )
     return run_lane(load_project(project), options, Path(out) if out else None).status

@@ -1,0 +1,1 @@
+"""Caches of builds and of oracle results. docs/caches.md says what makes them sound."""

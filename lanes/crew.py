@@ -1,0 +1,144 @@
+"""The workers of one target. Each takes a case from build to verdict, so cases run while others compile."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import takewhile
+from typing import Self
+
+import msgspec
+
+from lanes.discover.case import Case
+from lanes.errors import CrosslaneError, HarnessError
+from lanes.expectations.apply import Expectations
+from lanes.judge.verdicts import status_of
+from lanes.plan import Job, Plan
+from lanes.report.events import Listener, Tick
+from lanes.report.folder import RunFolder
+from lanes.report.model import Result
+from lanes.report.results import with_outcome
+from lanes.run.examination import Built, Examination
+from lanes.run.session import Session
+
+_TICK_SECONDS = 0.25
+_WIND_DOWN_SECONDS = 10
+
+
+def blank_result(plan: Plan, triple: str, case: Case, mode: str) -> Result:
+    return Result(case.id, case.suite.name, plan.lane.name, triple, mode, "not-run")
+
+
+class Crew:
+    def __init__(
+        self,
+        session: Session,
+        examiner: type[Examination],
+        expectations: Expectations,
+        expect: bool,
+        folder: RunFolder,
+        emit: Listener,
+    ) -> None:
+        self._session = session
+        self._examiner = examiner
+        self._expectations = expectations
+        self._expect = expect
+        self._folder = folder
+        self._emit = emit
+        self._emulated = bool(session.record.host and session.record.host.emulation)
+        self._stop = threading.Event()
+        self._workers: list[threading.Thread] = []
+        self._listings = ExitStack()
+        self._built: dict[str, Built] = {}  # by source, for the programs that list their tests
+        self._decided: dict[tuple[str, ...], Result] = {}
+        self._failed_fast = False
+        self.problem: HarnessError | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Closing the session wakes the workers that wait for a process."""
+        self._stop.set()
+        self._session.close()
+        deadline = time.monotonic() + _WIND_DOWN_SECONDS
+        for worker in filter(threading.Thread.is_alive, self._workers):
+            worker.join(max(0, deadline - time.monotonic()))
+        self._listings.close()
+
+    def list_tests(self, jobs: list[Job]) -> list[Job]:
+        """Puts the tests of each program that lists them in its place."""
+        session = self._session
+        listers = [job for job in jobs if job.case.suite.lists_tests]
+        listed = dict(zip(map(id, listers), session.pool.map(self._tests_of, listers), strict=True))
+        return [one for job in jobs for one in listed.get(id(job), (job,))]
+
+    def _tests_of(self, job: Job) -> list[Job]:
+        """Where the listing fails or is skipped, the program stays a cell of its own."""
+        session, case, found = self._session, job.case, []
+        examination = self._listings.enter_context(self._examiner.of(session, case))
+        self._built[case.source.origin] = examination.built
+        for mode in job.modes:
+            cell = self._cell(case, mode)
+            outcome = None if self._skipped(case, cell) else examination.outcome(mode)
+            if outcome and outcome.trial and outcome.trial.binary and not outcome.finding:
+                tests = case.suite.tests(case, outcome.trial.binary)
+                found += [Job(test, (mode,)) for test in tests if session.plan.selection.wants(test.id)]
+                continue
+            if outcome:
+                self._decided[cell.cell] = with_outcome(cell, outcome, self._folder)
+            found.append(Job(case, (mode,)))
+        return [one for job in found if (one := session.plan.narrowed(job, session.target)).modes]
+
+    def work(self, jobs: list[Job]) -> bool:
+        """Returns whether `--fail-fast` ended it."""
+        plan = self._session.plan
+        queue = iter(plan.urgent_first(jobs, self._session.target))
+        for _ in range(min(plan.options.jobs, len(jobs))):
+            self._workers.append(threading.Thread(target=self._take, args=(queue,), daemon=True))
+            self._workers[-1].start()
+        for worker in self._workers:
+            while worker.is_alive() and not self._stop.is_set():
+                worker.join(_TICK_SECONDS)
+                self._emit(Tick())
+        return self._failed_fast
+
+    def _take(self, queue: Iterator[Job]) -> None:
+        for job in queue:
+            for result in self._results(job):
+                if self._stop.is_set():  # what was in flight was cut off, and proves nothing
+                    return
+                self._record(self._expectations.apply(result, self._emulated) if self._expect else result)
+
+    def _record(self, result: Result) -> None:
+        self._emit(result)
+        if result.verdict == "error" and self._session.down:
+            self.problem = self._session.down
+            self._stop.set()
+        elif self._session.plan.options.fail_fast and status_of(result.verdict):
+            self._failed_fast = True
+            self._stop.set()
+
+    def _results(self, job: Job) -> Iterator[Result]:
+        with ExitStack() as opened:
+            examination = None
+            for mode in takewhile(lambda _: not self._stop.is_set(), job.modes):
+                cell, began = self._cell(job.case, mode), time.monotonic()
+                try:
+                    if not (result := self._skipped(job.case, cell) or self._decided.get(cell.cell)):
+                        built = self._built.get(job.case.source.origin)
+                        examination = examination or opened.enter_context(
+                            self._examiner.of(self._session, job.case, built)
+                        )
+                        result = with_outcome(cell, examination.outcome(mode), self._folder)
+                except Exception as error:  # even a bug of our own is no verdict on the compiler
+                    reason = str(error) if isinstance(error, CrosslaneError | OSError) else repr(error)
+                    result = msgspec.structs.replace(cell, verdict="error", reason=reason)
+                yield msgspec.structs.replace(result, seconds=round(time.monotonic() - began, 4))
+
+    def _cell(self, case: Case, mode: str) -> Result:
+        return blank_result(self._session.plan, self._session.target.triple, case, mode)
+
+    def _skipped(self, case: Case, cell: Result) -> Result | None:
+        reason = self._expectations.skip_reason(case, cell, self._emulated)
+        return msgspec.structs.replace(cell, verdict="skipped", reason=reason) if reason else None

@@ -1,0 +1,67 @@
+"""Gives a case a source that is not the user's file: generated, wrapped in a harness, or cut down.
+
+The copy's path follows from its content, so that its builds can be cached.
+"""
+
+import hashlib
+import os
+import posixpath
+import shutil
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from lanes.discover.case import Case
+from lanes.files import File, climb, describe, digest_of, tree_digest, write_atomically
+from lanes.folders import home
+
+_UNUSED_SECONDS = 3 * 86400
+
+
+def staging_folder() -> Path:
+    return home() / "staged"
+
+
+def restage(case: Case, contents: Mapping[str, bytes]) -> Case:
+    """The case with new content for some of its files, given by their paths from the project folder.
+
+    Its other files and the suite's `uses` are copied beside them, so that relative imports still work.
+    """
+    known = {file.path: file for file in (*case.suite.uses, *case.files, case.source)}
+    new = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
+    kept = [file for path, file in known.items() if path not in new]
+    folder = _folder(staging_folder()) / digest_of([new, tree_digest(kept)])[:20]
+    root = posixpath.join(folder, *["_"] * climb([*known, *new]))
+
+    def copy(path: str) -> File:
+        origin = Path(posixpath.normpath(f"{root}/{path}"))
+        with suppress(FileNotFoundError):
+            if (file := describe(origin, path)).digest == (new.get(path) or known[path].digest):
+                return file
+        origin.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(origin, contents[path] if path in new else Path(known[path].origin).read_bytes())
+        if path in known and known[path].executable:
+            origin.chmod(0o755)
+        return describe(origin, path)
+
+    copies = {path: copy(path) for path in known | new}
+    os.utime(folder)
+    moved = {file.origin: copies[path].origin for path, file in known.items()}
+    fixture = case.fixture and case.fixture.moved(moved)
+    source = copies.pop(case.source.path)
+    return msgspec.structs.replace(case, source=source, files=tuple(copies.values()), fixture=fixture)
+
+
+@cache
+def _folder(staged: Path) -> Path:
+    """Clears out what no run has used for days, once in each process."""
+    staged.mkdir(parents=True, exist_ok=True)
+    for entry in list(os.scandir(staged)):
+        with suppress(OSError):
+            if time.time() - entry.stat().st_mtime > _UNUSED_SECONDS:
+                shutil.rmtree(entry.path)
+    return staged

@@ -1,0 +1,1 @@
+"""What a project knows to be skipped or broken, and why."""

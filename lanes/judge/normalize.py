@@ -1,0 +1,67 @@
+"""The stated exception to comparing raw bytes: a suite's named rules, applied to both sides."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+
+from lanes.config.patterns import compile_pattern
+from lanes.config.project import Project
+from lanes.config.schema import RuleSettings
+from lanes.documents import Table, load_toml
+from lanes.errors import UsageError, suggest
+from lanes.folders import definitions
+from lanes.observation import Observation, Output
+
+
+class _RuleSet(Table, frozen=True):
+    rules: tuple[RuleSettings, ...]
+
+
+class Rule(msgspec.Struct, frozen=True):
+    settings: RuleSettings
+    pattern: re.Pattern[bytes]
+
+
+def load_rules(listed: Sequence[str | RuleSettings], project: Project, key: str) -> tuple[Rule, ...]:
+    """A name stands for the rules in `normalizations/NAME.toml`."""
+    rules = []
+    for item in listed:
+        sets = definitions("normalizations", project.root)
+        if isinstance(item, str) and item not in sets:
+            raise UsageError(
+                f"{project.where(key)} names the unknown rule set '{item}'.", suggest(item, sets)
+            )
+        for settings in load_toml(sets[item], _RuleSet).rules if isinstance(item, str) else [item]:
+            where = f"{project.where(key)}: the rule '{settings.name}'"
+            pattern = compile_pattern(settings.pattern.encode(), where)
+            try:
+                pattern.sub(settings.replace.encode(), b"")
+            except (re.error, IndexError) as error:
+                raise UsageError(
+                    f"{where} has a bad `replace`: {error}.", r"Groups are \1 or \g<name>."
+                ) from None
+            rules.append(Rule(settings, pattern))
+    return tuple(rules)
+
+
+def normalize(seen: Observation, rules: Sequence[Rule]) -> Observation:
+    """Where a rule changes anything, the result names it and keeps the raw observation."""
+    if not rules:
+        return seen
+    applied: dict[str, None] = {}
+
+    def rewritten(output: Output, stream: str) -> Output:
+        data = output.read()
+        for rule in rules:
+            if rule.settings.stream in (stream, "both"):
+                before, data = data, rule.pattern.sub(rule.settings.replace.encode(), data)
+                applied.update({rule.settings.name: None} if data != before else {})
+        return Output(data)
+
+    stdout, stderr = rewritten(seen.stdout, "stdout"), rewritten(seen.stderr, "stderr")
+    driver = seen.driver and normalize(seen.driver, rules)
+    names = (*applied, *(name for name in (driver.rules if driver else ()) if name not in applied))
+    if not names:
+        return seen
+    return msgspec.structs.replace(seen, stdout=stdout, stderr=stderr, driver=driver, raw=seen, rules=names)

@@ -1,0 +1,78 @@
+"""An oracle's results as files in the project, for targets where the oracle cannot run."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import msgspec
+
+from lanes.discover.case import Case
+from lanes.errors import UsageError
+from lanes.files import digest_of, tree_digest, write_atomically
+from lanes.observation import Observation
+from lanes.stored import StoredObservation, restore
+
+FORMAT = 1
+MAX_BYTES = 16 << 20
+
+
+class Recording(msgspec.Struct, frozen=True):
+    format: int
+    case: str
+    target: str
+    version: str  # the oracle's
+    source: str  # one digest of the case's files and what it uses
+    oracle: StoredObservation
+
+
+class RefusedError(Exception):
+    """No recording can stand in for the oracle."""
+
+
+def source_digest(case: Case) -> str:
+    return digest_of([tree_digest((case.source, *case.files)), case.suite.seal, case.suite.settings.env])
+
+
+def recording_path(case: Case, triple: str) -> Path:
+    """`recordings/SUITE/TRIPLE/ID.json`, with a name that every file system takes."""
+    name = f"{case.suite.name}/{triple}/{case.id}"
+    safe = re.sub(r'[<>:"\\|?*\x00-\x1f]|\.\.(?=/)', "_", name)
+    unique = "" if safe == name else f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return case.suite.project.root / "recordings" / f"{safe}{unique}.json"
+
+
+def read_recording(path: Path) -> tuple[Recording, Observation]:
+    try:
+        document = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=dict)
+        if isinstance(version := document.get("format"), int) and version > FORMAT:
+            raise UsageError(f"{path} has format {version}, from a later Crosslane.", "Upgrade Crosslane.")
+        recording = msgspec.convert(document, Recording)
+        return recording, restore(recording.oracle)
+    except ValueError as error:
+        raise RefusedError(f"the recording {path} is damaged: {error}") from None
+
+
+def write_recording(path: Path, recording: Recording) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(recording), indent=1) + b"\n")
+
+
+def find_recording(case: Case, triple: str) -> tuple[Recording, Observation]:
+    """The target's own recording, or else another's, provided that all the others agree."""
+    paths = [recording_path(case, triple)]
+    if not paths[0].is_file():
+        paths = [
+            path for other in case.suite.project.targets if (path := recording_path(case, other)).is_file()
+        ]
+    found = [read_recording(path) for path in paths]
+    if not found:
+        raise RefusedError("there is no recording of this case; make one with the task `record`")
+    for recording, _ in found:
+        if recording.source != source_digest(case):
+            raise RefusedError(
+                f"its source has changed since it was recorded on {recording.target} (if only in its line "
+                "ends, see .gitattributes); run the task `record` again"
+            )
+        if recording.oracle != found[0][0].oracle:
+            raise RefusedError(f"it has no recording for {triple}, and those of other targets disagree")
+    return found[0]

@@ -1,0 +1,189 @@
+"""Runs the binary beside its oracle, live, cached or recorded, as often as a verdict needs."""
+
+from functools import partial
+
+import msgspec
+
+from lanes.cache.keys import Key
+from lanes.judge.finding import Finding
+from lanes.judge.normalize import normalize
+from lanes.judge.trials import Trial, divergence, judge, oracle_failure
+from lanes.judge.votes import Vote, cast_vote, with_votes
+from lanes.observation import Observation
+from lanes.recordings import RefusedError, find_recording
+from lanes.run.examination import Examination, Outcome
+from lanes.run.launch import Shipment
+from lanes.ship.site import Link
+
+# Where the oracle's side comes from: a program to run, what one did earlier, or nowhere.
+Reference = Shipment | Observation | None
+
+
+class Comparison(Examination):
+    def outcome(self, mode: str) -> Outcome:
+        binary = self.build(self.sides.compiler, mode)
+        if failure := binary.program.failure:
+            return Outcome(
+                self.case.suite.check_build(self.case, failure), binary.program, paths=self.paths()
+            )
+        if self.sides.recorded:
+            return self._against_recording(binary)
+        if self.sides.oracle is None:
+            return self.decide(binary, None, self.trials(None, binary))
+        oracle = self.build(self.sides.oracle, mode)
+        if failure := oracle.program.failure:
+            return Outcome(unbuilt_reference(failure), None, oracle.program, paths=self.paths())
+        trials, used = self._with_cache(oracle, binary, mode)
+        outcome = self.decide(binary, oracle, trials, {"oracle_cache": used})
+        return self._consult_engines(outcome, mode) if outcome.finding else outcome
+
+    def decide(
+        self,
+        binary: Shipment,
+        oracle: Shipment | None,
+        trials: list[Trial],
+        fields: dict[str, object] | None = None,
+    ) -> Outcome:
+        finding, trial = judge(self.rules, trials)
+        paths = self.paths(trial.directory) if finding else {}
+        reference = oracle.program if oracle else None
+        return Outcome(finding, binary.program, reference, trial, len(trials), paths, (), fields or {})
+
+    def trials(self, reference: Reference, binary: Shipment) -> list[Trial]:
+        self.companions()  # built here, before any thread needs them
+        site, repeat = self.session.site, self.session.plan.options.repeat
+        work = [partial(self._pair, reference, binary, rerun=repeat == 1)] * repeat
+        spread = map if repeat == 1 or self.case.directives.serial else self.session.pool.map
+        return [trial for trials in spread(site.attempt, work) for trial in trials]
+
+    def _pair(self, reference: Reference, binary: Shipment, link: Link, *, rerun: bool) -> list[Trial]:
+        with link.folder() as folder:
+            return self._settle(
+                link, reference, binary, self._trial(link, folder, reference, binary), rerun=rerun
+            )
+
+    def _settle(
+        self, link: Link, reference: Reference, binary: Shipment, first: Trial, *, rerun: bool
+    ) -> list[Trial]:
+        """A second run can only say whose fault a divergence is. The first is judged all the same."""
+        finding, _ = judge(self.rules, [first])
+        if finding is None:
+            return [first]
+        again = rerun and finding.verdict == "diverged" and finding.symptom != "output limit"
+        trials = [first, self._trial(link, first.directory, reference, binary)] if again else [first]
+        link.confirm()
+        return trials
+
+    def _trial(self, link: Link, folder: str, reference: Reference, binary: Shipment) -> Trial:
+        # The oracle goes first: with a rerun, its two runs then enclose the binary's, and show any drift.
+        expected = self.observe(link, folder, reference) if isinstance(reference, Shipment) else reference
+        if expected and oracle_failure(self.rules, expected):
+            return Trial(folder, expected, None)
+        return Trial(folder, expected, self.observe(link, folder, binary))
+
+    def _against_recording(self, binary: Shipment) -> Outcome:
+        try:
+            recording, expected = find_recording(self.case, self.session.target.triple)
+        except RefusedError as refusal:
+            finding = Finding("oracle-failed", str(refusal), "recording", ("recording",))
+            return Outcome(finding, binary.program, fields={"recorded": "refused"})
+        trials = self.trials(normalize(expected, self.case.suite.rules), binary)
+        made_by = f"{recording.version or 'the oracle'} on {recording.target}"
+        return self.decide(binary, None, trials, {"recorded": made_by})
+
+    def _why_live(self, oracle: Shipment) -> str:
+        case, tool = self.case, oracle.program.implementation.tool
+        reasons = {
+            "the case or its suite is live": case.directives.live or case.suite.settings.live,
+            "the fixture has more processes": case.fixture and case.fixture.companions,
+            "--repeat": self.session.plan.options.repeat > 1,
+            "the oracle has no `inputs` or pack": tool.inputs is None and not tool.packs,
+            "the suite has no `uses`": case.suite.settings.uses is None,
+        }
+        return next((reason for reason, applies in reasons.items() if applies), "")
+
+    def _with_cache(self, oracle: Shipment, binary: Shipment, mode: str) -> tuple[list[Trial], str]:
+        """The trials, and what part the cache played."""
+        cache = self.session.oracle_cache
+        if cache is None or (why := self._why_live(oracle)):
+            return self.trials(oracle, binary), f"off: {why}" if cache else ""
+        key = self._key(oracle, mode)
+        if remembered := cache.lookup(key):
+            remembered = normalize(remembered, self.case.suite.rules)
+            work = partial(self._against_memory, oracle, binary, key, remembered, cache.wants_audit())
+            return self.session.site.attempt(work)
+        why, trials = key.why_missed(), self.trials(oracle, binary)
+        if (seen := trials[0].oracle) and judge(self.rules, trials)[0] is None:
+            cache.keep(key, seen.raw or seen, self.session.site.link.machine.root)
+        return trials, why
+
+    def _against_memory(
+        self, oracle: Shipment, binary: Shipment, key: Key, remembered: Observation, audit: bool, link: Link
+    ) -> tuple[list[Trial], str]:
+        cache = self.session.oracle_cache
+        assert cache
+        with link.folder() as folder:
+            seen = self.observe(link, folder, binary)
+            agrees = judge(self.rules, [Trial(folder, remembered, seen)])[0] is None
+            if agrees and not audit:
+                return [Trial(folder, remembered, seen)], "hit"
+            live = self.observe(link, folder, oracle)
+            if divergence(msgspec.structs.replace(self.rules, check=None), remembered, live):
+                cache.drop(key)
+                cache.trusted = cache.trusted and not agrees
+                self.session.notify(
+                    f"The oracle no longer does what was cached for {self.case.id}: mark it @live."
+                )
+            trials = self._settle(link, oracle, binary, Trial(folder, live, seen), rerun=True)
+            return trials, "audited live" if agrees else "confirmed live"
+
+    def _key(self, oracle: Shipment, mode: str) -> Key:
+        session, case, program = self.session, self.case, oracle.program
+        assert session.oracle_cache
+        tool, directives, settings = program.implementation.tool, case.directives, case.suite.settings
+        compiler_uses = [file.digest for file in self.sides.compiler.uses]
+        parts = {
+            "the oracle": (
+                session.identities[program.implementation].record.digest,
+                program.artifact and program.artifact.digest,
+            ),
+            "the source": (case.source.origin, [(file.path, file.digest) for file in self.files]),
+            "a file in `uses`": (case.suite.seal, compiler_uses),
+            "the command": (
+                tool.run,
+                program.recipe.flags,
+                directives.oracle,
+                directives.args,
+                directives.stdin,
+            ),
+            "the environment": (self.env, tool.env, session.settings.audit, session.settings.chatter),
+            "a limit": (directives.timeout, settings.timeout, settings.output_limit_mb, settings.effects),
+        }
+        subject = (str(session.project.root), session.plan.lane.name, session.target.triple, case.id, mode)
+        return session.oracle_cache.key(subject, parts)
+
+    def _consult_engines(self, outcome: Outcome, mode: str) -> Outcome:
+        finding, trial = outcome.finding, outcome.trial
+        if not (finding and finding.verdict == "diverged" and trial and trial.oracle and trial.binary):
+            return outcome
+        votes = tuple(
+            self._vote(name, engine.family or name, mode, trial.oracle, trial.binary)
+            for name, engine in self.session.project.settings.engines.items()
+        )
+        finding = with_votes(finding, votes, self.sides.compiler.tool.family)
+        return msgspec.structs.replace(outcome, finding=finding, votes=votes)
+
+    def _vote(self, name: str, family: str, mode: str, oracle: Observation, binary: Observation) -> Vote:
+        engine = self.session.engine(name)
+        if isinstance(engine, str):
+            return Vote(name, family, "neither", engine)
+        shipment = self.build(engine, mode)
+        if failure := shipment.program.failure:
+            return Vote(name, family, "neither", failure.reason)
+        return cast_vote(self.rules, name, family, self.run_alone(shipment), oracle, binary)
+
+
+def unbuilt_reference(failure: Finding) -> Finding:
+    return msgspec.structs.replace(
+        failure, verdict="oracle-failed", reason=f"nothing to compare with: {failure.reason}"
+    )
