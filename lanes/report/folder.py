@@ -1,4 +1,4 @@
-"""A run's folder: `report.json`, and the outputs that are too long to stand in it."""
+"""A run's folder: `report.json`, its other formats, and the outputs that are too long to stand in it."""
 
 import os
 import time
@@ -9,10 +9,15 @@ import msgspec
 from lanes.errors import HarnessError, UsageError
 from lanes.files import write_atomically
 from lanes.observation import Output
+from lanes.report.answer import answer_of
 from lanes.report.headline import Headline
+from lanes.report.junit import junit
 from lanes.report.model import SCHEMA, Report, Stream
+from lanes.report.page import page
+from lanes.report.summary import summary
 
 FILE_NAME = "report.json"
+_FORMATS = {"junit.xml": junit, "summary.md": summary, "index.html": page}
 _HEAD_BYTES = 1000
 
 
@@ -32,7 +37,8 @@ class RunFolder:
             path.mkdir(parents=True, exist_ok=True)
             # An older run's pass must not stand for this one if this one is killed.
             write_atomically(path / FILE_NAME, b"")
-            (path / FILE_NAME).unlink()
+            for name in (FILE_NAME, *_FORMATS):
+                (path / name).unlink(missing_ok=True)
         except OSError as error:
             raise UsageError(
                 f"Cannot write to {path}: {error.strerror}.", "Name another folder with --out."
@@ -51,7 +57,23 @@ class RunFolder:
 
     def write(self, report: Report, headline: Headline | None = None) -> None:
         try:
-            write_atomically(self.path / FILE_NAME, msgspec.json.encode(report) + b"\n")
+            self._write_json(report)
+        except UnicodeEncodeError:  # a path that is not UTF-8, in some message, must not cost the report
+            import json
+
+            text = json.dumps(msgspec.to_builtins(report), ensure_ascii=False)
+            report = msgspec.json.decode(text.encode(errors="replace"), type=Report)
+            self._write_json(report)
+        answer = answer_of(report, headline)
+        for name, render in _FORMATS.items():
+            self._put(name, render(report, answer))
+
+    def _write_json(self, report: Report) -> None:
+        self._put(FILE_NAME, msgspec.json.encode(report) + b"\n")
+
+    def _put(self, name: str, content: bytes) -> None:
+        try:
+            write_atomically(self.path / name, content)
         except OSError as error:
             raise HarnessError(
                 f"Cannot write the report to {self.path}: {error.strerror}.", "Make room."

@@ -7,23 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lanes.errors import Status
-from lanes.judge.verdicts import VERDICTS, status_of
-from lanes.printable import printable
+from lanes.judge.verdicts import status_of
+from lanes.printable import one_line, printable
+from lanes.report.answer import WORDS, tally
 from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
-from lanes.report.text import explanation, program_name, rerun_command, title
+from lanes.report.text import explanation, failures, program_name, rerun_command, title
 
 if TYPE_CHECKING:
     from rich.live import Live
 
 _PLAIN_PROGRESS_SECONDS = 10
 _RECAP = 20
-_ANSWERS = {
-    Status.FINE: ("PASSED", "bold green"),
-    Status.FAILED: ("FAILED", "bold red"),
-    Status.BROKEN: ("INCOMPLETE", "bold magenta"),
-    Status.INTERRUPTED: ("INTERRUPTED", "bold yellow"),
-}
+_IN_FULL = 50  # different failures; later ones get their title alone
+_STYLES = {Status.FINE: "green", Status.FAILED: "red", Status.BROKEN: "magenta", Status.INTERRUPTED: "yellow"}
 
 
 class Terminal:
@@ -35,6 +32,7 @@ class Terminal:
         self._run: Run | None = None
         self._cells = 0
         self._counts: Counter[str] = Counter()
+        self._explained: dict[tuple[str, ...], Result] = {}
         self._started = self._shown = time.monotonic()
 
     def __call__(self, event: Event) -> None:
@@ -73,7 +71,12 @@ class Terminal:
                 auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
             )
             self._live.start()
-        self._say(printable(f"Lane {run.options.lane}: {run.cells} cells from {run.project}"), "bold")
+        self._say(
+            printable(
+                f"Lane {run.options.lane}: {run.cells} cell{'s' * (run.cells != 1)} from {run.project}"
+            ),
+            "bold",
+        )
 
     def _target(self, target: TargetRecord) -> None:
         self._say(printable(f"{target.triple}: {target.host or 'build only'}"))
@@ -83,10 +86,20 @@ class Terminal:
 
     def _failure(self, result: Result) -> None:
         assert self._run
-        self._say(f"\n{result.verdict.upper()} {title(result)}", "bold red")
-        for line in explanation(result):
+        heading = f"{one_line(result.verdict.upper())} {title(result)}"
+        if len(self._explained) >= _IN_FULL:
+            self._say(heading, "red")
+            return
+        self._say(f"\n{heading}", "bold red")
+        lines = tuple(explanation(result))
+        first = self._explained.setdefault(lines, result)
+        if first is not result and len(lines) > 2:
+            lines = (lines[0], f"the rest as in {title(first)}")
+        for line in lines:
             self._say(f"    {line}", {"- ": "green", "+ ": "red"}.get(line[:2], ""))
-        self._say(printable(f"    rerun: {rerun_command(self._run, result, program_name())}"), "dim")
+        self._say(one_line(f"    rerun: {rerun_command(self._run, result, program_name())}"), "dim")
+        if len(self._explained) == _IN_FULL:
+            self._say("\nThe report explains any further failures.")
 
     def _progress_line(self) -> str:
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
@@ -110,21 +123,15 @@ class Terminal:
     def _finish(self, report: Report) -> None:
         if self._live:
             self._live.stop()
-        self._say(f"\n{self._progress_line()}")
-        failures = [
-            result for result in report.results if result.verdict != "not-run" and status_of(result.verdict)
-        ]
-        for result in failures[:_RECAP]:
-            self._say(f"  {result.verdict:15} {title(result)}")
-        if len(failures) > _RECAP:
-            self._say(f"  and {len(failures) - _RECAP} more")
+        if self._counts:
+            self._say(f"\n{self._progress_line()}")
+        failed = failures(report)
+        for result in failed[:_RECAP]:
+            self._say(f"  {one_line(result.verdict):15} {title(result)}")
+        if len(failed) > _RECAP:
+            self._say(f"  and {len(failed) - _RECAP} more")
+        answer = f"{WORDS[report.status].upper()}: {tally(report.counts)}. Report: {self._folder}"
+        self._say(one_line(answer), f"bold {_STYLES[report.status]}")
         for run in report.runs:
-            for problem in run.problems:
+            for problem in run.problems:  # last, since each ends on its remedy
                 print(f"error: {printable(problem)}", file=sys.stderr, flush=True)
-        answer, style = _ANSWERS[report.status]
-        self._say(f"{answer}: {tally(report.counts)}. Report: {printable(str(self._folder))}", style)
-
-
-def tally(counts: Counter[str]) -> str:
-    verdicts = dict.fromkeys([*VERDICTS, *counts])
-    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict]) or "no cells"

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lanes.judge.difference import Difference
+from lanes.judge.verdicts import status_of
 from lanes.printable import one_line, printable, visible
-from lanes.report.model import Evidence, Result, Run, Stream
+from lanes.report.model import Evidence, Report, Result, Run, Stream
 
 _WIDTH = 100
 _DIFF_LINES = 3
 _LOG_LINES = 14
+_LOG_WIDTH = 200
+_REASON_WIDTH = 1000
 
 
 def title(result: Result) -> str:
@@ -25,28 +28,58 @@ def program_name() -> str:
     return {"tasks.py": "./inv", "inv": "inv", "invoke": "inv"}.get(name, "crosslane")
 
 
-def rerun_command(run: Run, result: Result, program: str = "crosslane") -> str:
+def escaped(text: str) -> str:
+    """Printable text as XML or HTML."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
+
+
+def failures(report: Report) -> list[Result]:
+    """The cells that have something to explain. One that never ran has not."""
+    return [result for result in report.results if result.verdict != "not-run" and status_of(result.verdict)]
+
+
+def reason_of(result: Result) -> str:
+    return result.expected if result.verdict == "xfail" else result.reason
+
+
+def rerun_opening(run: Run, program: str = "crosslane") -> str:
+    """What the commands of a run's cells share. The page adds the rest as `rerun_command` does."""
     options = run.options
-    exact = "".join(
-        rf"\x{ord(c):02x}" if c < " " else re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", c) for c in result.case
-    )
-    words = [program, "lane", result.lane, "--project", run.project, "--target", result.target]
+    words = [program, "lane", options.lane, "--project", run.project]
     words += ["--host", options.host] if options.host else []
     words += ["--repeat", str(options.repeat)] if options.repeat > 1 else []
     words += ["--execute"] * options.execute + ["--recorded"] * options.recorded
     for flag, value in (("--seed", options.seed), ("--count", options.count)):
         words += [] if value is None else [flag, str(value)]
-    return shlex.join([*words, "--mode", result.mode, "--filter", f"^{exact}$"])
+    return shlex.join(words)
+
+
+def rerun_command(run: Run, result: Result, program: str = "crosslane") -> str:
+    exact = re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", result.case)
+    exact = "".join(c if c.isprintable() else c.encode("unicode-escape").decode() for c in exact)
+    mode = [] if run.scoreboard else ["--mode", result.mode]
+    words = ["--target", result.target, *mode, "--filter", f"^{exact}$"]
+    return f"{rerun_opening(run, program)} {shlex.join(words)}"
+
+
+def in_full(report: Report, result: Result) -> str:
+    """A failure's explanation, and the command to rerun it if the report has its run."""
+    lines = list(explanation(result))
+    runs = [run for run in report.runs if run.options.lane == result.lane]
+    runs.sort(key=lambda run: all(target.triple != result.target for target in run.targets))
+    lines += [f"signature: {one_line(result.signature)}"] * bool(result.signature)
+    return "\n".join([*lines, *(f"rerun: {one_line(rerun_command(run, result))}" for run in runs[:1])])
 
 
 def explanation(result: Result) -> Iterator[str]:
     """The lines under a failure's title."""
-    yield from printable(result.reason).splitlines()[:_LOG_LINES]
+    yield from _excerpt(result.reason, _REASON_WIDTH)
     evidence = result.evidence or Evidence()
     remarks = {
         "expected": result.expected,
         "recorded by": result.recorded,
         "normalized by": ", ".join(result.normalized),
+        "steps run": ", ".join(result.steps),
     }
     yield from (f"{label}: {one_line(text)}" for label, text in remarks.items() if text)
     if evidence.votes:
@@ -54,9 +87,10 @@ def explanation(result: Result) -> Iterator[str]:
             ", ".join(f"{vote.engine} for {vote.agrees_with}" for vote in evidence.votes)
         )
     if evidence.difference:
+        yield _legend(result.verdict, evidence.difference)
         yield from diff_lines(evidence.difference)
     if evidence.log:
-        yield from (f"| {line[:200]}" for line in printable(evidence.log).splitlines()[:_LOG_LINES])
+        yield from (f"| {line}" for line in _excerpt(evidence.log, _LOG_WIDTH))
         return
     role = "oracle" if result.verdict == "oracle-failed" else "binary"
     side = getattr(evidence, role)
@@ -67,8 +101,26 @@ def explanation(result: Result) -> Iterator[str]:
 def _stream_lines(name: str, stream: Stream) -> Iterator[str]:
     if stream.head:
         yield f"{name}:"
-        lines = printable(stream.head.decode(errors="surrogateescape")).splitlines()
-        yield from (f"| {line[:200]}" for line in lines[:_LOG_LINES])
+        yield from (
+            f"| {line}" for line in _excerpt(stream.head.decode(errors="surrogateescape"), _LOG_WIDTH)
+        )
+
+
+def _excerpt(text: str, width: int) -> Iterator[str]:
+    lines = text.rstrip("\n").split("\n") if text else []
+    yield from (printable(line[:width]) + "..." * (len(line) > width) for line in lines[:_LOG_LINES])
+    if len(lines) > _LOG_LINES:
+        yield "... (the report has more)"
+
+
+def _legend(verdict: str, difference: Difference) -> str:
+    """Names the sides with the byte at which they part, since two letters can look alike."""
+    at = difference.offset - difference.start
+    ours, theirs = (
+        f"0x{data[at]:02x}" if at < len(data) else "ends" for data in (difference.expected, difference.actual)
+    )
+    names = ("first run", "later run") if verdict in ("flaky", "oracle-unstable") else ("expected", "actual")
+    return f"(- {names[0]}: {ours}, + {names[1]}: {theirs})"
 
 
 def diff_lines(difference: Difference) -> Iterator[str]:
@@ -78,6 +130,8 @@ def diff_lines(difference: Difference) -> Iterator[str]:
     for line in _lines(difference.expected[:line_start]):
         yield f"  {_clip(line)}"
     start = max(line_start, at - _WIDTH // 2)
+    while start > line_start and difference.expected[start] & 0xC0 == 0x80:  # inside a letter
+        start -= 1
     lead = "..." if start > line_start else ""
     ours, theirs = (_lines(data[start:])[:_DIFF_LINES] for data in (difference.expected, difference.actual))
     while len(ours) > 1 and len(theirs) > 1 and ours[-1] == theirs[-1]:
@@ -94,4 +148,10 @@ def _lines(data: bytes) -> list[bytes]:
 
 
 def _clip(line: bytes) -> str:
-    return visible(line) if len(line) <= _WIDTH else f"{visible(line[:_WIDTH])}..."
+    if len(line) > _WIDTH:
+        whole = line.decode(errors="surrogateescape")
+        if len(whole) > _WIDTH:
+            return f"{visible(whole[:_WIDTH].encode(errors='surrogateescape'))}..."
+    text = line.rstrip(b"\r\n")
+    kept = text.rstrip(b" ")
+    return visible(kept) + r"\x20" * (len(text) - len(kept)) + visible(line[len(text) :])

@@ -1,0 +1,81 @@
+"""What every format opens on. It is decided once, so that none reads as a pass where another fails."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from lanes.errors import Status
+from lanes.judge.verdicts import VERDICTS
+from lanes.report.headline import Headline, Listing
+from lanes.report.model import Report
+
+WORDS = {
+    Status.FINE: "Passed",
+    Status.FAILED: "Failed",
+    Status.BROKEN: "Incomplete",
+    Status.INTERRUPTED: "Interrupted",
+}
+
+
+class Answer(msgspec.Struct, frozen=True):
+    title: str
+    text: str
+    status: Status
+    tally: str
+    objections: tuple[str, ...]  # against the report as a whole: no cell need show them
+    remarks: tuple[str, ...]  # what the answer rests on, or leaves out
+    listings: tuple[Listing, ...]
+
+
+def answer_of(report: Report, headline: Headline | None = None) -> Answer:
+    status = report.status
+    objections = [problem for run in report.runs for problem in run.problems]
+    objections += [f"The {run.options.lane} lane was interrupted." for run in report.runs if run.interrupted]
+    lanes = list(dict.fromkeys(run.options.lane for run in report.runs))
+    title = f"{'Lanes' if lanes[1:] else 'Lane'} {', '.join(lanes)}" if lanes else "Report"
+    text, remarks = WORDS[status], list(_limits(report))
+    if headline:
+        title = headline.title
+        if not headline.fine:
+            text, status = headline.answer, Status.FAILED
+            objections[:0] = headline.reasons or [headline.answer]
+        elif status in (Status.FINE, Status.FAILED):  # a scoreboard expects engines to differ
+            text, status = headline.answer, Status.FINE
+            remarks[:0] = headline.reasons
+    return Answer(
+        title,
+        text,
+        status,
+        tally(report.counts),
+        tuple(dict.fromkeys(objections)),
+        tuple(dict.fromkeys(remarks)),
+        headline.listings if headline else (),
+    )
+
+
+def _limits(report: Report) -> Iterator[str]:
+    shards: dict[tuple[str, int], set[int]] = {}
+    for run in report.runs:
+        options = run.options
+        if options.filtered:
+            yield f"The {options.lane} lane ran a selection of its cases."
+        if options.shard:
+            shards.setdefault((options.lane, options.shard[1]), set()).add(options.shard[0])
+        if options.recorded:
+            yield f"The {options.lane} lane was judged against recordings, not a live oracle."
+        if run.stopped_early:
+            yield f"The {options.lane} lane stopped at its first failure."
+        for target in run.targets:
+            if target.host and target.host.emulation:
+                yield f"The host of {target.triple} is emulated: {target.host.emulation}."
+            if target.host and target.host.stand_in:
+                yield f"The host of {target.triple} is a stand-in for {target.host.stand_in}."
+    for (lane, count), present in shards.items():
+        if len(present) < count:
+            yield f"This holds {len(present)} of the {count} shards of the {lane} lane."
+
+
+def tally(counts: Counter[str]) -> str:
+    verdicts = dict.fromkeys([*VERDICTS, *counts])
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict]) or "no cells"

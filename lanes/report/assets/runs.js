@@ -1,0 +1,72 @@
+// Each run's hosts, tools, packs, rules and notes.
+
+const digestView = (digest) => digest && h("code.digest", digest);
+
+function hostView(host) {
+  const name = [host.kind, host.name].filter(Boolean).join(" ");
+  return [
+    [name, host.distribution, host.os, host.arch, host.libc, host.lab && "in the lab"].filter(Boolean).join(", "),
+    host.emulation && h("span.caveat", `emulated: ${host.emulation}`),
+    host.stand_in && h("span.caveat", `a stand-in for ${host.stand_in}`),
+  ];
+}
+
+function toolView(tool) {
+  const packs = (tool.packs ?? []).map((pack) =>
+    h("div", `pack ${pack.name} ${pack.version}`, pack.credit && h("span.quiet", ` ${pack.credit}`)),
+  );
+  const identity = () =>
+    facts({
+      Command: h("code", shellWords(tool.command)),
+      Version: tool.version,
+      Digest: digestView(tool.digest),
+      Executable: digestView(tool.executable),
+      Inputs: digestView(tool.inputs),
+      Packs: tool.packs?.map((pack) => h("div", `${pack.name} `, digestView(pack.digest))),
+    });
+  const version = tool.version?.split("\n")[0] || "no version";
+  return [folded([version, tool.pin && h("span.quiet", `pinned to ${tool.pin}`)], identity), packs];
+}
+
+function targetView(target) {
+  const tools = [...grouped(target.tools ?? [], (tool) => tool.role)].map(([role, all]) => [role, all.map(toolView)]);
+  return [
+    h("h4", target.triple),
+    facts({
+      Host: target.host ? hostView(target.host) : "none: build only",
+      Image: digestView(target.host?.image_id),
+      ...Object.fromEntries(tools),
+      "Compiler digest": digestView(target.compiler),
+    }),
+  ];
+}
+
+function runView(run) {
+  const { lane, ...options } = run.options;
+  const lines = (texts) => texts?.map((text) => h("div", text));
+  const shard = options.shard ? `, shard ${options.shard.join("/")}` : "";
+  const troubled = run.interrupted || run.problems;
+  const summary = [
+    h("b", `Lane ${lane}${shard}`),
+    troubled && h("span.badge.broken", run.interrupted ? "! interrupted" : "! incomplete"),
+    h("span.quiet", `${counted(run.cells ?? 0, "cell")} in ${duration(run.seconds ?? 0)}, from ${run.started}`),
+  ];
+  const content = () => [
+    facts({
+      Problems: lines(run.problems),
+      Notes: lines(run.notes),
+      Run: `${run.id}, by Crosslane ${run.crosslane}`,
+      Project: run.project,
+      Options: Object.entries(options).map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", "),
+      Corpus: digestView(run.corpus),
+      Normalization: run.rules?.map((rule) => h("div", h("code", rule.name), ` in ${rule.suite}: ${rule.reason}`)),
+    }),
+    run.targets?.map(targetView),
+  ];
+  return folded(summary, content, data.runs.length <= 2);
+}
+
+function showRuns() {
+  byId("runs").hidden = !data.runs.length;
+  fill(byId("runs").lastElementChild, h("div.groups", data.runs.map(runView)));
+}

@@ -1,0 +1,85 @@
+// Where the time went, how the caches did, and the binary's speed against the oracle's.
+
+const SLOWEST = 10;
+const PHASES = ["build", "binary", "oracle", "other"];
+
+function ratioText(binary, oracle) {
+  if (!binary || !oracle) return "";
+  const ratio = binary / oracle;
+  return `${ratio < 100 ? ratio.toPrecision(2).replace(/^1\.0e\+2$/, "100") : figure(Math.round(ratio))}× the oracle's time`;
+}
+
+/** Seconds for each of PHASES. What a cache or a recording stood in for took no time in this run. */
+function phasesOf(group) {
+  const known = [
+    sum(group, (cell) => (cell.build_cache === "hit" ? 0 : cell.build_seconds)),
+    sum(group, (cell) => cell.binary_seconds),
+    sum(group, (cell) => (cell.oracle_cache === "hit" || cell.recorded ? 0 : cell.oracle_seconds)),
+  ];
+  return [...known, Math.max(0, sum(group, (cell) => cell.seconds) - sum(known, Number))];
+}
+
+function barView(phases, longest) {
+  const parts = phases.map((seconds, index) =>
+    h(`i.${PHASES[index]}`, { title: `${PHASES[index]} ${duration(seconds)}`, style: { width: `${(100 * seconds) / longest}%` } }),
+  );
+  return h("div.bar", { "aria-hidden": true }, parts);
+}
+
+/** `items` are sorted, the longest first. */
+function timeTable(name, items, labelOf, phasesIn) {
+  const longest = sum(phasesIn(items[0]), Number);
+  const heads = [name, "in all", ...PHASES.map((phase) => [h(`i.key.${phase}`), phase]), ""];
+  const row = (item) => {
+    const phases = phasesIn(item);
+    return [labelOf(item), ...[sum(phases, Number), ...phases].map(duration), barView(phases, longest)];
+  };
+  return h("div.figures", table(heads, items, row, SLOWEST));
+}
+
+function speedView(found) {
+  const pairs = found.filter((cell) => cell.verdict === "pass" && cell.binary_seconds && cell.oracle_seconds);
+  if (!pairs.length) return null;
+  const longer = (cell) => Math.max(cell.binary_seconds, cell.oracle_seconds);
+  const row = (cell) => [
+    linkTo(cell),
+    duration(cell.binary_seconds),
+    duration(cell.oracle_seconds),
+    ratioText(cell.binary_seconds, cell.oracle_seconds),
+  ];
+  return folded("The binary against the oracle, in the cells that pass", () =>
+    h("div.figures", table(["Cell", "binary", "oracle", "ratio"], pairs.sort((a, b) => longer(b) - longer(a)), row)),
+  );
+}
+
+function cacheView(name, found, field) {
+  const asked = found.filter((cell) => cell[field]);
+  if (!asked.length) return null;
+  const hits = sum(asked, (cell) => cell[field] === "hit");
+  return folded(`${name}: ${counted(hits, "hit")} in ${counted(asked.length, "cell")}`, () => {
+    const uses = [...grouped(asked, (cell) => cell[field])].sort((a, b) => b[1].length - a[1].length);
+    return table(["Hit, or why not", "Cells"], uses, ([use, group]) => [use, figure(group.length)]);
+  });
+}
+
+function showTime(found) {
+  const timed = found.filter((cell) => cell.seconds);
+  byId("time").hidden = !timed.length;
+  if (!timed.length) return;
+  const suites = [...grouped(timed, (cell) => `${cell.lane} · ${cell.target} · ${cell.suite}`)]
+    .map(([name, group]) => ({ name, phases: phasesOf(group) }))
+    .sort((a, b) => sum(b.phases, Number) - sum(a.phases, Number));
+  const slowest = () => timeTable("Cell", timed.sort((a, b) => b.seconds - a.seconds), linkTo, (cell) => phasesOf([cell]));
+  fill(
+    byId("time").lastElementChild,
+    h("p.quiet", "Summed over cells, which run side by side. Other is shipping, repeats, reference builds and judging."),
+    timeTable("Suite", suites, (suite) => suite.name, (suite) => suite.phases),
+    h(
+      "div.groups",
+      folded("The slowest cells", slowest),
+      speedView(timed),
+      cacheView("Build cache", found, "build_cache"),
+      cacheView("Oracle cache", found, "oracle_cache"),
+    ),
+  );
+}

@@ -1,0 +1,80 @@
+"""Writes `index.html`: the files in `assets/` and the report's data, as one page that fetches nothing."""
+
+import binascii
+import hashlib
+import re
+from operator import attrgetter
+from pathlib import Path
+
+import msgspec
+
+from lanes.judge.verdicts import VERDICTS
+from lanes.printable import one_line, printable
+from lanes.report.answer import Answer
+from lanes.report.model import Report, Result
+from lanes.report.text import escaped, rerun_opening
+
+_ASSETS = Path(__file__).with_name("assets")
+# They share one scope, in this order.
+_SCRIPTS = ("dom", "cells", "bytes", "diff", "detail", "matrix", "groups", "time", "runs", "main")
+
+
+def page(report: Report, answer: Answer) -> bytes:
+    style = _asset("page.css")
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    # The answer is markup, so that it shows where a CI server forbids scripts.
+    slots = {
+        "policy": f"default-src 'none'; script-src {_source(script)}; style-src {_source(style)};"
+        " img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
+        "style": style,
+        "script": script,
+        "status": answer.status.name.lower(),
+        "title": escaped(one_line(answer.title)),
+        "answer": escaped(one_line(answer.text)),
+        "tally": escaped(one_line(answer.tally)),
+        "objections": _items(answer.objections),
+        "remarks": _items(answer.remarks),
+    }
+    before, after = (
+        re.sub(r"\{\{(\w+)\}\}", lambda match: slots[match[1]], half).encode()
+        for half in _asset("page.html").split("{{data}}")
+    )
+    return b"".join([before, _data(report, answer).replace(b"<", rb"\u003c"), after])
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _source(inline: str) -> str:
+    return f"'sha256-{binascii.b2a_base64(hashlib.sha256(inline.encode()).digest(), newline=False).decode()}'"
+
+
+def _items(lines: tuple[str, ...]) -> str:
+    return "".join(f"<li>{escaped(printable(line))}</li>" for line in lines)
+
+
+def _data(report: Report, answer: Answer) -> bytes:
+    return msgspec.json.encode(
+        {
+            "statuses": {verdict: status.name.lower() for verdict, status in VERDICTS.items()},
+            "listings": [
+                [
+                    printable(listing.title),
+                    *([*map(printable, row)] for row in (listing.columns, *listing.rows)),
+                ]
+                for listing in answer.listings
+            ],
+            "runs": report.runs,
+            "reruns": [rerun_opening(run) for run in report.runs],
+            "count": len(report.results),
+            "columns": {field: _column(report.results, field) for field in Result.__struct_fields__},
+        }
+    )
+
+
+def _column(results: list[Result], field: str) -> msgspec.Raw:
+    """A field's distinct values, then which of them each result has, unless all have the same."""
+    numbers: dict[object, int] = {}
+    chosen = [numbers.setdefault(value, len(numbers)) for value in map(attrgetter(field), results)]
+    return msgspec.Raw(msgspec.json.encode([list(numbers), chosen if len(numbers) > 1 else None]))
