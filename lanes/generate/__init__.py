@@ -1,0 +1,1 @@
+"""Cases that are made from a seed, and campaigns over them."""

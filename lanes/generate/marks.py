@@ -1,0 +1,87 @@
+"""Says which failures of different programs look like one bug.
+
+A signature pins one program's output, and a symptom lumps all wrong output together. A mark lies between.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+
+import msgspec
+
+from lanes.judge.finding import Finding
+from lanes.judge.signature import diagnostic, masked
+from lanes.observation import Observation, Output
+from lanes.run.examination import Outcome
+
+_READ_BYTES = 1 << 20
+_DATA = re.compile(r'"(?:[^"\\]|\\.)*"|\S*/\S*|(?<![A-Za-z\d])-?(?:0x[\da-fA-F]+|\d[\d.]*(?:e[-+]?\d+)?)')
+_LABEL = re.compile(rb"[A-Za-z][\w.-]*")
+_TELLING = re.compile(r"assert|panic|fatal|error", re.IGNORECASE)
+
+
+class Mark(msgspec.Struct, frozen=True):
+    """Without a `clue`, the mark says too little to take one failure for another that is known."""
+
+    verdict: str
+    symptom: str
+    clue: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.verdict, self.symptom, self.clue)))
+
+
+def marks_of(finding: Finding, outcome: Outcome) -> list[Mark]:
+    """One for each thing that went wrong, so that a known fault early in a program hides no later one."""
+    return list(dict.fromkeys(_marks(finding, outcome))) or [Mark(finding.verdict, finding.symptom)]
+
+
+def _marks(finding: Finding, outcome: Outcome) -> Iterator[Mark]:
+    verdict, symptom, trial = finding.verdict, finding.symptom, outcome.trial
+    if verdict == "refused":
+        errors = [line[line.index(symptom) :] for line in finding.log.splitlines() if symptom in line]
+        yield Mark(verdict, "", _without_data(next(iter(errors), finding.reason)))
+    elif verdict == "build-failed":
+        yield Mark(verdict, symptom, _message(Output(finding.log.encode()), outcome))
+    if not (trial and trial.binary):
+        return
+    if verdict == "sanitizer" and (alarm := trial.binary.alarm):
+        function = next((frame.split()[0] for frame in alarm.frames), "")
+        yield Mark(verdict, symptom, re.sub(r"\d+", "N", function))
+    elif verdict == "crashed":
+        yield Mark(verdict, symptom, _message(trial.binary.stderr, outcome))
+        yield from _wrong_lines(trial.oracle, trial.binary, cut_short=True)
+    elif verdict in ("diverged", "oracle-suspect"):
+        for part in symptom.split("; "):
+            lines = list(_wrong_lines(trial.oracle, trial.binary)) if part == "stdout" else []
+            yield from lines or [Mark("diverged", part)]
+
+
+def _wrong_lines(oracle: Observation | None, binary: Observation, cut_short: bool = False) -> Iterator[Mark]:
+    """A line's clue is its first word, where that tells it from other lines: `checksum` alone does not."""
+    if oracle is None:
+        return
+    expected, actual = (side.stdout.read(0, _READ_BYTES).split(b"\n") for side in (oracle, binary))
+    telling = len(set(filter(None, map(_label, expected)))) > 1
+    pairs = zip(expected, actual[:-1], strict=False) if cut_short else zip_longest(expected, actual)
+    for ours, theirs in pairs:
+        if ours != theirs:
+            yield Mark("diverged", "stdout", _label(ours or b"") if telling else "")
+    if not cut_short and oracle.stdout.read(_READ_BYTES) != binary.stdout.read(_READ_BYTES):
+        yield Mark("diverged", "stdout")
+
+
+def _label(line: bytes) -> str:
+    """A counter at its end, as in `step_12`, is left out. `log2` keeps its digit."""
+    word = _LABEL.match(line)
+    return re.sub(r"[-_.]\d+$", "", word[0][:80].decode()) if word else ""
+
+
+def _message(output: Output, outcome: Outcome) -> str:
+    """The line in which a dying program or compiler says why."""
+    lines = b"".join(masked(diagnostic(output), outcome.paths)).decode(errors="replace").strip().splitlines()
+    return _without_data(next(filter(_TELLING.search, lines), lines[-1] if lines else ""))
+
+
+def _without_data(line: str) -> str:
+    return " ".join(_DATA.sub("_", line[:400]).split())
