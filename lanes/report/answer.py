@@ -8,7 +8,7 @@ import msgspec
 from lanes.errors import Status
 from lanes.judge.verdicts import VERDICTS
 from lanes.report.headline import Headline, Listing
-from lanes.report.model import Report
+from lanes.report.model import HostRecord, Report
 
 WORDS = {
     Status.FINE: "Passed",
@@ -67,13 +67,18 @@ def _limits(report: Report) -> Iterator[str]:
         if run.stopped_early:
             yield f"The {options.lane} lane stopped at its first failure."
         for target in run.targets:
-            if target.host and target.host.emulation:
-                yield f"The host of {target.triple} is emulated: {target.host.emulation}."
-            if target.host and target.host.stand_in:
-                yield f"The host of {target.triple} is a stand-in for {target.host.stand_in}."
+            if target.host and (unreal := " and ".join(_unreal(target.host))):
+                yield f"The host of {target.triple} is {unreal}."
     for (lane, count), present in shards.items():
         if len(present) < count:
             yield f"This holds {len(present)} of the {count} shards of the {lane} lane."
+
+
+def _unreal(host: HostRecord) -> Iterator[str]:
+    if host.emulation:
+        yield f"emulated ({host.emulation})"
+    if host.stand_in:
+        yield f"a stand-in for {host.stand_in}"
 
 
 def tally(counts: Counter[str]) -> str:

@@ -57,19 +57,19 @@ class RunFolder:
 
     def write(self, report: Report, headline: Headline | None = None) -> None:
         try:
-            self._write_json(report)
+            self._write(report, headline)
         except UnicodeEncodeError:  # a path that is not UTF-8, in some message, must not cost the report
             import json
 
-            text = json.dumps(msgspec.to_builtins(report), ensure_ascii=False)
-            report = msgspec.json.decode(text.encode(errors="replace"), type=Report)
-            self._write_json(report)
+            text = json.dumps(msgspec.to_builtins((report, headline)), ensure_ascii=False)
+            mended = msgspec.json.decode(text.encode(errors="replace"), type=tuple[Report, Headline | None])
+            self._write(*mended)
+
+    def _write(self, report: Report, headline: Headline | None) -> None:
+        self._put(FILE_NAME, msgspec.json.encode(report) + b"\n")
         answer = answer_of(report, headline)
         for name, render in _FORMATS.items():
             self._put(name, render(report, answer))
-
-    def _write_json(self, report: Report) -> None:
-        self._put(FILE_NAME, msgspec.json.encode(report) + b"\n")
 
     def _put(self, name: str, content: bytes) -> None:
         try:

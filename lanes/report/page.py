@@ -58,13 +58,7 @@ def _data(report: Report, answer: Answer) -> bytes:
     return msgspec.json.encode(
         {
             "statuses": {verdict: status.name.lower() for verdict, status in VERDICTS.items()},
-            "listings": [
-                [
-                    printable(listing.title),
-                    *([*map(printable, row)] for row in (listing.columns, *listing.rows)),
-                ]
-                for listing in answer.listings
-            ],
+            "listings": answer.listings,
             "runs": report.runs,
             "reruns": [rerun_opening(run) for run in report.runs],
             "count": len(report.results),

@@ -8,7 +8,7 @@ from lanes.errors import Status
 from lanes.printable import one_line, printable
 from lanes.report.answer import Answer, tally
 from lanes.report.model import Report, Result
-from lanes.report.text import failures, in_full, reason_of, title
+from lanes.report.text import failures, in_full, reason_of, timings, title
 
 # GitHub drops a step's summary of more than 1 MiB whole. This leaves room for the step to add to it.
 _BYTES = 900_000
@@ -42,6 +42,7 @@ def _blocks(report: Report, answer: Answer) -> Iterator[str]:
         yield from _table(listing.title, listing.columns, listing.rows)
     yield from _table("Targets", ("lane", "target", "host", "cells"), _targets(report))
     yield from _failures(report)
+    yield from _table("Benchmarks", ("cell", "binary", "oracle"), timings(report))
     excused = Counter(
         (result.verdict, reason_of(result))
         for result in report.results

@@ -12,7 +12,7 @@ from lanes.printable import one_line, printable
 from lanes.report.answer import WORDS, tally
 from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
-from lanes.report.text import explanation, failures, program_name, rerun_command, title
+from lanes.report.text import explanation, failures, program_name, rerun_command, timings, title
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -123,6 +123,10 @@ class Terminal:
     def _finish(self, report: Report) -> None:
         if self._live:
             self._live.stop()
+        if times := timings(report):
+            self._say(f"\n{'binary':>12}{'oracle':>12}", "dim")
+        for cell, binary, oracle in times:
+            self._say(f"{binary:>12}{oracle:>12}  {cell}")
         if self._counts:
             self._say(f"\n{self._progress_line()}")
         failed = failures(report)

@@ -13,6 +13,7 @@ from lanes.report.model import Evidence, Report, Result, Run, Stream
 
 _WIDTH = 100
 _DIFF_LINES = 3
+_SEARCHED_LINES = 20
 _LOG_LINES = 14
 _LOG_WIDTH = 200
 _REASON_WIDTH = 1000
@@ -38,6 +39,20 @@ def failures(report: Report) -> list[Result]:
     return [result for result in report.results if result.verdict != "not-run" and status_of(result.verdict)]
 
 
+def timings(report: Report) -> list[tuple[str, str, str]]:
+    """The cell, the binary's time and the oracle's, for each pass in a suite whose point is its time."""
+    timed = {suite for run in report.runs for suite in run.timed}
+    return [
+        (title(result), _milliseconds(result.binary_seconds), _milliseconds(result.oracle_seconds))
+        for result in report.results
+        if result.suite in timed and result.verdict == "pass"
+    ]
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.{int(seconds < 0.1)}f} ms" if seconds else "none"
+
+
 def reason_of(result: Result) -> str:
     return result.expected if result.verdict == "xfail" else result.reason
 
@@ -45,7 +60,8 @@ def reason_of(result: Result) -> str:
 def rerun_opening(run: Run, program: str = "crosslane") -> str:
     """What the commands of a run's cells share. The page adds the rest as `rerun_command` does."""
     options = run.options
-    words = [program, "lane", options.lane, "--project", run.project]
+    task = ["scoreboard", "--lane"] if run.scoreboard else ["lane"]
+    words = [program, *task, options.lane, "--project", run.project]
     words += ["--host", options.host] if options.host else []
     words += ["--repeat", str(options.repeat)] if options.repeat > 1 else []
     words += ["--execute"] * options.execute + ["--recorded"] * options.recorded
@@ -124,7 +140,7 @@ def _legend(verdict: str, difference: Difference) -> str:
 
 
 def diff_lines(difference: Difference) -> Iterator[str]:
-    """The lines before the first difference, then each side from there: `-` expected, `+` actual."""
+    """The lines before the first difference, then a short diff from there: `-` expected, `+` actual."""
     at = difference.offset - difference.start
     line_start = difference.expected.rfind(b"\n", 0, at) + 1
     for line in _lines(difference.expected[:line_start]):
@@ -132,15 +148,20 @@ def diff_lines(difference: Difference) -> Iterator[str]:
     start = max(line_start, at - _WIDTH // 2)
     while start > line_start and difference.expected[start] & 0xC0 == 0x80:  # inside a letter
         start -= 1
-    lead = "..." if start > line_start else ""
-    ours, theirs = (_lines(data[start:])[:_DIFF_LINES] for data in (difference.expected, difference.actual))
-    while len(ours) > 1 and len(theirs) > 1 and ours[-1] == theirs[-1]:
-        del ours[-1], theirs[-1]
-    for sign, lines in (("-", ours), ("+", theirs)):
-        for number, line in enumerate(lines):
-            yield f"{sign} {lead if number == 0 else ''}{_clip(line)}"
-        if not lines:
-            yield f"{sign} (nothing more)"
+    lead = b"..." * (start > line_start)
+    ours, theirs = (_lines(lead + data[start:]) for data in (difference.expected, difference.actual))
+    yield from _first_change(ours[:_SEARCHED_LINES], theirs[:_SEARCHED_LINES])
+
+
+def _first_change(ours: list[bytes], theirs: list[bytes]) -> Iterator[str]:
+    """Each side up to the nearest line that they share, so that one missing line does not change the rest."""
+    shared = ((mine, theirs.index(line)) for mine, line in enumerate(ours) if line in theirs)
+    ends = min(shared, key=sum, default=(len(ours), len(theirs)))
+    for sign, lines, end in zip("-+", (ours, theirs), ends, strict=True):
+        yield from (f"{sign} {_clip(line)}" for line in lines[: min(end, _DIFF_LINES)])
+        if end > _DIFF_LINES or not lines:
+            yield f"{sign} ({'more lines' if lines else 'nothing more'})"
+    yield from (f"  {_clip(line)}" for line in ours[ends[0] : ends[0] + 1])
 
 
 def _lines(data: bytes) -> list[bytes]:

@@ -24,21 +24,20 @@ function commandView(command) {
     await navigator.clipboard?.writeText(command).then(() => fill(button, "Copied"), () => {});
   }
   const button = h("button", { click: copy, "aria-label": "Copy the command to rerun this cell" }, "Copy");
-  return h("div.command", code, button);
+  return h("div.command", h("span.quiet", "Rerun"), code, button);
 }
 
+const testedIn = (cell) => (runOf(cell)?.scoreboard ? cell.mode : "Binary");
+
 function sideNames(cell) {
-  if (["flaky", "oracle-unstable"].includes(cell.verdict) || ["flaky", "oracle-unstable"].includes(cell.actual)) {
-    return ["First run", "Later run"];
-  }
-  const expected = cell.recorded ? "Recording" : cell.evidence?.oracle ? "Oracle" : "Expected";
-  return [expected, cell.output ? cell.mode : "Binary"];
+  if (["flaky", "oracle-unstable"].includes(cell.actual || cell.verdict)) return ["First run", "Later run"];
+  return [cell.recorded ? "Recording" : cell.evidence.oracle ? "Oracle" : "Expected", testedIn(cell)];
 }
 
 function evidenceView(cell) {
   const { difference, sanitizer, votes, log, oracle, binary } = cell.evidence;
   const text = log || sanitizer?.text;
-  const sides = () => h("div.sides", sideView("Oracle", oracle), sideView(cell.output ? cell.mode : "Binary", binary));
+  const sides = () => h("div.sides", sideView("Oracle", oracle), sideView(testedIn(cell), binary));
   const raw = cell.normalized.length ? "Raw output of each side, before normalization" : "Output of each side";
   const voteCells = (vote) => [vote.engine, vote.family, vote.agrees_with, vote.note];
   return [
@@ -60,7 +59,7 @@ function rulesOf(run, cell) {
 function timesOf(cell) {
   const parts = { "in all": cell.seconds, build: cell.build_seconds, binary: cell.binary_seconds, oracle: cell.oracle_seconds };
   const texts = Object.entries(parts).map(([name, seconds]) => seconds && `${name} ${duration(seconds)}`);
-  return [...texts, ratioText(cell.binary_seconds, cell.oracle_seconds)].filter(Boolean).join(" · ");
+  return texts.filter(Boolean).join(" · ");
 }
 
 function showDetail(cell) {
@@ -75,6 +74,7 @@ function showDetail(cell) {
     !statuses.has(cell.verdict) && h("p", "This release does not know the verdict, and counts it as a failure."),
     reason && h("p.reason", reason),
     cell.evidence && evidenceView(cell),
+    run && commandView(rerunCommand(run, cell)),
     facts({
       "Expected to fail": cell.expected,
       "Would be": cell.actual && badge(cell.actual),
@@ -90,7 +90,6 @@ function showDetail(cell) {
       Trials: cell.trials > 1 && String(cell.trials),
       "Build cache": cell.build_cache,
       "Oracle cache": cell.oracle_cache,
-      Rerun: run && commandView(rerunCommand(run, cell)),
     }),
   );
 }

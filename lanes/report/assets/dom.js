@@ -70,7 +70,7 @@ function paged(holder, items, render, step = PAGE) {
   return more;
 }
 
-function table(columns, items, cellsOf = (row) => row, step = PAGE) {
+function table(columns, items, cellsOf, step = PAGE) {
   const body = h("tbody");
   const more = paged(body, items, (item) => h("tr", cellsOf(item).map((cell) => h("td", [cell]))), step);
   const head = h("thead", h("tr", columns.map((name) => h("th", { scope: "col" }, name))));

@@ -1,5 +1,6 @@
 // Puts the page together, and keeps every section to the cells that the search and the filters leave.
 
+const LISTED = 10;
 const wanted = new Set();
 
 function refresh() {
@@ -23,6 +24,10 @@ function showVerdicts() {
     return h(`button.${toneOf(verdict)}`, { value: verdict, click: toggle }, label);
   });
   fill(byId("verdicts"), buttons);
+}
+
+function listingView({ title, columns, rows }) {
+  return h("section", h("h2", title), rows.length ? table(columns, rows, (row) => row, LISTED) : h("p.quiet", "None."));
 }
 
 /** Goes to the cell that an address such as `#cell-12` names. */
@@ -57,7 +62,7 @@ function listen() {
 }
 
 document.querySelector("main").hidden = false;
-fill(byId("listings"), data.listings.map(([title, columns, ...rows]) => h("section", h("h2", title), rows.length ? table(columns, rows) : h("p.quiet", "None."))));
+fill(byId("listings"), data.listings.map(listingView));
 byId("cases").hidden = !cells.length;
 arrange();
 showVerdicts();

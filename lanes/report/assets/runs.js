@@ -59,6 +59,7 @@ function runView(run) {
       Project: run.project,
       Options: Object.entries(options).map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", "),
       Corpus: digestView(run.corpus),
+      Settings: digestView(run.settings),
       Normalization: run.rules?.map((rule) => h("div", h("code", rule.name), ` in ${rule.suite}: ${rule.reason}`)),
     }),
     run.targets?.map(targetView),

@@ -6,7 +6,7 @@ const PHASES = ["build", "binary", "oracle", "other"];
 function ratioText(binary, oracle) {
   if (!binary || !oracle) return "";
   const ratio = binary / oracle;
-  return `${ratio < 100 ? ratio.toPrecision(2).replace(/^1\.0e\+2$/, "100") : figure(Math.round(ratio))}× the oracle's time`;
+  return `${ratio < 10 ? ratio.toPrecision(2) : figure(Math.round(ratio))}× the oracle's time`;
 }
 
 /** Seconds for each of PHASES. What a cache or a recording stood in for took no time in this run. */
@@ -37,19 +37,17 @@ function timeTable(name, items, labelOf, phasesIn) {
   return h("div.figures", table(heads, items, row, SLOWEST));
 }
 
+/** For the suites whose point is their time. A wrong answer's time says nothing. */
 function speedView(found) {
-  const pairs = found.filter((cell) => cell.verdict === "pass" && cell.binary_seconds && cell.oracle_seconds);
-  if (!pairs.length) return null;
-  const longer = (cell) => Math.max(cell.binary_seconds, cell.oracle_seconds);
+  const timed = new Set(data.runs.flatMap((run) => run.timed ?? []));
+  const pairs = found.filter((cell) => timed.has(cell.suite) && cell.verdict === "pass");
   const row = (cell) => [
     linkTo(cell),
     duration(cell.binary_seconds),
-    duration(cell.oracle_seconds),
+    cell.oracle_seconds && duration(cell.oracle_seconds),
     ratioText(cell.binary_seconds, cell.oracle_seconds),
   ];
-  return folded("The binary against the oracle, in the cells that pass", () =>
-    h("div.figures", table(["Cell", "binary", "oracle", "ratio"], pairs.sort((a, b) => longer(b) - longer(a)), row)),
-  );
+  return pairs.length && h("div.figures.speed", table(["Benchmark", "binary", "oracle", "the binary takes"], pairs, row));
 }
 
 function cacheView(name, found, field) {
@@ -72,12 +70,12 @@ function showTime(found) {
   const slowest = () => timeTable("Cell", timed.sort((a, b) => b.seconds - a.seconds), linkTo, (cell) => phasesOf([cell]));
   fill(
     byId("time").lastElementChild,
+    speedView(timed),
     h("p.quiet", "Summed over cells, which run side by side. Other is shipping, repeats, reference builds and judging."),
     timeTable("Suite", suites, (suite) => suite.name, (suite) => suite.phases),
     h(
       "div.groups",
       folded("The slowest cells", slowest),
-      speedView(timed),
       cacheView("Build cache", found, "build_cache"),
       cacheView("Oracle cache", found, "oracle_cache"),
     ),
