@@ -9,7 +9,7 @@ from typing import Self
 
 import msgspec
 
-from lanes.discover.case import Case
+from lanes.discover.case import Case, Suite
 from lanes.errors import CrosslaneError, HarnessError
 from lanes.expectations.apply import Expectations
 from lanes.judge.verdicts import status_of
@@ -50,6 +50,8 @@ class Crew:
         self._workers: list[threading.Thread] = []
         self._listings = ExitStack()
         self._built: dict[str, Built] = {}  # by source, for the programs that list their tests
+        self._builders: dict[Suite, Examination] = {}
+        self._sharing = threading.Lock()
         self._decided: dict[tuple[str, ...], Result] = {}
         self._failed_fast = False
         self.problem: HarnessError | None = None
@@ -126,7 +128,7 @@ class Crew:
                 cell, began = self._cell(job.case, mode), time.monotonic()
                 try:
                     if not (result := self._skipped(job.case, cell) or self._decided.get(cell.cell)):
-                        built = self._built.get(job.case.source.origin)
+                        built = self._programs(job)
                         examination = examination or opened.enter_context(
                             self._examiner.of(self._session, job.case, built)
                         )
@@ -135,6 +137,21 @@ class Crew:
                     reason = str(error) if isinstance(error, CrosslaneError | OSError) else repr(error)
                     result = msgspec.structs.replace(cell, verdict="error", reason=reason)
                 yield msgspec.structs.replace(result, seconds=round(time.monotonic() - began, 4))
+
+    def _programs(self, job: Job) -> Built | None:
+        """What is already built of the case. The first case of a suite that shares a build makes it."""
+        case = job.case
+        if not case.suite.shares_build:
+            return self._built.get(case.source.origin)
+        with self._sharing:
+            if case.suite not in self._builders:
+                self._builders[case.suite] = self._listings.enter_context(
+                    self._examiner.of(self._session, case)
+                )
+            builder = self._builders[case.suite]
+            for mode in job.modes:
+                builder.build(builder.sides.compiler, mode)
+            return dict(builder.built)
 
     def _cell(self, case: Case, mode: str) -> Result:
         return blank_result(self._session.plan, self._session.target.triple, case, mode)

@@ -4,14 +4,13 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
-from lanes import __version__
+from lanes.config.lanes import Lane
 from lanes.config.options import Options
-from lanes.config.project import Project
+from lanes.config.project import Project, load_project
 from lanes.crew import Crew, blank_result
 from lanes.errors import CrosslaneError, UsageError
 from lanes.expectations.apply import Expectations
@@ -22,7 +21,7 @@ from lanes.plan import Job, Plan, check_packs, make_plan
 from lanes.printable import say
 from lanes.report.events import Event, Finished, Listener, Note, Planned, Started
 from lanes.report.folder import RunFolder, default_folder, new_run_id
-from lanes.report.model import Report, Result, RuleRecord, Run, TargetRecord
+from lanes.report.model import Report, Result, Run, TargetRecord
 from lanes.report.terminal import Terminal
 from lanes.run.canary import check_canary
 from lanes.run.comparison import Comparison
@@ -33,17 +32,26 @@ from lanes.targets import Target
 
 def run_lane(project: Project, options: Options, out: Path | None = None) -> Report:
     """What `inv lane` does."""
-    return run_plan(make_plan(project, options), out)
+    plan = make_plan(project, options)
+    with lane_lock(plan, say) as waited:
+        # Files may have been saved during the wait.
+        return run_plan(make_plan(load_project(project.root), options) if waited else plan, out)
 
 
 def run_plan(plan: Plan, out: Path | None = None) -> Report:
     run_id = new_run_id(plan.lane.name)
     out = out or default_folder(plan.project.root, run_id)
-    pipeline = Pipeline(plan, out, [Terminal(out)], run_id=run_id)
-    with lane_lock(plan, say):
-        report = pipeline.run()
+    report = Pipeline(plan, out, [Terminal(out)], run_id=run_id).run()
     update_history(plan.project.root, plan.lane.name, report)
     return report
+
+
+def _examiner_of(lane: Lane) -> type[Examination]:
+    if lane.libraries:
+        from lanes.libraries.examination import LibraryExamination
+
+        return LibraryExamination
+    return Comparison
 
 
 class Pipeline:
@@ -62,7 +70,7 @@ class Pipeline:
         self.plan = plan
         self._expectations = Expectations(plan.project)
         self._expect = expect
-        self._examiner = examiner or Comparison
+        self._examiner = examiner or _examiner_of(plan.lane)
         self._folder = RunFolder(out)
         self._listeners = listeners
         self._id = run_id or new_run_id(plan.lane.name)
@@ -77,20 +85,7 @@ class Pipeline:
 
     def run(self) -> Report:
         plan, began, interrupted = self.plan, time.monotonic(), False
-        run = Run(
-            id=self._id,
-            crosslane=__version__,
-            project=str(plan.project.root),
-            options=plan.options,
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
-            corpus=plan.corpus_digest(),
-            cells=self._cell_count(),
-            rules=tuple(
-                RuleRecord(suite.name, rule.settings.name, rule.settings.reason)
-                for suite in plan.suites
-                for rule in suite.rules
-            ),
-        )
+        run = msgspec.structs.replace(plan.as_run(self._id), cells=self._cell_count())
         with interrupted_once():
             try:
                 self._emit(Started(run))
@@ -112,6 +107,7 @@ class Pipeline:
         try:
             with closing(Session(self.plan, target, lambda text: self._emit(Note(text)))) as session:
                 self._emit(session.record)
+                self._examiner.preflight(session)
                 check_canary(session)
                 with Crew(
                     session, self._examiner, self._expectations, self._expect, self._folder, self._emit
@@ -129,8 +125,7 @@ class Pipeline:
     def _replan(self, target: Target, jobs: list[Job]) -> None:
         self._work[target.triple] = jobs
         self._emit(Planned(self._cell_count()))
-        if not self.plan.options.shard:
-            self.plan.selection.check(any(self._work.values()))
+        self.plan.selection.check(bool(self.plan.options.shard) or any(self._work.values()))
 
     def _finish(self, run: Run) -> Report:
         cells = (

@@ -3,9 +3,11 @@
 import hashlib
 import time
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 
 import msgspec
 
+from lanes import __version__
 from lanes.config.lanes import Lane, find_lane
 from lanes.config.options import Options, complete
 from lanes.config.project import ROLES, Project
@@ -14,11 +16,13 @@ from lanes.discover.case import Case, Suite
 from lanes.discover.selection import Selection
 from lanes.discover.suites import discover, lane_suites
 from lanes.errors import UsageError, suggest
-from lanes.files import digest_of, tree_digest
+from lanes.expectations.entries import load_entries
+from lanes.files import describe, digest_of, tree_digest
 from lanes.history import History, read_history
 from lanes.hosts.choose import box_target
 from lanes.packs import check_pack
 from lanes.printable import say
+from lanes.report.model import RuleRecord, Run
 from lanes.targets import Target, find_target, native_target
 
 # A file's times come from a clock that lags by up to a tick.
@@ -71,6 +75,36 @@ class Plan(msgspec.Struct, frozen=True):
     def recorded(self, suite: Suite) -> Recorded:
         return recording_policy(self.options, suite)
 
+    def settings_digest(self) -> str:
+        """Covers what decides a verdict beside the cases and the tools, and is the same in every checkout."""
+        project = self.project
+        tables = msgspec.structs.replace(
+            project.settings, release={}, compat={}, bench={}, reduce={}, bisect={}, lists={}, jobs=None
+        )
+        rules = {suite.name: [rule.settings for rule in suite.rules] for suite in self.suites}
+        canary = project.root / project.lane(self.lane.name).canary
+        planted = describe(canary, "").digest if canary.is_file() else ""
+        return digest_of([tables, load_entries(project), project.targets, rules, planted])
+
+    def as_run(self, run_id: str) -> Run:
+        """What a report says of a run before it starts."""
+        triples = tuple(target.triple for target in self.targets)
+        return Run(
+            id=run_id,
+            crosslane=__version__,
+            project=str(self.project.root),
+            options=msgspec.structs.replace(self.options, targets=triples),
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            corpus=self.corpus_digest(),
+            settings=self.settings_digest(),
+            timed=tuple(suite.name for suite in self.suites if suite.timed),
+            rules=tuple(
+                RuleRecord(suite.name, rule.settings.name, rule.settings.reason)
+                for suite in self.suites
+                for rule in suite.rules
+            ),
+        )
+
     def corpus_digest(self) -> str:
         """Covers every selected case and what it uses, and is the same for all shards and checkouts."""
         digest = hashlib.sha256(digest_of({suite.name: suite.seal for suite in self.suites}).encode())
@@ -88,6 +122,8 @@ def shard_of(case: Case, target: Target, mode: str, count: int) -> int:
 
 
 def recording_policy(options: Options, suite: Suite) -> Recorded:
+    if options.live and suite.tool("oracle", options.lane):
+        return "never"
     lane = suite.project.lane(options.lane)
     return "always" if options.recorded else suite.settings.recorded or lane.recorded or "never"
 
@@ -97,10 +133,12 @@ def make_plan(project: Project, options: Options) -> Plan:
     options = complete(options, project)
     lane = find_lane(options.lane)
     selection = Selection(project, options)
-    suites = selection.suites(lane_suites(project, lane))
+    suites = selection.suites(lane_suites(project, lane, options.suites))
     modes = {suite: _compiler(options, suite).mode_names for suite in suites}
     _check_modes(project, options, {mode for names in modes.values() for mode in names})
-    cases = (case for suite in suites for case in discover(suite, options, selection.wants))
+    cases = (
+        case for suite in suites for case in discover(suite, options, selection.wants, selection.may_hold)
+    )
     selected = tuple(_jobs(cases, modes, options))
     selection.check(bool(selected))
     suites = list(dict.fromkeys(job.case.suite for job in selected))

@@ -1,5 +1,8 @@
 """Shows users' text and bytes so that nothing is invisible and nothing steers a terminal."""
 
+from collections.abc import Iterator
+
+_DIFF_LINES = 200
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
 
 
@@ -25,6 +28,21 @@ def visible(data: bytes) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
+
+
+def changed_lines(before: bytes, after: bytes) -> Iterator[str]:
+    """A diff of the lines from the first that changed. Matching is slow on long texts, so it has a limit."""
+    from difflib import unified_diff
+
+    ours, theirs = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    same = next((at for at, line in enumerate(ours) if theirs[at : at + 1] != [line]), len(ours))
+    start = max(0, same - 1)
+    shown = ([visible(line) for line in lines[start : start + _DIFF_LINES]] for lines in (ours, theirs))
+    yield from (
+        line[:300] for line in list(unified_diff(next(shown), next(shown), n=1))[3:] if line[:2] != "@@"
+    )
+    if max(len(ours), len(theirs)) > start + _DIFF_LINES:
+        yield f"(nothing is shown past line {start + _DIFF_LINES})"
 
 
 def say(text: str) -> None:

@@ -21,7 +21,7 @@ class Recording(msgspec.Struct, frozen=True):
     case: str
     target: str
     version: str  # the oracle's
-    source: str  # one digest of the case's files and what it uses
+    source: str  # one digest of the case's files, what it uses, and its suite's variables and rules
     oracle: StoredObservation
 
 
@@ -30,7 +30,10 @@ class RefusedError(Exception):
 
 
 def source_digest(case: Case) -> str:
-    return digest_of([tree_digest((case.source, *case.files)), case.suite.seal, case.suite.settings.env])
+    suite = case.suite
+    rules = [(rule.settings.pattern, rule.settings.replace, rule.settings.stream) for rule in suite.rules]
+    own = tree_digest((case.source, *case.files))
+    return digest_of([own, suite.seal, suite.settings.env, suite.settings.effects, rules])
 
 
 def recording_path(case: Case, triple: str) -> Path:

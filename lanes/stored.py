@@ -2,6 +2,7 @@
 
 import msgspec
 
+from lanes.judge.signature import masked_digest
 from lanes.observation import Change, Ending, Observation, Output
 
 
@@ -17,6 +18,17 @@ class StoredObservation(msgspec.Struct, frozen=True, omit_defaults=True):
     stderr: StoredOutput
     effects: tuple[Change, ...] | None = None
     driver: "StoredObservation | None" = None
+
+
+def outputs(seen: Observation) -> list[Output]:
+    """All the bytes that `store` would keep."""
+    effects = Output("".join(map(ascii, seen.effects or ())).encode())
+    return [seen.stdout, seen.stderr, effects, *(outputs(seen.driver) if seen.driver else ())]
+
+
+def mentions(seen: Observation, path: str) -> bool:
+    """What holds the path of one run is of no use to another."""
+    return any(masked_digest(output, {path: ""}).hex() != output.digest for output in outputs(seen))
 
 
 def store(seen: Observation) -> StoredObservation:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -80,7 +81,7 @@ class Implementation:
     def values(self, pack_roots: dict[str, str]) -> dict[str, str | Sequence[str]]:
         """The placeholders that are the same for every case."""
         packs = {f"pack:{name}": root for name, root in pack_roots.items()}
-        return {"target": self.target.triple, "zig": str(zig_path()), **packs}
+        return {"target": self.target.triple, "zig": str(zig_path()), "python": sys.executable, **packs}
 
     def command(self, words: tuple[str, ...], recipe: Recipe, values: placeholders.Values) -> tuple[str, ...]:
         """Fills `build` or `run`. A directive's arguments follow `{flags}`, or else precede the source."""

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 
 from lanes.cache.keys import Key
 from lanes.cache.store import Store
-from lanes.judge.signature import masked_digest
-from lanes.observation import Observation, Output
-from lanes.stored import StoredObservation, restore, store
+from lanes.observation import Observation
+from lanes.stored import StoredObservation, mentions, outputs, restore, store
 
 _LARGEST = 1 << 20
 _AUDIT_EVERY = 50
@@ -37,12 +36,7 @@ class OracleCache:
         return hit == 0 or hit % _AUDIT_EVERY == self._audited
 
     def keep(self, key: Key, seen: Observation, own_folder: str) -> None:
-        outputs = [seen.stdout, seen.stderr, Output("".join(map(ascii, seen.effects or ())).encode())]
-        outputs += [seen.driver.stdout, seen.driver.stderr] if seen.driver else []
-        if all(
-            output.size <= _LARGEST and masked_digest(output, {own_folder: ""}).hex() == output.digest
-            for output in outputs
-        ):
+        if all(output.size <= _LARGEST for output in outputs(seen)) and not mentions(seen, own_folder):
             self._store.write("oracles", key.digest, store(seen))
             key.remember()
 

@@ -65,7 +65,7 @@ class Project(msgspec.Struct, frozen=True):
 
         if not tool.build and not tool.run:
             raise UsageError(f"{self.where(table)} has no command.", "Give it `build`, `run` or both.")
-        anywhere = {"target", "zig", *(f"pack:{name}" for name in tool.packs)}
+        anywhere = {"target", "zig", "python", *(f"pack:{name}" for name in tool.packs)}
         per_case = anywhere | {"source", "output", "tmp"}
         placeholders.check(tool.version, anywhere, where("version"))
         placeholders.check(tool.build, per_case | {"flags", "depfile"}, where("build"))
@@ -86,8 +86,8 @@ class Project(msgspec.Struct, frozen=True):
 _NO_SETTINGS = LaneSettings()
 
 
-def find_project(folder: str | os.PathLike[str] | None) -> Path:
-    """The folder given, else the nearest with a `lanes.toml`, else in the checkout its C example."""
+def find_project(folder: str | os.PathLike[str] | None, fallback: str = "") -> Path:
+    """The folder given, else the nearest project, else `fallback`, else the checkout's C example."""
     start = Path(folder or ".").resolve()
     if start.name == FILE_NAME and start.is_file():
         return start.parent
@@ -96,6 +96,8 @@ def find_project(folder: str | os.PathLike[str] | None) -> Path:
             return candidate
         for namesake in candidate.glob("[Ll][Aa][Nn][Ee][Ss].[Tt][Oo][Mm][Ll]"):
             raise UsageError(f"{namesake} is not a file named {FILE_NAME}, in lower case.", "Rename it.")
+    if not folder and fallback and Path(fallback, FILE_NAME).is_file():
+        return Path(fallback)
     if not folder and CHECKOUT and start.is_relative_to(CHECKOUT.resolve()):
         return CHECKOUT.resolve() / "examples" / "c"
     raise UsageError(
@@ -104,9 +106,9 @@ def find_project(folder: str | os.PathLike[str] | None) -> Path:
     )
 
 
-def load_project(folder: str | os.PathLike[str] | None = None) -> Project:
+def load_project(folder: str | os.PathLike[str] | None = None, fallback: str = "") -> Project:
     """Checks the whole file, but for the suites, whose keys depend on their kind."""
-    root = find_project(folder)
+    root = find_project(folder, fallback)
     project = Project(root, load_toml(root / FILE_NAME, ProjectSettings), load_targets(root))
     for name, lane in project.settings.lanes.items():
         find_lane(name, project.where(f"lanes.{name}"))

@@ -1,7 +1,7 @@
 """A case, and the suite that holds it. A kind of suite is a subclass: docs/kinds.md."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -30,6 +30,12 @@ class Case(msgspec.Struct, frozen=True):
     detail: Any = None  # the kind's own
 
     @property
+    def declared_exit(self) -> int | str | None:
+        """A status, a signal's name, or None for any status."""
+        given = self.directives.exit
+        return given if given is not None or self.suite.settings.exit == "any" else 0
+
+    @property
     def sources(self) -> tuple[str, ...]:
         return self.fixture.sources if self.fixture else (self.source.origin,)
 
@@ -42,12 +48,18 @@ class Suite:
     reads_directives: ClassVar[bool] = True
     # Each case's program first runs to list its tests, which `tests` turns into cases of their own.
     lists_tests: ClassVar[bool] = False
+    shares_build: ClassVar[bool] = False  # its cases all have the same source, which is built once
+    timed: ClassVar[bool] = False  # the summary of a run shows the times of its cells
 
     def __init__(self, name: str, settings: SuiteSettings, project: Project) -> None:
         self.name = name
         self.settings = settings
         self.project = project
         self.rules = load_rules(settings.normalize, project, f"suites.{name}.normalize")
+
+    def own_cases(self, worth_reading: Callable[[str], bool]) -> Iterable[Case] | None:
+        """For a kind whose cases are not the matches of `files`. It may leave out ids not worth reading."""
+        return None
 
     def variants(self, case: Case) -> Iterable[Case]:
         """The ways in which one file runs."""

@@ -26,15 +26,16 @@ def staging_folder() -> Path:
     return home() / "staged"
 
 
-def restage(case: Case, contents: Mapping[str, bytes]) -> Case:
+def restage(case: Case, contents: Mapping[str, bytes], owner: str = "") -> Case:
     """The case with new content for some of its files, given by their paths from the project folder.
 
     Its other files and the suite's `uses` are copied beside them, so that relative imports still work.
+    A copy with an `owner` is shared with nobody else, so that the owner may remove it.
     """
     known = {file.path: file for file in (*case.suite.uses, *case.files, case.source)}
     new = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
     kept = [file for path, file in known.items() if path not in new]
-    folder = _folder(staging_folder()) / digest_of([new, tree_digest(kept)])[:20]
+    folder = _folder(staging_folder()) / (owner + digest_of([new, tree_digest(kept)])[:20])
     root = posixpath.join(folder, *["_"] * climb([*known, *new]))
 
     def copy(path: str) -> File:

@@ -1,7 +1,7 @@
 """Loads a project's suites and finds their cases."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from lanes.config.lanes import Lane, find_lane
@@ -34,9 +34,20 @@ def load_suites(project: Project) -> list[Suite]:
     return suites
 
 
-def lane_suites(project: Project, lane: Lane) -> list[Suite]:
-    suites = [suite for suite in load_suites(project) if lane.name in (suite.settings.lanes or [lane.name])]
-    if not suites or lane.libraries:
+def lane_suites(project: Project, lane: Lane, named: Sequence[str] = ()) -> list[Suite]:
+    """A suite with `lanes = []` runs only when it is `named`."""
+    suites = [
+        suite
+        for suite in load_suites(project)
+        if (lanes := suite.settings.lanes) is None
+        or lane.name in lanes
+        or (not lanes and suite.name in named)
+    ]
+    if lane.libraries:
+        from lanes.libraries.suite import library_suites
+
+        suites = library_suites(project)
+    if not suites:
         table = "libraries" if lane.libraries else "suites"
         raise UsageError(
             f"{project.file} has nothing for the {lane.name} lane.", f"Add a table [{table}.NAME]."
@@ -44,24 +55,36 @@ def lane_suites(project: Project, lane: Lane) -> list[Suite]:
     return suites
 
 
-def discover(suite: Suite, options: Options, wanted: Callable[[str], bool]) -> Iterator[Case]:
-    """The suite's cases whose id is `wanted`, in order."""
-    has_variants = type(suite).variants is not Suite.variants
-    for name, path in _files(suite):
-        if has_variants or wanted(name):
-            cases = suite.variants(read_case(suite, path))
-            yield from (case for case in cases if suite.lists_tests or wanted(case.id))
+def discover(
+    suite: Suite, options: Options, wanted: Callable[[str], bool], may_hold: Callable[[str], bool] = bool
+) -> Iterator[Case]:
+    """The suite's cases whose id is `wanted`. `may_hold` says whether a file may have such a variant."""
+    # Where an id may grow a `#variant`, the file must be read to know it.
+    worth_reading = wanted if type(suite).variants is Suite.variants and not suite.lists_tests else may_hold
+    found = suite.own_cases(worth_reading)
+    if suite.settings.generator:
+        from lanes.generate.cases import generated_cases
+
+        found = generated_cases(suite, options, worth_reading)
+    if found is None:
+        found = (read_case(suite, path) for name, path in suite_files(suite) if worth_reading(name))
+    variants = (variant for case in found for variant in suite.variants(case))
+    return (case for case in variants if suite.lists_tests or wanted(case.id))
 
 
 def case_paths(project: Project) -> list[str]:
     """The ids of every lane's cases, less their variants. It reads none of them."""
-    return [
-        *project.settings.libraries,
-        *(name for suite in load_suites(project) for name, _ in _files(suite)),
-    ]
+    from lanes.generate.cases import default_ids
+
+    ids = list(project.settings.libraries)
+    for suite in load_suites(project):
+        ids += default_ids(suite) if suite.settings.generator else ()
+        ids += (name for name, _ in suite_files(suite)) if suite.settings.files else ()
+    return ids
 
 
-def _files(suite: Suite) -> Iterator[tuple[str, str]]:
+def suite_files(suite: Suite) -> Iterator[tuple[str, str]]:
+    """The id and the path of each match of `files`."""
     project, settings = suite.project, suite.settings
     paths = globs.expand(project.root, listed(settings.files), folders=True)
     if not paths:

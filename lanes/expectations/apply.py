@@ -35,6 +35,14 @@ class Expectations:
             else ""
         )
 
+    def foresee(self, case: Case, cell: Result, emulated: bool) -> tuple[str, str] | None:
+        """What is known to be the matter with a cell, and why, without running it."""
+        if reason := self.skip_reason(case, cell, emulated):
+            return "skipped", reason
+        return next(
+            (("expected to fail", entry.reason) for _, entry in self.xfails.covering(cell, emulated)), None
+        )
+
     def apply(self, result: Result, emulated: bool) -> Result:
         if result.verdict == "refused" and self._gated(result):
             return msgspec.structs.replace(result, verdict="skipped", actual="refused", evidence=None)

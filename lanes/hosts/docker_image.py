@@ -148,7 +148,13 @@ def _folder(target: Target, project: Path | None) -> Path:
 
 def _lab_base(folder: Path, platform: str) -> Base | None:
     default = re.search(r"""(?m)^\s*(?i:ARG)\s+BASE=["']?([^\s"']+)""", read_text(folder / "Dockerfile"))
-    return replacement(default[1]) if default and _architecture(platform) in ARCHITECTURES else None
+    base = replacement(default[1]) if default else None
+    if base and _architecture(platform) not in ARCHITECTURES:
+        raise HarnessError(
+            f"The lab's Docker engine cannot run {platform} programs.",
+            "Use an engine of your own that emulates it, or use --host with a board.",
+        )
+    return base
 
 
 def _contents(folder: Path) -> list[object]:

@@ -28,17 +28,16 @@ def cast_vote(
     return Vote(engine, family, "neither" if divergence(rules, seen, binary) else "binary")
 
 
-def families(votes: Sequence[Vote], side: str) -> set[str]:
-    return {vote.family for vote in votes if vote.agrees_with == side}
+def outvoted(votes: Sequence[Vote], compiler_family: str = "") -> str:
+    """The count, if the oracle loses. A split family supports it, and the compiler's own has no say."""
+    for_oracle = {vote.family for vote in votes if vote.agrees_with == "oracle"}
+    against = {vote.family for vote in votes if vote.agrees_with == "binary"} - for_oracle - {compiler_family}
+    if len(against) < 2 or len(against) <= len(for_oracle):
+        return ""
+    return f"{len(against)} families of engines side with the binary, and {len(for_oracle)} with the oracle"
 
 
 def with_votes(finding: Finding, votes: Sequence[Vote], compiler_family: str) -> Finding:
-    """A family that is split supports the oracle, and the compiler's own is not independent of it."""
-    for_oracle = families(votes, "oracle")
-    for_binary = families(votes, "binary") - for_oracle - {compiler_family}
-    if len(for_binary) < 2 or len(for_binary) <= len(for_oracle):
-        return finding
-    tally = (
-        f"{len(for_binary)} families of engines side with the binary, and {len(for_oracle)} with the oracle"
-    )
-    return msgspec.structs.replace(finding, verdict="oracle-suspect", reason=f"{finding.reason}; {tally}")
+    if count := outvoted(votes, compiler_family):
+        return msgspec.structs.replace(finding, verdict="oracle-suspect", reason=f"{finding.reason}; {count}")
+    return finding

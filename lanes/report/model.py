@@ -147,12 +147,15 @@ class Run(Record, frozen=True):
     started: str
     seconds: float = 0.0
     corpus: str = ""  # one digest of the selected cases, before sharding
+    settings: str = ""  # one digest of the configuration and the expectations that judged it
     cells: int = 0  # planned, in this shard
     targets: tuple[TargetRecord, ...] = ()
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     rules: tuple[RuleRecord, ...] = ()
+    timed: tuple[str, ...] = ()  # the suites whose times are of interest
     interrupted: bool = False
+    scoreboard: bool = False  # its modes are engines
     stopped_early: bool = False  # by --fail-fast
 
 

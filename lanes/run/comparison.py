@@ -79,7 +79,7 @@ class Comparison(Examination):
         expected = self.observe(link, folder, reference) if isinstance(reference, Shipment) else reference
         if expected and oracle_failure(self.rules, expected):
             return Trial(folder, expected, None)
-        return Trial(folder, expected, self.observe(link, folder, binary))
+        return Trial(folder, expected, self.observe(link, folder, binary, expected))
 
     def _against_recording(self, binary: Shipment) -> Outcome:
         try:
@@ -87,7 +87,7 @@ class Comparison(Examination):
         except RefusedError as refusal:
             finding = Finding("oracle-failed", str(refusal), "recording", ("recording",))
             return Outcome(finding, binary.program, fields={"recorded": "refused"})
-        trials = self.trials(normalize(expected, self.case.suite.rules), binary)
+        trials = self.trials(expected, binary)
         made_by = f"{recording.version or 'the oracle'} on {recording.target}"
         return self.decide(binary, None, trials, {"recorded": made_by})
 
@@ -96,6 +96,7 @@ class Comparison(Examination):
         reasons = {
             "the case or its suite is live": case.directives.live or case.suite.settings.live,
             "the fixture has more processes": case.fixture and case.fixture.companions,
+            "a live oracle was asked for": self.session.plan.options.live,
             "--repeat": self.session.plan.options.repeat > 1,
             "the oracle has no `inputs` or pack": tool.inputs is None and not tool.packs,
             "the suite has no `uses`": case.suite.settings.uses is None,
@@ -123,7 +124,7 @@ class Comparison(Examination):
         cache = self.session.oracle_cache
         assert cache
         with link.folder() as folder:
-            seen = self.observe(link, folder, binary)
+            seen = self.observe(link, folder, binary, remembered)
             agrees = judge(self.rules, [Trial(folder, remembered, seen)])[0] is None
             if agrees and not audit:
                 return [Trial(folder, remembered, seen)], "hit"

@@ -56,7 +56,7 @@ class Examination(ABC):
         directives, settings = case.directives, case.suite.settings
         self.env = session.settings.env | settings.env | directives.env
         self.rules = Rules(
-            exit=directives.exit if directives.exit is not None or settings.exit == "any" else 0,
+            exit=case.declared_exit,
             stderr=settings.stderr or session.settings.stderr or "auto",
             stderr_pattern=directives.stderr,
             windows=session.target.os == "windows",
@@ -75,6 +75,10 @@ class Examination(ABC):
             finally:
                 if session.record.host and not built:
                     examination._forget()
+
+    @classmethod  # noqa: B027 - most need nothing
+    def preflight(cls, session: Session) -> None:
+        """Readies what the cases of a target need, so that what is missing is said once."""
 
     @abstractmethod
     def outcome(self, mode: str) -> Outcome: ...
@@ -117,8 +121,10 @@ class Examination(ABC):
                     raise HarnessError(f"{source.path} did not build: {failure.reason}.", failure.log)
         return shipments
 
-    def observe(self, link: Link, folder: str, shipment: Shipment) -> Observation:
-        """Runs one side in a freshly rolled-back `folder`."""
+    def observe(
+        self, link: Link, folder: str, shipment: Shipment, expected: Observation | None = None
+    ) -> Observation:
+        """Runs one side in a freshly rolled-back `folder`. `expected` is what the oracle did, if known."""
         case, sanitizer = self.case, self.session.sanitizer
         companions = self.companions()
         trees = [shipment.tree, *(other.tree for other in companions.values())]
@@ -129,7 +135,9 @@ class Examination(ABC):
         launcher = Launcher(link, folder, case, self.cargo, self.env, self.sides.oracle)
         command = launcher.program(shipment)
         command = extended(
-            command, case.directives.args, sanitizer.options(folder, command.env) if sanitizer else {}
+            command,
+            case.directives.args,
+            sanitizer.options(folder, command.env, self.rules.exit) if sanitizer else {},
         )
         command = msgspec.structs.replace(command, stdin=case.directives.stdin)
         if case.fixture and case.fixture.companions:
@@ -141,7 +149,9 @@ class Examination(ABC):
         else:
             seen = link.connection.run(command)
         if sanitizer:
-            seen = sanitizer.inspect(seen, folder)
+            seen = sanitizer.inspect(
+                seen, folder, expected if implementation is self.sides.compiler else seen
+            )
         if case.suite.settings.effects:
             seen = msgspec.structs.replace(seen, effects=self.cargo.effects(link, folder))
         return normalize(seen, case.suite.rules)

@@ -24,7 +24,7 @@ from lanes.hosts.local import LocalHost
 from lanes.plan import Plan
 from lanes.report.model import HostRecord, TargetRecord
 from lanes.run.identity import Identity
-from lanes.run.sanitizer import Sanitizer, why_no_leak_detection
+from lanes.run.sanitizer import Sanitizer
 from lanes.ship.cargo import Shelf, source_folders
 from lanes.ship.site import Site
 from lanes.targets import Target, native_target
@@ -66,7 +66,11 @@ class Session:
             if self._site:
                 opened.callback(self._site.close)
             self.sides = {suite: self._sides(suite) for suite in plan.suites}
-            self.sanitizer = self._sanitizer() if plan.lane.sanitized else None
+            self.sanitizer = (
+                Sanitizer(self.settings, self.site.link.machine.emulation, notify)
+                if plan.lane.sanitized
+                else None
+            )
             self.record = TargetRecord(
                 triple=target.triple,
                 host=host_record(self._site) if self._site else None,
@@ -128,7 +132,8 @@ class Session:
         lane = self.plan.lane.name
         compiler_tool, oracle_tool = suite.tool("compiler", lane), suite.tool("oracle", lane)
         assert compiler_tool, "the plan has checked"
-        compiler, oracle = self.implementation("compiler", compiler_tool), None
+        table = suite.name if self.plan.lane.libraries else "compiler"
+        compiler, oracle = self.implementation(table, compiler_tool), None
         policy = self.plan.recorded(suite)
         if oracle_tool and policy != "always":
             try:
@@ -190,12 +195,6 @@ class Session:
             return Site(LocalHost(self.target, self.notify), self.target, self.notify)
         except HarnessError:
             return None
-
-    def _sanitizer(self) -> Sanitizer:
-        obstacle = why_no_leak_detection(self.site.link.machine.emulation)
-        if obstacle:
-            self.notify(f"Leaks are not detected: {obstacle}.")
-        return Sanitizer(self.settings, detect_leaks=not obstacle)
 
     def close(self) -> None:
         """May be called from another thread, to end whatever is in flight."""

@@ -51,6 +51,7 @@ class Connection:
         handshake: float = 60,
         patience: float = 60,
     ) -> None:
+        self.pipe = pipe
         self._link = Link(pipe, lambda number: self._uploads.spoil(number))
         self._uploads: Uploads = Uploads(self._link)
         hello = encode_fields([str(round(heartbeat * 1000)), str(round(patience * 1000))])

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from lanes.errors import UsageError
+
 if TYPE_CHECKING:
     from lanes.config.options import Options
 
 _HELP = {
+    "lane": "The lane. Default: plain.",
     "project": "The folder with lanes.toml. Default: the nearest one.",
     "target": "A target triple. Repeatable. Default: all that the lane serves.",
     "mode": "A mode of the compiler. Repeatable. Default: all.",
@@ -26,6 +29,12 @@ _HELP = {
 
 def help_for(*shared: str, **own: str) -> dict[str, str]:
     return {name: _HELP[name] for name in shared} | own
+
+
+def required(value: str, flag: str) -> str:
+    if not value:
+        raise UsageError(f"{flag} is missing.", _HELP.get(flag[2:], ""))
+    return value
 
 
 def options_from(lane: str, flags: Mapping[str, Any]) -> "Options":

@@ -15,6 +15,9 @@ from lanes.tasks.flags import help_for, options_from
         shard="I/N: run the I-th of N parts, from 1.",
         failed="Run only what failed last time.",
         fail_fast="Stop at the first failure.",
+        watch="Keep running, and rerun what a saved file affects.",
+        scheduler="The address of a Dask scheduler whose workers run the lane.",
+        live="Take no oracle result from the cache or a recording, as a qualification demands.",
         execute="library-cross: also run each probe on its target.",
         recorded="Judge against recordings, in place of the oracle.",
     ),
@@ -39,8 +42,11 @@ def lane(
     fail_fast: bool = False,
     execute: bool = False,
     recorded: bool = False,
+    live: bool = False,
     seed: str = "",
     count: str = "",
+    watch: bool = False,
+    scheduler: str = "",
 ) -> int:
     """Build each case, run it beside the oracle on the target, and compare the bytes.
 
@@ -63,4 +69,13 @@ def lane(
     from lanes.config.project import load_project
     from lanes.pipeline import run_lane
 
-    return run_lane(load_project(project), options, Path(out) if out else None).status
+    folder = Path(out) if out else None
+    if watch:
+        from lanes.watch import watch_lane
+
+        return watch_lane(project, options, folder)
+    if scheduler:
+        from lanes.cluster import run_on_cluster
+
+        return run_on_cluster(load_project(project), options, scheduler, folder).status
+    return run_lane(load_project(project), options, folder).status
