@@ -1,0 +1,160 @@
+"""Runs Crosslane and a peer side by side on the same programs. docs/speed.md has the figures."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+import fabric
+import paramiko
+
+from benchmarks.trivial import JOBS, built_cases, cases_from_source, cost, lane
+from lanes.folders import DATA
+from lanes.lab.layout import find_lab
+from lanes.targets import native_target
+
+Figures = dict[str, float]
+BIN = Path(sys.executable).parent
+_LIT = """
+import lit.formats
+config.name = "trivial"
+config.suffixes = [".test"]
+config.test_format = lit.formats.ShTest()
+"""
+
+
+def _against(peer: Callable[[], float], ours: Callable[[], float], rounds: int) -> Figures:
+    """Medians of alternating rounds, after one run of ours that warms the build cache."""
+    ours()
+    theirs, own = map(median, zip(*((peer(), ours()) for _ in range(rounds)), strict=True))
+    return {"peer_seconds": theirs, "crosslane_seconds": own, "times_faster": theirs / own}
+
+
+def _each(pairs: list[tuple[Path, Path]], agree: Callable[[Path, Path], bool]) -> float:
+    began = time.perf_counter()
+    with ThreadPoolExecutor(JOBS) as pool:
+        assert all(pool.map(lambda pair: agree(*pair), pairs))
+    return time.perf_counter() - began
+
+
+def local(root: Path) -> Figures:
+    pairs = built_cases(root, 2000, native_target().triple)
+    (root / "lit").mkdir()
+    (root / "lit/lit.cfg").write_text(_LIT)
+    for oracle, binary in pairs:
+        script = f"RUN: {oracle} >%t.a\nRUN: {binary} >%t.b\nRUN: cmp %t.a %t.b\n"
+        (root / f"lit/{binary.stem}.test").write_text(script)
+    return _against(
+        lambda: cost(BIN / "lit", "-q", "-j", JOBS, "lit", cwd=root).seconds,
+        lambda: lane(root, "plain").seconds,
+        3,
+    )
+
+
+def docker(root: Path) -> Figures:
+    triple = "x86_64-linux-gnu.2.36"
+    pairs = built_cases(root, 500, triple)
+
+    def cli(*words: object) -> bytes:
+        argv = ["docker", "--host", find_lab().docker_url, *map(str, words)]
+        return subprocess.run(argv, check=True, stdout=subprocess.PIPE, timeout=120).stdout.strip()
+
+    def ours() -> float:
+        return lane(root, "linux", "--target", triple).seconds
+
+    def agree(*sides: Path) -> bool:
+        return len({cli("exec", container, f"/cases/{side.name}") for side in sides}) == 1
+
+    ours()
+    image = json.loads((root / "out/report.json").read_text())["runs"][0]["targets"][0]["host"]["image_id"]
+    container = cli("run", "--detach", "--rm", "--network", "none", image, "sleep", "1800").decode()
+    try:
+        cli("cp", root / "bin", f"{container}:/cases")
+        return _against(lambda: _each(pairs, agree), ours, 1)
+    finally:
+        cli("kill", container)
+
+
+def windows(root: Path) -> Figures:
+    pairs = built_cases(root, 200, "x86_64-windows-gnu")
+    config = fabric.Config(ssh_config=paramiko.SSHConfig.from_path(find_lab().ssh_config))
+    with fabric.Connection("windows-dev", config=config) as box:
+        box.open()
+
+        def agree(oracle: Path, binary: Path) -> bool:
+            """One copy and two commands: the same file stands for both sides."""
+            sftp = channels.pop()
+            sftp.put(str(binary), binary.name)
+            outputs = {box.run(binary.name, hide=True, in_stream=False, timeout=60).stdout for _ in range(2)}
+            sftp.remove(binary.name)
+            channels.append(sftp)
+            return outputs == {"hello\r\n"}
+
+        channels = [box.client.open_sftp() for _ in range(JOBS)]
+        return _against(lambda: _each(pairs, agree), lambda: lane(root, "windows").seconds, 1)
+
+
+def cache(root: Path) -> Figures:
+    shutil.copytree(DATA / "examples/scriptc", root / "scriptc")
+    root /= "scriptc"
+    lane(root, "plain", "--filter", "logarithm", cache="other")  # fetches the packs, and warms zig
+    empty = lane(root, "plain").seconds
+    warm = median(lane(root, "plain").seconds for _ in range(3))
+    return {"empty_cache_seconds": empty, "crosslane_seconds": warm, "times_faster": empty / warm}
+
+
+def listing(root: Path) -> Figures:
+    for name, text in (
+        ("empty", "from invoke import task\n@task\ndef a(c): pass\n"),
+        ("ours", "from lanes.tasks import ns\n"),
+    ):
+        (root / name).mkdir()
+        (root / name / "tasks.py").write_text(text)
+    empty, ours = (
+        lambda name=name: cost(BIN / "inv", "--list", cwd=root / name).seconds for name in ("empty", "ours")
+    )
+    figures = _against(empty, ours, 21)
+    figures["times_slower"] = 1 / figures.pop("times_faster")
+    return figures
+
+
+def scale(root: Path) -> Figures:
+    for count in (7_500, 75_000):
+        cases_from_source(root / str(count), count)
+    small, large = (lane(root / count, "plain") for count in ("7500", "75000"))
+    return {
+        "small_seconds": small.seconds,
+        "large_seconds": large.seconds,
+        "times_longer": large.seconds / small.seconds,
+        "large_megabytes": large.megabytes,
+    }
+
+
+def output(root: Path) -> Figures:
+    figures = {}
+    for megabytes in (1, 60):
+        cases_from_source(root / str(megabytes), 4)
+        for case in (root / f"{megabytes}/corpus").iterdir():
+            case.write_bytes(b"0123456789abcde\n" * (megabytes << 16))
+        figures[f"megabytes_for_{megabytes}_mb_outputs"] = lane(root / str(megabytes), "plain").megabytes
+    return figures
+
+
+BENCHMARKS = {one.__name__: one for one in (local, docker, windows, cache, listing, scale, output)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or BENCHMARKS:
+        if name not in BENCHMARKS:
+            raise SystemExit(f"No benchmark '{name}'. There are: {', '.join(BENCHMARKS)}.")
+        with tempfile.TemporaryDirectory() as scratch:
+            figures = BENCHMARKS[name](Path(scratch))
+        print(
+            json.dumps({"benchmark": name} | {key: round(value, 3) for key, value in figures.items()}),
+            flush=True,
+        )
