@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from lanes.config.options import switch
+from lanes.errors import HarnessError
 from lanes.hosts.base import Notify
 from lanes.plan import Plan
 
@@ -14,40 +15,46 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def lane_lock(plan: Plan, notify: Notify) -> Iterator[None]:
-    """The kernel drops the lock when its holder dies, so none is ever stale."""
-    if plan.options.filtered or plan.options.shard or switch("LANES_NO_LOCK"):
-        yield
+def lane_lock(plan: Plan, notify: Notify) -> Iterator[bool]:
+    """Yields whether it had to wait. The kernel drops the lock when its holder dies, so none is stale."""
+    if switch("LANES_NO_LOCK") or plan.options.filtered or plan.options.shard:
+        yield False
         return
     # Not the temporary folder of the environment, which differs between users and shells.
-    path = os.path.join(os.environ.get("LANES_LOCK_DIR") or "/tmp", f"crosslane-{plan.lane.name}.lock")
+    lock = _open(os.path.join(os.environ.get("LANES_LOCK_DIR") or "/tmp", f"crosslane-{plan.lane.name}.lock"))
     try:
-        lock = os.open(
-            path, os.O_RDWR | os.O_NOFOLLOW
-        )  # Linux refuses O_CREAT on another user's file in /tmp
-    except FileNotFoundError:
-        lock = os.open(path, os.O_RDWR | os.O_NOFOLLOW | os.O_CREAT, 0o666)
-        with suppress(PermissionError):
-            os.fchmod(lock, 0o666)
-    try:
-        _acquire(lock, plan.lane.name, notify)
+        waited = _acquire(lock, plan.lane.name, notify)
         os.ftruncate(lock, 0)
-        os.pwrite(
-            lock, os.fsencode(f"pid {os.getpid()}, {plan.project.root}, since {time.strftime('%X')}"), 0
-        )
-        yield
+        os.write(lock, os.fsencode(f"pid {os.getpid()}, {plan.project.root}, since {time.strftime('%X')}"))
+        yield waited
     finally:
         os.close(lock)
 
 
-def _acquire(lock: int, lane: str, notify: Notify) -> None:
-    announced = b""
+def _open(path: str) -> int:
+    """One file for every user. Linux refuses O_CREAT on another user's file in /tmp, unless it is O_EXCL."""
+    try:
+        with suppress(FileExistsError):
+            lock = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+            os.fchmod(lock, 0o666)
+            return lock
+        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    except OSError as error:
+        raise HarnessError(
+            f"Cannot open the lock {path}: {error.strerror}.",
+            "Set LANES_LOCK_DIR to a folder that you can write to, or LANES_NO_LOCK=1.",
+        ) from None
+
+
+def _acquire(lock: int, lane: str, notify: Notify) -> bool:
+    announced, waited = b"", False
     while True:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
+            return waited
         except BlockingIOError:
-            time.sleep(_POLL_SECONDS)
+            waited = True
+            time.sleep(_POLL_SECONDS)  # which also gives a new holder time to write its name
         if (holder := os.pread(lock, 1000, 0)) and holder != announced:
             announced = holder
             notify(

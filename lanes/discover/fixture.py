@@ -14,7 +14,8 @@ from lanes.documents import Table, load_toml
 from lanes.errors import UsageError
 
 FILE_NAME = "case.toml"
-_READY = r"^PORT (\d+)\r?$"
+_MAIN = "main.*"
+_READY = r"^PORT (\d+)$"
 
 
 class _Companion(Table, frozen=True):
@@ -24,7 +25,7 @@ class _Companion(Table, frozen=True):
 
 
 class _Settings(Table, frozen=True):
-    sources: Strings = "main.*"
+    sources: Strings | None = None
     driver: _Companion | None = None
     services: dict[str, _Companion] = {}
     stop: bool = False
@@ -34,9 +35,11 @@ class Companion(msgspec.Struct, frozen=True):
     """A driver or a service: a source that the oracle runs, or a command on the target.
 
     `ready` is the line that a service prints once it listens; for a driver, that the program prints.
+    The port in that line is passed on in `variable`.
     """
 
     name: str
+    variable: str
     source: str
     run: tuple[str, ...]
     ready: re.Pattern[bytes]
@@ -63,30 +66,38 @@ class Fixture(msgspec.Struct, frozen=True):
 
 
 def read_fixture(folder: Path) -> Fixture:
-    file = next((entry for entry in folder.iterdir() if entry.name.lower() == FILE_NAME), None)
-    settings = load_toml(file, _Settings) if file else _Settings()
-    sources = [path for pattern in listed(settings.sources) for path in globs.expand(folder, [pattern])]
-    if not sources or (len(sources) > 1 and settings.sources == _Settings().sources):
-        raise UsageError(
-            f"{folder} has {len(sources)} files that match {settings.sources!r}.",
-            f"Name the program's files with `sources` in its {FILE_NAME}, the main one first.",
-        )
+    file = next((entry for entry in folder.iterdir() if entry.name.lower() == FILE_NAME), folder / FILE_NAME)
+    settings = load_toml(file, _Settings) if file.exists() else _Settings()
     if settings.stop and not settings.driver:
         raise UsageError(f"{file}: 'stop' needs a driver.", "Add [driver], or remove `stop`.")
+    services: dict[str, Companion] = {}
+    for name, given in settings.services.items():
+        variable = f"PORT_{re.sub(r'[^A-Za-z0-9]', '_', name).upper()}"
+        if variable in services:
+            raise UsageError(f"{file}: two services would both set {variable}.", f"Rename '{name}'.")
+        services[variable] = _companion(file, f"services.{name}", variable, given)
+    driver = _companion(file, "driver", "PORT", settings.driver) if settings.driver else None
+    return Fixture(_sources(folder, settings.sources), driver, tuple(services.values()), settings.stop)
 
-    def companion(name: str, key: str, given: _Companion) -> Companion:
-        if bool(given.source) == bool(given.run):
-            raise UsageError(f"{file}: '{key}' needs `source` or `run`.", "Give exactly one of them.")
-        source = given.source and os.path.normpath(folder / given.source)
-        if source and not os.path.isfile(source):
-            raise UsageError(f"{file}: '{key}.source' is not a file: {source}.", "Name it from the folder.")
-        return Companion(
-            name, source, given.run, compile_pattern(given.ready.encode(), f"{file}: '{key}.ready'")
-        )
 
-    return Fixture(
-        tuple(dict.fromkeys(sources)),
-        companion("driver", "driver", settings.driver) if settings.driver else None,
-        tuple(companion(name, f"services.{name}", given) for name, given in settings.services.items()),
-        settings.stop,
-    )
+def _sources(folder: Path, patterns: Strings | None) -> tuple[str, ...]:
+    sources = []
+    for pattern in listed(patterns) or [_MAIN]:
+        found = globs.expand(folder, [pattern])
+        if not found or (len(found) > 1 and not patterns):
+            raise UsageError(
+                f"{folder} has {len(found)} files that match {pattern!r}.",
+                f"Name the program's files with `sources` in its {FILE_NAME}, the main one first.",
+            )
+        sources += found
+    return tuple(dict.fromkeys(sources))
+
+
+def _companion(file: Path, key: str, variable: str, given: _Companion) -> Companion:
+    if bool(given.source) == bool(given.run):
+        raise UsageError(f"{file}: '{key}' needs `source` or `run`.", "Give exactly one of them.")
+    source = given.source and os.path.normpath(file.parent / given.source)
+    if source and not os.path.isfile(source):
+        raise UsageError(f"{file}: '{key}.source' is not a file: {source}.", "Name it from the folder.")
+    ready = compile_pattern(given.ready.encode(), f"{file}: '{key}.ready'")
+    return Companion(key.removeprefix("services."), variable, source, given.run, ready)

@@ -11,6 +11,7 @@ import msgspec
 
 from lanes.discover.fixture import Companion, Fixture
 from lanes.errors import HarnessError
+from lanes.judge.signature import masked
 from lanes.observation import SUCCESS, Ending, Observation, Output
 from lanes.run.launch import extended
 from lanes.runner.connection import Command, Connection, Process
@@ -36,10 +37,12 @@ def run_fixture(
             if ready is None:
                 raise _broken(f"The service '{service.name}' never said that it was ready", process.wait())
             services[service.name] = process
-            command = _with_port(command, f"PORT_{re.sub(r'[^A-Za-z0-9]', '_', service.name).upper()}", ready)
+            command = _with_port(command, service.variable, ready)
         program = start(command)
         driver = fixture.driver
         seen = _drive(connection, program, fixture, driver, companions[driver]) if driver else program.wait()
+        if seen.ending.kind in ("signal", "exception"):  # a crash stands, and can take a service with it
+            return seen
         for name, process in services.items():
             process.stop()
             if (ended := process.wait()).ending.kind != "stopped" and ended.ending != SUCCESS:
@@ -54,7 +57,7 @@ def _drive(
     if ready is None:
         never = Observation(Output(), Output(), Ending("not-started", detail="the program was never ready"))
         return msgspec.structs.replace(program.wait(), driver=never)
-    driven = connection.run(_with_port(command, "PORT", ready))
+    driven = connection.run(_with_port(command, driver.variable, ready))
     if driven.ending.kind == "not-started":
         raise _broken("The driver did not run", driven)
     if fixture.stop or driven.ending != SUCCESS:
@@ -69,7 +72,7 @@ def _drive(
 
 
 def _with_port(command: Command, variable: str, ready: re.Match[bytes]) -> Command:
-    if not ready.re.groups:
+    if not ready.lastindex or not ready[1]:
         return command
     port = ready[1].decode(errors="replace")
     return extended(command, [port], {variable: port})
@@ -77,10 +80,14 @@ def _with_port(command: Command, variable: str, ready: re.Match[bytes]) -> Comma
 
 def _without_port(output: Output, ready: re.Match[bytes]) -> Output:
     """The port differs on each run by design. The rest of its line is compared like any other."""
-    if not ready.re.groups:
+    if not ready.lastindex or not ready[1]:
         return output
-    line, (start, end) = ready[0], (at - ready.start() for at in ready.span(1))
-    return Output(output.read().replace(line, line[:start] + b"<port>" + line[end:], 1))
+    line, (start, end) = ready.string, ready.span(1)
+    shown = (line[:start] + b"<port>" + line[end:]).decode(errors="backslashreplace")
+    cleaned = Output()
+    for piece in masked(output, {line.decode(errors="surrogateescape"): shown}):
+        cleaned.append(piece)
+    return cleaned
 
 
 def _broken(problem: str, seen: Observation) -> HarnessError:

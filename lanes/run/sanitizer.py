@@ -1,9 +1,11 @@
 """Collects what sanitizers and a runtime's own audit report, apart from the program's stderr."""
 
-import os
+import io
 import re
 import sys
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -11,24 +13,38 @@ import msgspec
 from lanes.config.patterns import compile_pattern
 from lanes.config.schema import LaneSettings, listed
 from lanes.errors import HarnessError
+from lanes.hosts.base import Notify
 from lanes.observation import Alarm, Observation, Output
 
 _LOG = "sanitizer-log"
+_VARIABLES = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS")
+_HANDLERS = {"SIGSEGV": "handle_segv", "SIGBUS": "handle_sigbus", "SIGFPE": "handle_sigfpe"}
+_OPENING = re.compile(rb"(?:ERROR|WARNING|SUMMARY): \w+Sanitizer: |Sanitizer: CHECK failed|: runtime error: ")
+_CLOSING = re.compile(rb"^==\d+==ABORTING|^SUMMARY: .* leaked in ")
+_RULE = b"=" * 65 + b"\n"  # above a report
+_STACK = re.compile(rb" +#\d+ |\n|\S+: note: ")
+_LEAKS_OPTION = re.compile(r"\bdetect_leaks=['\"]?(\w+)")
+# The first that matches gives the kind: its group, or else the name beside it.
 _KINDS = (
-    (re.compile(r"ERROR: LeakSanitizer"), "memory-leak"),
-    (re.compile(r"SUMMARY: \w+Sanitizer: ([A-Za-z][\w-]*)"), ""),
-    (re.compile(r"(?:ERROR|WARNING): \w+Sanitizer: ([\w-]+)"), ""),
-    (re.compile(r": runtime error: "), "undefined-behavior"),
+    (re.compile(r"ERROR: LeakSanitizer: detected"), "memory-leak"),
+    (re.compile(r": runtime error: |SUMMARY: UndefinedBehaviorSanitizer"), "undefined-behavior"),
+    (re.compile(r"SUMMARY: \w+Sanitizer: (data race|[A-Za-z][\w-]*)"), ""),
+    (re.compile(r"Sanitizer: ([\w-]+)"), ""),
 )
-# Built beside ASan by gcc, UBSan ignores log_path and writes this to stderr.
-_ON_STDERR = re.compile(
-    rb"^(?:\S.*:\d+(?::\d+)?: runtime error: |==\d+==ERROR: \w+Sanitizer).*\n?"
-    rb"(?: +#\d+ .*\n?)*\n?",
-    re.MULTILINE,
+_BROKEN_HOST = (
+    (
+        re.compile(rb"LeakSanitizer has encountered a fatal error"),
+        'Allow ptrace, or set env = { ASAN_OPTIONS = "detect_leaks=0" } under [lanes.sanitized].',
+    ),
+    (
+        re.compile(rb"ReserveShadowMemoryRange failed|Shadow memory range interleaves"),
+        "Lift any limit on virtual memory (ulimit -v), or lower the sysctl vm.mmap_rnd_bits to 28.",
+    ),
 )
-_FRAME = re.compile(r"^ *#\d+ 0x[0-9a-f]+ +(?:in )?(.*?)(?: \(BuildId: \w+\))?$", re.MULTILINE)
+_FRAME = re.compile(r"^ *#\d+ (?:0x[0-9a-f]+ +)?(?:in )?(.*?)(?: \(BuildId: \w+\))?$", re.MULTILINE)
 _FRAMES = 5
-_TEXT_CHARACTERS = 8000
+_TEXT_BYTES = 16_000
+_LINE_BYTES = 1 << 18
 
 
 def why_no_leak_detection(emulation: str) -> str:
@@ -44,51 +60,111 @@ def why_no_leak_detection(emulation: str) -> str:
 class Sanitizer:
     """For a local host: it reads the sanitizers' log files in place."""
 
-    def __init__(self, settings: LaneSettings, detect_leaks: bool) -> None:
+    def __init__(self, settings: LaneSettings, emulation: str, notify: Notify) -> None:
         self._audit = [compile_pattern(pattern.encode(), "audit") for pattern in listed(settings.audit)]
         self._chatter = [compile_pattern(pattern.encode(), "chatter") for pattern in listed(settings.chatter)]
-        self._leaks = detect_leaks
+        self._notify = notify
+        self._obstacle = why_no_leak_detection(emulation)
+        if self._obstacle:
+            notify(f"Leaks are not detected: {self._obstacle}.")
 
-    def options(self, folder: str, env: Mapping[str, str]) -> dict[str, str]:
-        """The project's own options come after our defaults, but cannot move the log."""
-        defaults = {"ASAN_OPTIONS": f"detect_leaks={self._leaks:d}", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    def options(self, folder: str, env: Mapping[str, str], declared: int | str | None) -> dict[str, str]:
+        """The project's own options come after our defaults, but cannot keep a report from the log."""
+        defaults = {"ASAN_OPTIONS": "detect_leaks=1", "UBSAN_OPTIONS": "print_stacktrace=1"}
+        # Built beside ASan by gcc, UBSan reports to stderr all the same. Only its summary reaches the log.
+        fixed = f"log_path='{folder}/{_LOG}':print_summary=1:color=never"
+        if declared in _HANDLERS:  # the case is meant to die of it
+            fixed += f":{_HANDLERS[declared]}=0"
+        asked = _LEAKS_OPTION.findall(f"{env.get('ASAN_OPTIONS')}:{env.get('LSAN_OPTIONS')}")
+        if self._obstacle:
+            fixed += ":detect_leaks=0"
+        elif asked and asked[-1] in ("0", "no", "false"):
+            self._notify("Leaks are not detected where the project sets detect_leaks=0.")
         return {
-            name: ":".join(filter(None, (default, env.get(name), f"log_path='{folder}/{_LOG}'")))
-            for name, default in defaults.items()
+            name: ":".join(filter(None, (defaults.get(name), env.get(name), fixed))) for name in _VARIABLES
         }
 
-    def inspect(self, seen: Observation, folder: str) -> Observation:
-        logs = (
-            sorted(name for name in os.listdir(folder) if name.startswith(_LOG))
-            if os.path.isdir(folder)
-            else []
+    def inspect(self, seen: Observation, folder: str, expected: Observation | None) -> Observation:
+        """Text that looks like a report is the program's own where `expected` has it too."""
+        logged = _read_logs(folder)
+        own = Counter(
+            hash(line)
+            for line in (_lines((expected.raw or expected).stderr) if expected else ())
+            if _OPENING.search(line)
         )
-        logged = b"".join(Path(folder, name).read_bytes() for name in logs)
-        if b"LeakSanitizer has encountered a fatal error" in logged:
-            raise HarnessError(
-                "LeakSanitizer cannot work on this machine.",
-                'Allow ptrace, or set env = { ASAN_OPTIONS = "detect_leaks=0" } under [lanes.sanitized].',
-            )
-        stderr = seen.stderr.read()
-        logged += b"".join(_ON_STDERR.findall(stderr))
-        kept, audited = [], []
-        for line in _ON_STDERR.sub(b"", stderr).splitlines(keepends=True):
+        kept, pending, printed, audited = Output(), bytearray(), bytearray(), bytearray()
+        inside = b""  # the first line of the report that is being read
+        for line in _lines(seen.stderr):
+            if inside and (b"==ERROR" in inside or _STACK.match(line)):
+                _add(printed, line)
+                inside = b"" if _CLOSING.search(line) else inside
+                continue
+            inside = b""
             if any(pattern.search(line) for pattern in self._audit):
-                audited.append(line)
+                _add(audited, line)
+            elif _is_report(line, own, logged=bool(logged)):
+                _add(printed, inside := line)
+                pending = pending.removesuffix(_RULE)
             elif not any(pattern.search(line) for pattern in self._chatter):
-                kept.append(line)
-        alarm = read_alarm(logged.decode(errors="replace"))
-        if audited and not alarm:
-            text = b"".join(audited).decode(errors="replace")
-            alarm = Alarm(f"audit: {text.splitlines()[0][:200]}", (), text[:_TEXT_CHARACTERS])
-        return msgspec.structs.replace(seen, stderr=Output(b"".join(kept)), alarm=alarm)
+                pending += line
+            if len(pending) > _LINE_BYTES:
+                kept.append(bytes(pending))
+                pending.clear()
+        kept.append(bytes(pending))
+        text = (printed + logged).replace(f"{folder}/".encode(errors="surrogateescape"), b"")
+        alarm = _alarm(text.decode(errors="replace"), audited.decode(errors="replace"))
+        return msgspec.structs.replace(seen, stderr=kept, alarm=alarm)
 
 
-def read_alarm(log: str) -> Alarm | None:
-    """None where the log holds only warnings."""
-    for pattern, kind in _KINDS:
-        if match := pattern.search(log):
-            first_stack = log.partition("#0 ")[2].partition("\n\n")[0]
-            frames = _FRAME.findall(f"#0 {first_stack}")[:_FRAMES]
-            return Alarm(kind or match[1], tuple(filter(None, frames)), log.strip()[:_TEXT_CHARACTERS])
-    return None
+def _is_report(line: bytes, own: Counter[int], *, logged: bool) -> bool:
+    """A report is on stderr where its sanitizer ignores log_path, or its process has lost the options."""
+    if not _OPENING.search(line):
+        return False
+    if own[hash(line)]:
+        own[hash(line)] -= 1
+        return False
+    # Any language may say "runtime error", so that takes the log's word too.
+    return logged if b": runtime error: " in line else bool(re.search(rb"==\d+==ERROR: ", line))
+
+
+def _add(text: bytearray, line: bytes) -> None:
+    text += line[: max(0, _TEXT_BYTES - len(text))]
+
+
+def _lines(output: Output) -> Iterator[bytes]:
+    """A very long line comes in pieces, so that memory stays flat."""
+    start = 0
+    while block := output.read(start, _LINE_BYTES):
+        block = block[: block.rfind(b"\n") + 1] or block
+        start += len(block)
+        yield from io.BytesIO(block)
+
+
+def _read_logs(folder: str) -> bytes:
+    """The reports of every process. What comes before a log's first report is a warning."""
+    text = bytearray()
+    for path in sorted(Path(folder).glob(f"{_LOG}*")):
+        with open(path, "rb") as stream:
+            _read_log(iter(partial(stream.readline, _LINE_BYTES), b""), text)
+    return bytes(text)
+
+
+def _read_log(lines: Iterable[bytes], text: bytearray) -> None:
+    reporting = False
+    for line in lines:
+        if reporting := reporting or bool(_OPENING.search(line)):
+            _add(text, line)
+        for pattern, remedy in _BROKEN_HOST:
+            if not text and (match := pattern.search(line)):
+                raise HarnessError(f"The sanitizer cannot work here: {match[0].decode()}.", remedy)
+
+
+def _alarm(text: str, audited: str) -> Alarm | None:
+    """The kind and the frames are those of the first report."""
+    if not text:
+        return Alarm(f"audit: {audited.splitlines()[0][:200]}", (), audited.strip()) if audited else None
+    first = re.split(r"(?m)(?<=\n)(?=.*(?:==ERROR: |: runtime error: ))", text, maxsplit=1)[0]
+    kinds = (name or match[1] for pattern, name in _KINDS if (match := pattern.search(first)))
+    stack = first.partition(" #0 ")[2].partition("\n\n")[0]
+    frames = tuple(filter(None, _FRAME.findall(f"#0 {stack}")[:_FRAMES]))
+    return Alarm(next(kinds, "report"), frames, (audited + text).strip())

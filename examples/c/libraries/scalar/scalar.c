@@ -1,0 +1,3 @@
+int add(int a, int b) { return a + b; }
+
+double scale(double value, int factor) { return value * factor; }
