@@ -54,7 +54,7 @@ def test_every_format_gives_the_same_answer(tmp_path, report, headline, fine):
 def test_a_pass_says_what_it_leaves_out(tmp_path):
     written(tmp_path, report_of(cell(), options=Options("plain", filter="a", shard=(2, 4), recorded=True)))
     for name in ("summary.md", "index.html"):
-        for words in ("a selection of its cases", "1 of the 4 shards", "against recordings"):
+        for words in ("a selection of cases", "1 of the 4 shards", "against recordings"):
             assert words in (tmp_path / name).read_text()
 
 

@@ -42,10 +42,6 @@ def test_a_reader_that_keeps_the_first_of_a_name_keeps_the_failure():
     assert (len(first), len(second)) == (1, 0)
 
 
-def test_an_empty_shard_still_has_a_test():
-    assert [child.tag for case in parsed(report_of()).iter("testcase") for child in case] == ["skipped"]
-
-
 def test_problems_are_a_test_of_their_own():
     root = parsed(report_of(cell(), problems=("The compiler changed.\nRun again.",)))
     assert (root.get("tests"), root.get("errors")) == ("2", "1")

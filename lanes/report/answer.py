@@ -55,11 +55,11 @@ def answer_of(report: Report, headline: Headline | None = None) -> Answer:
 
 
 def _limits(report: Report) -> Iterator[str]:
+    if filtered := dict.fromkeys(run.options.lane for run in report.runs if run.options.filtered):
+        yield f"Only a selection of cases ran ({', '.join(filtered)})."
     shards: dict[tuple[str, int], set[int]] = {}
     for run in report.runs:
         options = run.options
-        if options.filtered:
-            yield f"The {options.lane} lane ran a selection of its cases."
         if options.shard:
             shards.setdefault((options.lane, options.shard[1]), set()).add(options.shard[0])
         if options.recorded:

@@ -21,7 +21,8 @@ def junit(report: Report, answer: Answer) -> bytes:
     for result in report.results:
         suites.setdefault((result.lane, result.target, result.suite), []).append(result)
     document = _Document(report)
-    document.add_answer(answer)
+    if answer.objections:
+        document.add_objections(answer)
     for (lane, target, suite), results in suites.items():
         document.add_suite(lane, target, suite, results)
     return b"".join(document.pieces(answer.title))
@@ -55,15 +56,10 @@ class _Document:
         self._tags: Counter[str] = Counter()
         self._room = _EVIDENCE
 
-    def add_answer(self, answer: Answer) -> None:
-        """A test of its own for what no cell shows. Jenkins also fails a file that has no test at all."""
-        if answer.objections:
-            tag = "failure" if answer.status == Status.FAILED else "error"
-            outcome = _outcome(tag, "run", answer.objections[0], "\n".join(answer.objections))
-        elif not self._report.results:
-            tag, outcome = "skipped", _outcome("skipped", "", "no cells", "")
-        else:
-            return
+    def add_objections(self, answer: Answer) -> None:
+        """A failing test for what no cell shows, since that is all that a CI system looks at."""
+        tag = "failure" if answer.status == Status.FAILED else "error"
+        outcome = _outcome(tag, "run", answer.objections[0], "\n".join(answer.objections))
         case = f'<testcase classname="crosslane.run" name="{_attribute(answer.title)}" time="0">'
         self._add("crosslane", Counter([tag]), 0, [f"{case}{outcome}</testcase>\n"])
 

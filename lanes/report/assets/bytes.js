@@ -30,12 +30,21 @@ function visibleLine(letters, from = 0, to = 0) {
   const end = letters.findLastIndex((letter) => !" \r\n".includes(letter));
   const nodes = letters.map((bytes, index) => {
     const letter = decoded(bytes);
-    if (letter === null) return h("span.escape", codesOf(bytes).map((code) => `\\x${hex(code)}`));
+    if (letter === null)
+      return h(
+        "span.escape",
+        codesOf(bytes).map((code) => `\\x${hex(code)}`),
+      );
     if (letter === "\n") return h("span.blank", "↵");
     if (letter === " ") return index > end || (index >= from && index < to) ? h("span.blank", "·") : " ";
     return HIDDEN.test(letter) ? h("span.escape", escapeOf(letter)) : letter;
   });
-  const line = h("span", nodes.slice(0, from), to > from && h("mark", nodes.slice(from, to)), nodes.slice(to));
+  const line = h(
+    "span",
+    nodes.slice(0, from),
+    to > from && h("mark", nodes.slice(from, to)),
+    nodes.slice(to),
+  );
   line.normalize();
   return line;
 }
@@ -46,10 +55,16 @@ function hexRow(bytes, at, other = bytes) {
   const marked = (text, index) => (bytes[at + index] === other[at + index] ? text : h("mark", text));
   const letters = codes.map((code) => (code > 0x20 && code < 0x7f ? String.fromCharCode(code) : "."));
   const padding = "   ".repeat(HEX_WIDTH - codes.length);
-  return [codes.map((code, index) => [marked(hex(code), index), " "]), padding, " ", h("span.quiet", letters.map(marked))];
+  return [
+    codes.map((code, index) => [marked(hex(code), index), " "]),
+    padding,
+    " ",
+    h("span.quiet", letters.map(marked)),
+  ];
 }
 
-const hexOffsets = (length) => Array.from({ length: Math.ceil(length / HEX_WIDTH) }, (_, row) => row * HEX_WIDTH);
+const hexOffsets = (length) =>
+  Array.from({ length: Math.ceil(length / HEX_WIDTH) }, (_, row) => row * HEX_WIDTH);
 
 /** A stream of the evidence: its first bytes, and a link to the file that has them all. */
 function streamView(name, stream) {
@@ -60,10 +75,18 @@ function streamView(name, stream) {
     ? hexOffsets(bytes.length).map((at) => [h("span.quiet", hex(at, 4)), "  ", hexRow(bytes, at)])
     : linesOf(bytes).map((line) => visibleLine(lettersOf(line)));
   // A report can come from anywhere: link to nothing but a file below its own folder.
-  const file = /^(\w[\w.-]*\/)*\w+$/.test(stream.file ?? "") && h("a", { href: stream.file, download: "" }, "all of it");
-  const cut = stream.size > bytes.length && [`, the first ${figure(bytes.length)} shown`, file && ["; ", file]];
+  const file =
+    /^(\w[\w.-]*\/)*\w+$/.test(stream.file ?? "") && h("a", { href: stream.file, download: "" }, "all of it");
+  const cut = stream.size > bytes.length && [
+    `, the first ${figure(bytes.length)} shown`,
+    file && ["; ", file],
+  ];
   return [
     h("p.quiet", { title: `SHA-256 ${stream.sha256}` }, `${name}: ${counted(stream.size, "byte")}`, cut),
-    h("pre", { tabindex: 0 }, lines.map((line) => h("div", line))),
+    h(
+      "pre",
+      { tabindex: 0 },
+      lines.map((line) => h("div", line)),
+    ),
   ];
 }

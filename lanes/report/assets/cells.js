@@ -57,14 +57,28 @@ function shellWords(words) {
 function rerunCommand(run, cell) {
   const exact = cell.case.replace(/[\][\\.^$*+?{}|()]/g, "\\$&").replace(/(?! )[\p{C}\p{Z}]/gu, (letter) => {
     const code = letter.codePointAt(0);
-    return NAMED[letter] ?? (code < 0x100 ? `\\x${hex(code)}` : code < 0x10000 ? `\\u${hex(code, 4)}` : `\\U${hex(code, 8)}`);
+    return (
+      NAMED[letter] ??
+      (code < 0x100 ? `\\x${hex(code)}` : code < 0x10000 ? `\\u${hex(code, 4)}` : `\\U${hex(code, 8)}`)
+    );
   });
   const mode = run.scoreboard ? [] : ["--mode", cell.mode];
   const words = ["--target", cell.target, ...mode, "--filter", `^${exact}$`];
   return `${data.reruns[data.runs.indexOf(run)]} ${shellWords(words)}`;
 }
 
-const SEARCHED = ["case", "suite", "lane", "target", "mode", "verdict", "reason", "expected", "signature", "output"];
+const SEARCHED = [
+  "case",
+  "suite",
+  "lane",
+  "target",
+  "mode",
+  "verdict",
+  "reason",
+  "expected",
+  "signature",
+  "output",
+];
 
 /** The cells that have one of the verdicts, and each word of the query in some field. */
 function matching(query, verdicts) {

@@ -21,7 +21,10 @@ function commandView(command) {
   const code = h("code", command);
   async function copy() {
     getSelection().selectAllChildren(code); // all that can be done where the clipboard is closed to the page
-    await navigator.clipboard?.writeText(command).then(() => fill(button, "Copied"), () => {});
+    await navigator.clipboard?.writeText(command).then(
+      () => fill(button, "Copied"),
+      () => {},
+    );
   }
   const button = h("button", { click: copy, "aria-label": "Copy the command to rerun this cell" }, "Copy");
   return h("div.command", h("span.quiet", "Rerun"), code, button);
@@ -38,11 +41,20 @@ function evidenceView(cell) {
   const { difference, sanitizer, votes, log, oracle, binary } = cell.evidence;
   const text = log || sanitizer?.text;
   const sides = () => h("div.sides", sideView("Oracle", oracle), sideView(testedIn(cell), binary));
-  const raw = cell.normalized.length ? "Raw output of each side, before normalization" : "Output of each side";
+  const raw = cell.normalized.length
+    ? "Raw output of each side, before normalization"
+    : "Output of each side";
   const voteCells = (vote) => [vote.engine, vote.family, vote.agrees_with, vote.note];
   return [
     difference && diffView(difference, sideNames(cell)),
-    sanitizer && [h("h4", sanitizer.kind), h("ol.frames", { start: 0 }, sanitizer.frames.map((frame) => h("li", frame)))],
+    sanitizer && [
+      h("h4", sanitizer.kind),
+      h(
+        "ol.frames",
+        { start: 0 },
+        sanitizer.frames.map((frame) => h("li", frame)),
+      ),
+    ],
     text && h("pre", { tabindex: 0 }, text),
     votes && table(["Engine", "Family", "Agrees with", "Note"], votes, voteCells),
     (oracle || binary) && folded(raw, sides, !difference && !text),
@@ -57,7 +69,12 @@ function rulesOf(run, cell) {
 }
 
 function timesOf(cell) {
-  const parts = { "in all": cell.seconds, build: cell.build_seconds, binary: cell.binary_seconds, oracle: cell.oracle_seconds };
+  const parts = {
+    "in all": cell.seconds,
+    build: cell.build_seconds,
+    binary: cell.binary_seconds,
+    oracle: cell.oracle_seconds,
+  };
   const texts = Object.entries(parts).map(([name, seconds]) => seconds && `${name} ${duration(seconds)}`);
   return texts.filter(Boolean).join(" · ");
 }
@@ -67,11 +84,13 @@ function showDetail(cell) {
   if (!cell) return;
   const run = runOf(cell);
   const host = targetIn(run, cell)?.host;
-  const reason = cell.reason || (cell.verdict === "not-run" && "The run ended before this cell had a result.");
+  const reason =
+    cell.reason || (cell.verdict === "not-run" && "The run ended before this cell had a result.");
   fill(
     byId("detail"),
     h("h3", badge(cell.verdict), h("span.name", oneLine(cell.case)), h("span.quiet", placeOf(cell))),
-    !statuses.has(cell.verdict) && h("p", "This release does not know the verdict, and counts it as a failure."),
+    !statuses.has(cell.verdict) &&
+      h("p", "This release does not know the verdict, and counts it as a failure."),
     reason && h("p.reason", reason),
     cell.evidence && evidenceView(cell),
     run && commandView(rerunCommand(run, cell)),

@@ -25,7 +25,8 @@ function h(selector, ...children) {
   if (classes.length) element.className = classes.join(" ");
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name === "style") Object.assign(element.style, value); // the policy forbids the attribute
+    if (name === "style")
+      Object.assign(element.style, value); // the policy forbids the attribute
     else if (typeof value === "function") element.addEventListener(name, value);
     else element.setAttribute(name, printable(String(value)));
   }
@@ -54,7 +55,9 @@ function duration(seconds) {
   if (seconds < 1) return `${(seconds * 1000).toFixed(seconds && seconds < 0.01 ? 1 : 0)} ms`;
   if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 2 : 1)} s`;
   const minutes = Math.floor(seconds / 60);
-  return minutes < 60 ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return minutes < 60
+    ? `${minutes} min ${Math.floor(seconds % 60)} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 /** Puts the first items into `holder`, and returns a button that adds more. */
@@ -72,15 +75,36 @@ function paged(holder, items, render, step = PAGE) {
 
 function table(columns, items, cellsOf, step = PAGE) {
   const body = h("tbody");
-  const more = paged(body, items, (item) => h("tr", cellsOf(item).map((cell) => h("td", [cell]))), step);
-  const head = h("thead", h("tr", columns.map((name) => h("th", { scope: "col" }, name))));
+  const more = paged(
+    body,
+    items,
+    (item) =>
+      h(
+        "tr",
+        cellsOf(item).map((cell) => h("td", [cell])),
+      ),
+    step,
+  );
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      columns.map((name) => h("th", { scope: "col" }, name)),
+    ),
+  );
   return [h("div.table", h("table", head, body)), more];
 }
 
 /** A list of the labels that have a value. */
 function facts(values) {
   const given = Object.entries(values).filter(([, value]) => value && value.length !== 0);
-  return given.length > 0 && h("dl", given.map(([label, value]) => [h("dt", label), h("dd", [value])]));
+  return (
+    given.length > 0 &&
+    h(
+      "dl",
+      given.map(([label, value]) => [h("dt", label), h("dd", [value])]),
+    )
+  );
 }
 
 /** A disclosure whose content is made when it first opens. */

@@ -1,6 +1,7 @@
 // Puts the page together, and keeps every section to the cells that the search and the filters leave.
 
-const LISTED = 10;
+const LISTED = 12;
+const OPEN_LISTINGS = 2;
 const wanted = new Set();
 
 function refresh() {
@@ -10,11 +11,16 @@ function refresh() {
   showFailures(found);
   showTime(found);
   const sections = [...document.querySelectorAll("main > section:not([hidden])")];
-  fill(document.querySelector("nav"), sections.map((section) => h("a", { href: `#${section.id}` }, section.ariaLabel)));
+  fill(
+    document.querySelector("nav"),
+    sections.map((section) => h("a", { href: `#${section.id}` }, section.ariaLabel)),
+  );
 }
 
 function showVerdicts() {
-  const groups = [...grouped(cells, (cell) => cell.verdict)].sort((a, b) => severity(a[1][0].tone) - severity(b[1][0].tone));
+  const groups = [...grouped(cells, (cell) => cell.verdict)].sort(
+    (a, b) => severity(a[1][0].tone) - severity(b[1][0].tone),
+  );
   const buttons = groups.map(([verdict, group]) => {
     function toggle() {
       if (!wanted.delete(verdict)) wanted.add(verdict);
@@ -26,8 +32,11 @@ function showVerdicts() {
   fill(byId("verdicts"), buttons);
 }
 
-function listingView({ title, columns, rows }) {
-  return h("section", h("h2", title), rows.length ? table(columns, rows, (row) => row, LISTED) : h("p.quiet", "None."));
+/** A headline's tables. Only the first are open, so that the matrix stays near. */
+function listingView({ title, columns, rows }, index) {
+  const summary = [h("b", title), h("span.quiet", rows.length ? counted(rows.length, "row") : "none")];
+  const content = () => rows.length && table(columns, rows, (row) => row, LISTED);
+  return folded(summary, content, index < OPEN_LISTINGS && rows.length > 0);
 }
 
 /** Goes to the cell that an address such as `#cell-12` names. */

@@ -10,7 +10,8 @@ const chosenCell = () => matrix.rows[matrix.row]?.cells[matrix.column];
 /** Gives each cell its row and column, once. */
 function arrange() {
   const targets = grouped(cells, (cell) => `${cell.lane}\0${cell.target}`);
-  const columns = [...targets.values()].flatMap((group) => [...grouped(group, (cell) => cell.mode).values()]);
+  const modes = [...targets.values()].map((group) => [...grouped(group, (cell) => cell.mode).values()]);
+  const columns = modes.flat();
   const rows = new Map();
   columns.forEach((column, index) => {
     for (const cell of column) {
@@ -24,7 +25,10 @@ function arrange() {
   });
   matrix.columns = columns.map((column) => column[0]);
   matrix.element.classList.toggle("dense", columns.length > MOST_WORDY_COLUMNS);
-  matrix.element.style.setProperty("--columns", columns.length);
+  // A target with one mode needs room for its own name.
+  const widths = modes.flatMap((own) => own.map(() => (own.length > 1 ? "var(--cell)" : "var(--lone)")));
+  matrix.element.style.setProperty("--columns", widths.join(" "));
+  matrix.element.style.setProperty("--width", widths.join(" + "));
   matrix.element.style.setProperty("--row", `${ROW_HEIGHT}px`);
   matrix.head = headView();
   matrix.body = h("div.body", { role: "rowgroup" });
@@ -32,14 +36,24 @@ function arrange() {
 }
 
 function headView() {
-  const targets = [...grouped(matrix.columns, (cell) => `${cell.lane}\0${cell.target}`).values()].map((modes) => {
-    const { lane, target } = modes[0];
-    const host = targetIn(runOf(modes[0]), modes[0])?.host;
-    const about = [lane, host?.emulation && "emulated", host?.stand_in && "stand-in"].filter(Boolean).join(" · ");
-    const attributes = { role: "columnheader", "aria-colspan": modes.length, style: { gridColumn: `span ${modes.length}` } };
-    return h("div.target", attributes, h("b", target), h("span.quiet", about));
-  });
-  const modes = matrix.columns.map((cell) => h("div.mode", { role: "columnheader", title: cell.mode }, cell.mode));
+  const targets = [...grouped(matrix.columns, (cell) => `${cell.lane}\0${cell.target}`).values()].map(
+    (modes) => {
+      const { lane, target } = modes[0];
+      const host = targetIn(runOf(modes[0]), modes[0])?.host;
+      const about = [lane, host?.emulation && "emulated", host?.stand_in && "stand-in"]
+        .filter(Boolean)
+        .join(" · ");
+      const attributes = {
+        role: "columnheader",
+        "aria-colspan": modes.length,
+        style: { gridColumn: `span ${modes.length}` },
+      };
+      return h("div.target", attributes, h("b", target), h("span.quiet", about));
+    },
+  );
+  const modes = matrix.columns.map((cell) =>
+    h("div.mode", { role: "columnheader", title: cell.mode }, cell.mode),
+  );
   return h(
     "div.head",
     { role: "rowgroup" },
@@ -55,14 +69,22 @@ function showMatrix(found) {
   for (const cell of cells) cell.found = false;
   for (const cell of found) {
     cell.found = true;
-    if (!worst.has(cell.row) || severity(cell.tone) < severity(worst.get(cell.row).tone)) worst.set(cell.row, cell);
+    if (!worst.has(cell.row) || severity(cell.tone) < severity(worst.get(cell.row).tone))
+      worst.set(cell.row, cell);
   }
-  const leads = [...worst.values()].sort((a, b) => severity(a.tone) - severity(b.tone) || a.row.number - b.row.number);
+  const leads = [...worst.values()].sort(
+    (a, b) => severity(a.tone) - severity(b.tone) || a.row.number - b.row.number,
+  );
   matrix.rows = leads.map((cell) => cell.row);
   matrix.element.ariaRowCount = leads.length + 2;
   matrix.body.style.height = `${leads.length * ROW_HEIGHT}px`;
   const of = found.length < cells.length ? `${figure(found.length)} of ` : "";
-  fill(byId("shown"), found.length || !cells.length ? `${of}${counted(cells.length, "cell")} in ${counted(leads.length, "case")}.` : "No cell matches.");
+  fill(
+    byId("shown"),
+    found.length || !cells.length
+      ? `${of}${counted(cells.length, "cell")} in ${counted(leads.length, "case")}.`
+      : "No cell matches.",
+  );
   choose(of && before?.found ? before : leads[0]);
 }
 
@@ -75,12 +97,18 @@ function moveTo(row, column) {
   matrix.row = Math.max(0, Math.min(row, matrix.rows.length - 1));
   matrix.column = Math.max(0, Math.min(column, matrix.columns.length - 1));
   const top = matrix.row * ROW_HEIGHT;
-  element.scrollTop = Math.min(top, Math.max(element.scrollTop, top + ROW_HEIGHT + head.offsetHeight - element.clientHeight));
+  element.scrollTop = Math.min(
+    top,
+    Math.max(element.scrollTop, top + ROW_HEIGHT + head.offsetHeight - element.clientHeight),
+  );
   drawRows();
   const chosen = byId("chosen");
   if (chosen) {
     const left = chosen.offsetLeft - chosen.parentNode.firstChild.offsetWidth;
-    element.scrollLeft = Math.min(left, Math.max(element.scrollLeft, chosen.offsetLeft + chosen.offsetWidth - element.clientWidth));
+    element.scrollLeft = Math.min(
+      left,
+      Math.max(element.scrollLeft, chosen.offsetLeft + chosen.offsetWidth - element.clientWidth),
+    );
     element.setAttribute("aria-activedescendant", "chosen");
   }
   showDetail(chosenCell());
@@ -89,7 +117,10 @@ function moveTo(row, column) {
 function drawRows() {
   const first = Math.max(0, Math.floor(matrix.element.scrollTop / ROW_HEIGHT) - SPARE_ROWS);
   const count = Math.ceil(innerHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
-  fill(matrix.body, matrix.rows.slice(first, first + count).map((row, index) => rowView(row, first + index)));
+  fill(
+    matrix.body,
+    matrix.rows.slice(first, first + count).map((row, index) => rowView(row, first + index)),
+  );
 }
 
 function rowView(row, index) {
@@ -111,10 +142,12 @@ function rowView(row, index) {
 
 function cellView(cell, row, column, outputs) {
   const attributes = { role: "gridcell", click: () => moveTo(row, column) };
-  if (row === matrix.row && column === matrix.column) Object.assign(attributes, { id: "chosen", "aria-selected": true });
+  if (row === matrix.row && column === matrix.column)
+    Object.assign(attributes, { id: "chosen", "aria-selected": true });
   if (!cell) return h("div.cell", { ...attributes, "aria-label": "not planned" });
   // On a scoreboard, engines that did the same get the same letter.
-  const letter = outputs.length > 1 && cell.output && (outputs.indexOf(cell.output) + 10).toString(36).toUpperCase();
+  const letter =
+    outputs.length > 1 && cell.output && (outputs.indexOf(cell.output) + 10).toString(36).toUpperCase();
   return h(
     `div.cell.${cell.tone}${cell.found ? "" : ".faded"}`,
     { ...attributes, title: cell.verdict, "aria-label": `${cell.verdict}, ${placeOf(cell)}` },

@@ -5,7 +5,9 @@ const digestView = (digest) => digest && h("code.digest", digest);
 function hostView(host) {
   const name = [host.kind, host.name].filter(Boolean).join(" ");
   return [
-    [name, host.distribution, host.os, host.arch, host.libc, host.lab && "in the lab"].filter(Boolean).join(", "),
+    [name, host.distribution, host.os, host.arch, host.libc, host.lab && "in the lab"]
+      .filter(Boolean)
+      .join(", "),
     host.emulation && h("span.caveat", `emulated: ${host.emulation}`),
     host.stand_in && h("span.caveat", `a stand-in for ${host.stand_in}`),
   ];
@@ -29,7 +31,10 @@ function toolView(tool) {
 }
 
 function targetView(target) {
-  const tools = [...grouped(target.tools ?? [], (tool) => tool.role)].map(([role, all]) => [role, all.map(toolView)]);
+  const tools = [...grouped(target.tools ?? [], (tool) => tool.role)].map(([role, all]) => [
+    role,
+    all.map(toolView),
+  ]);
   return [
     h("h4", target.triple),
     facts({
@@ -49,7 +54,10 @@ function runView(run) {
   const summary = [
     h("b", `Lane ${lane}${shard}`),
     troubled && h("span.badge.broken", run.interrupted ? "! interrupted" : "! incomplete"),
-    h("span.quiet", `${counted(run.cells ?? 0, "cell")} in ${duration(run.seconds ?? 0)}, from ${run.started}`),
+    h(
+      "span.quiet",
+      `${counted(run.cells ?? 0, "cell")} in ${duration(run.seconds ?? 0)}, from ${run.started}`,
+    ),
   ];
   const content = () => [
     facts({
@@ -57,10 +65,14 @@ function runView(run) {
       Notes: lines(run.notes),
       Run: `${run.id}, by Crosslane ${run.crosslane}`,
       Project: run.project,
-      Options: Object.entries(options).map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", "),
+      Options: Object.entries(options)
+        .map(([name, value]) => `${name} = ${JSON.stringify(value)}`)
+        .join(", "),
       Corpus: digestView(run.corpus),
       Settings: digestView(run.settings),
-      Normalization: run.rules?.map((rule) => h("div", h("code", rule.name), ` in ${rule.suite}: ${rule.reason}`)),
+      Normalization: run.rules?.map((rule) =>
+        h("div", h("code", rule.name), ` in ${rule.suite}: ${rule.reason}`),
+      ),
     }),
     run.targets?.map(targetView),
   ];

@@ -21,7 +21,10 @@ function phasesOf(group) {
 
 function barView(phases, longest) {
   const parts = phases.map((seconds, index) =>
-    h(`i.${PHASES[index]}`, { title: `${PHASES[index]} ${duration(seconds)}`, style: { width: `${(100 * seconds) / longest}%` } }),
+    h(`i.${PHASES[index]}`, {
+      title: `${PHASES[index]} ${duration(seconds)}`,
+      style: { width: `${(100 * seconds) / longest}%` },
+    }),
   );
   return h("div.bar", { "aria-hidden": true }, parts);
 }
@@ -47,7 +50,10 @@ function speedView(found) {
     cell.oracle_seconds && duration(cell.oracle_seconds),
     ratioText(cell.binary_seconds, cell.oracle_seconds),
   ];
-  return pairs.length && h("div.figures.speed", table(["Benchmark", "binary", "oracle", "the binary takes"], pairs, row));
+  return (
+    pairs.length &&
+    h("div.figures.speed", table(["Benchmark", "binary", "oracle", "the binary takes"], pairs, row))
+  );
 }
 
 function cacheView(name, found, field) {
@@ -67,12 +73,26 @@ function showTime(found) {
   const suites = [...grouped(timed, (cell) => `${cell.lane} · ${cell.target} · ${cell.suite}`)]
     .map(([name, group]) => ({ name, phases: phasesOf(group) }))
     .sort((a, b) => sum(b.phases, Number) - sum(a.phases, Number));
-  const slowest = () => timeTable("Cell", timed.sort((a, b) => b.seconds - a.seconds), linkTo, (cell) => phasesOf([cell]));
+  const slowest = () =>
+    timeTable(
+      "Cell",
+      timed.sort((a, b) => b.seconds - a.seconds),
+      linkTo,
+      (cell) => phasesOf([cell]),
+    );
   fill(
     byId("time").lastElementChild,
     speedView(timed),
-    h("p.quiet", "Summed over cells, which run side by side. Other is shipping, repeats, reference builds and judging."),
-    timeTable("Suite", suites, (suite) => suite.name, (suite) => suite.phases),
+    h(
+      "p.quiet",
+      "Summed over cells, which run side by side. Other is shipping, repeats, reference builds and judging.",
+    ),
+    timeTable(
+      "Suite",
+      suites,
+      (suite) => suite.name,
+      (suite) => suite.phases,
+    ),
     h(
       "div.groups",
       folded("The slowest cells", slowest),
