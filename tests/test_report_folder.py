@@ -45,6 +45,7 @@ def passes(folder):
         (report_of(), Headline("Qualification", "No", False), False),
         (report_of(cell(), interrupted=True), YES, False),
         (report_of(cell("error")), YES, False),
+        (report_of(cell("diverged"), scoreboard=True), Headline("Scoreboard", "1 case", True), False),
     ],
 )
 def test_every_format_gives_the_same_answer(tmp_path, report, headline, fine):

@@ -21,7 +21,7 @@ WORDS = {
 class Answer(msgspec.Struct, frozen=True):
     title: str
     text: str
-    status: Status
+    status: Status | None  # None where failing cells are no fault, as on a scoreboard
     tally: str
     objections: tuple[str, ...]  # against the report as a whole: no cell need show them
     remarks: tuple[str, ...]  # what the answer rests on, or leaves out
@@ -29,19 +29,19 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 def answer_of(report: Report, headline: Headline | None = None) -> Answer:
-    status = report.status
+    status: Status | None = report.status
     objections = [problem for run in report.runs for problem in run.problems]
     objections += [f"The {run.options.lane} lane was interrupted." for run in report.runs if run.interrupted]
     lanes = list(dict.fromkeys(run.options.lane for run in report.runs))
     title = f"{'Lanes' if lanes[1:] else 'Lane'} {', '.join(lanes)}" if lanes else "Report"
-    text, remarks = WORDS[status], list(_limits(report))
+    text, remarks = WORDS[report.status], list(_limits(report))
     if headline:
         title = headline.title
         if not headline.fine:
             text, status = headline.answer, Status.FAILED
             objections[:0] = headline.reasons or [headline.answer]
-        elif status in (Status.FINE, Status.FAILED):  # a scoreboard expects engines to differ
-            text, status = headline.answer, Status.FINE
+        elif status in (Status.FINE, Status.FAILED):
+            text, status = headline.answer, None if status else Status.FINE
             remarks[:0] = headline.reasons
     return Answer(
         title,

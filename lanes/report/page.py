@@ -28,7 +28,7 @@ def page(report: Report, answer: Answer) -> bytes:
         " img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
         "style": style,
         "script": script,
-        "status": answer.status.name.lower(),
+        "status": "neutral" if answer.status is None else answer.status.name.lower(),
         "title": escaped(one_line(answer.title)),
         "answer": escaped(one_line(answer.text)),
         "tally": escaped(one_line(answer.tally)),

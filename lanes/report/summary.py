@@ -16,7 +16,7 @@ _GROUPS = 50
 _ROWS = 100
 _CELLS = 10
 _WIDTH = 400
-_MARKS = {Status.FINE: "✅", Status.FAILED: "❌"}
+_MARKS = {Status.FINE: "✅", Status.FAILED: "❌", None: "📊"}
 
 
 def summary(report: Report, answer: Answer) -> bytes:
