@@ -40,7 +40,7 @@ def find_nm() -> str:
     folders = os.get_exec_path()
     numbered = (path for folder in folders for path in Path(folder).glob("llvm-nm-[0-9]*"))
     newest_first = sorted(numbered, key=lambda path: [-int(part) for part in re.findall(r"\d+", path.name)])
-    for name in ("llvm-nm", *newest_first, *(f"{folder}/llvm-nm" for folder in _OFF_PATH)):
+    for name in ("llvm-nm", *map(str, newest_first), *(f"{folder}/llvm-nm" for folder in _OFF_PATH)):
         if found := shutil.which(name):
             return os.path.abspath(found)
     raise HarnessError(
