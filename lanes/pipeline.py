@@ -16,6 +16,7 @@ from lanes.errors import CrosslaneError, UsageError
 from lanes.expectations.apply import Expectations
 from lanes.history import update_history
 from lanes.interrupts import interrupted_once
+from lanes.judge.verdicts import status_of
 from lanes.lock import lane_lock
 from lanes.plan import Job, Plan, check_packs, make_plan
 from lanes.printable import say
@@ -154,7 +155,9 @@ class Pipeline:
         with self._lock:
             match event:
                 case Result():
-                    self._results[event.cell] = event
+                    # Should a kind give two cases one id, a pass must not hide the other's failure.
+                    twin = self._results.get(event.cell, event)
+                    self._results[event.cell] = max(event, twin, key=lambda one: status_of(one.verdict))
                 case TargetRecord():
                     self._targets.append(event)
                 case Note(text) if text in self._notes:

@@ -144,9 +144,7 @@ def make_plan(project: Project, options: Options) -> Plan:
     suites = list(dict.fromkeys(job.case.suite for job in selected))
     targets, history = _targets(project, lane, options), read_history(project.root, lane.name)
     plan = Plan(project, options, lane, targets, tuple(suites), selected, selection, history, began)
-    if options.failed and not any(
-        triple == target.triple for triple, _, _ in history.failed for target in targets
-    ):
+    if options.failed and not (history.failed and (options.shard or any(map(plan.jobs, targets)))):
         raise UsageError("--failed selects no case: nothing failed last time.", "Run without it.")
     return plan
 

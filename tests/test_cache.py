@@ -329,3 +329,5 @@ def test_failed_and_fail_fast_and_failures_first(project):
     project.lane()
     assert project.shell({"b": ":"}).lane("--failed").verdicts == {"b": "pass", "d": "oracle-failed"}
     assert list(project.lane("--failed").verdicts) == ["d"]
+    (project.root / "corpus/d.sh").unlink()
+    project.lane("--failed").refused("selects no case")

@@ -95,3 +95,10 @@ def test_planted_faults_get_their_verdicts(project, on):
 
     rerun = next(line for line in done.stdout.splitlines() if "rerun:" in line and "größe" in line)
     assert project.lane(*shlex.split(rerun)[3:]).verdicts == {ODD_NAME: "diverged"}
+
+
+@hosts("docker-arm64", "windows")
+def test_a_compiler_that_ignores_the_target_does_not_pass_on_an_emulated_host(project, on):
+    project.c({"a": "int main(void) { return 0; }"}, toml=C.replace("{target}", "x86_64-linux-musl", 1))
+    result = project.lane(*on).results["a"]
+    assert (result["verdict"], "elf format for x86_64" in result["reason"]) == ("crashed", True)

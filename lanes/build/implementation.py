@@ -11,6 +11,7 @@ from functools import cached_property
 import msgspec
 
 from lanes.build.failures import build_failure
+from lanes.build.misfit import misfit
 from lanes.build.workshop import Workshop
 from lanes.config import placeholders
 from lanes.config.project import Project
@@ -177,7 +178,9 @@ class Implementation:
             seen = self.workshop.run(argv, self.project.root, env, self.tool.timeout or timeout)
         shown = tuple(word.replace(folder, "{build}") for word in argv)
         if seen.ending == SUCCESS and os.path.isfile(output):
-            return Program(self, recipe, describe(output, self.output_name), None, shown, seen.seconds)
+            failure = None if self.tool.run else misfit(output, self.target)
+            artifact = None if failure else describe(output, self.output_name)
+            return Program(self, recipe, artifact, failure, shown, seen.seconds)
         return Program(
             self, recipe, None, build_failure(self.name, self.tool, seen, folder), shown, seen.seconds
         )

@@ -63,6 +63,7 @@ def rerun_opening(run: Run, program: str = "crosslane") -> str:
     task = ["scoreboard", "--lane"] if run.scoreboard else ["lane"]
     words = [program, *task, options.lane, "--project", run.project]
     words += ["--host", options.host] if options.host else []
+    words += [word for suite in options.suites for word in ("--suite", suite)]  # some run only when named
     words += ["--repeat", str(options.repeat)] if options.repeat > 1 else []
     words += ["--execute"] * options.execute + ["--recorded"] * options.recorded
     for flag, value in (("--seed", options.seed), ("--count", options.count)):

@@ -104,8 +104,8 @@ void command_stop(Frame *frame) {
     unlock(&guard);
 }
 
-static void follow(Run *run, Child *child) {
-    double started = steady_seconds(), deadline = started + run->timeout;
+static void follow(Run *run, Child *child, double started) {
+    double deadline = steady_seconds() + run->timeout;
     bool late = false, flooded = false;
     if (run->watched) {
         set_stoppable(run->id, child);
@@ -148,8 +148,9 @@ static void launch(Run *run, Command *command) {
         snprintf(run->ending.detail, sizeof run->ending.detail, "%s is not on PATH", command->argv[0]);
         return;
     }
+    double started = steady_seconds(); // A short program can be over before its start has returned.
     Child *child = child_start(command, &run->ending);
-    if (child) follow(run, child);
+    if (child) follow(run, child, started);
 }
 
 void command_run(Job *job) {
