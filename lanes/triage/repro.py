@@ -1,0 +1,125 @@
+"""Sees a stored failure again, and writes all that a bug report needs into one folder."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from lanes.crew import blank_result
+from lanes.errors import UsageError
+from lanes.files import climb
+from lanes.interrupts import interrupted_once
+from lanes.printable import printable, say
+from lanes.report.folder import RunFolder, new_run_id
+from lanes.report.model import Report, Result, Run
+from lanes.report.results import with_outcome
+from lanes.report.text import explanation, program_name, rerun_command, title
+from lanes.run.comparison import Comparison
+from lanes.run.examination import Outcome
+from lanes.run.session import Session
+from lanes.triage.failure import Failure
+from lanes.triage.shell import command_of, open_shell, sides_of
+from lanes.triage.sources import with_neighbours
+
+SUMMARY = "repro.txt"
+_ENTRIES = ("sources", "binary", "oracle", "outputs")
+
+
+def default_folder(run: str, failure: Failure) -> Path:
+    result = failure.result
+    name = re.sub(r"[^\w.-]+", "_", f"{result.case[-100:]}-{result.target}-{result.mode}").lstrip(".")
+    return (Path(run).parent if Path(run).is_file() else Path(run)) / "repro" / name
+
+
+def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
+    """What `inv repro` does."""
+    if out.exists() and not (out / SUMMARY).is_file() and (not out.is_dir() or any(out.iterdir())):
+        raise UsageError(f"{out} is in use for something else.", "Name a new folder with --out.")
+    plan, mode = failure.subject.plan(votes=True), failure.result.mode
+    with interrupted_once(), closing(Session(plan, plan.targets[0], say)) as session:
+        case = failure.subject.find(session)
+        with Comparison.of(session, case) as comparison:
+            failure.confirm(outcome := comparison.outcome(mode))
+            for entry in _ENTRIES:
+                shutil.rmtree(out / entry, ignore_errors=True)
+            folder = RunFolder(out)
+            result = with_outcome(blank_result(plan, session.target.triple, case, mode), outcome, folder)
+            run = msgspec.structs.replace(
+                plan.as_run(new_run_id(plan.lane.name)), cells=1, targets=(session.record,)
+            )
+            summary = "\n".join(_summary(run, result, comparison, outcome, failure))
+            (out / SUMMARY).write_text(f"{printable(summary)}\n", encoding="utf-8")
+            _write_sources(out / "sources", comparison)
+            _write_sides(out, comparison, outcome, mode)
+            folder.write(Report(runs=[run], results=[result]))
+            say("\n  ".join((f"{result.verdict}: {title(result)}", *explanation(result))))
+            say(f"Wrote {out}: start with {SUMMARY}.")
+            if shell:
+                open_shell(comparison, mode)
+
+
+def _write_sources(folder: Path, comparison: Comparison) -> None:
+    case, project = with_neighbours(comparison.case), comparison.session.project
+    files = (case.source, *case.files, *comparison.sides.shelf.files)
+    # Files from above the project's folder keep their place in relation to it.
+    root = folder.joinpath(
+        *project.root.parts[len(project.root.parts) - climb(file.path for file in files) :]
+    )
+    root.mkdir(parents=True)
+    shutil.copy(project.file, root)
+    for file in files:
+        (root / file.path).parent.mkdir(parents=True, exist_ok=True)
+        (root / file.path).unlink(missing_ok=True)
+        shutil.copy(file.origin, root / file.path)
+    if case.directives.stdin:
+        (folder.parent / "stdin").write_bytes(case.directives.stdin)
+
+
+def _write_sides(out: Path, comparison: Comparison, outcome: Outcome, mode: str) -> None:
+    for name, shipment in sides_of(comparison, mode).items():
+        program, folder = shipment.program, out / name
+        folder.mkdir()
+        if program.artifact:
+            shutil.copy(program.artifact.origin, folder / program.artifact.path)
+        if program.failure:
+            (folder / "build.log").write_text(program.failure.log, encoding="utf-8")
+        if seen := getattr(outcome.trial, name, None):
+            for stream in ("stdout", "stderr"):
+                with open(folder / stream, "wb") as file:
+                    file.writelines(getattr(seen.raw or seen, stream).chunks())
+
+
+def _summary(
+    run: Run, result: Result, comparison: Comparison, outcome: Outcome, failure: Failure
+) -> Iterator[str]:
+    session, before = comparison.session, failure.result.signature
+    yield f"{result.verdict}: {title(result)}"
+    yield from (f"  {line}" for line in explanation(result))
+    yield f"\nsignature: {result.signature}" + f" (it was {before})" * (before not in ("", result.signature))
+    yield f"host: {session.record.host}"
+    yield f"Crosslane: {run.crosslane}, {result.lane} lane"
+    yield f"again: {rerun_command(run, result, program_name())}"
+    for name, shipment in sides_of(comparison, result.mode).items():
+        program = shipment.program
+        implementation, record = program.implementation, session.identities[program.implementation].record
+        yield f"\nThe {name}"
+        yield f"  {implementation.name} version: {record.version or 'not given'}"
+        yield from [f"  executable: SHA-256 {record.executable}"] * bool(record.executable)
+        yield from (f"  pack: {pack.name} {pack.version}" for pack in record.packs)
+        if program.command:
+            paths = {"output": f"{{build}}/{implementation.output_name}", "tmp": "{build}/tmp"}
+            values = {**implementation.build_values, "source": program.recipe.sources, **paths}
+            variables = [f"{key}={value}" for key, value in implementation.variables(values).items()]
+            yield f"  built in {session.project.root}, where {{build}} is an empty folder:"
+            yield f"    {shlex.join([*['env'] * bool(variables), *variables, *program.command])}"
+        if outcome.trial and (seen := getattr(outcome.trial, name)):
+            command = command_of(comparison, outcome.trial.directory, shipment)
+            yield f"  run in {command.directory}:"
+            yield f"    {shlex.join(command.argv)}{' <stdin' * bool(command.stdin)}"
+            yield "  with just these variables:"
+            yield from (f"    {key}={value}" for key, value in sorted(command.env.items()))
+            yield f"  ended with: {seen.ending}"
