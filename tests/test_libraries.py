@@ -105,7 +105,7 @@ def test_a_probe_must_print_the_bytes_and_exit_0(scalar, lab):
         "crash": scale("*(volatile int *)(long)a"),
         "status": scale('(puts("6"), exit(4), 0)', "#include <stdio.h>\n#include <stdlib.h>"),
     }
-    saved = {"bom": "\ufeff6\r\n", "cut": "6"}
+    saved = {"bom": "\ufeff6\r\n", "cut": "6", "padded": "6 \n\n"}
     with_libraries(scalar, sources).write({f"{name}.txt": text for name, text in saved.items()})
     with open(scalar.root / "lanes.toml", "a") as toml:
         toml.writelines(SCALAR.replace("scalar", name).replace("probe.txt", f"{name}.txt") for name in saved)
@@ -117,6 +117,7 @@ def test_a_probe_must_print_the_bytes_and_exit_0(scalar, lab):
     assert "byte order mark" in done.results["bom"]["reason"]
     assert "bom.txt has CRLF line ends" in done.results["bom"]["reason"]
     assert "cut.txt lacks the last newline" in done.results["cut"]["reason"]
+    assert "only in spaces and line ends" in done.results["padded"]["reason"]
 
 
 def test_windows_links_against_just_the_listed_system_libraries(scalar):

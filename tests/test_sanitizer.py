@@ -104,6 +104,25 @@ def test_the_projects_options_apply_but_cannot_hide_a_report(project):
     assert "Leaks are not detected where the project sets detect_leaks=0." in done.report["runs"][0]["notes"]
 
 
+@pytest.mark.parametrize("options", ["detect_leaks", "detect_leaks=maybe"])
+def test_options_that_the_sanitizer_refuses_are_no_divergence(project, options):
+    done = sanitized(project, {"fine": program()}, f'env.ASAN_OPTIONS = "{options}"')
+
+    assert (done.status, done.verdicts) == (3, {"fine": "error"}), done.said
+    assert "refused its options" in done.stdout
+
+
+def test_the_log_can_lie_in_a_folder_with_an_odd_name(project, tmp_path, monkeypatch):
+    (tmp_path / "it's a:b").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "it's a:b"))
+
+    assert (
+        sanitized(project, {"leak": program("leak()")})
+        .results["leak"]["reason"]
+        .startswith("memory-leak in leak")
+    )
+
+
 def test_under_a_tracer_the_report_says_that_leaks_are_not_detected(project):
     need(shutil.which("strace"), "strace")
     project.c({"leak": program("leak()")}, toml=TOML.replace('"CC"', '"gcc"'))

@@ -78,3 +78,5 @@ def _causes(name: str, wanted: bytes, printed: bytes) -> Iterator[str]:
             yield f"The probe prints CRLF where {name} has LF: `expected` can name a file for each target."
     elif printed == wanted + b"\n":
         yield f"{name} lacks the last newline."
+    elif wanted != printed and wanted.split() == printed.split():
+        yield f"{name} differs only in spaces and line ends, which count like any other byte."

@@ -35,7 +35,10 @@ def run_fixture(
             process = start(msgspec.structs.replace(companions[service], timeout=lifetime))
             ready = process.expect(service.ready)
             if ready is None:
-                raise _broken(f"The service '{service.name}' never said that it was ready", process.wait())
+                line = service.ready.pattern.decode()
+                raise _broken(
+                    f"The service '{service.name}' never printed its `ready` line, {line}", process.wait()
+                )
             services[service.name] = process
             command = _with_port(command, service.variable, ready)
         program = start(command)

@@ -14,7 +14,7 @@ from lanes.config.patterns import compile_pattern
 from lanes.config.schema import LaneSettings, listed
 from lanes.errors import HarnessError
 from lanes.hosts.base import Notify
-from lanes.observation import Alarm, Observation, Output
+from lanes.observation import SUCCESS, Alarm, Observation, Output
 
 _LOG = "sanitizer-log"
 _VARIABLES = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS")
@@ -41,6 +41,8 @@ _BROKEN_HOST = (
         "Lift any limit on virtual memory (ulimit -v), or lower the sysctl vm.mmap_rnd_bits to 28.",
     ),
 )
+_BAD_OPTIONS = re.compile(rb"(?:\w+Sanitizer: ERROR: |ERROR: Invalid value for \w+ option: ).*")
+_OWN_FRAME = re.compile(r"_+(?:interceptor|asan|lsan|ubsan|sanitizer)_|.*/libsanitizer/")
 _FRAME = re.compile(r"^ *#\d+ (?:0x[0-9a-f]+ +)?(?:in )?(.*?)(?: \(BuildId: \w+\))?$", re.MULTILINE)
 _FRAMES = 5
 _TEXT_BYTES = 16_000
@@ -72,7 +74,8 @@ class Sanitizer:
         """The project's own options come after our defaults, but cannot keep a report from the log."""
         defaults = {"ASAN_OPTIONS": "detect_leaks=1", "UBSAN_OPTIONS": "print_stacktrace=1"}
         # Built beside ASan by gcc, UBSan reports to stderr all the same. Only its summary reaches the log.
-        fixed = f"log_path='{folder}/{_LOG}':print_summary=1:color=never"
+        quote = '"' if "'" in folder else "'"
+        fixed = f"log_path={quote}{folder}/{_LOG}{quote}:print_summary=1:color=never"
         if declared in _HANDLERS:  # the case is meant to die of it
             fixed += f":{_HANDLERS[declared]}=0"
         asked = _LEAKS_OPTION.findall(f"{env.get('ASAN_OPTIONS')}:{env.get('LSAN_OPTIONS')}")
@@ -86,6 +89,9 @@ class Sanitizer:
 
     def inspect(self, seen: Observation, folder: str, expected: Observation | None) -> Observation:
         """Text that looks like a report is the program's own where `expected` has it too."""
+        if seen.ending != SUCCESS and (refusal := _BAD_OPTIONS.match(seen.stderr.read(0, 1000))):
+            said = refusal[0].decode(errors="replace")
+            raise HarnessError(f"The sanitizer refused its options: {said}", "Correct them in `env`.")
         logged = _read_logs(folder)
         own = Counter(
             hash(line)
@@ -166,5 +172,5 @@ def _alarm(text: str, audited: str) -> Alarm | None:
     first = re.split(r"(?m)(?<=\n)(?=.*(?:==ERROR: |: runtime error: ))", text, maxsplit=1)[0]
     kinds = (name or match[1] for pattern, name in _KINDS if (match := pattern.search(first)))
     stack = first.partition(" #0 ")[2].partition("\n\n")[0]
-    frames = tuple(filter(None, _FRAME.findall(f"#0 {stack}")[:_FRAMES]))
-    return Alarm(next(kinds, "report"), frames, (audited + text).strip())
+    frames = [frame for frame in _FRAME.findall(f"#0 {stack}") if frame and not _OWN_FRAME.match(frame)]
+    return Alarm(next(kinds, "report"), tuple(frames[:_FRAMES]), (audited + text).strip())
