@@ -6,9 +6,12 @@ import socket
 from lanes.lab import services
 from lanes.lab.layout import ALIASES, Lab
 
+# Debian's Wine has no preloader to reserve Windows' fixed addresses. Now and then the kernel's randomized
+# heap lands on one, and the program dies before it starts.
 _WINE = """
 export WINEPREFIX=/run/lab/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;winedbg.exe=d'
 export LANG=C.UTF-8 TMPDIR=/run/wine USER=lab
+wine="setarch --addr-no-randomize wine"
 """
 
 # wineboot starts Wine's own services, which would otherwise inherit the pipes of the first login.
@@ -17,13 +20,13 @@ rm -rf /run/wine "$WINEPREFIX/wineserver"
 mkdir -p -m 755 /run/sshd /run/wine /run/lab/board
 if [ ! -e "$WINEPREFIX/complete" ]; then
     rm -rf "$WINEPREFIX"
-    wine reg add 'HKCU\\Software\\Wine' /v Version /d win10 /f </dev/null
+    $wine reg add 'HKCU\\Software\\Wine' /v Version /d win10 /f </dev/null
     wineserver --wait  # it writes the registry as it ends
     touch "$WINEPREFIX/complete"
 fi
 wineserver --foreground --persistent &
 until [ -S /run/wine/*/server-*/socket ]; do kill -0 $!; sleep 0.05; done
-wine wineboot </dev/null
+$wine wineboot </dev/null
 /usr/sbin/sshd -D -e -f /run/ssh/sshd_config &
 """
 
@@ -32,10 +35,10 @@ _LOGINS = {
     "windows-dev": f"""{_WINE}
 cd "$WINEPREFIX/drive_c/users/lab" || exit
 {_SFTP}
-if [ -z "$SSH_ORIGINAL_COMMAND" ]; then exec wine cmd; fi
+if [ -z "$SSH_ORIGINAL_COMMAND" ]; then exec $wine cmd; fi
 # Through a file, since Wine would put a backslash before each quote in an argument.
 printf '@echo off\\r\\n%s\\r\\n' "$SSH_ORIGINAL_COMMAND" >/run/wine/$$.cmd
-exec wine cmd /c "Z:\\\\run\\\\wine\\\\$$.cmd"
+exec $wine cmd /c "Z:\\\\run\\\\wine\\\\$$.cmd"
 """,
     "linux-board": f"""
 cd || exit
