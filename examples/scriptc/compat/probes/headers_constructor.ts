@@ -1,0 +1,2 @@
+const headers = new Headers();
+console.log(headers.has("a"));

@@ -1,0 +1,3 @@
+// @ts-nocheck: scriptc's own declarations lack this member.
+const headers = new Response(null, { headers: { b: "2", a: "1" } }).headers;
+for (const item of headers.keys()) console.log(`${item}`);

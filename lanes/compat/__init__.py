@@ -1,0 +1,1 @@
+"""A profile of what the compiler supports of an API, and the checks that keep it honest."""
