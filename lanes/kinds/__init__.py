@@ -1,13 +1,60 @@
-"""The kinds of suite, by the name that `kind` gives them."""
+"""The kinds of suite, by the name that `kind` gives them, and all that a project's own kind imports."""
+
+from importlib import import_module
+
+from msgspec.structs import replace
 
 from lanes.config.project import Project
-from lanes.discover.case import Suite
+from lanes.config.schema import SuiteSettings, Tool
+from lanes.discover.case import Case, Suite
+from lanes.discover.staging import restage
 from lanes.errors import UsageError, suggest
+from lanes.files import File
+from lanes.judge.finding import Finding, compare
+from lanes.kinds.beside import file_beside
+from lanes.observation import Observation, Output
 
-KINDS: dict[str, type[Suite]] = {"differential": Suite}
+__all__ = [
+    "Case",
+    "File",
+    "Finding",
+    "Observation",
+    "Output",
+    "Suite",
+    "SuiteSettings",
+    "Tool",
+    "UsageError",
+    "compare",
+    "file_beside",
+    "find_kind",
+    "replace",
+    "restage",
+]
+
+# Each is imported when a suite names it, so that a run pays only for the kinds that it has.
+_KINDS = {
+    "differential": "lanes.discover.case:Suite",
+    "assertion": "lanes.kinds.assertion:Assertion",
+    "benchmark": "lanes.kinds.benchmark:Benchmark",
+    "contract": "lanes.generate.contracts:ContractSuite",
+    "golden": "lanes.kinds.golden:Golden",
+    "inputs": "lanes.kinds.inputs:Inputs",
+    "message": "lanes.kinds.message:Message",
+    "test262": "lanes.test262.suite:Test262",
+    "unit": "lanes.kinds.unit:Unit",
+}
 
 
 def find_kind(name: str, project: Project, key: str) -> type[Suite]:
-    if name not in KINDS:
-        raise UsageError(f"{project.where(key)} names the unknown kind '{name}'.", suggest(name, KINDS))
-    return KINDS[name]
+    if name in _KINDS:
+        module, _, member = _KINDS[name].partition(":")
+        kind: type[Suite] = getattr(import_module(module), member)
+        return kind
+    if ":" in name or name.lower().endswith(".py"):
+        from lanes.kinds.own import load_kind
+
+        return load_kind(name, project, key)
+    raise UsageError(
+        f"{project.where(key)} names the unknown kind '{name}'.",
+        f"{suggest(name, _KINDS)} A project's own is written as FILE.py:CLASS.",
+    )

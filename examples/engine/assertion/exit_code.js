@@ -1,0 +1,3 @@
+// @exit: 3
+assertEquals(undefined, process.exitCode);
+process.exitCode = 3;

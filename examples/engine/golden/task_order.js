@@ -1,0 +1,3 @@
+setTimeout(() => console.log("timer"));
+queueMicrotask(() => console.log("microtask"));
+console.log("script");

@@ -1,0 +1,1 @@
+var detach = (buffer) => $262.detachArrayBuffer(buffer);

@@ -1,0 +1,105 @@
+"""The kind `assertion`: a program that checks itself, after the suite's harness and with its own flags."""
+
+import codecs
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.config import placeholders
+from lanes.config.project import Project
+from lanes.config.schema import Argv, Strings, SuiteSettings, Tool, listed
+from lanes.discover.case import Case, Suite, project_files, relative_path
+from lanes.discover.staging import restage
+from lanes.errors import UsageError
+from lanes.files import File, describe
+
+_HEADER = re.compile(rb"^[ \t]*(?://+|#+|;+|--+)[ \t]*(Flags|Files):(.*)", re.MULTILINE)
+
+
+class AssertionSettings(SuiteSettings, frozen=True):
+    harness: Strings = ()
+    load: Argv | None = None
+
+
+class Assertion(Suite):
+    Settings = AssertionSettings
+    settings: AssertionSettings
+    needs_oracle = False
+
+    def __init__(self, name: str, settings: AssertionSettings, project: Project) -> None:
+        super().__init__(name, settings, project)
+        if settings.load is not None:
+            require_placeholder(settings.load, "file", project.where(f"suites.{name}.load"))
+
+    @cached_property
+    def _harness(self) -> tuple[File, ...]:
+        files: list[File] = []
+        for pattern in listed(self.settings.harness):
+            key = f"suites.{self.name}.harness"
+            if not (found := project_files(self.project, pattern, key)):
+                raise UsageError(f"{self.project.where(key)}: '{pattern}' matches no file.", "Correct it.")
+            files += found
+        return tuple(files)
+
+    def variants(self, case: Case) -> Iterable[Case]:
+        """Its `detail` is the files to load first. A harness that `files` also matches is no case."""
+        if case.source in self._harness:
+            return ()
+        header = _read_header(case.source)
+        first = tuple(dict.fromkeys([*self._harness, *(self._named(case, one) for one in header["Files"])]))
+        directives = replace(case.directives, compiler=(*case.directives.compiler, *header["Flags"]))
+        files = tuple(dict.fromkeys(case.files + first))
+        return (replace(case, directives=directives, files=files, detail=first),)
+
+    def _named(self, case: Case, name: str) -> File:
+        path = os.path.normpath(self.project.root / name)
+        if not os.path.isfile(path):
+            raise UsageError(
+                f"{case.id}: its Files line names '{name}', which is not there.",
+                "Give the path from the folder of lanes.toml.",
+            )
+        return describe(path, relative_path(self.project, path))
+
+    def prepare(self, case: Case, compiler: Tool) -> Case:
+        if not case.detail:
+            return case
+        if self.settings.load is None:
+            texts = (_text(file) for file in (*case.detail, case.source))
+            return restage(case, {case.source.path: b"\n".join(texts)})
+        # A build runs in the project folder and a program in a copy of it, so one path serves both.
+        loads = (placeholders.expand(self.settings.load, {"file": f"./{file.path}"}) for file in case.detail)
+        words = (*case.directives.compiler, *(word for load in loads for word in load))
+        return replace(case, directives=replace(case.directives, compiler=words))
+
+
+def require_placeholder(words: Argv, name: str, where: str) -> None:
+    placeholders.check(words, [name], where)
+    if name not in placeholders.names_in(words):
+        raise UsageError(f"{where} has no {{{name}}}.", "Put it where the program expects it.")
+
+
+def _text(file: File) -> bytes:
+    return Path(file.origin).read_bytes().removeprefix(codecs.BOM_UTF8)
+
+
+def _read_header(source: File) -> dict[str, list[str]]:
+    text = _text(source)
+    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"F\0l\0a\0g\0s\0:" in text:
+        raise UsageError(f"{source.path} is saved as UTF-16, which hides its flags.", "Save it as UTF-8.")
+    header: dict[str, list[str]] = {"Flags": [], "Files": []}
+    for word, value in _HEADER.findall(text):
+        try:
+            if b"\0" in value:
+                raise ValueError("it has a null byte")
+            header[word.decode()] += shlex.split(value.decode())
+        except ValueError as error:
+            raise UsageError(
+                f"{source.path}: cannot read its {word.decode()} line: {error}.",
+                "Write words in UTF-8, quoted as for a shell.",
+            ) from None
+    return header

@@ -1,0 +1,62 @@
+"""The kind `message`: the output matches the patterns in the file beside the case, line by line."""
+
+import codecs
+import os
+import posixpath
+import re
+from itertools import zip_longest
+from pathlib import Path
+
+from lanes.discover.case import Case
+from lanes.judge.finding import Finding
+from lanes.judge.signature import diagnostic
+from lanes.kinds.beside import path_beside
+from lanes.kinds.golden import UTF16, WithExpectedFile
+from lanes.observation import Observation, Output
+from lanes.printable import visible
+
+
+class Message(WithExpectedFile):
+    ending = ".out"
+
+    def check(self, case: Case, binary: Observation) -> Finding | None:
+        lines = _lines(binary.stdout.read()) + _lines(binary.stderr.read())
+        if (file := self.expected(case)) is None:
+            reason = f"there is no {Path(path_beside(case, self.ending)).name} beside it; write one"
+            return Finding("diverged", reason, "no message file", (reason,))
+        text = Path(file.origin).read_bytes()
+        text = text.decode("utf-16", "replace").encode() if text.startswith(UTF16) else text
+        patterns = _lines(text.removeprefix(codecs.BOM_UTF8))
+        name = os.fsencode(posixpath.basename(case.source.path))
+        for number, (pattern, line) in enumerate(zip_longest(patterns, lines), 1):
+            if pattern is None or line is None or not line_matches(pattern, line, name):
+                # The signature takes the line that is wrong, since wildcards let the others vary.
+                facts = (str(number), Output(pattern or b""), diagnostic(Output(line or b"")))
+                reason = f"line {number} of the output does not match {file.path}"
+                log = f"expected: {_shown(pattern)}\n  actual: {_shown(line)}"
+                return Finding("diverged", reason, "message", facts, log=log)
+        return None
+
+
+def line_matches(pattern: bytes, line: bytes, basename: bytes) -> bool:
+    """The first place where a piece fits is as good as any later one, so nothing is tried twice."""
+    first, *rest = (piece.replace(b"%(basename)s", basename) for piece in pattern.split(b"*"))
+    if not rest:
+        return line == first
+    at, end = len(first), len(line) - len(rest[-1])
+    if at > end or not line.startswith(first) or not line.endswith(rest[-1]):
+        return False
+    for piece in rest[:-1]:
+        if (at := line.find(piece, at, end)) < 0:
+            return False
+        at += len(piece)
+    return True
+
+
+def _lines(data: bytes) -> list[bytes]:
+    lines = re.split(rb"\r?\n", data)
+    return lines if lines[-1] else lines[:-1]
+
+
+def _shown(line: bytes | None) -> str:
+    return "(nothing more)" if line is None else visible(line[:500]) or "(an empty line)"

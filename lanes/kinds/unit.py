@@ -1,0 +1,121 @@
+"""The kind `unit`: a program lists its tests, and then runs once for each."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec.structs import replace
+
+from lanes.config import placeholders
+from lanes.config.patterns import compile_pattern
+from lanes.config.project import Project
+from lanes.config.schema import Argv, SuiteSettings, Tool
+from lanes.discover.case import Case, Suite
+from lanes.errors import UsageError
+from lanes.judge.finding import Finding
+from lanes.kinds.assertion import require_placeholder
+from lanes.observation import SUCCESS, Observation
+
+
+class UnitSettings(SuiteSettings, frozen=True):
+    framework: Literal["gtest"] | None = None
+    list_args: Argv = ("--list",)
+    test_args: Argv = ("{test}",)
+    listed: str = r"^(\S.*)$"
+    passed: str | None = None
+    skipped: str = ""
+
+
+_GTEST = {
+    "list_args": ("--gtest_list_tests",),
+    # With its times printed, a test that fails twice would look flaky.
+    "test_args": ("--gtest_filter={test}", "--gtest_print_time=0", "--gtest_color=no", "--gtest_brief=0"),
+    "passed": r"\[       OK \] {test}$[\s\S]*^\[  PASSED  \] 1 test\.",
+    "skipped": r"\[  SKIPPED \] {test}$",
+}
+_GTEST_GROUP = re.compile(r"(\S+\.)(?:  # .*)?")
+_GTEST_TEST = re.compile(r"  (\S+)(?:  # .*)?")
+
+
+class Unit(Suite):
+    """A case's `detail` is the name of its test, and None while it stands for the whole program."""
+
+    Settings = UnitSettings
+    settings: UnitSettings
+    needs_oracle = False
+    lists_tests = True
+
+    def __init__(self, name: str, settings: UnitSettings, project: Project) -> None:
+        if settings.framework:
+            given = project.settings.suites[name]
+            settings = replace(settings, **{key: value for key, value in _GTEST.items() if key not in given})
+        super().__init__(name, settings, project)
+        table = f"suites.{name}"
+        if settings.passed is None:
+            raise UsageError(
+                f"{project.where(table)} has no `passed`, so a test that never ran could pass.",
+                'Give a pattern for what a finished test prints, or framework = "gtest", '
+                'or passed = "" to trust the exit status.',
+            )
+        require_placeholder(settings.test_args, "test", project.where(f"{table}.test_args"))
+        for key in ("passed", "skipped"):
+            compile_pattern(getattr(settings, key), project.where(f"{table}.{key}"))
+        self._listed = compile_pattern(settings.listed, where := project.where(f"{table}.listed"))
+        if self._listed.groups != 1:
+            raise UsageError(f"{where} needs exactly one group.", "Put the test's name in parentheses.")
+
+    def prepare(self, case: Case, compiler: Tool) -> Case:
+        args = self.settings.list_args
+        if case.detail is not None:
+            args = placeholders.expand(self.settings.test_args, {"test": case.detail})
+        return replace(case, directives=replace(case.directives, args=case.directives.args + args))
+
+    def tests(self, case: Case, listing: Observation) -> Iterable[Case]:
+        for name in self._names(listing):
+            disabled = self.settings.framework and re.search(r"(?:^|[./])DISABLED_", name)
+            skip = "disabled in its source" if disabled else ""
+            yield replace(case, id=f"{case.id}#{name}", detail=name, skip=skip)
+
+    def check(self, case: Case, binary: Observation) -> Finding | None:
+        if case.detail is None:
+            return self._check_listing(binary)
+        said = _text(binary.stdout.read() + b"\n" + binary.stderr.read())
+
+        def says(pattern: str) -> bool:
+            return bool(re.search(pattern.replace("{test}", re.escape(case.detail)), said, re.MULTILINE))
+
+        if binary.ending == SUCCESS and self.settings.skipped and says(self.settings.skipped):
+            return Finding("skipped", "the test skipped itself")
+        if says(self.settings.passed or ""):
+            return None
+        reason = "the test did not report a pass"
+        return Finding("diverged", reason, "no pass", (reason,), log=said[-2000:].strip())
+
+    def _check_listing(self, listing: Observation) -> Finding | None:
+        names = Counter(self._names(listing))
+        if not names:
+            reason = "the program lists no tests"
+        elif twice := [name for name, count in names.items() if count > 1]:
+            reason = f"the program lists '{twice[0]}' twice"
+        elif odd := [name for name in names if "\0" in name or "\ufffd" in name]:
+            reason = f"the program lists a name that is not text: {odd[0]!r}"
+        else:
+            return None
+        return Finding("diverged", reason, "listing", (reason,), log=_text(listing.stdout.read(0, 2000)))
+
+    def _names(self, listing: Observation) -> Iterator[str]:
+        lines = _text(listing.stdout.read()).split("\n")
+        if not self.settings.framework:
+            yield from (match[1] for match in map(self._listed.search, lines) if match and match[1])
+            return
+        group = ""
+        for line in lines:
+            if match := _GTEST_GROUP.fullmatch(line):
+                group = match[1]
+            elif group and (match := _GTEST_TEST.fullmatch(line)):
+                yield group + match[1]
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace").replace("\r\n", "\n")

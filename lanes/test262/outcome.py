@@ -1,0 +1,101 @@
+"""Judges a test by how the engine ended, the markers that it printed and the error that it named."""
+
+import re
+from collections.abc import Mapping
+
+import msgspec
+
+from lanes.judge.finding import Finding
+from lanes.judge.signature import diagnostic
+from lanes.observation import SUCCESS, Observation
+from lanes.test262.frontmatter import FrontMatter, Negative, Phase
+from lanes.test262.program import EVALUATED, FINISHED, STARTED
+
+_READ_BYTES = 1 << 20
+_COMPLETE = "Test262:AsyncTestComplete"
+_FAILURE = re.compile(r"Test262:AsyncTestFailure:.*")
+
+
+class Judge(msgspec.Struct, frozen=True):
+    matter: FrontMatter
+    errors: Mapping[Phase, re.Pattern[str]]
+    refusal: re.Pattern[str] | None
+    imports: bool  # what a module imports is evaluated before its harness
+
+    def build(self, failure: Finding) -> Finding | None:
+        """A compiler that stops passes only an early negative test, and only by naming that error alone."""
+        negative = self.matter.negative
+        stopped = failure.verdict == "refused" or failure.symptom.startswith("ended with exit")
+        if not (negative and self.matter.fails_early and stopped):
+            return failure
+        said = failure.log.replace("\r\n", "\n")
+        return self._refused(said) or (failure if self._mismatch(negative, said) else None)
+
+    def run(self, seen: Observation) -> Finding | None:
+        stdout, stderr = (
+            output.read(max(0, output.size - _READ_BYTES)).decode(errors="replace").replace("\r\n", "\n")
+            for output in (seen.stdout, seen.stderr)
+        )
+        said = f"{stdout}\n{stderr}"
+        judge = self._negative if self.matter.negative else self._positive
+        fault = judge(seen, stdout.split("\n"), said)
+        failed = fault or seen.ending != SUCCESS
+        if failed and (refused := self._refused(said)):
+            return refused
+        if not fault:
+            return None
+        return Finding("diverged", fault, fault.partition(":")[0], (fault, diagnostic(seen.stderr)))
+
+    def _positive(self, seen: Observation, lines: list[str], said: str) -> str:
+        if failure := _FAILURE.search(said):
+            return f"the test failed: {failure[0][:300]}"
+        if seen.ending != SUCCESS:
+            named = (match[0] for pattern in self.errors.values() if (match := pattern.search(said)))
+            return f"the test failed: {next(named, str(seen.ending))[:300]}"
+        if "raw" not in self.matter.flags and FINISHED not in lines:
+            return "the engine exited before the end of the test"
+        if "async" in self.matter.flags and _COMPLETE not in lines:
+            return "the test never reported completion"
+        return ""
+
+    def _negative(self, seen: Observation, lines: list[str], said: str) -> str:
+        negative = self.matter.negative
+        assert negative
+        wanted = f"expected {negative.type} in the {negative.phase} phase"
+        if seen.ending == SUCCESS or FINISHED in lines:
+            return f"{wanted}: nothing was thrown"
+        if self.matter.fails_early and EVALUATED in said:
+            return f"{wanted}: the test was evaluated"
+        marked = not (self.matter.fails_early or self.imports or "raw" in self.matter.flags)
+        if marked and STARTED not in lines:
+            return f"{wanted}: the engine stopped before the test began"
+        mismatch = self._mismatch(negative, said, began=STARTED in lines)
+        return mismatch and f"{wanted}: {mismatch}"
+
+    def _mismatch(self, negative: Negative, said: str, *, began: bool = False) -> str:
+        named = {
+            phase: match[1] if pattern.groups else "SyntaxError"
+            for phase, pattern in self.errors.items()
+            if (match := pattern.search(said))
+        }
+        if negative.phase not in named:
+            others = ", ".join(f"{name} in the {phase} phase" for phase, name in named.items())
+            return f"got {others}" if others else "the output matches no pattern under `errors`"
+        if named[negative.phase] != negative.type:
+            return f"got {named[negative.phase]}"
+        # Many engines word all errors alike. The markers tell run time from the rest, and nothing else does.
+        rivals = named.keys() - {negative.phase} - ({"runtime"} if self.matter.fails_early else set())
+        if "module" not in self.matter.flags:
+            rivals -= {"resolution"}
+        return "" if began or not rivals else f"the output also fits the {min(rivals)} phase"
+
+    def _refused(self, said: str) -> Finding | None:
+        """The first refusal that is not the engine's way to name the error that the test expects."""
+        negative = self.matter.negative
+        expected = self.errors.get(negative.phase) if negative and self.matter.fails_early else None
+        for line in said.splitlines() if self.refusal else ():
+            match = self.refusal and self.refusal.search(line)
+            if match and not (expected and expected.search(line)):
+                reason = line[match.start() :].strip()[:300]
+                return Finding("refused", reason, match[0], (reason,), log=said[:8000].strip())
+        return None
