@@ -23,7 +23,7 @@ def _python(*commands: list[str]) -> None:
 @task(auto_shortflags=False, help={"only": "More arguments for pytest, such as a file or '-k name'."})
 def test(context: Context, only: str = "") -> None:
     """Run the tests. Those that need the lab say so when it is down."""
-    _python(["pytest", *shlex.split(only)])
+    _python(["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *shlex.split(only)])
 
 
 @task
@@ -32,8 +32,14 @@ def lint(context: Context) -> None:
     _python(["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"])
 
 
-for own in (test, lint):
-    ns.add_task(cast("Task[Any]", own))
+@task(auto_shortflags=False, help={"only": "Names of benchmarks, such as 'local listing'. Default: all."})
+def speed(context: Context, only: str = "") -> None:
+    """Measure Crosslane against its peers. Some of the benchmarks need the lab."""
+    _python(["benchmarks.speed", *only.split()])
+
+
+for collection, own in ((ns, test), (ns, lint), (ns.collections["bench"], speed)):
+    collection.add_task(cast("Task[Any]", own))
 
 if __name__ == "__main__":
     from lanes.cli import main
