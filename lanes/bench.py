@@ -132,7 +132,7 @@ class _Program:
 
 def _plan(project: Project, settings: Settings, folder: Path) -> Plan:
     """The plain lane on the program alone. Crosslane's caches are off: it is the compiler's that count."""
-    (cache := folder / "cache").mkdir()
+    (cache := folder / "cache").mkdir(0o700)  # some compilers quietly ignore a cache that others can read
     compiler = project.tool("compiler", "plain")
     if compiler and not compiler.build:
         raise UsageError(f"{project.where('compiler')} has no `build` to time.", "Add one.")

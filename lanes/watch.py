@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
@@ -12,8 +12,8 @@ import msgspec
 import watchfiles
 
 from lanes.config.options import Options
-from lanes.config.project import ROLES, Project, find_project, load_project
-from lanes.config.schema import Tool, listed
+from lanes.config.project import ROLES, find_project, load_project
+from lanes.config.schema import SuiteSettings, Tool, listed
 from lanes.crew import blank_result
 from lanes.discover import globs
 from lanes.discover.case import Case, Suite
@@ -70,7 +70,7 @@ class _Watcher:
             yield_on_timeout=True,
             ignore_permission_denied=True,
         )
-        with closing(events):
+        with closing(events), suppress(FileNotFoundError):  # a place went before it was watched
             next(events)
             self._look()  # for what was saved while nothing watched
             if places == self._places:
@@ -151,19 +151,13 @@ def _suite_paths(plan: Plan, suite: Suite) -> Iterator[str]:
         yield from tool_paths(project, tool)
         programs = (word for word in tool.build[:1] + tool.run[:1] if "/" not in word)
         yield from map(os.path.realpath, filter(None, map(shutil.which, programs)))
-    # Whatever else its table names, such as a kind's harness, and what defines a pack or a container.
+    # What else its table names: a file of rules, the project's own kind, or a kind's harness.
     table = project.settings.suites.get(suite.name, {})
-    others = (value for key, value in table.items() if key not in ("files", "exclude", *ROLES, "generator"))
-    words = [*_strings(others), project.lane(plan.lane.name).canary]
-    named = (word.partition(":")[0] for word in words)
-    yield from globs.expand(
-        project.root, [word for word in named if word.strip("./") and _is_there(project, word)]
-    )
-    yield from globs.expand(project.root, ["runtime-packs/*.toml", "containers/**"])
-
-
-def _is_there(project: Project, word: str) -> bool:
-    return os.path.isfile(project.root / word) or (word[0] != "/" and os.path.isdir(project.root / word))
+    own = (value for key, value in table.items() if key not in SuiteSettings.__struct_fields__)
+    words = [*_strings([*own, table.get("normalize")]), suite.settings.kind.rpartition(":")[0]]
+    words.append(project.lane(plan.lane.name).canary)
+    named = [word for word in words if word.strip("./") and os.path.exists(project.root / word)]
+    yield from globs.expand(project.root, [*named, "runtime-packs/*.toml", "containers/**"])
 
 
 def _strings(values: Iterable[object]) -> Iterator[str]:

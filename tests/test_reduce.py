@@ -64,9 +64,7 @@ def test_a_miscompile_that_only_a_checksum_shows_is_cut_down_on_its_target(proje
 
 def test_it_does_not_slip_to_another_bug_and_leaves_nothing_behind(project, tmp_path):
     other = sides("echo total 3", "echo total 4")
-    project.shell(
-        {"big": filler(20) + f"a() {{\n  {BUG}}}\na\n" + filler(20) + other}
-    )
+    project.shell({"big": filler(20) + f"a() {{\n  {BUG}}}\na\n" + filler(20) + other})
     project.write({"compile.sh": f'echo "$1" >>{tmp_path}/seen\n{COMPILE_SH}'})
     run = project.lane()
     cached = sorted(Path(os.environ["LANES_CACHE_DIR"]).rglob("*"))
@@ -114,6 +112,15 @@ def test_a_candidate_that_never_ends_is_given_up_long_before_the_suites_timeout(
     done, small = reduce(project)
 
     assert small == sides("v=1", "v=2").join(["  ", "echo $v\n"]), done.said
+
+
+def test_a_crash_stays_the_same_crash(project):
+    first, second = (sides(":", f"echo fatal: {word} >&2; kill -SEGV $$") for word in ("heap", "stack"))
+    project.shell({"big": filler(5) + first + second})
+
+    done, small = reduce(project)
+
+    assert ("heap" in small, "stack" in small, len(small.splitlines())) == (True, False, 1), done.said
 
 
 def test_the_projects_validity_check_has_the_last_word(project):

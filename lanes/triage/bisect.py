@@ -54,7 +54,7 @@ def bisect(subject: Subject, good: str, bad: str) -> Status:
         folder = tempfile.mkdtemp(prefix="bisect-", dir=staging_folder())
         try:
             base = os.path.commonpath([repository, project.root])
-            scratch = Scratch(subject, repository, base, f"{folder}/tree")
+            scratch = Scratch(subject, repository, base, os.path.realpath(f"{folder}/tree"))
             quiet = ("--config", f"core.hooksPath={os.devnull}")
             git(folder, "clone", "--shared", "--no-checkout", *quiet, "--", repository, str(scratch.clone))
             scratch, manner = _check_bad(

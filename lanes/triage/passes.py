@@ -118,7 +118,7 @@ def blocks(text: bytes, *, gently: bool = False) -> Iterator[Cut]:
         elif gently and items and _returns(items[last], text):
             count = last
         if count:
-            pending.append((items, 0, count))
+            pending.append((items[:count], 0, count))
         for inner in (inner for item in items[count:] for inner in item.blocks):
             enter(inner)
 
@@ -129,7 +129,8 @@ def blocks(text: bytes, *, gently: bool = False) -> Iterator[Cut]:
         if high - low > 1:
             pending += [(items, low, (low + high) // 2), (items, (low + high) // 2, high)]
             continue
-        if high < len(items) and items[low].blocks:  # its `else`, `end` or `fi` may be an item of its own
+        # Its `else`, `end` or `fi` may be an item of its own.
+        if high < len(items) and any(not block.closer for block in items[low].blocks):
             yield ((items[low].start, items[high].end),)
         for block in items[low].blocks:
             enter(block)
@@ -146,7 +147,7 @@ def wrappers(text: bytes) -> Iterator[Cut]:
                 if block.items and block.closer in (b"}", b""):
                     head, body_end = (item.start, block.items[0].start), block.items[-1].end
                     yield head, (body_end, item.end)
-                    if following and not block.closer:
+                    if following:  # its closing word, or the call of a function
                         yield head, (body_end, following.end)
 
 

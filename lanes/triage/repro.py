@@ -75,8 +75,7 @@ def _write_sources(folder: Path, comparison: Comparison) -> None:
         (root / file.path).parent.mkdir(parents=True, exist_ok=True)
         (root / file.path).unlink(missing_ok=True)
         shutil.copy(file.origin, root / file.path)
-    if case.directives.stdin:
-        (folder.parent / "stdin").write_bytes(case.directives.stdin)
+    (folder.parent / "stdin").write_bytes(case.directives.stdin)
 
 
 def _write_sides(out: Path, comparison: Comparison, outcome: Outcome, mode: str) -> None:

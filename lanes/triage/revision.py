@@ -112,10 +112,11 @@ class Scratch(msgspec.Struct, frozen=True):
         paths = {file.origin for file in suite.uses} | compiler
         paths |= {*map(str, project.root.glob("runtime-packs/*.toml")), str(project.file)}
         for path in paths - revised | {*project_paths(project, settings_of(project).keep, "bisect.keep")}:
-            if Path(path).is_relative_to(self.base):
-                self.twin(path).parent.mkdir(parents=True, exist_ok=True)
-                self.twin(path).unlink(missing_ok=True)  # a link could lead out of the mirror
-                shutil.copy(path, self.twin(path))
+            twin = self.twin(path)
+            if twin.parent.resolve().is_relative_to(self.folder):  # a committed link may lead out of it
+                twin.parent.mkdir(parents=True, exist_ok=True)
+                twin.unlink(missing_ok=True)
+                shutil.copy(path, twin)
 
     def _build(self, project: Project, root: Path, commit: str) -> None:
         if (settings := settings_of(project)).build:
@@ -143,8 +144,8 @@ class _RevisionSession(Session):
             return super().implementation(name, tool)
         moved = {key: self._scratch.moved(getattr(tool, key)) for key in ("build", "run", "version")}
         self.project = self._then
-        try:
-            return super().implementation(name, msgspec.structs.replace(tool, **moved))
+        try:  # `inputs` serve only the caches, and may name what this revision lacks
+            return super().implementation(name, msgspec.structs.replace(tool, inputs=None, **moved))
         except CrosslaneError as error:
             raise error if self.down else UnbuiltError(error.problem, error.remedy) from None
         finally:

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -15,6 +16,8 @@ from lanes.triage.passes import Cut, Span
 Pass = Callable[[bytes], Iterable[Cut]]
 # Letting the wrong values change risks another bug, which is not worth it for a program this short.
 _SHORT_LINES = 10
+# When this many cuts have changed the wrong values since one last kept them, nearly all of them will.
+_PATIENCE = 20
 
 
 class Search:
@@ -42,7 +45,7 @@ class Search:
 
     def run(self) -> None:
         # First go all other failures, and all that the wrong values do not depend on.
-        self._sweep(passes.blocks)
+        self._sweep(passes.blocks, patience=_PATIENCE)
         if self.manner.detail and passes.line_count(self.best) > _SHORT_LINES:
             # What is left may feed a checksum, which changes with every cut.
             self._exhaust([partial(passes.blocks, gently=True)], exact=False)
@@ -53,12 +56,13 @@ class Search:
         while any(self._sweep(one, exact=exact) for one in order):
             pass
 
-    def _sweep(self, propose: Pass, *, exact: bool = True) -> bool:
+    def _sweep(self, propose: Pass, *, exact: bool = True, patience: float = math.inf) -> bool:
         mark = codecs.BOM_UTF8 if self.best.startswith(codecs.BOM_UTF8) else b""
         text = self.best[len(mark) :]
         cuts: Iterator[Cut] = iter(propose(text))
         waiting: deque[Cut] = deque()
         gone: list[Span] = []
+        changed = 0
 
         def candidate(cut: Cut) -> bytes:
             return mark + passes.without(text, (*gone, *cut))
@@ -69,15 +73,17 @@ class Search:
 
         while True:
             waiting.extend(islice(filter(promising, cuts), self._width - len(waiting)))
-            if not waiting:
+            if not waiting or changed >= patience:
                 return bool(gone)
             futures = [self._try(candidate(cut)) for cut in waiting]
             cut, manner = waiting.popleft(), futures[0].result()
+            changed += manner is not None
             if manner and (manner == self.manner or not exact):
                 self.drifted |= manner != self.manner
                 self.best, self.manner = candidate(cut), manner
                 self._improved(self.best)
                 gone += cut
+                changed = 0
                 waiting = deque(filter(promising, waiting))
                 for future in futures:
                     future.cancel()

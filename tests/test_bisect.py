@@ -1,0 +1,101 @@
+"""`bisect` names the commit that broke a case, from a clone of its own."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from lab_fixtures import eventually, processes_with
+from workspace import SHELL
+
+TOML = SHELL.replace('["sh", "compile.sh",', '["../dist/cc",').replace("[oracle]", "inputs = []\n[oracle]")
+BISECT = 'uses = []\n[bisect]\nbuild = ["sh", "../make.sh"]\n'
+MAKE = "cd .. && mkdir -p dist && cp src/cc dist/cc && chmod +x dist/cc\n"
+COMPILER = """#!/bin/sh\n{ echo '#!/bin/sh'; sed 's/sum 2/sum %s/' "$1"; } >"$2"\n"""
+
+
+def git(folder, *words):
+    own = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    return subprocess.check_output(["git", "-C", folder, *own, *words], text=True).strip()
+
+
+def history(project, revisions, more=BISECT):
+    """Each revision is what its compiler makes of `sum 2`, or its make.sh. No commit has the project."""
+    top = project.root.parent
+    git(top, "init", "-q")
+    (top / "src").mkdir()
+    commits = []
+    for number, revision in enumerate(revisions):
+        (top / "make.sh").write_text(revision if isinstance(revision, str) else MAKE)
+        (top / "src/cc").write_text(COMPILER % (2 if isinstance(revision, str) else revision))
+        git(top, "add", "make.sh", "src")
+        git(top, "commit", "-q", "--allow-empty", "-m", f"Change {number}")
+        commits.append(git(top, "rev-parse", "HEAD"))
+    project.shell({"a": "echo sum 2\n"}, more, TOML)
+    return commits
+
+
+def words(good, bad="HEAD"):
+    return "bisect", "--good", good, "--bad", bad, "--case", "corpus/a.sh"
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_it_finds_a_planted_commit_among_thirty_and_touches_nothing(project):
+    revisions = [2] * 19 + [3] * 11
+    revisions[13:16] = [
+        "exit 1",
+        "exit 1",
+        "true",
+    ]  # the last builds nothing, and must not inherit a compiler
+    revisions[21:23] = [9, "exit 1"]
+    commits = history(project, revisions)
+    subprocess.run(["sh", "../make.sh"], cwd=project.root, check=True)
+    assert project.lane().status == 1  # which fills the caches from today's compiler
+    before = snapshot(project.root.parent)
+
+    done = project.crosslane("bisect", "--good", commits[0], "--bad", "HEAD")
+
+    assert done.status == 0, done.said
+    assert f"The first bad commit is {commits[19]}" in done.stdout
+    assert "skipped, as it does not build" in done.stderr
+    assert snapshot(project.root.parent) == before
+
+
+def test_skips_beside_the_culprit_leave_several_candidates(project):
+    commits = history(project, [2, 2, "true", 9, 3, 3])
+
+    done = project.crosslane(*words(commits[0]))
+
+    assert done.status == 1, done.said
+    assert "one of these 3" in done.stdout
+    assert [line.split()[-1] for line in done.stdout.splitlines()[1:]] == ["2", "3", "4"]
+    assert "Change 3: skipped, as it fails in another way" in done.stderr
+
+
+def test_both_ends_are_checked_first(project):
+    commits = history(project, ["echo no luck; exit 1", 2, 2, 3, 3])
+
+    project.crosslane(*words(commits[0])).refused("--good", "does not build", "no luck")
+    project.crosslane(*words(commits[3])).refused("fails at --good")
+    project.crosslane(*words(commits[1], commits[2])).refused("passes on")
+    project.crosslane(*words("HEAD", commits[1])).refused("swapped")
+    project.crosslane(*words("nonesuch")).refused("no commit")
+    assert commits[3] in project.crosslane(*words(commits[2], commits[3])).stdout
+
+
+def test_ctrl_c_leaves_no_clone_and_no_process(project, tmp_path):
+    pause = f"sleep 600.{os.getpid()}"
+    commits = history(project, [2, f"pwd >{tmp_path}/pwd && mv {tmp_path}/pwd {tmp_path}/where; {pause}", 3])
+
+    process = project.start(*words(commits[0]))
+    eventually((tmp_path / "where").exists)
+    process.send_signal(signal.SIGINT)
+    done = project.finish(process, timeout=60)
+
+    assert done.status == 130, done.said
+    assert "Traceback" not in done.said
+    assert not Path((tmp_path / "where").read_text().strip()).exists()
+    eventually(lambda: not processes_with(pause.split()[1]))
