@@ -83,7 +83,7 @@ class LibrarySuite(Suite):
         library = self.library
         if not library.build:
             raise UsageError(f"{self._where('build')} is empty.", "Give the command that makes the archive.")
-        valid = {"target", "zig", "output", "tmp", *(f"pack:{name}" for name in library.packs)}
+        valid = {"target", "zig", "python", "output", "tmp", *(f"pack:{name}" for name in library.packs)}
         placeholders.check(library.build, valid | {"depfile"}, self._where("build"))
         placeholders.check(library.env.values(), valid, self._where("env"))
         placeholders.check(library.link, {"target"}, self._where("link"))
