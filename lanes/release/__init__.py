@@ -1,0 +1,1 @@
+"""Qualifies a release, and keeps a record that can be checked later."""
