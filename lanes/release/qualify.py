@@ -1,0 +1,158 @@
+"""Runs or gathers the lanes that a release requires, answers yes or no, and leaves the record."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from lanes.config.project import Project, load_project
+from lanes.errors import Status, UsageError
+from lanes.files import describe, write_atomically
+from lanes.merge import check_apart, joined, keep_outputs, outputs_of
+from lanes.pipeline import run_lane
+from lanes.plan import Plan
+from lanes.printable import one_line, say
+from lanes.release import changes
+from lanes.release.answer import Answer
+from lanes.release.demand import describe_artifacts, make_demand, required_plans
+from lanes.release.model import FORMAT, Demand, Need, Place, Qualification
+from lanes.release.provenance import artifact_faults
+from lanes.release.record import forget_record, write_record
+from lanes.release.showing import caveats, headline, requirement_rows
+from lanes.report.answer import tally
+from lanes.report.folder import FILE_NAME, RunFolder, default_folder, new_run_id, read_report
+from lanes.report.model import Report
+
+_CHANGES_SHOWN = 50
+
+
+class Request(msgspec.Struct, frozen=True):
+    out: Path | None = None
+    runs: tuple[Path, ...] = ()
+    resume: bool = False
+    artifacts: tuple[Path, ...] = ()
+    baseline: Path | None = None
+    jobs: int = 0
+
+
+def qualify(project: Project, request: Request) -> Status:
+    """What `inv qualify` does."""
+    if request.resume and (request.runs or not request.out):
+        raise UsageError("--resume needs --out, and no --run.", "Name the folder of the unfinished one.")
+    out = request.out or default_folder(project.root, new_run_id("qualify"))
+    check_apart(out, [*request.runs, *filter(None, [request.baseline])])
+    baseline = changes.comparable(request.baseline) if request.baseline else None
+    describe_artifacts(request.artifacts)
+    given = [run for path in request.runs for run in read_report(path).runs]
+    plans = required_plans(project)
+    demand = make_demand(plans, given, request.artifacts)
+    folder = RunFolder(out)
+    forget_record(out)
+    names, interrupted = [_take(path, out) for path in request.runs], False
+    # A wrong artifact is a no whatever the lanes say, and they may take hours.
+    if not request.runs and (demand.obstacles or not any(artifact_faults(demand))):
+        try:
+            _run_lanes(plans, demand, request, out, names)
+            # The answer is about the project as it is at the end, whatever was edited meanwhile.
+            demand = make_demand(required_plans(load_project(project.root)), (), request.artifacts)
+        except KeyboardInterrupt:
+            interrupted = True
+        except UsageError as error:
+            demand = msgspec.structs.replace(demand, obstacles=(*demand.obstacles, error.problem))
+    if interrupted:
+        stopped = "The qualification was interrupted; --resume goes on from here."
+        demand = msgspec.structs.replace(demand, obstacles=(*demand.obstacles, stopped))
+    status = _conclude(folder, demand, names, baseline)
+    return Status.INTERRUPTED if interrupted else status
+
+
+def _take(path: Path, out: Path) -> str:
+    """Copies a report that was made elsewhere, byte for byte."""
+    file = path if path.is_file() else path / FILE_NAME
+    name = f"runs/{describe(file, '').digest[:16]}/{FILE_NAME}"
+    (out / name).parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out / name, file)
+    keep_outputs(outputs_of(read_report(file), file.parent), out)
+    return name
+
+
+def _run_lanes(plans: Sequence[Plan], demand: Demand, request: Request, out: Path, names: list[str]) -> None:
+    """Each target is a run of its own, so that little is lost to an interruption. Adds each to `names`."""
+    for number, (plan, need) in enumerate(zip(plans, demand.needs, strict=True), 1):
+        for place in need.places:
+            name = f"runs/{number}-{need.lane}-{place.triple}/{FILE_NAME}"
+            file = out / name
+            if not (request.resume and file.exists() and _still_stands(file, demand, need, place)):
+                file.unlink(missing_ok=True)
+                jobs = request.jobs or plan.options.jobs
+                options = msgspec.structs.replace(plan.options, targets=(place.triple,), jobs=jobs)
+                try:
+                    run_lane(plan.project, options, file.parent)
+                except UsageError:  # such as a missing oracle: the report has it, and other lanes may run
+                    if not file.exists():
+                        raise
+                say("")
+            report = read_report(file)
+            names.append(name)
+            keep_outputs(outputs_of(report, file.parent), out)
+            if report.status == Status.INTERRUPTED:
+                raise KeyboardInterrupt
+
+
+def _still_stands(file: Path, demand: Demand, need: Need, place: Place) -> bool:
+    """A failure stands too, or resuming would be a way to try until it passes."""
+    alone = msgspec.structs.replace(need, places=(place,))
+    try:
+        faults = Answer(
+            msgspec.structs.replace(demand, needs=(alone,), obstacles=()), [read_report(file)]
+        ).faults
+        reasons = [fault.text for fault in faults if fault.kind != "failed"]
+    except UsageError as error:
+        reasons = [error.problem]
+    reasons += [
+        f"A change to the suite '{cases.suite}' could go unseen: {cases.unvouched}."
+        for cases in need.cases
+        if cases.unvouched
+    ]
+    subject = f"{need.lane} on {place.triple}"
+    say(one_line(f"Running {subject} again. {reasons[0]}" if reasons else f"Keeping {subject}: it finished."))
+    return not reasons
+
+
+def _conclude(folder: RunFolder, demand: Demand, names: Sequence[str], baseline: Report | None) -> Status:
+    reports = [read_report(folder.path / name) for name in names]
+    answer, merged = Answer(demand, reports), joined(reports)
+    record = Qualification(
+        format=FORMAT,
+        made=datetime.now(UTC).isoformat(timespec="seconds"),
+        qualified=not answer.faults,
+        reasons=tuple(fault.text for fault in answer.faults),
+        demand=demand,
+        ran=answer.ran,
+        waivers=answer.waivers,
+        reports=tuple(names),
+        changes=changes.changes(baseline, merged) if baseline else None,
+    )
+    top = headline(record, answer)
+    folder.write(merged, top)
+    digest = write_record(folder.path, record, merged)
+    lines = [
+        f"{lane:14} {target:24} {cells}{f' ({host})' * bool(host)}"
+        for lane, target, cells, host in requirement_rows(record, answer)
+    ]
+    lines += caveats(record)
+    if extra := len(merged.results) - len(answer.required):
+        lines += [f"Cells in the reports that are not required, and do not count: {extra}."]
+    if record.changes is not None:
+        lines += [
+            *list(changes.change_lines(record.changes))[:_CHANGES_SHOWN],
+            changes.summary(record.changes),
+        ]
+    lines += [f"- {' '.join(reason.splitlines())}" for reason in record.reasons]
+    counts = tally(Counter(result.verdict for result in answer.required))
+    lines += [f"Record: SHA-256 {digest}", f"{top.answer.upper()}: {counts}. Report: {folder.path}"]
+    for line in lines:
+        say(one_line(line))
+    return answer.status

@@ -1,0 +1,135 @@
+"""Writes a qualification's record, and checks it later with nothing but its folder."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from lanes.errors import Status, UsageError
+from lanes.files import describe, write_atomically
+from lanes.merge import folder_of, joined, stored_streams
+from lanes.printable import one_line, say
+from lanes.release.answer import Answer
+from lanes.release.demand import describe_artifacts
+from lanes.release.model import FORMAT, Qualification
+from lanes.release.provenance import artifact_faults
+from lanes.report.folder import FILE_NAME as REPORT
+from lanes.report.folder import read_report
+from lanes.report.model import Report
+
+RECORD = "qualification.json"
+CHECKSUM = "qualification.sha256"
+_PAGES = ("index.html", "junit.xml", "summary.md")
+_UNSIGNED = (
+    "The record is not signed. This check finds damage and edits, and that the answer follows from the "
+    "reports.\nIt cannot show who made them or that they tell the truth: whoever can rewrite the folder can "
+    "forge all of it.\nTo rule that out, compare the record's SHA-256 with a copy that you trust."
+)
+
+
+def forget_record(folder: Path) -> None:
+    """An older yes must not stand for a qualification that is killed."""
+    for name in (RECORD, CHECKSUM):
+        (folder / name).unlink(missing_ok=True)
+
+
+def write_record(folder: Path, record: Qualification, merged: Report) -> str:
+    """Seals the folder's files into the record, and returns the record's own SHA-256."""
+    extras = [name for name in (*_PAGES, *stored_streams(merged)) if (folder / name).is_file()]
+    files = {name: describe(folder / name, "").digest for name in (REPORT, *record.reports, *extras)}
+    data = msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(record, files=files)), indent=1)
+    digest = hashlib.sha256(data + b"\n").hexdigest()
+    write_atomically(folder / CHECKSUM, f"{digest}  {RECORD}\n".encode())
+    write_atomically(folder / RECORD, data + b"\n")
+    return digest
+
+
+def verify(path: Path, artifacts: Sequence[Path] = ()) -> Status:
+    """What `inv verify` does."""
+    folder, files = folder_of(path), describe_artifacts(artifacts)
+    try:
+        data = (folder / RECORD).read_bytes()
+    except OSError as error:
+        raise UsageError(
+            f"{folder / RECORD}: {error.strerror}.", "Name the folder that `qualify` wrote."
+        ) from None
+    record = _decode(data, folder)
+    damage = [f"{RECORD} is not a record: {record}."] if isinstance(record, str) else []
+    damage += _changed(folder, RECORD, _checksum(folder))
+    if not isinstance(record, str):
+        damage += [text for name, digest in record.files.items() for text in _changed(folder, name, digest)]
+        damage = damage or list(_contradictions(folder, record))
+    if damage or isinstance(record, str):
+        return _conclude("NOT VERIFIED: the folder is not as it was written.", damage)
+    if not record.qualified:
+        return _conclude("NOT QUALIFIED: the record is intact, and it says no.", record.reasons)
+    named = tuple(dict.fromkeys(record.demand.artifacts + files))
+    if wrong := list(dict.fromkeys(artifact_faults(msgspec.structs.replace(record.demand, artifacts=named)))):
+        return _conclude("NOT VERIFIED: the record is intact, but it is not about that file.", wrong)
+    for artifact in named:
+        say(one_line(f"Artifact: {artifact.name}, SHA-256 {artifact.sha256}"))
+    if compiler := record.demand.compiler:
+        say(" ".join(["Compiler:", compiler.digest, *compiler.version.splitlines()[:1]]))
+    say(f"Record: SHA-256 {hashlib.sha256(data).hexdigest()}\n{_UNSIGNED}")
+    return _conclude(f"VERIFIED: qualified on {record.made}.", ())
+
+
+def _conclude(answer: str, reasons: Sequence[str]) -> Status:
+    for reason in reasons:
+        say(f"- {one_line(reason)}")
+    say(answer)
+    return Status.FINE if answer.startswith("VERIFIED") else Status.FAILED
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def _decode(data: bytes, folder: Path) -> Qualification | str:
+    try:
+        if (version := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
+            problem = f"{folder / RECORD} has format {version}, from a later Crosslane."
+            raise UsageError(problem, "Upgrade Crosslane.")
+        return msgspec.json.decode(data, type=Qualification)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return str(error)
+
+
+def _checksum(folder: Path) -> str:
+    file = folder / CHECKSUM
+    return file.read_text("utf-8-sig", "replace")[:64] if file.is_file() else ""
+
+
+def _changed(folder: Path, name: str, digest: str) -> Iterator[str]:
+    parts, file = PurePosixPath(name).parts, folder / name
+    if not digest:
+        yield f"{CHECKSUM if name == RECORD else f'The hash of {name}'} is missing."
+    elif name.startswith("/") or ".." in parts or "\0" in name:
+        yield f"The record names {name}, which is outside its folder."
+    elif not file.is_file():
+        yield f"{name} is missing."
+    elif describe(file, "").digest != digest:
+        undone = file.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        converted = hashlib.sha256(undone).hexdigest() == digest
+        yield f"{name} was changed{': it was saved with CRLF line ends or a BOM' * converted}."
+
+
+def _contradictions(folder: Path, record: Qualification) -> Iterator[str]:
+    """Catches an edit whose hashes were brought up to date. Reasons are not compared: wording may change."""
+    if unsealed := [name for name in (REPORT, *record.reports) if name not in record.files]:
+        yield f"The record has no hash of {unsealed[0]}."
+        return
+    try:
+        merged, *reports = (read_report(folder / name) for name in (REPORT, *record.reports))
+    except UsageError as error:
+        yield error.problem
+        return
+    answer = Answer(record.demand, reports)
+    if merged != joined(reports):
+        yield f"{REPORT} is not the merge of the recorded reports."
+    if (answer.ran, answer.waivers) != (record.ran, record.waivers):
+        yield "The record's hosts, tools, skips or expected failures are not those of its reports."
+    if record.qualified and (answer.faults or record.reasons):
+        yield "The record says yes, but its reports say no:"
+        yield from (fault.text for fault in answer.faults)

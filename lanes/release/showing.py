@@ -1,0 +1,69 @@
+"""Puts a qualification into words and tables, for the page and the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lanes.release.answer import Answer
+from lanes.release.model import Qualification
+from lanes.report.answer import tally
+from lanes.report.headline import Headline, Listing
+
+
+def headline(record: Qualification, answer: Answer) -> Headline:
+    return Headline(
+        title="Release qualification",
+        answer="Qualified" if record.qualified else "Not qualified",
+        fine=record.qualified,
+        reasons=record.reasons,
+        listings=tuple(listing for listing in _listings(record, answer) if listing.rows),
+    )
+
+
+def requirement_rows(record: Qualification, answer: Answer) -> Iterator[tuple[str, ...]]:
+    for need in record.demand.needs:
+        for place in need.places:
+            ran = (ran for ran in record.ran if (ran.lane, ran.target) == (need.lane, place.triple))
+            hosts = dict.fromkeys(str(one.host or "build only") for one in ran)
+            counts = Counter(result.verdict for result in answer.results(need, place))
+            yield need.lane, place.triple, tally(counts), "; ".join(hosts)
+
+
+def caveats(record: Qualification) -> list[str]:
+    """What a reader of a yes should know."""
+    found: dict[tuple[str, str], dict[str, None]] = {}
+    for need in record.demand.needs:
+        for cases in need.cases:
+            texts = ["it has a build of its own, not that of [compiler]"] * cases.own_build
+            texts += [f"{cases.unvouched}, so the digests may miss a file"] * bool(cases.unvouched)
+            for text in texts:
+                found.setdefault((cases.suite, text), {})[need.lane] = None
+    return [f"The suite '{suite}' ({', '.join(lanes)}): {text}." for (suite, text), lanes in found.items()]
+
+
+def _listings(record: Qualification, answer: Answer) -> Iterator[Listing]:
+    demand, cell = record.demand, ("Case", "Lane", "Mode", "Target")
+    yield Listing("Required", ("Lane", "Target", "Cells", "Host"), tuple(requirement_rows(record, answer)))
+    yield Listing("Caveats", ("Caveat",), tuple((text,) for text in caveats(record)))
+    yield Listing(
+        "Since the baseline",
+        ("Change", *cell, "Before", "After"),
+        tuple(
+            (one.kind, one.case, one.lane, one.mode, one.target, one.before, one.after)
+            for one in record.changes or ()
+            if one.kind != "new"
+        ),
+    )
+    yield Listing(
+        "Skips and expected failures",
+        ("Verdict", *cell, "Reason"),
+        tuple((one.verdict, one.case, one.lane, one.mode, one.target, one.reason) for one in record.waivers),
+    )
+    rows = [("[compiler]", demand.compiler.version, demand.compiler.digest)] if demand.compiler else []
+    rows += [("artifact", artifact.name, artifact.sha256) for artifact in demand.artifacts]
+    rows += [("corpus", sources.lane, sources.corpus) for sources in demand.sources]
+    for ran in record.ran:
+        rows += [("image", ran.host.name, ran.host.image_id)] if ran.host and ran.host.image_id else []
+        for tool in ran.tools:
+            rows += [(f"{tool.role} of {ran.lane} on {ran.target}", tool.version, tool.digest)]
+            rows += [("pack", f"{pack.name} {pack.version}", pack.digest) for pack in tool.packs]
+    yield Listing("What was qualified", ("Part", "Name or version", "SHA-256"), tuple(dict.fromkeys(rows)))
