@@ -67,7 +67,9 @@ class Judge(msgspec.Struct, frozen=True):
         if self.matter.fails_early and EVALUATED in said:
             return f"{wanted}: the test was evaluated"
         marked = not (self.matter.fails_early or self.imports or "raw" in self.matter.flags)
-        if marked and STARTED not in lines:
+        # A script whose declarations clash with the global object's throws before its first statement.
+        hoisted = negative.type == "SyntaxError" and "parse" in self.errors
+        if marked and not hoisted and STARTED not in lines:
             return f"{wanted}: the engine stopped before the test began"
         mismatch = self._mismatch(negative, said, began=STARTED in lines)
         return mismatch and f"{wanted}: {mismatch}"
@@ -96,6 +98,6 @@ class Judge(msgspec.Struct, frozen=True):
         for line in said.splitlines() if self.refusal else ():
             match = self.refusal and self.refusal.search(line)
             if match and not (expected and expected.search(line)):
-                reason = line[match.start() :].strip()[:300]
+                reason = line.strip()[:600]
                 return Finding("refused", reason, match[0], (reason,), log=said[:8000].strip())
         return None

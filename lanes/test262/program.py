@@ -28,6 +28,8 @@ def assemble(source: File, matter: FrontMatter, variant: str, harness: Iterable[
     if matter.fails_early:
         return strict + _TRIPWIRE + _text(source)
     started, finished = (f";print({_literal(marker)});\n".encode() for marker in (STARTED, FINISHED))
+    if variant == "module" and "async" in matter.flags:  # asyncHelpers.js looks for it there
+        started = b";globalThis.$DONE = $DONE" + started
     return strict + b"\n".join([*map(_text, harness), started, _text(source), finished])
 
 
