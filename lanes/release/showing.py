@@ -36,8 +36,8 @@ def caveats(record: Qualification) -> list[str]:
             texts = ["it has a build of its own, not that of [compiler]"] * cases.own_build
             texts += [f"{cases.unvouched}, so the digests may miss a file"] * bool(cases.unvouched)
             for text in texts:
-                found.setdefault((cases.suite, text), {})[need.lane] = None
-    return [f"The suite '{suite}' ({', '.join(lanes)}): {text}." for (suite, text), lanes in found.items()]
+                found.setdefault((need.lane, text), {})[cases.suite] = None
+    return [f"Caveat for {', '.join(suites)} ({lane}): {text}." for (lane, text), suites in found.items()]
 
 
 def _listings(record: Qualification, answer: Answer) -> Iterator[Listing]:
