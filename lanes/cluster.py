@@ -95,7 +95,7 @@ def _connect(address: str) -> "Client":
 async def _greet(address: str) -> None:
     """A client hangs on a malformed address, and on a port where something else listens in silence."""
     from distributed import Security
-    from distributed.comm import connect
+    from distributed.comm.core import connect
 
     await (await connect(address, **Security().get_connection_args("client"))).close()
 
