@@ -68,7 +68,7 @@ def test_each_bug_is_one_finding_that_its_run_can_find_again(project, on):
 
 
 def test_known_bugs_are_left_out_and_hide_no_other(project):
-    pinned = {"sum": f"{FINE}; {WRONG_SUM}", "index": crash("bad index 1"), "refused": "# error E1 at 7"}
+    pinned = {"sum": WRONG_SUM, "index": crash("bad index 1"), "refused": "# error E1 at 7"}
     known = [f"{FINE}; {WRONG_SUM}", crash("bad index SEED"), "# error E1 at SEED"]
     new = [WRONG_SUM + WRONG_SORT, crash("out of stack"), "# error E2 at SEED"]
     new += [f"{FINE}; " + sides("echo join 1", "echo join 2") + crash("bad index SEED"), FINE]
@@ -78,6 +78,24 @@ def test_known_bugs_are_left_out_and_hide_no_other(project):
     assert set(done.verdicts) == {"100", "101", "102", "103"}, done.said
     assert "with seed 100: diverged: stdout: sort" in done.stdout
     assert "like corpus/sum.sh: made/105.sh" in done.stdout
+
+
+def test_a_known_missing_line_does_not_make_the_rest_new(project):
+    missing = sides("echo sum 1", "true")
+
+    done = fuzz(fuzzing(project, [f"{missing}{FINE}; echo more"], {"sum": missing}), "--count", "1")
+
+    assert (done.status, done.verdicts) == (0, {})
+    assert "like corpus/sum.sh" in done.stdout
+
+
+def test_reduce_takes_a_finding(project):
+    done = fuzz(fuzzing(project, [FINE, f"{FINE}\n{WRONG_SUM}{FINE}\n"]), "--count", "2")
+
+    reduced = project.crosslane("reduce", "--run", done.out, "--case", "made/101.sh", "--output", "small.sh")
+
+    assert reduced.status == 0, reduced.said
+    assert "fine" not in (project.root / "small.sh").read_text()
 
 
 def test_a_pinned_failure_that_says_nothing_hides_only_its_exact_signature(project):

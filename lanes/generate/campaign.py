@@ -1,6 +1,7 @@
 """Runs generated programs on a lane until the time is up."""
 
 import secrets
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +19,7 @@ from lanes.config.project import Project
 from lanes.config.schema import listed
 from lanes.crew import blank_result
 from lanes.discover.case import Case, Suite
+from lanes.discover.staging import staging_folder
 from lanes.discover.suites import load_suites
 from lanes.errors import CrosslaneError, HarnessError, UsageError
 from lanes.expectations.apply import Expectations
@@ -158,7 +160,9 @@ class Campaign:
                         f"On {target.triple}, no program was compared with the oracle.",
                         "Run the suite in a lane to see why.",
                     )
-        except (HarnessError, OSError) as error:
+        except (CrosslaneError, OSError) as error:
+            if isinstance(error, UsageError) and not self._compared():  # otherwise there is work to keep
+                raise
             self._problems[str(error)] = None
 
     def _compared(self) -> int:
@@ -216,7 +220,7 @@ class Campaign:
     def _try(self, session: Session, suite: Suite, case_id: str, seed: int, number: int) -> None:
         self._seeds_begun = max(self._seeds_begun, number)
         try:
-            case = self._generators[suite].case(case_id, seed)
+            case = self._generators[suite].case(case_id, seed, f"{secrets.token_hex(4)}-")
         except HarnessError as error:
             self._failed_seeds[suite] += 1
             if self._stop.is_set() or self._failed_seeds[suite] >= _FAILED_SEEDS_IN_A_ROW:
@@ -224,6 +228,13 @@ class Campaign:
             self._note(error.problem)
             return
         self._failed_seeds[suite] = 0
+        try:
+            self._judge(session, case, seed)
+        finally:  # or a long campaign would fill the disk
+            staged = staging_folder()
+            shutil.rmtree(staged / Path(case.source.origin).relative_to(staged).parts[0], ignore_errors=True)
+
+    def _judge(self, session: Session, case: Case, seed: int) -> None:
         for examination, result, outcome in self._cells(session, self._job(case)):
             if result.verdict in ("pass", "skipped"):
                 self._triage.count(result.verdict)

@@ -72,11 +72,12 @@ class CommandGenerator(Generator):
     def ids(self, seed: int) -> list[str]:
         return [placeholders.fill(self.settings.name, {"seed": str(seed)})]
 
-    def case(self, case_id: str, seed: int) -> Case:
+    def case(self, case_id: str, seed: int, owner: str = "") -> Case:
         program = self._program(case_id, seed)
         own = self._suite.project.settings.directives
         directives = read_directives(program if self._suite.reads_directives else b"", own, case_id)
-        return restage(Case(case_id, self._suite, File(case_id, "", "", 0), directives), {case_id: program})
+        unwritten = Case(case_id, self._suite, File(case_id, "", "", 0), directives)
+        return restage(unwritten, {case_id: program}, owner)
 
     def _program(self, case_id: str, seed: int) -> bytes:
         workshop, settings = self._open(), self.settings

@@ -37,7 +37,7 @@ class ContractGenerator(Generator):
     def ids(self, seed: int) -> list[str]:
         return [f"{name}#{seed}" for name in self._paths]
 
-    def case(self, case_id: str, seed: int) -> Case:
+    def case(self, case_id: str, seed: int, owner: str = "") -> Case:
         name = case_id.rpartition("#")[0]
         case = read_case(self._suite, self._paths[name])
         source = read_text(Path(case.source.origin))
@@ -49,7 +49,8 @@ class ContractGenerator(Generator):
                 f"{self.settings.template} leaves out the label of a call.",
                 "Make each call print `LABEL -> RESULT`, with {{ call.label | json }} for the label.",
             )
-        return restage(msgspec.structs.replace(case, id=case_id, detail=calls), {case.source.path: program})
+        case = msgspec.structs.replace(case, id=case_id, detail=calls)
+        return restage(case, {case.source.path: program}, owner)
 
     def _arguments(self, source: str, name: str, seed: int) -> Iterator[tuple[Contract, list[Value]]]:
         """The first calls of each function come again at the end, to show any state that outlasts a call."""

@@ -32,8 +32,8 @@ class Generator(ABC):
     def ids(self, seed: int) -> list[str]: ...
 
     @abstractmethod
-    def case(self, case_id: str, seed: int) -> Case:
-        """Raises HarnessError if this seed gives no program."""
+    def case(self, case_id: str, seed: int, owner: str = "") -> Case:
+        """Raises HarnessError if this seed gives no program. `owner` is as for `restage`."""
 
     def close(self) -> None:  # noqa: B027 - not every generator holds something open
         """Ends whatever is in flight."""

@@ -40,7 +40,7 @@ class Triage:
     def learn(self, result: Result, outcome: Outcome, emulated: bool) -> None:
         """Takes the marks of a case in the expectations, if it still fails as they say."""
         if outcome.finding and self._expectations.apply(result, emulated).verdict == "xfail":
-            for mark in marks_of(outcome.finding, outcome):
+            for mark in marks_of(outcome.finding, outcome, pinned=True):
                 if mark.clue:
                     self._pinned.setdefault((result.target, mark), result.case)
 

@@ -16,7 +16,8 @@ VALUES = {
     "name": ['"a"', '"A"', '"X-Two"', '"x-two"', '"set-cookie"', '"Set-Cookie"', '"cookie"', '"b"'],
     "value": ['"1"', '"two"', '""', '" padded\\t"', '"a, b"', '"k=v"'],
     "any_name": ['"B"', '"MiXed"', '"!#$%"', "12", "true", "null", 'object("b")', '""', '"a b"', '"é"'],
-    "any_text": ['"\\r\\n trimmed \\n"', '"\\t"', "-0", "1e21", "[1, 2]", 'object("v")', '"a\\nb"', '"€"'],
+    # No line ends around a value: they spoil all later steps (corpus/differences/header_newlines.ts).
+    "any_text": ['" trimmed \\t"', '"\\t"', "-0", "1e21", "[1, 2]", 'object("v")', '"a\\nb"', '"€"'],
     "delay": ["60000", "60000.5", "-1", "NaN", '"5"', "null", "2 ** 32"],
     "reason": ['"stop"', '""', "0", "false", "null", 'new RangeError("late")'],
     "listener": ["first", "second", "third"],
