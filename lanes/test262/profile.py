@@ -25,9 +25,9 @@ def read_profile(path: Path) -> Profile:
             f"The profile {path} is not there.", "The tasks `test262.survey` and `test262.promote` make one."
         )
     data = read_toml(path)
-    if data.get("version", VERSION) != VERSION:
+    if isinstance(data.get("version"), int) and data["version"] != VERSION:
         raise UsageError(
-            f"{path} has version {data['version']!r}, and this Crosslane reads {VERSION}.",
+            f"{path} has version {data['version']}, and this Crosslane reads {VERSION}.",
             "Upgrade Crosslane.",
         )
     return convert(data, Profile, path)

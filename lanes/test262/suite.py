@@ -73,6 +73,7 @@ class Test262(Suite):
             for phase, pattern in settings.errors.items()
         }
         self._members: dict[File, frozenset[str]] = {}
+        self.owner = ""  # of the staged tests, where a run means to remove them
 
     @cached_property
     def checkout(self) -> Checkout:
@@ -202,7 +203,8 @@ class Test262(Suite):
         judge = Judge(test.matter, self._errors, refusal, bool(case.files) and test.variant == "module")
         harness = dict.fromkeys([*self._prelude, *self._harness(test.matter, case.id)])
         program = assemble(case.source, test.matter, test.variant, harness)
-        return replace(restage(case, {case.source.path: program}), detail=replace(test, judge=judge))
+        staged = restage(case, {case.source.path: program}, self.owner)
+        return replace(staged, detail=replace(test, judge=judge))
 
     def check_build(self, case: Case, failure: Finding) -> Finding | None:
         judge: Judge = case.detail.judge

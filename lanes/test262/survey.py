@@ -1,9 +1,12 @@
 """Runs all of a snapshot, or what the flags select of it, to count outcomes rather than to judge them."""
 
+import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 import filelock
 import msgspec
@@ -11,6 +14,8 @@ from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.config.project import Project
+from lanes.discover.case import Case
+from lanes.discover.staging import staging_folder
 from lanes.errors import HarnessError, Status, UsageError, suggest
 from lanes.files import digest_of, write_atomically
 from lanes.judge.verdicts import status_of
@@ -21,6 +26,9 @@ from lanes.printable import say
 from lanes.report.events import Event, Note, Tick
 from lanes.report.folder import default_folder, new_run_id
 from lanes.report.model import Report, Result, TargetRecord
+from lanes.run.comparison import Comparison
+from lanes.run.examination import Built
+from lanes.run.session import Session
 from lanes.test262 import journal as journals
 from lanes.test262 import summary as summaries
 from lanes.test262.journal import Cell, Engine, Header, Journal
@@ -47,9 +55,12 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
         project, settings=replace(project.settings, suites=project.settings.suites | {name: table})
     )
     plan = make_plan(project, replace(options, suites=(name,)))
+    (suite,) = plan.suites
+    assert isinstance(suite, Test262)
+    suite.owner = os.urandom(4).hex()
     out = out or default_folder(project.root, new_run_id("survey"))
     with _sole_writer(out), lane_lock(plan, say):
-        journal = _open_journal(out, _header(plan, table))
+        journal = _open_journal(out, _header(plan, suite, table))
         survey = _Survey(plan, journal)
         say(f"Surveying {survey.left()} cells, with {len(journal.cells)} done before, into {out}")
         reports = survey.run(out)
@@ -81,9 +92,7 @@ def _sole_writer(out: Path) -> Iterator[None]:
         yield
 
 
-def _header(plan: Plan, table: dict[str, object]) -> Header:
-    (suite,) = plan.suites
-    assert isinstance(suite, Test262)
+def _header(plan: Plan, suite: Test262, table: dict[str, object]) -> Header:
     lane = plan.lane.name
     return Header(
         journals.VERSION,
@@ -106,6 +115,18 @@ def _open_journal(out: Path, header: Header) -> Journal:
             what = _DIFFERENCES.get(field, f"the {field}")
             raise UsageError(f"Since the survey in {out} began, there is a change in {what}.", _AFRESH)
     return journal
+
+
+class _Tidy(Comparison):
+    """Removes each staged test after its run, since those of a whole snapshot would take gigabytes."""
+
+    @classmethod
+    @contextmanager
+    def of(cls, session: Session, case: Case, built: Built | None = None) -> Iterator[Self]:
+        with super().of(session, case, built) as examination:
+            yield examination
+        own = Path(examination.case.source.origin).relative_to(staging_folder()).parts[0]
+        shutil.rmtree(staging_folder() / own, ignore_errors=True)
 
 
 class _Survey:
@@ -132,7 +153,7 @@ class _Survey:
             jobs = tuple(self._waiting(target.triple)) or self._plan.selected[:1]
             plan = replace(self._plan, targets=(target,), selected=jobs)
             folder = out / new_run_id(target.triple)
-            reports.append(Pipeline(plan, folder, [self._listen], expect=False).run())
+            reports.append(Pipeline(plan, folder, [self._listen], examiner=_Tidy, expect=False).run())
             if reports[-1].status == Status.INTERRUPTED:
                 break
         return reports
