@@ -19,8 +19,8 @@ from lanes.errors import Status, UsageError
 from lanes.interrupts import interrupted_once
 from lanes.plan import make_plan
 from lanes.printable import say
-from lanes.report.folder import RunFolder, default_folder, new_run_id, read_report
 from lanes.report.answer import tally
+from lanes.report.folder import RunFolder, default_folder, new_run_id, read_report
 
 LANES = ("plain", "sanitized")
 _WIDTH = max(map(len, LANES))

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -166,3 +167,8 @@ def need(present, what):
     """A missing prerequisite skips at a desk and fails in CI."""
     if not present:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+
+
+def need_programs(*names):
+    for name in names:
+        need(shutil.which(name), f"`{name}` on PATH")

@@ -73,7 +73,7 @@ class BuildCache:
     def _find_obstacle(self) -> str:
         implementation = self._implementation
         if implementation.tool.inputs is None and not implementation.tool.packs:
-            return f"list the files that make up the {implementation.name} under `inputs` ([] for none)"
+            return "list the files that make it up under `inputs` ([] for none)"
         for name in _SEARCH_PATHS:
             if implementation.environment.get(name) or implementation.tool.env.get(name):
                 return f"{name} is set, which can change a build unseen"
@@ -97,7 +97,7 @@ class BuildCache:
         if not obstacle and uses is None and not self._has_depfile:
             obstacle = "list what a suite's cases include or import under `uses` ([] for nothing)"
         if obstacle:
-            self._notify(f"The {implementation.name}'s builds are not cached: {obstacle}.")
+            self._notify(f"The builds of [{implementation.name}] are not cached: {obstacle}.")
             return msgspec.structs.replace(implementation.build(recipe, folder), cache=f"off: {obstacle}")
         root = str(implementation.project.root)
         subject = (implementation.name, root, implementation.target.triple, recipe.source.path, recipe.flags)

@@ -77,7 +77,13 @@ def case_paths(project: Project) -> list[str]:
     from lanes.generate.cases import default_ids
 
     ids = list(project.settings.libraries)
+
+    def noted(name: str) -> bool:
+        ids.append(name)
+        return False
+
     for suite in load_suites(project):
+        ids += [case.id for case in suite.own_cases(noted) or ()]
         ids += default_ids(suite) if suite.settings.generator else ()
         ids += (name for name, _ in suite_files(suite)) if suite.settings.files else ()
     return ids

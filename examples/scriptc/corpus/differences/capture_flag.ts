@@ -1,3 +1,4 @@
+// @one-mode
 // Node ignores `true` when it removes a listener, and prints "called". scriptc 0.1.7 removes it.
 function listener(): void { console.log("called"); }
 const controller = new AbortController();

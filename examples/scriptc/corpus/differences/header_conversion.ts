@@ -1,3 +1,4 @@
+// @one-mode
 // @ts-nocheck
 // Node converts both arguments before it checks the name. scriptc 0.1.7 throws without converting the value.
 const headers = new Response(null).headers;

@@ -1,3 +1,4 @@
+// @one-mode
 // Node strips the line ends around a value and prints "a". scriptc 0.1.7 throws a TypeError.
 const headers = new Response(null).headers;
 try {

@@ -1,3 +1,4 @@
+// @one-mode
 // Node prints ["a",",","b"]. scriptc 0.1.7 throws a TypeError for a pattern with a group.
 try {
   console.log("regexp.split", JSON.stringify("a,b".split(/(,)/)));

@@ -1,0 +1,36 @@
+"""The manual's links lead somewhere, and it names every task and variable."""
+
+import re
+
+from workspace import CHECKOUT
+
+from lanes.tasks import ns
+
+PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("examples/*/README.md")]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in CHECKOUT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_every_task_and_variable_is_listed():
+    commands = (CHECKOUT / "docs/commands.md").read_text()
+    source = "".join(path.read_text() for path in CHECKOUT.glob("lanes/**/*.py"))
+    names = {*ns.task_names, *re.findall(r'"(LANES_[A-Z_]+)"', source)}
+    assert sorted(name for name in names if f"`{name}" not in commands) == []

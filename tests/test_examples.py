@@ -1,0 +1,31 @@
+"""The examples, on real hosts and with a real compiler."""
+
+from workspace import CHECKOUT, hosts, need_programs
+
+C, SCRIPTC = CHECKOUT / "examples/c", CHECKOUT / "examples/scriptc"
+
+
+def test_the_c_example_qualifies_over_all_five_lanes(project, lab):
+    need_programs("cc")
+    out = project.new_out()
+
+    done = project.finish(project.start("qualify", "--project", C, "--out", out), out)
+
+    assert done.status == 0, done.said
+    results = done.report["results"]
+    assert {result["verdict"] for result in results} == {"pass"}
+    assert len({(result["lane"], result["target"]) for result in results}) == 1 + 1 + 4 + 1 + 6
+    assert len({result["case"] for result in results if result["suite"] == "corpus"}) >= 40
+    assert project.crosslane("verify", out).status == 0
+
+
+@hosts("local", "docker", "docker-arm64", "windows")
+def test_a_part_of_the_scriptc_example_against_node_on_the_target(project, on):
+    part = "strings/padding|differences/(logarithm|negative_repeat)"
+
+    done = project.lane(*on, "--project", SCRIPTC, "--mode", "release", "--filter", part)
+
+    assert done.verdicts == {"padding": "pass", "logarithm": "xfail", "negative_repeat": "xfail"}, done.said
+    [target] = done.report["runs"][0]["targets"]
+    versions = {tool["role"]: tool["version"] for tool in target["tools"]}
+    assert versions == {"compiler": "0.1.7", "oracle": "v22.20.0" if on == ("windows",) else "v24.19.0"}
