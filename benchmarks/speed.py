@@ -141,7 +141,8 @@ def output(root: Path) -> Figures:
     for megabytes in (1, 60):
         cases_from_source(root / str(megabytes), 4)
         for case in (root / f"{megabytes}/corpus").iterdir():
-            case.write_bytes(b"0123456789abcde\n" * (megabytes << 16))
+            with case.open("wb") as stream:  # in pieces, since a child starts with this process's peak
+                stream.writelines([b"0123456789abcde\n" * (1 << 16)] * megabytes)
         figures[f"megabytes_for_{megabytes}_mb_outputs"] = lane(root / str(megabytes), "plain").megabytes
     return figures
 

@@ -99,10 +99,8 @@ def explanation(result: Result) -> Iterator[str]:
         "steps run": ", ".join(result.steps),
     }
     yield from (f"{label}: {one_line(text)}" for label, text in remarks.items() if text)
-    if evidence.votes:
-        yield "votes: " + one_line(
-            ", ".join(f"{vote.engine} for {vote.agrees_with}" for vote in evidence.votes)
-        )
+    if votes := [f"{vote.engine} for {vote.agrees_with}" for vote in evidence.votes if not vote.note]:
+        yield f"votes: {one_line(', '.join(votes))}"
     if evidence.difference:
         yield _legend(result.verdict, evidence.difference)
         yield from diff_lines(evidence.difference)
