@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from lanes.config.options import switch
 from lanes.errors import HarnessError
 from lanes.hosts.base import Notify
+from lanes.interrupts import interrupted_once
 from lanes.plan import Plan
 
 _POLL_SECONDS = 0.1
@@ -23,7 +24,8 @@ def lane_lock(plan: Plan, notify: Notify) -> Iterator[bool]:
     # Not the temporary folder of the environment, which differs between users and shells.
     lock = _open(os.path.join(os.environ.get("LANES_LOCK_DIR") or "/tmp", f"crosslane-{plan.lane.name}.lock"))
     try:
-        waited = _acquire(lock, plan.lane.name, notify)
+        with interrupted_once():
+            waited = _acquire(lock, plan.lane.name, notify)
         os.ftruncate(lock, 0)
         os.write(lock, os.fsencode(f"pid {os.getpid()}, {plan.project.root}, since {time.strftime('%X')}"))
         yield waited

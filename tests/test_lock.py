@@ -58,10 +58,11 @@ def test_a_dead_holders_lock_is_free(project, holder):
     assert project.finish(process, out).status == 0
 
 
-def test_ctrl_c_ends_the_wait(project, holder):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_ends_the_wait(project, holder, number):
     process, _ = queued(project, holder)
 
-    process.send_signal(signal.SIGINT)
+    process.send_signal(number)
 
     project.finish(process).refused(status=130)
 
