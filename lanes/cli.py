@@ -1,5 +1,7 @@
 """The program behind `crosslane` and `./inv`: Invoke, held to Crosslane's exit statuses."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Iterator, Sequence
@@ -91,6 +93,9 @@ def _value(flag: str, joined: str | None, rest: list[str], usage: str) -> str:
 
 
 def main(argv: Sequence[str] | None = None, tasks: Collection = ns, binary: str = "crosslane") -> None:
+    # A run makes many objects and few cycles, so the search for cycles is mostly waste, above all at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     words = (argv or sys.argv)[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import msgspec
 
+_PIECE = 1 << 20
+
 
 class File(msgspec.Struct, frozen=True, gc=False):
     """A local file, and the path with forward slashes that it gets inside a shipped tree."""
@@ -20,12 +22,19 @@ class File(msgspec.Struct, frozen=True, gc=False):
 
 
 def describe(origin: str | os.PathLike[str], path: str) -> File:
-    digest = hashlib.sha256()
+    return describe_with_head(origin, path)[0]
+
+
+def describe_with_head(origin: str | os.PathLike[str], path: str) -> tuple[File, bytes]:
+    """The file, and its first megabyte."""
     with open(origin, "rb", buffering=0) as stream:
         status = os.fstat(stream.fileno())
-        while chunk := stream.read(min(status.st_size + 1, 1 << 20)):
-            digest.update(chunk)
-    return File(path, os.fspath(origin), digest.hexdigest(), status.st_size, bool(status.st_mode & 0o100))
+        head = stream.read(min(status.st_size + 1, _PIECE))
+        digest = hashlib.sha256(head)
+        while len(head) != status.st_size and (piece := stream.read(_PIECE)):
+            digest.update(piece)
+    file = File(path, os.fspath(origin), digest.hexdigest(), status.st_size, bool(status.st_mode & 0o100))
+    return file, head
 
 
 def digest_of(value: object) -> str:

@@ -18,7 +18,7 @@ class Output:
 
     def __init__(self, data: bytes = b"") -> None:
         self.size = 0
-        self._hash = hashlib.sha256()
+        self._hash: hashlib._Hash | None = None  # kept up once the bytes are in a file
         self._memory = b""
         self._file: IO[bytes] | None = None
         if data:
@@ -28,18 +28,18 @@ class Output:
         if self._file is None and self.size + len(data) > _CHUNK:
             spill = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as this object
             spill.write(self._memory)
-            self._file = spill
-        if self._file is None:
-            self._memory += data
-        else:
+            self._file, self._hash = spill, hashlib.sha256(self._memory)
+        if self._file and self._hash:
             self._file.write(data)
             self._file.flush()
-        self._hash.update(data)
+            self._hash.update(data)
+        else:
+            self._memory += data
         self.size += len(data)
 
     @property
     def digest(self) -> str:
-        return self._hash.hexdigest()
+        return (self._hash or hashlib.sha256(self._memory)).hexdigest()
 
     def read(self, start: int = 0, size: int | None = None) -> bytes:
         size = max(0, self.size - start) if size is None else size
@@ -51,10 +51,12 @@ class Output:
         return (self.read(start, _CHUNK) for start in range(0, self.size, _CHUNK))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Output) and self._hash.digest() == other._hash.digest()
+        if not isinstance(other, Output) or self.size != other.size:
+            return False
+        return self.digest == other.digest if self._file or other._file else self._memory == other._memory
 
     def __hash__(self) -> int:
-        return hash(self._hash.digest())
+        return hash(self.digest)
 
     def __repr__(self) -> str:
         return f"Output({self.read(0, 200)!r}, {self.size} bytes)"

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from programs.rig import Rig
 
 from lanes.errors import HarnessError
+from lanes.hosts.local import LocalHost
 from lanes.observation import SUCCESS, Change, Ending
 from lanes.runner.connection import Tree
+from lanes.targets import load_targets, native_target
 
 EVERY_BYTE = bytes(range(256))
 NUMBER = re.compile(rb"^\d+$")
@@ -292,6 +294,51 @@ def test_an_inexact_place_mends_its_files_and_leaves_the_rest(rig):
     rig.connection.place(rig.work, [tree], exact=False)
     assert rig.do("read", "sub/data", "read", "sub/mine") == b"text!"
     running.stop()
+
+
+def test_a_lead_ends_before_the_next_place_and_run_begin(rig):
+    tree = Tree([rig.file("data", b"text")])
+    rig.connection.place(rig.work, [tree])
+    first = rig.connection.lead(
+        rig.command("write", "left", "!", "sleep", 200, "read", "left", "edit", "data")
+    )
+    rig.connection.place(rig.work, [tree])
+    second = rig.run("read", "data", "read", "left")
+
+    assert (first().ending, first().stdout.read()) == (SUCCESS, b"!")
+    assert (second.ending, second.stdout.read()) == (Ending("exit", 99), b"text")
+
+
+def test_a_lead_that_hangs_takes_none_of_the_next_one_s_time(rig):
+    first = rig.connection.lead(rig.command("sleep", 600000, timeout=0.5))
+
+    assert rig.do("out", "next") == b"next"
+    assert first().ending == Ending("timeout")
+
+
+def test_a_lead_whose_place_failed_is_refused_though_the_next_runs(rig):
+    rig.connection.place(rig.work, [Tree([rig.file("../escape", b"")])])
+    first = rig.connection.lead(rig.command("out", "ran"))
+    rig.connection.place(rig.work, [])
+
+    assert rig.do("out", "next") == b"next"
+    with pytest.raises(HarnessError, match="not a plain relative path"):
+        first()
+
+
+def test_a_runner_on_the_same_disk_copies_from_the_origin_and_checks_it(tmp_path):
+    pipe = LocalHost(native_target(load_targets(None)), print).connect()
+    rig = Rig(pipe, tmp_path, same_disk=True)
+    with closing(rig.connection):
+        file = rig.file("sub/é data", b"text")
+        rig.connection.place(rig.work, [Tree([], ["empty"]), Tree([file]), Tree([])])
+        assert rig.do("read", file.path, "edit", file.path) == b"text"
+        assert Path(file.origin).read_bytes() == b"text"
+
+        Path(file.origin).write_bytes(b"next")
+        rig.connection.place(rig.work, [Tree([file])])
+        with pytest.raises(HarnessError, match="changed while Crosslane was running"):
+            rig.run("read", file.path)
 
 
 def test_threads_place_run_and_forget_the_same_content(rig):

@@ -42,9 +42,12 @@ class Store:
 
     def read(self, shelf: str, key: str, record: type[T]) -> T | None:
         try:
-            with open(f"{self._root}/{shelf}/{key}", "rb", buffering=0) as stream:
-                data = stream.read()
-                os.utime(stream.fileno())
+            entry = os.open(f"{self._root}/{shelf}/{key}", os.O_RDONLY)
+            try:
+                data = os.read(entry, os.fstat(entry).st_size)
+                os.utime(entry)
+            finally:
+                os.close(entry)
             if _checksum(key, data[64:]) == data[:64]:
                 return msgspec.json.decode(data[64:], type=record)
         except (OSError, msgspec.DecodeError):

@@ -14,10 +14,8 @@ from lanes.discover.directives import read_directives
 from lanes.discover.fixture import read_fixture
 from lanes.documents import convert
 from lanes.errors import UsageError
-from lanes.files import describe
+from lanes.files import describe, describe_with_head
 from lanes.kinds import find_kind
-
-_HEAD_BYTES = 1 << 20
 
 
 def load_suites(project: Project) -> list[Suite]:
@@ -100,7 +98,8 @@ def suite_files(suite: Suite) -> Iterator[tuple[str, str]]:
             "Globs start at the folder of lanes.toml; one that ends in / matches folders.",
         )
     excluded = globs.Globs(listed(settings.exclude))
-    return ((name, path) for path in paths if not excluded.cover(name := relative_path(project, path)))
+    named = ((relative_path(project, path), path) for path in paths)
+    return (one for one in named if not excluded.cover(one[0])) if settings.exclude else named
 
 
 def read_case(suite: Suite, path: str) -> Case:
@@ -111,16 +110,11 @@ def read_case(suite: Suite, path: str) -> Case:
         main = fixture.sources[0] if fixture else path
         others = {*globs.expand(Path(path), ["**", "**/.*"]), *fixture.sources} if fixture else set()
         others |= {companion.source for companion in fixture.companions} if fixture else set()
-        with open(main, "rb") as stream:
-            head = (
-                stream.read(min(os.fstat(stream.fileno()).st_size, _HEAD_BYTES))
-                if suite.reads_directives
-                else b""
-            )
-        source = describe(main, relative_path(project, main) if fixture else name)
+        source, head = describe_with_head(main, relative_path(project, main) if fixture else name)
         files = tuple(describe(other, relative_path(project, other)) for other in sorted(others - {main, ""}))
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.", "Mend or exclude it.") from None
-    return Case(
-        name, suite, source, read_directives(head, project.settings.directives, source.path), files, fixture
+    directives = read_directives(
+        head if suite.reads_directives else b"", project.settings.directives, source.path
     )
+    return Case(name, suite, source, directives, files, fixture)

@@ -58,7 +58,7 @@ class Rules(msgspec.Struct, frozen=True):
 
 
 class Trial(msgspec.Struct, frozen=True):
-    """Both sides, run in turn in `directory`. The binary is left out when the oracle has failed."""
+    """Both sides, run in turn in `directory`. What the binary did is left out when the oracle has failed."""
 
     directory: str
     oracle: Observation | None

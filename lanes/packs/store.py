@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-import filelock
 import msgspec
 
 from lanes.errors import HarnessError, UsageError
@@ -52,6 +51,8 @@ def unpacked(
 
 @contextmanager
 def locked(path: Path, label: str, notify: Notify) -> Iterator[None]:
+    import filelock  # slow to import, and a project with no pack has no use for it
+
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(f"{path}.lock")
     try:
@@ -120,6 +121,8 @@ def _create(folder: Path, fill: Callable[[Path], None]) -> None:
 
 
 def _remove_unused(parent: Path) -> None:
+    import filelock
+
     for folder in filter(Path.is_dir, parent.iterdir()):
         name = str(folder).removesuffix(".partial")
         with suppress(filelock.Timeout, FileNotFoundError), filelock.FileLock(f"{name}.lock", timeout=0):

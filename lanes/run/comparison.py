@@ -20,6 +20,8 @@ Reference = Shipment | Observation | None
 
 
 class Comparison(Examination):
+    _passed: Trial | None = None  # the last that was judged alone and passed
+
     def outcome(self, mode: str) -> Outcome:
         binary = self.build(self.sides.compiler, mode)
         if failure := binary.program.failure:
@@ -44,7 +46,8 @@ class Comparison(Examination):
         trials: list[Trial],
         fields: dict[str, object] | None = None,
     ) -> Outcome:
-        finding, trial = judge(self.rules, trials)
+        passed = len(trials) == 1 and trials[0] is self._passed
+        finding, trial = (None, trials[0]) if passed else judge(self.rules, trials)
         paths = self.paths(trial.directory) if finding else {}
         reference = oracle.program if oracle else None
         return Outcome(finding, binary.program, reference, trial, len(trials), paths, (), fields or {})
@@ -68,6 +71,7 @@ class Comparison(Examination):
         """A second run can only say whose fault a divergence is. The first is judged all the same."""
         finding, _ = judge(self.rules, [first])
         if finding is None:
+            self._passed = first
             return [first]
         again = rerun and finding.verdict == "diverged" and finding.symptom != "output limit"
         trials = [first, self._trial(link, first.directory, reference, binary)] if again else [first]
@@ -76,10 +80,15 @@ class Comparison(Examination):
 
     def _trial(self, link: Link, folder: str, reference: Reference, binary: Shipment) -> Trial:
         # The oracle goes first: with a rerun, its two runs then enclose the binary's, and show any drift.
-        expected = self.observe(link, folder, reference) if isinstance(reference, Shipment) else reference
+        expected: Observation | None
+        if isinstance(reference, Shipment):
+            both = self.observe_together(link, folder, reference, binary)
+            expected, seen = both or (self.observe(link, folder, reference), None)
+        else:
+            expected, seen = reference, None
         if expected and oracle_failure(self.rules, expected):
             return Trial(folder, expected, None)
-        return Trial(folder, expected, self.observe(link, folder, binary, expected))
+        return Trial(folder, expected, seen or self.observe(link, folder, binary, expected))
 
     def _against_recording(self, binary: Shipment) -> Outcome:
         try:

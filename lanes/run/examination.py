@@ -22,6 +22,7 @@ from lanes.observation import Observation
 from lanes.run.companions import run_fixture
 from lanes.run.launch import Launcher, Shipment, extended
 from lanes.run.session import Session
+from lanes.runner.connection import Command
 from lanes.ship.cargo import Cargo
 from lanes.ship.site import Link
 
@@ -121,26 +122,49 @@ class Examination(ABC):
                     raise HarnessError(f"{source.path} did not build: {failure.reason}.", failure.log)
         return shipments
 
+    def _launcher(self, link: Link, folder: str) -> Launcher:
+        return Launcher(link, folder, self.case, self.cargo, self.env, self.sides.oracle)
+
+    def _stage(self, link: Link, folder: str, shipment: Shipment) -> Command:
+        """Rolls `folder` back for one side, and returns the command that runs it there."""
+        directives, sanitizer = self.case.directives, self.session.sanitizer
+        trees = [shipment.tree]
+        if self.case.fixture:
+            trees += [other.tree for other in self.companions().values()]
+        implementation = shipment.program.implementation
+        if implementation.uses and implementation not in (self.sides.compiler, self.sides.oracle):
+            trees.append(self.cargo.copies(implementation.uses))  # an engine's own
+        self.cargo.place(link, folder, trees)
+        command = self._launcher(link, folder).program(shipment)
+        if sanitizer:
+            command = extended(command, env=sanitizer.options(folder, command.env, self.rules.exit))
+        return msgspec.structs.replace(
+            command, argv=(*command.argv, *directives.args), stdin=directives.stdin
+        )
+
+    def observe_together(
+        self, link: Link, folder: str, first: Shipment, second: Shipment
+    ) -> tuple[Observation, Observation] | None:
+        """Two sides in turn, in one round trip. None where a side needs attention before the next starts."""
+        case = self.case
+        if (
+            self.session.sanitizer
+            or case.suite.settings.effects
+            or (case.fixture and case.fixture.companions)
+        ):
+            return None
+        earlier = link.connection.lead(self._stage(link, folder, first))
+        later = self.observe(link, folder, second)
+        return normalize(earlier(), case.suite.rules), later
+
     def observe(
         self, link: Link, folder: str, shipment: Shipment, expected: Observation | None = None
     ) -> Observation:
         """Runs one side in a freshly rolled-back `folder`. `expected` is what the oracle did, if known."""
         case, sanitizer = self.case, self.session.sanitizer
-        companions = self.companions()
-        trees = [shipment.tree, *(other.tree for other in companions.values())]
-        implementation = shipment.program.implementation
-        if implementation.uses and implementation not in (self.sides.compiler, self.sides.oracle):
-            trees.append(self.cargo.copies(implementation.uses))  # an engine's own
-        self.cargo.place(link, folder, trees)
-        launcher = Launcher(link, folder, case, self.cargo, self.env, self.sides.oracle)
-        command = launcher.program(shipment)
-        command = extended(
-            command,
-            case.directives.args,
-            sanitizer.options(folder, command.env, self.rules.exit) if sanitizer else {},
-        )
-        command = msgspec.structs.replace(command, stdin=case.directives.stdin)
+        command = self._stage(link, folder, shipment)
         if case.fixture and case.fixture.companions:
+            launcher, companions = self._launcher(link, folder), self.companions()
             commands = {
                 one: launcher.program(companions[one]) if one.source else launcher.command(one.run)
                 for one in case.fixture.companions
@@ -149,9 +173,8 @@ class Examination(ABC):
         else:
             seen = link.connection.run(command)
         if sanitizer:
-            seen = sanitizer.inspect(
-                seen, folder, expected if implementation is self.sides.compiler else seen
-            )
+            is_binary = shipment.program.implementation is self.sides.compiler
+            seen = sanitizer.inspect(seen, folder, expected if is_binary else seen)
         if case.suite.settings.effects:
             seen = msgspec.structs.replace(seen, effects=self.cargo.effects(link, folder))
         return normalize(seen, case.suite.rules)
@@ -182,6 +205,8 @@ class Examination(ABC):
     def _forget(self) -> None:
         """Lets the host drop this case's files."""
         link = self.session.site.link
+        if link.kind == "local":  # which stores none
+            return
         with suppress(ConnectionLostError):
             self.cargo.forget(link)
             for shipment in self.built.values():

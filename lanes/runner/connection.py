@@ -2,14 +2,15 @@
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 
 from lanes.errors import HarnessError
 from lanes.observation import Change, Observation
 from lanes.runner.frames import Kind, decode_fields, encode_fields, encode_frame
-from lanes.runner.link import Link, Reply
+from lanes.runner.link import Link
 from lanes.runner.pipe import Pipe
 from lanes.runner.process import Command, Process, observe
 from lanes.runner.tree import Tree
@@ -40,18 +41,21 @@ class Connection:
 
     Both sides send a heartbeat every `heartbeat` seconds. The client gives up after `silence` seconds
     without a byte (`handshake` at first), and the runner after `patience`.
+    A runner on the `same_disk` copies files from their origins, so that none crosses the pipe.
     """
 
     def __init__(
         self,
         pipe: Pipe,
         *,
+        same_disk: bool = False,
         heartbeat: float = 2,
         silence: float = 26,
         handshake: float = 60,
         patience: float = 60,
     ) -> None:
         self.pipe = pipe
+        self._same_disk = same_disk
         self._link = Link(pipe, lambda number: self._uploads.spoil(number))
         self._uploads: Uploads = Uploads(self._link)
         hello = encode_fields([str(round(heartbeat * 1000)), str(round(patience * 1000))])
@@ -70,19 +74,26 @@ class Connection:
         is complete on return. With `keep`, content stays in the host's store for later connections.
         """
         self._link.check()
+        if self._same_disk:
+            unnamed = [tree.encoding(origins=True) for tree in trees]
+            self._place(b"\0".join([self._request(directory, []), *unnamed]), exact=exact)
+            return
         shipments = [self._uploads.hold(tree) for tree in trees]
         try:
             request = self._request(directory, [shipment.name for shipment in shipments])
             for tree, shipment in zip(trees, shipments, strict=True):
                 self._uploads.send(tree, shipment, keep=keep)
-            if exact:
-                self._link.queue(encode_frame(Kind.PLACE, 0, request))
-                self._link.flush_if_full()
-            else:
-                self._link.ask(Kind.ENSURE, request).wait()
+            self._place(request, exact=exact)
         finally:
             for shipment in shipments:
                 self._uploads.release(shipment)
+
+    def _place(self, request: bytes, *, exact: bool) -> None:
+        if exact:
+            self._link.queue(encode_frame(Kind.PLACE, 0, request))
+            self._link.flush_if_full()
+        else:
+            self._link.ask(Kind.ENSURE, request).wait()
 
     def forget(self, tree: Tree) -> None:
         """Lets the tree's content leave the store. Copies stay, and placing it again sends it again."""
@@ -108,7 +119,7 @@ class Connection:
 
     def start(self, command: Command) -> Process:
         """Returns once the process runs, or the target's loader has refused it."""
-        reply = self._start(command, watched=True)
+        reply = self._link.ask(Kind.START, self._order(command, watched=True), watched=True)
         assert reply.progress
         with reply.progress:
             reply.progress.wait_for(lambda: reply.started or reply.ended)
@@ -117,13 +128,17 @@ class Connection:
         return Process(self._link, reply)
 
     def run(self, command: Command) -> Observation:
-        return observe(self._link, self._start(command, watched=False))
+        return observe(self._link, self._link.ask(Kind.START, self._order(command)))
+
+    def lead(self, command: Command) -> Callable[[], Observation]:
+        """Runs it ahead of this thread's next request, in the same round trip. Call the result after that."""
+        return partial(observe, self._link, self._link.enlist(Kind.LEAD, self._order(command)))
 
     def close(self) -> None:
         """The runner kills what still runs, and removes its root."""
         self._link.close()
 
-    def _start(self, command: Command, *, watched: bool) -> Reply:
+    def _order(self, command: Command, *, watched: bool = False) -> bytes:
         fields = [
             "1" if watched else "0",
             str(round(min(max(command.timeout, 0), _MAX_TIMEOUT) * 1000)),
@@ -132,8 +147,7 @@ class Connection:
             *command.argv,
             *_variables(command.env),
         ]
-        request = self._request(command.directory, fields) + command.stdin
-        return self._link.ask(Kind.START, request, watched=watched)
+        return self._request(command.directory, fields) + command.stdin
 
     def _request(self, directory: str, fields: list[str]) -> bytes:
         """The runner orders requests by their thread and their directory, so that must have one spelling."""
@@ -157,4 +171,4 @@ class Connection:
 
 
 def _variables(env: dict[str, str]) -> list[str]:
-    return [str(len(env)), *(f"{name}={value}" for name, value in env.items())]
+    return [str(len(env)), *map("=".join, env.items())]

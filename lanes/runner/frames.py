@@ -26,6 +26,7 @@ class Kind(IntEnum):
     LOCATE = 11
     START = 12
     STOP = 13
+    LEAD = 14
     DONE = 32
     REFUSED = 33
     STDOUT = 34

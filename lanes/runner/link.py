@@ -73,7 +73,7 @@ class Link:
         self._banner: bytes | None = b""  # None once the runner has greeted us.
 
     def open(self, hello: bytes, *, heartbeat: float, silence: float, handshake: float) -> list[str]:
-        reply = self._enlist(Kind.HELLO, hello, watched=False)
+        reply = self.enlist(Kind.HELLO, hello)
         for job in (
             self._read,
             lambda: self._beat(heartbeat),
@@ -90,7 +90,7 @@ class Link:
             self._queued += len(frame)
 
     def ask(self, kind: Kind, payload: bytes, *, watched: bool = False) -> Reply:
-        reply = self._enlist(kind, payload, watched=watched)
+        reply = self.enlist(kind, payload, watched=watched)
         self.flush()
         return reply
 
@@ -132,7 +132,8 @@ class Link:
         self.lose("The connection to the runner is closed.")
         self._pipe.close()
 
-    def _enlist(self, kind: Kind, payload: bytes, *, watched: bool) -> Reply:
+    def enlist(self, kind: Kind, payload: bytes, *, watched: bool = False) -> Reply:
+        """Queues a request."""
         reply = Reply(next(self._numbers) & 0xFFFFFFFF, watched=watched)
         frame = encode_frame(kind, reply.number, payload)
         with self._state:

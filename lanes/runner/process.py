@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from lanes.observation import Ending, Observation, Output
+from lanes.observation import SUCCESS, Ending, Observation, Output
 from lanes.runner.frames import Kind, encode_fields, encode_frame
 from lanes.runner.link import Link, Reply
 
@@ -129,6 +129,8 @@ def observe(link: Link, reply: Reply) -> Observation:
 
 
 def _ending(kind: str, code: int, detail: str) -> Ending:
+    if kind == "exit" and not code:
+        return SUCCESS
     if code in _LOADER_REFUSALS:
         return Ending("not-started", detail=f"{_LOADER_REFUSALS[code]} (0x{code:08X})")
     if code in _EXCEPTIONS or code >> 24 == 0xC0:

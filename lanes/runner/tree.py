@@ -13,28 +13,37 @@ _DIGEST = re.compile(r"[0-9a-f]{64}")
 class Tree:
     """Immutable. Two trees with the same paths and contents are equal, wherever their files came from."""
 
-    __slots__ = ("encoding", "files", "folders")
+    __slots__ = ("_encodings", "files", "folders")
 
     def __init__(self, files: Iterable[File], folders: Iterable[str] = ()) -> None:
         self.files = tuple(files)
         self.folders = tuple(folders)
-        entries = {(path, "d", "") for path in self.folders}
+        self._encodings = [b"", b""]
         for file in self.files:
             if not _DIGEST.fullmatch(file.digest):
                 raise HarnessError(f"{file.origin}: '{file.digest}' is not a SHA-256.")
-            entries.add((file.path, "x" if file.executable else "f", file.digest))
-        for path, _, _ in tuple(entries):
-            while (path := path.rpartition("/")[0]) and (path, "d", "") not in entries:
-                entries.add((path, "d", ""))
-        # In this order a folder comes before what it holds.
-        fields = [field for path, kind, digest in sorted(entries) for field in (kind, path, digest)]
-        self.encoding = encode_fields([str(len(entries)), *fields])
+
+    def encoding(self, *, origins: bool = False) -> bytes:
+        """With `origins`, it also says where each file is on this machine."""
+        if not self._encodings[origins]:
+            entries = {(path, "d", ""): "" for path in self.folders}
+            for file in self.files:
+                entries[file.path, "x" if file.executable else "f", file.digest] = file.origin
+            for path, _, _ in tuple(entries):
+                while (path := path.rpartition("/")[0]) and (path, "d", "") not in entries:
+                    entries[path, "d", ""] = ""
+            fields = [str(len(entries))]
+            # In this order a folder comes before what it holds.
+            for (path, kind, digest), origin in sorted(entries.items()):
+                fields += (kind, path, digest, origin) if origins else (kind, path, digest)
+            self._encodings[origins] = encode_fields(fields)
+        return self._encodings[origins]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tree) and self.encoding == other.encoding
+        return isinstance(other, Tree) and self.encoding() == other.encoding()
 
     def __hash__(self) -> int:
-        return hash(self.encoding)
+        return hash(self.encoding())
 
     def __repr__(self) -> str:
         return f"Tree({len(self.files)} files, {len(self.folders)} folders)"

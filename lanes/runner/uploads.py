@@ -102,7 +102,7 @@ class Uploads:
                     if not content.sent:
                         self._upload(file, keep=keep)
                         content.sent = True
-            self._link.queue(encode_frame(Kind.TREE, 0, encode_fields([shipment.name]) + tree.encoding))
+            self._link.queue(encode_frame(Kind.TREE, 0, encode_fields([shipment.name]) + tree.encoding()))
             shipment.sent = True
 
     def _offer(self, digests: Sequence[str]) -> None:

@@ -19,9 +19,10 @@ class Link:
     """One connection to a host, with the packs and the folders that are in place on it."""
 
     def __init__(self, host: Host, target: Target) -> None:
-        self.connection = Connection(host.connect())
-        self.machine = self.connection.machine
+        pipe = host.connect()
         self.kind = host.identity.kind
+        self.connection = Connection(pipe, same_disk=self.kind == "local")
+        self.machine = self.connection.machine
         self._packs: dict[str, str] = {}
         self._lock = threading.Lock()
         self._free: list[str] = []

@@ -28,8 +28,8 @@ def actor_for(system, arch):
 
 
 class Rig:
-    def __init__(self, pipe, folder, **intervals):
-        self.connection = Connection(pipe, **intervals)
+    def __init__(self, pipe, folder, **options):
+        self.connection = Connection(pipe, **options)
         self.machine = self.connection.machine
         self.windows = self.machine.os == "windows"
         self.folder = folder

@@ -178,6 +178,6 @@ void command_run(Job *job) {
     } else {
         add_frame(&run.outgoing, REFUSED, run.id, failure(), strlen(failure()));
     }
-    send_buffer(&run.outgoing);
+    (frame->kind == LEAD ? queue_buffer : send_buffer)(&run.outgoing);
     free(run.outgoing.data), free(command.program), free(command.argv), free(command.env);
 }

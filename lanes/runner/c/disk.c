@@ -96,6 +96,19 @@ bool digest_file(const char *path, Digest digest, Handle copy) {
     return !size;
 }
 
+// Leaves nothing at `to` unless the copy has this digest.
+bool copy_checked(const char *from, const char *digest, const char *to, bool executable) {
+    Handle file = file_create(to, executable);
+    if (file == NO_HANDLE) return false;
+    Digest found;
+    bool copied = digest_file(from, found, file) &&
+                  (!strcmp(found, digest) ||
+                   fail("%s is damaged, or changed while Crosslane was running", from));
+    if (!file_close(file) && copied) copied = fail_os("write", to);
+    if (!copied) remove_entry(to, REGULAR);
+    return copied;
+}
+
 // Whether a file has this content. File times advance in ticks, so an edit can leave them as they were:
 // a signature stands in for the content only once that was read a safe while after the last change.
 bool holds(const char *path, const Status *status, const char *digest, Signature *signature) {

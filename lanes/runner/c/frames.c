@@ -6,6 +6,7 @@ enum { HEADER = 9, MAX_REQUEST = 256 << 20 };
 
 atomic_bool heard;
 static Lock sending = LOCK_INIT;
+static Buffer queued;
 
 static bool receive(char *data, size_t size) {
     static char waiting[CHUNK];
@@ -30,7 +31,7 @@ bool receive_frame(Frame *frame) {
     memcpy(&size, header, 4);
     memcpy(&frame->id, header + 4, 4);
     frame->kind = header[8];
-    if (size > MAX_REQUEST || frame->kind < HELLO || frame->kind > STOP) leave("received a damaged frame");
+    if (size > MAX_REQUEST || frame->kind < HELLO || frame->kind > LEAD) leave("received a damaged frame");
     frame->next = frame->data = allocate(size);
     frame->end = frame->data + size;
     return receive(frame->data, size);
@@ -51,12 +52,20 @@ void add_frame(Buffer *buffer, int kind, uint32_t id, const void *data, size_t s
     append(buffer, data, size);
 }
 
+void queue_buffer(Buffer *buffer) {
+    lock(&sending);
+    append(&queued, buffer->data, buffer->size);
+    unlock(&sending);
+}
+
 void send_buffer(Buffer *buffer) {
     lock(&sending);
+    if (queued.size) append(&queued, buffer->data, buffer->size);
+    Buffer *whole = queued.size ? &queued : buffer;
     // Processes that die because the runner is leaving must not be reported as results.
-    if (!leaving && !file_write(standard_output(), buffer->data, buffer->size)) leaving = true;
+    if (!leaving && !file_write(standard_output(), whole->data, whole->size)) leaving = true;
+    queued.size = buffer->size = 0;
     unlock(&sending);
-    buffer->size = 0;
 }
 
 void send_frame(int kind, uint32_t id, const void *data, size_t size) {

@@ -1,4 +1,4 @@
-// Runs requests side by side on a pool of threads, each after the places that it depends on.
+// Runs requests side by side on a pool of threads, each after those that it depends on.
 #include "runner.h"
 
 static Lock guard = LOCK_INIT;
@@ -9,7 +9,7 @@ static int idle;
 static bool is_ready(const Job *job) {
     if (job->taken) return false;
     for (const Job *earlier = jobs; earlier != job; earlier = earlier->next)
-        if ((earlier->frame.kind == PLACE || earlier->frame.kind == CHANGES) &&
+        if ((earlier->frame.kind == PLACE || earlier->frame.kind == CHANGES || earlier->frame.kind == LEAD) &&
             (earlier->caller == job->caller || is_within(job->directory, earlier->directory) ||
              (job->frame.kind == PLACE && is_within(earlier->directory, job->directory))))
             return false;
@@ -34,6 +34,7 @@ static void perform(Job *job) {
     case ENSURE: ensure_files(job); break;
     case CHANGES: report_changes(job); break;
     case LOCATE: command_locate(job); break;
+    case LEAD:
     case START: command_run(job); break;
     }
     trees_release(job->trees);

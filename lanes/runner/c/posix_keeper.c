@@ -44,7 +44,7 @@ static News spawn(const Order *order, Frame *fields, const int streams[3]) {
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
-    int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     for (int i = 0; i < 3 && !error; i++) {
         error = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
         if (!error) error = posix_spawn_file_actions_addclose(&actions, streams[i]);
@@ -92,7 +92,7 @@ static News await(pid_t pid) {
             // Stopped first, so that it cannot see its children die and end in some other way.
             kill(-pid, SIGSTOP);
             kill_descendants(getpid());
-            kill(-pid, SIGKILL);
+            kill(-pid, SIGKILL), kill(pid, SIGKILL); // It may have left its group.
             killed = true;
         }
     }

@@ -50,7 +50,8 @@ void sha256_add(Sha256 *, const void *data, size_t size);
 void sha256_end(Sha256 *, Digest);
 
 // frames.c; lanes/runner/frames.py has the same numbers.
-enum { HELLO = 1, BEAT, OFFER, CONTENT, DROP, TREE, FORGET, PLACE, ENSURE, CHANGES, LOCATE, START, STOP };
+enum { HELLO = 1, BEAT, OFFER, CONTENT, DROP, TREE, FORGET, PLACE, ENSURE, CHANGES };
+enum { LOCATE = 11, START, STOP, LEAD };
 enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, SPOILT };
 typedef struct {
     int kind;
@@ -63,6 +64,7 @@ char *take_field(Frame *);
 uint64_t take_number(Frame *);
 void add_frame(Buffer *, int kind, uint32_t id, const void *data, size_t size);
 void send_buffer(Buffer *); // And empties it.
+void queue_buffer(Buffer *); // It leaves with the next that is sent.
 void send_frame(int kind, uint32_t id, const void *data, size_t size);
 void reply(uint32_t id, bool done, Buffer *fields); // DONE, or REFUSED with failure(). Frees the fields.
 
@@ -75,6 +77,7 @@ bool make_folders(const char *path);
 bool repair_folder(const char *path);
 bool remove_tree(const char *path);
 bool digest_file(const char *path, Digest, Handle copy);
+bool copy_checked(const char *from, const char *digest, const char *to, bool executable);
 bool holds(const char *path, const Status *, const char *digest, Signature *);
 char *partial_name(const char *folder);
 
@@ -93,7 +96,7 @@ bool content_copy(Content *, const char *path, bool executable, bool *spoilt);
 typedef struct {
     Kind kind;
     bool executable;
-    char *path, *digest;
+    char *path, *digest, *origin; // With an origin, the file is copied from there and has no content.
     Content *content;
     Signature ensured;
 } Entry;

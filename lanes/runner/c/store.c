@@ -169,17 +169,10 @@ void store_drop(Frame *frame) {
 bool content_copy(Content *content, const char *path, bool executable, bool *spoilt) {
     *spoilt = !content || content->fault;
     if (*spoilt) return fail("cannot store %s: %s", path, content ? content->fault : "it was never sent");
+    if (!content->memory) return !(*spoilt = !copy_checked(content->path, content->digest, path, executable));
     Handle file = file_create(path, executable);
     if (file == NO_HANDLE) return false;
-    bool copied;
-    if (content->memory) {
-        copied = file_write(file, content->memory, content->size) || fail_os("write", path);
-    } else {
-        Digest found;
-        copied = digest_file(content->path, found, file) &&
-                 (!strcmp(found, content->digest) || fail("the stored copy of %s is damaged", path));
-        *spoilt = !copied;
-    }
+    bool copied = file_write(file, content->memory, content->size) || fail_os("write", path);
     if (!file_close(file) && copied) copied = fail_os("write", path);
     if (!copied) remove_entry(path, REGULAR);
     return copied;

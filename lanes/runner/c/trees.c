@@ -10,35 +10,45 @@ static void tree_release(Tree *tree) {
     free(tree);
 }
 
-void tree_define(Frame *frame) {
-    char *name = take_field(frame);
+static Tree *take_tree(Frame *frame, bool with_origins) {
     size_t count = take_number(frame);
     if (count > (size_t)(frame->end - frame->next)) leave("received a damaged tree");
     Tree *tree = allocate(sizeof(Tree) + count * sizeof(Entry));
-    tree->holders = 1, tree->id = (uint32_t)strtoul(name, NULL, 10), tree->count = count;
+    tree->holders = 1, tree->count = count;
     for (Entry *entry = tree->entries; entry < tree->entries + count; entry++) {
         char kind = *take_field(frame);
         entry->kind = kind == 'd' ? FOLDER : REGULAR;
         entry->executable = kind != 'f';
         entry->path = take_field(frame);
         entry->digest = take_field(frame);
-        if (entry->kind == REGULAR) entry->content = content_hold(entry->digest);
+        if (with_origins) entry->origin = take_field(frame);
+        else if (entry->kind == REGULAR) entry->content = content_hold(entry->digest);
     }
-    tree->text = frame->data;
+    return tree;
+}
+
+void tree_define(Frame *frame) {
+    char *name = take_field(frame);
+    Tree *tree = take_tree(frame, false);
+    tree->id = (uint32_t)strtoul(name, NULL, 10), tree->text = frame->data;
     frame->data = NULL;
     tree_release(map_put(&trees, name, tree));
 }
 
 void tree_forget(Frame *frame) { tree_release(map_put(&trees, take_field(frame), NULL)); }
 
-// The trees that the rest of the frame names, up to a NULL.
+// The trees in the rest of the frame, up to a NULL. One with no name is spelt out there, with its origins.
 Tree **trees_hold(Frame *frame) {
-    Tree **held = allocate(((size_t)(frame->end - frame->next) + 1) * sizeof(Tree *));
-    for (Tree **tree = held; frame->next < frame->end; tree++) {
-        if (!(*tree = map_get(&trees, take_field(frame)))) leave("was asked for an unknown tree");
-        (*tree)->holders++;
+    Buffer held = {0};
+    while (frame->next < frame->end) {
+        char *name = take_field(frame);
+        Tree *tree = *name ? map_get(&trees, name) : take_tree(frame, true);
+        if (!tree) leave("was asked for an unknown tree");
+        if (*name) tree->holders++;
+        append(&held, &tree, sizeof tree);
     }
-    return held;
+    append(&held, &(Tree *){NULL}, sizeof(Tree *));
+    return (Tree **)held.data;
 }
 
 void trees_release(Tree **held) {
@@ -109,6 +119,7 @@ void layout_free(Layout *layout) {
 }
 
 bool item_write(const Item *item, const char *path) {
+    if (item->entry->origin) return copy_checked(item->entry->origin, item->digest, path, item->executable);
     bool spoilt;
     if (content_copy(item->entry->content, path, item->executable, &spoilt)) return true;
     if (spoilt) send_frame(SPOILT, item->tree->id, NULL, 0);
