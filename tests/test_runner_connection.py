@@ -198,6 +198,23 @@ def test_an_edit_that_keeps_size_and_mtime_is_undone(rig, pause):
         assert rig.do("read", "data", "edit", "data") == b"text"
 
 
+@pytest.mark.parametrize("pause", [0, 80])
+def test_a_name_that_comes_or_goes_in_a_quiet_folder_is_undone(rig, pause):
+    tree = Tree([rig.file("sub/data", b"text")], ["empty"])
+    for verbs in (
+        ["write", "new", "!"],
+        ["write", "empty/new", "!"],
+        ["remove", "sub/data"],
+        ["remove", "empty"],
+    ):
+        for _ in range(3):
+            rig.connection.place(rig.work, [tree])
+            rig.do("sleep", pause)
+        rig.do(*verbs)
+        rig.connection.place(rig.work, [tree])
+        assert rig.connection.changes(rig.work) == ()
+
+
 def test_digests_are_right_at_every_block_boundary(rig):
     files = [rig.file(str(size), EVERY_BYTE[:size]) for size in (0, 1, 55, 56, 63, 64, 65, 119, 120, 128)]
     rig.connection.place(rig.work, [Tree(files)])

@@ -109,14 +109,23 @@ bool copy_checked(const char *from, const char *digest, const char *to, bool exe
     return copied;
 }
 
-// Whether a file has this content. File times advance in ticks, so an edit can leave them as they were:
-// a signature stands in for the content only once that was read a safe while after the last change.
-bool holds(const char *path, const Status *status, const char *digest, Signature *signature) {
-    if (signature->settled && !memcmp(status, &signature->status, sizeof *status)) return true;
+// File times advance in ticks, so an edit can leave them as they were: a signature stands in for the
+// content only once that was read a safe while after the last change. It is taken before the reading.
+Signature sign(const Status *status) {
     int64_t tick = status->changed % 10000000 ? 50000000 : 3000000000;
-    bool settled = status->changed > 0 && wall_nanoseconds() - status->changed > tick;
+    return (Signature){*status, status->changed > 0 && wall_nanoseconds() - status->changed > tick};
+}
+
+bool vouches(const Signature *signature, const Status *status) {
+    return signature->settled && !memcmp(status, &signature->status, sizeof *status);
+}
+
+// Whether a file has this content.
+bool holds(const char *path, const Status *status, const char *digest, Signature *signature) {
+    if (vouches(signature, status)) return true;
+    Signature taken = sign(status);
     Digest found;
     if (!digest_file(path, found, NO_HANDLE) || strcmp(found, digest)) return false;
-    *signature = (Signature){*status, settled};
+    *signature = taken;
     return true;
 }

@@ -64,25 +64,38 @@ static bool is_untouched(const char *path, const Status *status, Item *item, con
            holds(path, status, item->digest, &item->signature);
 }
 
+// A folder's times change with its names, though on Windows they may lag. Takes over the `old` listing.
+static bool relist(const char *folder, const Status *status, Listing *listing, Listing *old) {
+    if (!WINDOWS && old && vouches(&old->signature, status)) {
+        *listing = *old;
+        *old = (Listing){0};
+        return true;
+    }
+    Signature taken = sign(status);
+    if (!list_folder(folder, &listing->names)) return false;
+    listing->signature = taken;
+    return true;
+}
+
 // Removes all that is not already right, and marks the rest as present.
-static bool sweep(const char *folder, size_t prefix, Layout *wanted, const Layout *before) {
-    Buffer names = {0};
-    bool fine = list_folder(folder, &names);
+static bool sweep(const char *folder, Buffer names, size_t prefix, Layout *wanted, const Layout *before) {
+    bool fine = true;
     EACH_FIELD(name, names) {
         char *path = join(folder, name);
-        Item *item = layout_find(wanted, path + prefix);
+        Item *item = layout_find(wanted, path + prefix), *old = layout_find(before, path + prefix);
         Status status;
         if (item && status_of(path, &status) && status.kind == item->kind) {
             item->present = item->kind == FOLDER
                                 ? status.mode == folder_mode(false) || set_mode(path, folder_mode(false))
-                                : is_untouched(path, &status, item, layout_find(before, item->path));
+                                : is_untouched(path, &status, item, old);
         }
         if (!item || !item->present) fine = remove_tree(path);
-        else if (item->kind == FOLDER) fine = sweep(path, prefix, wanted, before);
+        else if (item->kind == FOLDER)
+            fine = relist(path, &status, &item->listing, old ? &old->listing : NULL) &&
+                   sweep(path, item->listing.names, prefix, wanted, before);
         free(path);
         if (!fine) break;
     }
-    free(names.data);
     return fine;
 }
 
@@ -117,8 +130,11 @@ void place_exactly(Job *job) {
     const char *directory = job->directory;
     Layout *before = layout_take(directory), *wanted = layout_of(job->trees);
     bool owned = wanted && (before || may_take_over(directory));
-    bool placed = owned && repair_folder(directory) &&
-                  sweep(directory, strlen(directory) + 1, wanted, before) && fill(directory, wanted);
+    Status status;
+    bool placed = owned && repair_folder(directory) && status_of(directory, &status) &&
+                  relist(directory, &status, &wanted->top, before ? &before->top : NULL) &&
+                  sweep(directory, wanted->top.names, strlen(directory) + 1, wanted, before) &&
+                  fill(directory, wanted);
     record_outcome(job, placed);
     layout_keep(directory, owned ? wanted : before);
     layout_free(owned ? before : wanted);

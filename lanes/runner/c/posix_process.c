@@ -16,6 +16,8 @@ struct Child {
     char data[CHUNK];
 };
 
+enum { BRIEF_MS = 4 };
+
 static Lock guard = LOCK_INIT;
 static Child *children;
 static uint64_t first_start;
@@ -146,6 +148,10 @@ Child *child_start(const Command *command, Ending *ending) {
     else close_pipe(&child->pipes[0]);
     if (fine) child->lost = !send_order(child, command, streams);
     for (int i = 0; i < 3; i++) close_pipe(&streams[i]);
+#ifdef __linux__
+    // Most programs are over by then, and this thread wakes once for them instead of at each step.
+    if (fine && !child->input_left) poll(&(struct pollfd){.fd = child->pipes[1]}, 1, BRIEF_MS);
+#endif
     if (fine && (child->lost || !hear(child))) fine = fail_lost();
     if (fine && child->news.what == RUNNING) return child->pid = child->news.value, child;
     if (fine) explain(command, child->news, ending);

@@ -78,6 +78,8 @@ bool repair_folder(const char *path);
 bool remove_tree(const char *path);
 bool digest_file(const char *path, Digest, Handle copy);
 bool copy_checked(const char *from, const char *digest, const char *to, bool executable);
+Signature sign(const Status *);
+bool vouches(const Signature *, const Status *);
 bool holds(const char *path, const Status *, const char *digest, Signature *);
 char *partial_name(const char *folder);
 
@@ -108,6 +110,10 @@ typedef struct {
     Entry entries[];
 } Tree;
 typedef struct {
+    Signature signature;
+    Buffer names;
+} Listing;
+typedef struct {
     char *key;
     Tree *tree; // With `entry`, valid only during the request that placed it.
     Entry *entry;
@@ -115,12 +121,14 @@ typedef struct {
     bool executable, present;
     Digest digest;
     Signature signature;
+    Listing listing; // Of a folder.
     char path[];
 } Item;
 typedef struct {
     Map by_key;
     Item **items; // Each folder comes before what it holds.
     size_t count;
+    Listing top;
 } Layout;
 void tree_define(Frame *);
 void tree_forget(Frame *);

@@ -112,7 +112,9 @@ Item *layout_find(const Layout *layout, const char *path) {
 
 void layout_free(Layout *layout) {
     if (!layout) return;
-    for (size_t i = 0; i < layout->count; i++) free(layout->items[i]->key), free(layout->items[i]);
+    for (Item **item = layout->items; item < layout->items + layout->count; item++)
+        free((*item)->key), free((*item)->listing.names.data), free(*item);
+    free(layout->top.names.data);
     map_clear(&layout->by_key);
     free(layout->items);
     free(layout);
