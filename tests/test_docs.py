@@ -1,6 +1,7 @@
 """The manual's links lead somewhere, and it names every task and variable."""
 
 import re
+from copy import deepcopy
 
 from workspace import CHECKOUT
 
@@ -22,6 +23,18 @@ def test_links_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_the_flags_in_its_commands_exist():
+    flags = {task.name: task.flags for task in deepcopy(ns).to_contexts()}
+    unknown = [
+        f"{page.name}: {task} {flag}"
+        for page in PAGES
+        for task, rest in re.findall(r"\b(?:inv|crosslane) ([a-z][\w.]*) ([^`#|&;\n]*)", page.read_text())
+        for flag in re.findall(r"(?<!\S)--[a-z][\w-]*", rest)
+        if task in flags and flag not in (*flags[task], "--help", "--list")
+    ]
+    assert unknown == []
 
 
 def test_the_readme_lists_every_page():

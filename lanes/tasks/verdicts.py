@@ -4,7 +4,7 @@ from invoke import Context, task
 
 from lanes.tasks.flags import help_for, options_from, required
 
-_SELECTION = ("lane", "project", "target", "suite", "filter", "jobs", "host")
+_SELECTION = ("lane", "project", "target", "suite", "select", "filter", "jobs", "host")
 
 
 @task(help=help_for("run", "project", "filter", reason="Why the failures are expected."))
@@ -24,7 +24,7 @@ def worklist(context: Context, target: str = "", project: str = "", run: str = "
     show_worklist(load_project(project), target, run)
 
 
-@task(iterable=["target", "suite"], help=help_for(*_SELECTION))
+@task(iterable=["target", "suite", "select"], help=help_for(*_SELECTION))
 def record(
     context: Context,
     lane: str = "plain",
@@ -34,6 +34,7 @@ def record(
     filter: str = "",  # noqa: A002
     jobs: str = "",
     host: str = "",
+    select: list[str] | None = None,
 ) -> int:
     """Store the oracle's results, for targets where it cannot run."""
     options = options_from(lane, locals())
@@ -43,7 +44,7 @@ def record(
     return record(load_project(project), options)
 
 
-@task(iterable=["target", "suite"], help=help_for(*_SELECTION, "out"))
+@task(iterable=["target", "suite", "select"], help=help_for(*_SELECTION, "out"))
 def scoreboard(
     context: Context,
     lane: str = "plain",
@@ -54,6 +55,7 @@ def scoreboard(
     jobs: str = "",
     host: str = "",
     out: str = "",
+    select: list[str] | None = None,
 ) -> int:
     """Run the cases on every engine, and show who agrees with whom."""
     options = options_from(lane, locals())
