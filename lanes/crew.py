@@ -19,7 +19,6 @@ from lanes.report.folder import RunFolder
 from lanes.report.model import Result
 from lanes.report.results import with_outcome
 from lanes.run.examination import Built, Examination
-from lanes.run.scout import Scout
 from lanes.run.session import Session
 
 _TICK_SECONDS = 0.25
@@ -96,10 +95,9 @@ class Crew:
     def work(self, jobs: list[Job]) -> bool:
         """Returns whether `--fail-fast` ended it."""
         plan = self._session.plan
-        jobs = plan.urgent_first(jobs, self._session.target)
-        queue, scout = enumerate(jobs), Scout(self._session, self._examiner, jobs)
+        queue = iter(plan.urgent_first(jobs, self._session.target))
         for _ in range(min(plan.options.jobs, len(jobs))):
-            self._workers.append(threading.Thread(target=self._take, args=(queue, scout), daemon=True))
+            self._workers.append(threading.Thread(target=self._take, args=(queue,), daemon=True))
             self._workers[-1].start()
         for worker in self._workers:
             while worker.is_alive() and not self._stop.is_set():
@@ -107,9 +105,9 @@ class Crew:
                 self._emit(Tick())
         return self._failed_fast
 
-    def _take(self, queue: Iterator[tuple[int, Job]], scout: Scout) -> None:
-        for number, job in queue:
-            for result in self._results(job, number, scout):
+    def _take(self, queue: Iterator[Job]) -> None:
+        for job in queue:
+            for result in self._results(job):
                 if self._stop.is_set():  # what was in flight was cut off, and proves nothing
                     return
                 self._record(self._expectations.apply(result, self._emulated) if self._expect else result)
@@ -123,9 +121,9 @@ class Crew:
             self._failed_fast = True
             self._stop.set()
 
-    def _results(self, job: Job, number: int, scout: Scout) -> Iterator[Result]:
+    def _results(self, job: Job) -> Iterator[Result]:
         with ExitStack() as opened:
-            examination = scout.take(number, opened)
+            examination = None
             for mode in takewhile(lambda _: not self._stop.is_set(), job.modes):
                 cell, began = self._cell(job.case, mode), time.monotonic()
                 try:

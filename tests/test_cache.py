@@ -15,11 +15,6 @@ from workspace import SHELL, C, need, sides
 
 from lanes.cache.depfiles import read_depfile
 from lanes.cache.store import Store
-from lanes.config.options import Options
-from lanes.config.project import load_project
-from lanes.pipeline import run_lane
-from lanes.run import scout
-from lanes.run.examination import Examination
 
 # The binary takes in the library when it is built; the oracle reads it when it runs.
 VOUCHED = """
@@ -263,29 +258,6 @@ def test_a_damaged_entry_is_a_miss(vouched, damage):
 
 def pad(vouched, cases, size):
     vouched.write({f"corpus/big{number}.sh": f"exit 0\n#{number}" + "x" * size for number in range(cases)})
-
-
-def test_builds_that_are_fetched_ahead_are_each_case_s_own(vouched, monkeypatch):
-    vouched.write({f"corpus/n{number:03}.sh": f"echo {number}\n" for number in range(100)})
-    project, options = load_project(vouched.root), Options(lane="plain", jobs=2)
-    assert run_lane(project, options, vouched.new_out()).status == 0
-    vouched.write({"corpus/n060.sh": "echo $0\n", "corpus/n070.sh": "echo edited\n"})
-    for program in Store().folder.glob("programs/*"):
-        if program.read_text().endswith("echo 80\n"):
-            program.write_text("#!/bin/sh\necho damaged\n")
-    recalled, recall = [], Examination.recall
-    monkeypatch.setattr(Examination, "recall", lambda *args: (recall(*args), recalled.extend(args[0].built)))
-    monkeypatch.setattr(scout, "_FRESH_SECONDS", 1000)
-
-    report = run_lane(project, options, vouched.new_out())
-
-    unusual = {
-        Path(result.case).stem: result.verdict
-        for result in report.results
-        if (result.verdict, result.build_cache) != ("pass", "hit")
-    }
-    assert unusual == {"n060": "diverged", "n070": "pass", "n080": "pass"}
-    assert recalled
 
 
 def test_eviction_takes_the_least_recently_used(vouched):

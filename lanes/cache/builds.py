@@ -13,7 +13,6 @@ from lanes.cache.depfiles import Dependencies, read_depfile
 from lanes.cache.keys import Key
 from lanes.cache.store import Store
 from lanes.config import placeholders
-from lanes.discover.case import Suite
 from lanes.files import File, changed_since, digest_of
 from lanes.hosts.base import Notify
 from lanes.judge.finding import Finding
@@ -89,34 +88,21 @@ class BuildCache:
             return f"{implementation.executable} is a wrapper script; list it and what it runs under `inputs`"
         return ""
 
-    def _obstacle_for(self, suite: Suite) -> str:
-        if not self._obstacle and suite.settings.uses is None and not self._has_depfile:
-            return "list what a suite's cases include or import under `uses` ([] for nothing)"
-        return self._obstacle
-
-    def _key(self, recipe: Recipe, files: Sequence[File], suite: Suite) -> Key:
+    def build(
+        self, recipe: Recipe, folder: str, files: Sequence[File], uses: Sequence[File] | None, seal: str
+    ) -> Program:
+        """`files` are the case's own. `uses` is the suite's, if it has said, and `seal` is their digest."""
         implementation = self._implementation
+        obstacle = self._obstacle
+        if not obstacle and uses is None and not self._has_depfile:
+            obstacle = "list what a suite's cases include or import under `uses` ([] for nothing)"
+        if obstacle:
+            self._notify(f"The builds of [{implementation.name}] are not cached: {obstacle}.")
+            return msgspec.structs.replace(implementation.build(recipe, folder), cache=f"off: {obstacle}")
         root = str(implementation.project.root)
         subject = (implementation.name, root, implementation.target.triple, recipe.source.path, recipe.flags)
         own = {"the source": (recipe.sources, [file.digest for file in files]), "a directive": recipe.extra}
-        return Key(
-            self._store, subject, {**self._parts, **own, "a file in `uses`": suite.seal}, self._variables
-        )
-
-    def recall(self, recipe: Recipe, files: Sequence[File], suite: Suite) -> Program | None:
-        """What `build` would return, if that is a hit."""
-        if self._obstacle_for(suite):
-            return None
-        entry = self._store.read("builds", self._key(recipe, files, suite).digest, _Entry)
-        return self._restore(entry, recipe) if entry else None
-
-    def build(self, recipe: Recipe, folder: str, files: Sequence[File], suite: Suite) -> Program:
-        """`files` are the case's own."""
-        implementation = self._implementation
-        if obstacle := self._obstacle_for(suite):
-            self._notify(f"The builds of [{implementation.name}] are not cached: {obstacle}.")
-            return msgspec.structs.replace(implementation.build(recipe, folder), cache=f"off: {obstacle}")
-        key = self._key(recipe, files, suite)
+        key = Key(self._store, subject, {**self._parts, **own, "a file in `uses`": seal}, self._variables)
         entry = self._store.read("builds", key.digest, _Entry)
         if entry and (program := self._restore(entry, recipe)):
             return program
@@ -125,7 +111,9 @@ class BuildCache:
         )
         program = implementation.build(recipe, folder)
         # What was edited meanwhile may be in the program, and is not in the key.
-        if not changed_since(self._began, [*files, *suite.uses, *implementation.own_files, *self._programs]):
+        if not changed_since(
+            self._began, [*files, *(uses or ()), *implementation.own_files, *self._programs]
+        ):
             self._keep(key, program, folder)
         return msgspec.structs.replace(program, cache=why)
 

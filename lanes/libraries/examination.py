@@ -88,7 +88,9 @@ class LibraryExamination(Comparison):
         recipe = Recipe(self.case.source, self.case.sources if files else (), flags)
         if cache is None:
             return maker.build(recipe, folder)
-        return cache.build(recipe, folder, files, suite)
+        return cache.build(
+            recipe, folder, files, None if suite.settings.uses is None else suite.uses, suite.seal
+        )
 
     def _list_symbols(self, folder: str) -> str | Finding:
         with open(f"{folder}/{ARCHIVE}", "rb") as stream:

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Self
@@ -89,28 +89,21 @@ class Examination(ABC):
         return f"{self._scratch}/{next(self._numbers)}"
 
     def build(self, implementation: Implementation, mode: str) -> Shipment:
-        return self._shipment(implementation, self._recipe(implementation, mode), "program")
-
-    def recall(self, modes: Sequence[str]) -> None:
-        """Fetches those of both sides' programs that the cache has, and builds none."""
-        for implementation in filter(None, (self.sides.compiler, self.sides.oracle)):
-            if cache := self.session.build_caches.get(implementation):
-                for recipe in {self._recipe(implementation, mode) for mode in modes}:
-                    if program := cache.recall(recipe, self.files, self.case.suite):
-                        self.built[implementation, recipe, "program"] = Shipment(program)
-
-    def _recipe(self, implementation: Implementation, mode: str) -> Recipe:
         directives, modes = self.case.directives, implementation.tool.modes
         # An engine runs in the oracle's place, but need not know the oracle's flags.
         extra = {"compiler": directives.compiler, "oracle": directives.oracle}.get(implementation.name, ())
         flags = modes.get(mode, next(iter(modes.values()), ()))
-        return Recipe(self.case.source, self.case.sources, flags, extra)
+        return self._shipment(
+            implementation, Recipe(self.case.source, self.case.sources, flags, extra), "program"
+        )
 
     def _shipment(self, implementation: Implementation, recipe: Recipe, name: str) -> Shipment:
         key = (implementation, recipe, name)
         if key not in self.built:
-            if cache := self.session.build_caches.get(implementation):
-                program = cache.build(recipe, self.new_folder(), self.files, self.case.suite)
+            suite, cache = self.case.suite, self.session.build_caches.get(implementation)
+            if cache:
+                uses = None if suite.settings.uses is None else suite.uses
+                program = cache.build(recipe, self.new_folder(), self.files, uses, suite.seal)
             else:
                 program = implementation.build(recipe, self.new_folder())
             self.built[key] = Shipment(program, name)
