@@ -36,9 +36,9 @@ def _against(peer: Callable[[], float], ours: Callable[[], float], rounds: int) 
     return {"peer_seconds": theirs, "crosslane_seconds": own, "times_faster": theirs / own}
 
 
-def _each(pairs: list[tuple[Path, Path]], agree: Callable[[Path, Path], bool]) -> float:
+def _each(pairs: list[tuple[Path, Path]], agree: Callable[[Path, Path], bool], jobs: int = JOBS) -> float:
     began = time.perf_counter()
-    with ThreadPoolExecutor(JOBS) as pool:
+    with ThreadPoolExecutor(jobs) as pool:
         assert all(pool.map(lambda pair: agree(*pair), pairs))
     return time.perf_counter() - began
 
@@ -53,7 +53,7 @@ def local(root: Path) -> Figures:
     return _against(
         lambda: cost(BIN / "lit", "-q", "-j", JOBS, "lit", cwd=root).seconds,
         lambda: lane(root, "plain").seconds,
-        3,
+        7,
     )
 
 
@@ -97,7 +97,12 @@ def windows(root: Path) -> Figures:
             return outputs == {"hello\r\n"}
 
         channels = [box.client.open_sftp() for _ in range(JOBS)]
-        return _against(lambda: _each(pairs, agree), lambda: lane(root, "windows").seconds, 1)
+        figures = _against(lambda: _each(pairs, agree), lambda: lane(root, "windows").seconds, 1)
+        serial = _each(pairs, agree, jobs=1)
+        return figures | {
+            "serial_peer_seconds": serial,
+            "times_faster_than_serial": serial / figures["crosslane_seconds"],
+        }
 
 
 def cache(root: Path) -> Figures:
