@@ -23,10 +23,20 @@ from lanes.run.session import Session
 
 _TICK_SECONDS = 0.25
 _WIND_DOWN_SECONDS = 10
+# After a streak of brief cases, spare workers keep the target from waiting for this process or for the link.
+# The runners hold back what would pass `--jobs`.
+_BRIEF_SECONDS = 0.05
+_STREAK = 32
+_SPARES = 2
 
 
 def blank_result(plan: Plan, triple: str, case: Case, mode: str) -> Result:
     return Result(case.id, case.suite.name, plan.lane.name, triple, mode, "not-run")
+
+
+def _was_brief(case: Case, result: Result) -> bool:
+    ran = result.binary_seconds + result.oracle_seconds
+    return ran < _BRIEF_SECONDS and not (result.build_seconds or case.fixture)
 
 
 class Crew:
@@ -48,6 +58,9 @@ class Crew:
         self._emulated = bool(session.record.host and session.record.host.emulation)
         self._stop = threading.Event()
         self._workers: list[threading.Thread] = []
+        options = session.plan.options
+        self._spares = threading.Semaphore(_SPARES if options.jobs > 1 and options.repeat == 1 else 0)
+        self._streak = 0
         self._listings = ExitStack()
         self._built: dict[str, Built] = {}  # by source, for the programs that list their tests
         self._builders: dict[Suite, Examination] = {}
@@ -97,20 +110,30 @@ class Crew:
         plan = self._session.plan
         queue = iter(plan.urgent_first(jobs, self._session.target))
         for _ in range(min(plan.options.jobs, len(jobs))):
-            self._workers.append(threading.Thread(target=self._take, args=(queue,), daemon=True))
-            self._workers[-1].start()
-        for worker in self._workers:
+            self._hire(queue)
+        for worker in self._workers:  # spares join the list meanwhile
             while worker.is_alive() and not self._stop.is_set():
                 worker.join(_TICK_SECONDS)
                 self._emit(Tick())
         return self._failed_fast
 
-    def _take(self, queue: Iterator[Job]) -> None:
+    def _hire(self, queue: Iterator[Job], *, spare: bool = False) -> None:
+        worker = threading.Thread(target=self._take, args=(queue, spare), daemon=True)
+        worker.start()
+        self._workers.append(worker)
+
+    def _take(self, queue: Iterator[Job], spare: bool) -> None:
         for job in queue:
             for result in self._results(job):
                 if self._stop.is_set():  # what was in flight was cut off, and proves nothing
                     return
                 self._record(self._expectations.apply(result, self._emulated) if self._expect else result)
+                self._streak = self._streak + 1 if _was_brief(job.case, result) else 0
+            if self._streak >= _STREAK and self._spares.acquire(blocking=False):
+                self._hire(queue, spare=True)
+            elif spare and self._streak < _STREAK:
+                self._spares.release()
+                return
 
     def _record(self, result: Result) -> None:
         self._emit(result)

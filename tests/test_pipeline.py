@@ -9,6 +9,12 @@ from contextlib import suppress
 import pytest
 from workspace import SHELL, hosts, sides
 
+from lanes import crew
+from lanes.build.workshop import Workshop
+from lanes.config.options import Options
+from lanes.config.project import load_project
+from lanes.pipeline import run_lane
+
 POSIX_HOSTS = ("local", "docker", "board")
 
 
@@ -187,6 +193,32 @@ def test_cases_run_while_others_compile_and_a_slow_one_holds_up_no_other(project
     wait = f"while [ ! -e {tmp_path}/done ]; do sleep 0.05; done"
     project.shell({"a": ":", "b-slow": wait, "c": ":", "d": ":", "e": f"touch {tmp_path}/done"})
     assert project.lane("--jobs", "2").status == 0
+
+
+def test_spare_workers_run_no_more_programs_at_once_than_jobs(project, tmp_path, monkeypatch):
+    seats = f'for seat in {tmp_path}/1 {tmp_path}/2; do mkdir "$seat" 2>&- && break; seat=; done'
+    case = f'{seats}; [ "$seat" ] || echo >>{tmp_path}/crowded; sleep 0.01; rmdir "$seat"'
+    toml = SHELL.replace('build = ["sh", "compile.sh", "{source}", "{output}"]', 'run = ["sh", "{source}"]')
+    project.shell({f"n{number}": case for number in range(60)}, toml=toml)
+    spares, hire = [], crew.Crew._hire
+    monkeypatch.setattr(crew.Crew, "_hire", lambda *args, **how: (hire(*args, **how), spares.extend(how)))
+    monkeypatch.setattr(crew, "_BRIEF_SECONDS", 1000)
+
+    report = run_lane(load_project(project.root), Options(lane="plain", jobs=2), project.new_out())
+
+    assert [result.verdict for result in report.results] == ["pass"] * 60
+    assert len(spares) == 2
+    assert not (tmp_path / "crowded").exists()
+
+
+def test_a_program_that_went_with_the_runner_is_no_failed_build(project, monkeypatch):
+    project.shell({"a": ":"})
+    run = Workshop.run
+    monkeypatch.setattr(Workshop, "run", lambda shop, *args: (run(shop, *args), shop.close())[0])
+
+    report = run_lane(load_project(project.root), Options(lane="plain"), project.new_out())
+
+    assert [result.verdict for result in report.results] == ["error"]
 
 
 def test_a_terminal_gets_a_progress_line_and_no_escape_from_a_case(project):

@@ -333,6 +333,16 @@ def test_a_lead_that_hangs_takes_none_of_the_next_one_s_time(rig):
     assert first().ending == Ending("timeout")
 
 
+def test_commands_with_a_limit_wait_their_turn(rig):
+    holder = rig.start("sleep", 600000, at_once=1)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(rig.do, "read", "written", at_once=1, timeout=30)
+        rig.do("sleep", 300, "write", "written", "meanwhile")
+        assert not waiting.done()
+        holder.stop()
+        assert waiting.result() == b"meanwhile"
+
+
 def test_a_lead_whose_place_failed_is_refused_though_the_next_runs(rig):
     rig.connection.place(rig.work, [Tree([rig.file("../escape", b"")])])
     first = rig.connection.lead(rig.command("out", "ran"))

@@ -181,6 +181,7 @@ class Implementation:
             failure = None if self.tool.run else misfit(output, self.target)
             artifact = None if failure else describe(output, self.output_name)
             return Program(self, recipe, artifact, failure, shown, seen.seconds)
+        self.workshop.confirm()
         return Program(
             self, recipe, None, build_failure(self.name, self.tool, seen, folder), shown, seen.seconds
         )

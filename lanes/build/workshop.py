@@ -24,8 +24,13 @@ _OUTPUT_LIMIT = 64 << 20
 
 class Workshop:
     def __init__(
-        self, machine: Target, notify: Notify, describe: Callable[[str, str], File] = describe
+        self,
+        machine: Target,
+        notify: Notify,
+        describe: Callable[[str, str], File] = describe,
+        at_once: int = 0,
     ) -> None:
+        self._at_once = at_once
         self.describe = describe
         self.machine = machine
         self.notify = notify
@@ -48,8 +53,13 @@ class Workshop:
                 env=dict(env),
                 timeout=timeout,
                 output_limit=_OUTPUT_LIMIT,
+                at_once=self._at_once,
             )
         )
+
+    def confirm(self) -> None:
+        """Raises if the runner has ended. It removes what was built, which is no compiler's fault."""
+        self._connection.locate("crosslane", {})
 
     @contextmanager
     def scratch(self) -> Iterator[str]:

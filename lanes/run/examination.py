@@ -138,8 +138,11 @@ class Examination(ABC):
         command = self._launcher(link, folder).program(shipment)
         if sanitizer:
             command = extended(command, env=sanitizer.options(folder, command.env, self.rules.exit))
+        # Repeats are meant to run side by side, and the processes of a fixture wait for each other.
+        options = self.session.plan.options
+        at_once = 0 if options.repeat > 1 or self.case.fixture else options.jobs
         return msgspec.structs.replace(
-            command, argv=(*command.argv, *directives.args), stdin=directives.stdin
+            command, argv=(*command.argv, *directives.args), stdin=directives.stdin, at_once=at_once
         )
 
     def observe_together(

@@ -60,7 +60,9 @@ class Session:
             self.pool = ThreadPoolExecutor(max(2, plan.options.jobs))
             opened.callback(self.pool.shutdown, wait=False)
             native = native_target(plan.project.targets)
-            self.workshop = Workshop(native, notify, self.store.describe if self.store else describe)
+            self.workshop = Workshop(
+                native, notify, self.store.describe if self.store else describe, plan.options.jobs
+            )
             opened.callback(self.workshop.close)
             self._site = self._open_site()
             if self._site:

@@ -140,6 +140,7 @@ class Connection:
 
     def _order(self, command: Command, *, watched: bool = False) -> bytes:
         fields = [
+            str(command.at_once),
             "1" if watched else "0",
             str(round(min(max(command.timeout, 0), _MAX_TIMEOUT) * 1000)),
             str(max(command.output_limit, 0)),

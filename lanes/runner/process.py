@@ -56,6 +56,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     stdin: bytes = b""
     timeout: float
     output_limit: int  # bytes, for each stream
+    at_once: int = 0  # unless 0, it waits while so many others with one run, and that is not its time
 
 
 class Process:

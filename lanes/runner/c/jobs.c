@@ -5,9 +5,10 @@ static Lock guard = LOCK_INIT;
 static Condition work = CONDITION_INIT;
 static Job *jobs; // Waiting and running, oldest first.
 static int idle;
+static uint64_t limited; // How many running jobs have an `at_once`.
 
 static bool is_ready(const Job *job) {
-    if (job->taken) return false;
+    if (job->taken || (job->at_once && limited >= job->at_once)) return false;
     for (const Job *earlier = jobs; earlier != job; earlier = earlier->next)
         if ((earlier->frame.kind == PLACE || earlier->frame.kind == CHANGES || earlier->frame.kind == LEAD) &&
             (earlier->caller == job->caller || is_within(job->directory, earlier->directory) ||
@@ -49,13 +50,13 @@ static void serve(void) {
             wait_for(&work, &guard);
             continue;
         }
-        job->taken = true, idle--;
+        job->taken = true, idle--, limited += !!job->at_once;
         staff();
         unlock(&guard);
         perform(job);
         lock(&guard);
         while (*link != job) link = &(*link)->next;
-        *link = job->next, idle++;
+        *link = job->next, idle++, limited -= !!job->at_once;
         free(job->frame.data), free(job);
     }
 }
@@ -65,6 +66,7 @@ void job_submit(Frame *frame) {
     job->caller = take_number(frame);
     job->directory = take_field(frame);
     if (frame->kind == PLACE || frame->kind == ENSURE) job->trees = trees_hold(frame);
+    if (frame->kind == START || frame->kind == LEAD) job->at_once = take_number(frame);
     job->frame = *frame;
     frame->data = NULL;
     lock(&guard);

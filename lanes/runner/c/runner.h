@@ -143,7 +143,8 @@ bool item_write(const Item *, const char *path);
 typedef struct Job {
     struct Job *next;
     Frame frame;
-    uint64_t caller; // The client's thread.
+    uint64_t caller;  // The client's thread.
+    uint64_t at_once; // Unless zero, it waits while so many others with one run.
     char *directory;
     Tree **trees;
     bool taken;
