@@ -1,6 +1,7 @@
 """Crosslane's tasks, and those for working on Crosslane itself."""
 
 import os
+import os
 import shlex
 import sys
 from typing import Any, cast
@@ -23,7 +24,8 @@ def _python(*commands: list[str]) -> None:
 @task(auto_shortflags=False, help={"only": "More arguments for pytest, such as a file or '-k name'."})
 def test(context: Context, only: str = "") -> None:
     """Run the tests. Those that need the lab say so when it is down."""
-    _python(["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *shlex.split(only)])
+    workers = min((os.cpu_count() or 1) + 1, 4)  # one to spare, since many tests wait for a deadline
+    _python(["pytest", f"--numprocesses={workers}", "--dist=worksteal", *shlex.split(only)])
 
 
 @task
