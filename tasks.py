@@ -1,7 +1,6 @@
 """Crosslane's tasks, and those for working on Crosslane itself."""
 
 import os
-import os
 import shlex
 import sys
 from typing import Any, cast
