@@ -59,7 +59,7 @@ class Workshop:
 
     def confirm(self) -> None:
         """Raises if the runner has ended. It removes what was built, which is no compiler's fault."""
-        self._connection.locate("crosslane", {})
+        self._connection.confirm()
 
     @contextmanager
     def scratch(self) -> Iterator[str]:

@@ -117,6 +117,10 @@ class Connection:
         fields = self._link.ask(Kind.LOCATE, request).wait()
         return (fields[0], fields[1]) if fields else None
 
+    def confirm(self) -> None:
+        """One round trip, which raises if the runner has ended."""
+        self.locate("crosslane", {})
+
     def start(self, command: Command) -> Process:
         """Returns once the process runs, or the target's loader has refused it."""
         reply = self._link.ask(Kind.START, self._order(command, watched=True), watched=True)

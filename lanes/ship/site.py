@@ -57,7 +57,7 @@ class Link:
 
     def confirm(self) -> None:
         """One round trip. A host that is going down kills its processes, which must not look like a crash."""
-        self.connection.locate("crosslane", {})
+        self.connection.confirm()
 
 
 def _check_machine(machine: Machine, target: Target, host: Host) -> None:
