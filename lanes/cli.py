@@ -24,9 +24,9 @@ class Crosslane(Program):
 
     def __init__(self, tasks: Collection, binary: str) -> None:
         super().__init__(name="Crosslane", version=__version__, namespace=tasks, binary=binary)
-        contexts = deepcopy(tasks).to_contexts()  # making a context uses up the task's help texts
-        self._contexts = {
-            name: context for context in contexts for name in (context.name, *context.aliases) if name
+        self._tasks = tasks
+        self._names = {
+            alias: name for name, aliases in tasks.task_names.items() for alias in (name, *aliases)
         }
 
     def print_help(self) -> None:
@@ -50,16 +50,17 @@ class Crosslane(Program):
         return checked
 
     def _context(self, name: str) -> ParserContext:
-        if name not in self._contexts:
-            raise UsageError(f"Unknown task '{name}'.", suggest(name, self._contexts))
-        return self._contexts[name]
+        if name not in self._names:
+            raise UsageError(f"Unknown task '{name}'.", suggest(name, self._names))
+        task = deepcopy(self._tasks[name])  # listing its arguments uses up a task's help texts
+        return ParserContext(self._names[name], args=task.get_arguments())
 
     def _arguments(self, context: ParserContext, rest: list[str]) -> Iterator[str]:
         """Takes one task's arguments from the end of `rest`."""
         missing = list(context.positional_args)
         seen: set[Argument] = set()
         usage = f"See `{self.binary} {context.name} --help`."
-        while rest and (missing or rest[-1] not in self._contexts):
+        while rest and (missing or rest[-1] not in self._names):
             word = rest.pop()
             if not word.startswith("-"):
                 if not missing:
