@@ -343,6 +343,21 @@ def test_commands_with_a_limit_wait_their_turn(rig):
         assert waiting.result() == b"meanwhile"
 
 
+def test_the_wait_for_a_turn_is_not_the_time_of_a_command(rig):
+    holder = rig.start("sleep", 600000, at_once=1)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(rig.run, "out", "ran", at_once=1, timeout=4)
+        rig.do("sleep", 4500)
+        holder.stop()
+        assert waiting.result().ending == SUCCESS
+        assert waiting.result().seconds < 4
+
+
+def test_a_program_that_cannot_start_gives_up_its_turn(rig):
+    assert rig.run(program="./absent.exe", at_once=1).ending.kind == "not-started"
+    assert rig.do("out", "next", at_once=1) == b"next"
+
+
 def test_a_lead_whose_place_failed_is_refused_though_the_next_runs(rig):
     rig.connection.place(rig.work, [Tree([rig.file("../escape", b"")])])
     first = rig.connection.lead(rig.command("out", "ran"))

@@ -104,7 +104,7 @@ void command_stop(Frame *frame) {
     unlock(&guard);
 }
 
-static void follow(Run *run, Child *child, double started) {
+static void follow(Run *run, Child *child, Turn *turn) {
     double deadline = steady_seconds() + run->timeout;
     bool late = false, flooded = false;
     if (run->watched) {
@@ -133,7 +133,8 @@ static void follow(Run *run, Child *child, double started) {
             deadline += steady_seconds() - before;
         }
     }
-    run->seconds = steady_seconds() - started;
+    run->seconds = steady_seconds() - turn->began;
+    turn_end(turn);
     if (run->watched) set_stoppable(run->id, NULL);
     child_finish(child, &run->ending);
     if (!run->ending.kind) return;
@@ -148,15 +149,16 @@ static void launch(Run *run, Command *command) {
         snprintf(run->ending.detail, sizeof run->ending.detail, "%s is not on PATH", command->argv[0]);
         return;
     }
-    double started = steady_seconds(); // A short program can be over before its start has returned.
     Child *child = child_start(command, &run->ending);
-    if (child) follow(run, child, started);
+    if (child) follow(run, child, command->turn);
+    else turn_end(command->turn);
 }
 
 void command_run(Job *job) {
     Frame *frame = &job->frame;
     Run run = {.id = frame->id};
-    Command command = {.directory = job->directory};
+    Turn turn = {.at_once = take_number(frame), .called = CONDITION_INIT};
+    Command command = {.directory = job->directory, .turn = &turn};
     run.watched = take_number(frame);
     run.timeout = (double)take_number(frame) / 1000;
     run.limit = take_number(frame);

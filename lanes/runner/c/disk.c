@@ -41,7 +41,7 @@ char *partial_name(const char *folder) {
 
 static bool remove_below(const char *path, const char *top, bool *hoisted) {
     Status status;
-    if (!status_of(path, &status)) return false;
+    if (!glance_at(path, &status)) return false;
     if (status.kind == MISSING) return true;
     if (status.kind != FOLDER) return remove_entry(path, (Kind)status.kind);
     if (status.mode != folder_mode(false)) set_mode(path, folder_mode(false));
@@ -96,6 +96,13 @@ bool digest_file(const char *path, Digest digest, Handle copy) {
     return !size;
 }
 
+// Closes a new file, and removes it unless it is whole.
+bool finish_file(Handle file, const char *path, bool whole) {
+    if (!file_close(file) && whole) whole = fail_os("write", path);
+    if (!whole) remove_entry(path, REGULAR);
+    return whole;
+}
+
 // Leaves nothing at `to` unless the copy has this digest.
 bool copy_checked(const char *from, const char *digest, const char *to, bool executable) {
     Handle file = file_create(to, executable);
@@ -104,9 +111,7 @@ bool copy_checked(const char *from, const char *digest, const char *to, bool exe
     bool copied = digest_file(from, found, file) &&
                   (!strcmp(found, digest) ||
                    fail("%s is damaged, or changed while Crosslane was running", from));
-    if (!file_close(file) && copied) copied = fail_os("write", to);
-    if (!copied) remove_entry(to, REGULAR);
-    return copied;
+    return finish_file(file, to, copied);
 }
 
 // File times advance in ticks, so an edit can leave them as they were: a signature stands in for the

@@ -5,17 +5,14 @@ static Lock guard = LOCK_INIT;
 static Condition work = CONDITION_INIT;
 static Job *jobs; // Waiting and running, oldest first.
 static int idle;
-static uint64_t limited; // How many running jobs have an `at_once`.
 
-static bool is_ready(const Job *job) {
-    if (job->taken || (job->at_once && limited >= job->at_once)) return false;
-    for (const Job *earlier = jobs; earlier != job; earlier = earlier->next)
-        if ((earlier->frame.kind == PLACE || earlier->frame.kind == CHANGES || earlier->frame.kind == LEAD) &&
-            (earlier->caller == job->caller || is_within(job->directory, earlier->directory) ||
-             (job->frame.kind == PLACE && is_within(earlier->directory, job->directory))))
-            return false;
-    return true;
+static bool must_follow(const Job *job, const Job *earlier) {
+    return (earlier->frame.kind == PLACE || earlier->frame.kind == CHANGES || earlier->frame.kind == LEAD) &&
+           (earlier->caller == job->caller || is_within(job->directory, earlier->directory) ||
+            (job->frame.kind == PLACE && is_within(earlier->directory, job->directory)));
 }
+
+static bool is_ready(const Job *job) { return !job->taken && !job->awaited; }
 
 static void serve(void);
 
@@ -50,13 +47,14 @@ static void serve(void) {
             wait_for(&work, &guard);
             continue;
         }
-        job->taken = true, idle--, limited += !!job->at_once;
+        job->taken = true, idle--;
         staff();
         unlock(&guard);
         perform(job);
         lock(&guard);
         while (*link != job) link = &(*link)->next;
-        *link = job->next, idle++, limited -= !!job->at_once;
+        *link = job->next, idle++;
+        for (Job *later = job->next; later; later = later->next) later->awaited -= must_follow(later, job);
         free(job->frame.data), free(job);
     }
 }
@@ -66,11 +64,10 @@ void job_submit(Frame *frame) {
     job->caller = take_number(frame);
     job->directory = take_field(frame);
     if (frame->kind == PLACE || frame->kind == ENSURE) job->trees = trees_hold(frame);
-    if (frame->kind == START || frame->kind == LEAD) job->at_once = take_number(frame);
     job->frame = *frame;
     frame->data = NULL;
     lock(&guard);
-    while (*link) link = &(*link)->next;
+    for (; *link; link = &(*link)->next) job->awaited += must_follow(job, *link);
     *link = job;
     if (is_ready(job)) staff();
     unlock(&guard);

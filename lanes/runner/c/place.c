@@ -56,9 +56,11 @@ bool places_succeeded(const Job *job) {
     return fine;
 }
 
+static bool was_placed(const Item *item, const Item *before) {
+    return before && !strcmp(before->digest, item->digest) && before->executable == item->executable;
+}
+
 static bool is_untouched(const char *path, const Status *status, Item *item, const Item *before) {
-    if (!before || strcmp(before->digest, item->digest) || before->executable != item->executable)
-        return false;
     item->signature = before->signature;
     return !memcmp(status, &item->signature.status, sizeof *status) &&
            holds(path, status, item->digest, &item->signature);
@@ -84,7 +86,8 @@ static bool sweep(const char *folder, Buffer names, size_t prefix, Layout *wante
         char *path = join(folder, name);
         Item *item = layout_find(wanted, path + prefix), *old = layout_find(before, path + prefix);
         Status status;
-        if (item && status_of(path, &status) && status.kind == item->kind) {
+        bool may_stay = item && (item->kind == FOLDER || was_placed(item, old));
+        if (may_stay && status_of(path, &status) && status.kind == item->kind) {
             item->present = item->kind == FOLDER
                                 ? status.mode == folder_mode(false) || set_mode(path, folder_mode(false))
                                 : is_untouched(path, &status, item, old);

@@ -35,6 +35,8 @@ bool status_of(const char *path, Status *status) {
     return true;
 }
 
+bool glance_at(const char *path, Status *status) { return status_of(path, status); }
+
 bool is_folder(const char *path) {
     struct stat found;
     return !stat(path, &found) && S_ISDIR(found.st_mode);

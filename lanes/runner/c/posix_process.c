@@ -146,6 +146,7 @@ Child *child_start(const Command *command, Ending *ending) {
     child->input = command->input, child->input_left = command->input_size;
     if (child->input_left) fcntl(child->pipes[0], F_SETFL, O_NONBLOCK);
     else close_pipe(&child->pipes[0]);
+    turn_await(command->turn);
     if (fine) child->lost = !send_order(child, command, streams);
     for (int i = 0; i < 3; i++) close_pipe(&streams[i]);
 #ifdef __linux__

@@ -77,6 +77,7 @@ bool make_folders(const char *path);
 bool repair_folder(const char *path);
 bool remove_tree(const char *path);
 bool digest_file(const char *path, Digest, Handle copy);
+bool finish_file(Handle, const char *path, bool whole);
 bool copy_checked(const char *from, const char *digest, const char *to, bool executable);
 Signature sign(const Status *);
 bool vouches(const Signature *, const Status *);
@@ -143,10 +144,10 @@ bool item_write(const Item *, const char *path);
 typedef struct Job {
     struct Job *next;
     Frame frame;
-    uint64_t caller;  // The client's thread.
-    uint64_t at_once; // Unless zero, it waits while so many others with one run.
+    uint64_t caller; // The client's thread.
     char *directory;
     Tree **trees;
+    size_t awaited; // How many earlier jobs it must still follow.
     bool taken;
 } Job;
 void job_submit(Frame *);
@@ -159,6 +160,17 @@ Layout *layout_take(const char *directory);
 void layout_keep(const char *directory, Layout *);
 void ensure_files(Job *);
 void report_changes(Job *);
+
+// turns.c
+struct Turn {
+    Turn *next;
+    uint64_t at_once; // Unless zero, it waits while so many others with one run.
+    Condition called;
+    bool held;
+    double began; // A short program can be over before its start has returned.
+};
+void turn_await(Turn *);
+void turn_end(Turn *);
 
 // command.c
 void command_locate(Job *);

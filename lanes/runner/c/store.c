@@ -172,8 +172,6 @@ bool content_copy(Content *content, const char *path, bool executable, bool *spo
     if (!content->memory) return !(*spoilt = !copy_checked(content->path, content->digest, path, executable));
     Handle file = file_create(path, executable);
     if (file == NO_HANDLE) return false;
-    bool copied = file_write(file, content->memory, content->size) || fail_os("write", path);
-    if (!file_close(file) && copied) copied = fail_os("write", path);
-    if (!copied) remove_entry(path, REGULAR);
-    return copied;
+    bool written = file_write(file, content->memory, content->size) || fail_os("write", path);
+    return finish_file(file, path, written);
 }

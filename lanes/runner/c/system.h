@@ -27,6 +27,7 @@ typedef int Handle;
 #endif
 
 typedef struct Buffer Buffer;
+typedef struct Turn Turn;
 
 // *_system.c
 char **system_setup(char **argv); // Returns the arguments as UTF-8.
@@ -52,7 +53,9 @@ typedef struct {
     int64_t modified, changed;                       // Nanoseconds since 1970.
 } Status;
 
-bool status_of(const char *path, Status *); // Never follows a link. MISSING is a success.
+// Never follows a link. MISSING is a success. On Windows only a regular file has more than kind and mode.
+bool status_of(const char *path, Status *);
+bool glance_at(const char *path, Status *); // The same, where kind and mode are enough.
 bool is_folder(const char *path);           // Follows links.
 bool is_program(const char *path);
 uint64_t folder_mode(bool private);
@@ -75,6 +78,7 @@ bool file_close(Handle);
 typedef struct {
     char *program, *directory, **argv, **env, *input;
     size_t input_size;
+    Turn *turn; // Awaited just before the program can run.
 } Command;
 
 typedef struct {

@@ -1,6 +1,7 @@
 // Files and folders on Windows. A Status has attributes for its mode; a junction is a LINK.
 #include "windows_text.h"
 #include <winioctl.h>
+#include <winternl.h>
 
 enum {
     SHARE_ALL = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
@@ -32,29 +33,40 @@ static bool was_missing(void) {
     return GetLastError() == ERROR_FILE_NOT_FOUND || GetLastError() == ERROR_PATH_NOT_FOUND;
 }
 
-bool status_of(const char *path, Status *status) {
+bool glance_at(const char *path, Status *status) {
     *status = (Status){.kind = MISSING};
+    DWORD attributes = attributes_of(path);
+    if (attributes == INVALID_FILE_ATTRIBUTES) return was_missing() || fail_os("examine", path);
+    status->kind = attributes & FILE_ATTRIBUTE_REPARSE_POINT ? LINK
+                   : attributes & FILE_ATTRIBUTE_DIRECTORY   ? FOLDER
+                                                             : REGULAR;
+    status->mode = attributes & MODE_BITS;
+    return true;
+}
+
+// Opening is what costs, so only a regular file is opened.
+bool status_of(const char *path, Status *status) {
+    if (!glance_at(path, status)) return false;
+    if (status->kind != REGULAR) return true;
     HANDLE file = open_as(path, FILE_READ_ATTRIBUTES, OPEN_EXISTING, NO_FOLLOW);
+    *status = (Status){.kind = MISSING};
     if (file == NO_HANDLE) return was_missing() || fail_os("examine", path);
-    BY_HANDLE_FILE_INFORMATION found;
+    // The volume is left out: to ask for its number costs more than all the rest.
     FILE_BASIC_INFO basic;
-    bool known = (GetFileInformationByHandle(file, &found) &&
-                  GetFileInformationByHandleEx(file, FileBasicInfo, &basic, sizeof basic)) ||
+    FILE_STANDARD_INFO standard;
+    LARGE_INTEGER index = {0}; // Stays zero on a file system that has none.
+    bool known = (GetFileInformationByHandleEx(file, FileBasicInfo, &basic, sizeof basic) &&
+                  GetFileInformationByHandleEx(file, FileStandardInfo, &standard, sizeof standard)) ||
                  fail_os("examine", path);
+    NtQueryInformationFile(file, &(IO_STATUS_BLOCK){0}, &index, sizeof index, FileInternalInformation);
     CloseHandle(file);
     if (!known) return false;
-    // Wine marks a link only when it is asked by name.
-    DWORD attributes = found.dwFileAttributes, by_name = attributes_of(path);
-    if (by_name != INVALID_FILE_ATTRIBUTES) attributes |= by_name & FILE_ATTRIBUTE_REPARSE_POINT;
     *status = (Status){
-        .kind = attributes & FILE_ATTRIBUTE_REPARSE_POINT ? LINK
-                : attributes & FILE_ATTRIBUTE_DIRECTORY   ? FOLDER
-                                                          : REGULAR,
-        .mode = attributes & MODE_BITS,
-        .links = found.nNumberOfLinks,
-        .device = found.dwVolumeSerialNumber,
-        .inode = (uint64_t)found.nFileIndexHigh << 32 | found.nFileIndexLow,
-        .size = (uint64_t)found.nFileSizeHigh << 32 | found.nFileSizeLow,
+        .kind = REGULAR,
+        .mode = basic.FileAttributes & MODE_BITS,
+        .links = standard.NumberOfLinks,
+        .inode = (uint64_t)index.QuadPart,
+        .size = (uint64_t)standard.EndOfFile.QuadPart,
         .modified = since_1970(basic.LastWriteTime.QuadPart),
         .changed = since_1970(basic.ChangeTime.QuadPart),
     };

@@ -93,6 +93,7 @@ static void kill_tree(Child *child) {
 }
 
 // It starts suspended, so that it is in the job before it can start another, with only its own handles.
+// Making it is slow, and happens while it waits for its turn.
 static DWORD create(Child *child, const Command *command, HANDLE ends[3]) {
     char space[256] __attribute__((aligned(16)));
     STARTUPINFOEXW startup = {.StartupInfo = {.cb = sizeof startup,
@@ -114,8 +115,9 @@ static DWORD create(Child *child, const Command *command, HANDLE ends[3]) {
     DWORD error = 0;
     if (CreateProcessW(program, line, NULL, NULL, TRUE, flags, env, directory, &startup.StartupInfo, &made)) {
         child->process = made.hProcess;
-        if (leaving || !AssignProcessToJobObject(child->job, made.hProcess) ||
-            ResumeThread(made.hThread) == (DWORD)-1) {
+        bool held = !leaving && AssignProcessToJobObject(child->job, made.hProcess);
+        if (held) turn_await(command->turn);
+        if (!held || ResumeThread(made.hThread) == (DWORD)-1) {
             error = GetLastError() ? GetLastError() : ERROR_CANCELLED;
             TerminateProcess(made.hProcess, KILLED);
         }

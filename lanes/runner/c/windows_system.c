@@ -1,15 +1,17 @@
 // Threads, clocks and the description of the machine, on Windows.
 #include "windows_text.h"
-#include <shellapi.h>
+
+// The C library's. CommandLineToArgvW would load the shell's DLLs, and with them the whole window system.
+int __wgetmainargs(int *count, wchar_t ***arguments, wchar_t ***env, int wildcards, int *new_mode);
 
 char **system_setup(char **argv) {
     // Children inherit this, so that a crash or a missing DLL ends them instead of opening a dialog.
     SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
     int count;
-    wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), &count);
+    wchar_t **wide, **env;
+    __wgetmainargs(&count, &wide, &env, false, &(int){0});
     argv = allocate(((size_t)count + 1) * sizeof(char *));
     for (int i = 0; i < count; i++) argv[i] = portable_path(wide[i], wcslen(wide[i]));
-    LocalFree(wide);
     return argv;
 }
 
