@@ -24,19 +24,18 @@ from lanes.run.session import Session
 _TICK_SECONDS = 0.25
 _WIND_DOWN_SECONDS = 10
 # After a streak of brief cases, spare workers keep the target from waiting for this process or for the link.
-# The runners hold back what would pass `--jobs`.
-_BRIEF_SECONDS = 0.05
-_STREAK = 32
-_SPARES = 2
+# The runners hold back what would pass `--jobs`. They cannot hold back a fixture, so none may be left to run.
+_BRIEF_SECONDS = 0.25
+_STREAK = 8
+_SPARES = 4
 
 
 def blank_result(plan: Plan, triple: str, case: Case, mode: str) -> Result:
     return Result(case.id, case.suite.name, plan.lane.name, triple, mode, "not-run")
 
 
-def _was_brief(case: Case, result: Result) -> bool:
-    ran = result.binary_seconds + result.oracle_seconds
-    return ran < _BRIEF_SECONDS and not (result.build_seconds or case.fixture)
+def _was_brief(result: Result) -> bool:
+    return result.binary_seconds + result.oracle_seconds < _BRIEF_SECONDS and not result.build_seconds
 
 
 class Crew:
@@ -60,6 +59,7 @@ class Crew:
         self._workers: list[threading.Thread] = []
         options = session.plan.options
         self._spares = threading.Semaphore(_SPARES if options.jobs > 1 and options.repeat == 1 else 0)
+        self._fixtures_left: set[int] = set()
         self._streak = 0
         self._listings = ExitStack()
         self._built: dict[str, Built] = {}  # by source, for the programs that list their tests
@@ -109,6 +109,7 @@ class Crew:
         """Returns whether `--fail-fast` ended it."""
         plan = self._session.plan
         queue = iter(plan.urgent_first(jobs, self._session.target))
+        self._fixtures_left = {id(job) for job in jobs if job.case.fixture}
         for _ in range(min(plan.options.jobs, len(jobs))):
             self._hire(queue)
         for worker in self._workers:  # spares join the list meanwhile
@@ -128,8 +129,9 @@ class Crew:
                 if self._stop.is_set():  # what was in flight was cut off, and proves nothing
                     return
                 self._record(self._expectations.apply(result, self._emulated) if self._expect else result)
-                self._streak = self._streak + 1 if _was_brief(job.case, result) else 0
-            if self._streak >= _STREAK and self._spares.acquire(blocking=False):
+                self._streak = self._streak + 1 if _was_brief(result) else 0
+            self._fixtures_left.discard(id(job))
+            if self._streak >= _STREAK and not self._fixtures_left and self._spares.acquire(blocking=False):
                 self._hire(queue, spare=True)
             elif spare and self._streak < _STREAK:
                 self._spares.release()

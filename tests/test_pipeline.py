@@ -195,19 +195,24 @@ def test_cases_run_while_others_compile_and_a_slow_one_holds_up_no_other(project
     assert project.lane("--jobs", "2").status == 0
 
 
-def test_spare_workers_run_no_more_programs_at_once_than_jobs(project, tmp_path, monkeypatch):
+def test_spare_workers_run_no_more_cases_at_once_than_jobs(project, tmp_path, monkeypatch):
+    """The fixture goes first, and holds its seat for longer than the streak that would hire spares."""
     seats = f'for seat in {tmp_path}/1 {tmp_path}/2; do mkdir "$seat" 2>&- && break; seat=; done'
-    case = f'{seats}; [ "$seat" ] || echo >>{tmp_path}/crowded; sleep 0.01; rmdir "$seat"'
+    seated = f'{seats}; [ "$seat" ] || echo >>{tmp_path}/crowded; %s; rmdir "$seat"'
+    ran = tmp_path / "ran"
+    ran.touch()
     toml = SHELL.replace('build = ["sh", "compile.sh", "{source}", "{output}"]', 'run = ["sh", "{source}"]')
-    project.shell({f"n{number}": case for number in range(60)}, toml=toml)
+    toml = toml.replace("[suites.corpus]", '[suites.a]\nfiles = "a/*/"\ntimeout = 120\n[suites.corpus]')
+    project.shell({f"n{number}": seated % f"sleep 0.01; echo >>{ran}" for number in range(80)}, toml=toml)
+    project.write({"a/long/main.sh": seated % f"until [ $(wc -l <{ran}) -ge 40 ]; do sleep 0.02; done"})
     spares, hire = [], crew.Crew._hire
     monkeypatch.setattr(crew.Crew, "_hire", lambda *args, **how: (hire(*args, **how), spares.extend(how)))
     monkeypatch.setattr(crew, "_BRIEF_SECONDS", 1000)
 
     report = run_lane(load_project(project.root), Options(lane="plain", jobs=2), project.new_out())
 
-    assert [result.verdict for result in report.results] == ["pass"] * 60
-    assert len(spares) == 2
+    assert [result.verdict for result in report.results] == ["pass"] * 81
+    assert len(spares) == 4
     assert not (tmp_path / "crowded").exists()
 
 
