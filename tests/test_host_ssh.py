@@ -107,6 +107,12 @@ def test_a_windows_box(lab):
     assert probe_os_arch("windows-dev") == ("windows", "x86_64")
 
 
+def test_the_lab_keeps_windows_in_utc(lab):
+    key = r"HKLM\System\CurrentControlSet\Control\TimeZoneInformation"
+    seen = run_through(SshHost("windows-dev", WINDOWS, print).connect(), "reg", "query", key)
+    assert b"TimeZoneKeyName REG_SZ UTC" in b" ".join(seen.stdout.read().split())
+
+
 @pytest.mark.parametrize(
     ("alias", "triple"), [("windows-dev", LINUX.triple), ("linux-board", "aarch64-linux-musl")]
 )

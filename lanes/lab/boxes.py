@@ -10,17 +10,22 @@ from lanes.lab.layout import ALIASES, Lab
 # heap lands on one, and the program dies before it starts.
 _WINE = """
 export WINEPREFIX=/run/lab/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;winedbg.exe=d'
-export LANG=C.UTF-8 TMPDIR=/run/wine USER=lab
+export LANG=C.UTF-8 TZ=UTC TMPDIR=/run/wine USER=lab
 wine="setarch --addr-no-randomize wine"
 """
 
 # wineboot starts Wine's own services, which would otherwise inherit the pipes of the first login.
+# Each process under Wine searches the registry's time zones for its own, so the lab keeps only UTC.
 _SCRIPT = f"""{_WINE}
 rm -rf /run/wine "$WINEPREFIX/wineserver"
 mkdir -p -m 755 /run/sshd /run/wine /run/lab/board
 if [ ! -e "$WINEPREFIX/complete" ]; then
     rm -rf "$WINEPREFIX"
     $wine reg add 'HKCU\\Software\\Wine' /v Version /d win10 /f </dev/null
+    zones='HKLM\\Software\\Microsoft\\Windows NT\\CurrentVersion\\Time Zones'
+    $wine reg export "$zones\\UTC" C:/utc.reg </dev/null
+    $wine reg delete "$zones" /f </dev/null
+    $wine reg import C:/utc.reg </dev/null
     wineserver --wait  # it writes the registry as it ends
     touch "$WINEPREFIX/complete"
 fi
