@@ -68,6 +68,7 @@ def _build(triple: str, family: str, path: Path) -> File:
         try:
             done = subprocess.run(
                 [zig_path(), "cc", "-target", triple, *_FLAGS, *sources, "-o", output],
+                cwd=scratch,  # run from a folder above its own, zig compiles the C library once more
                 env={**env, "ZIG_LOCAL_CACHE_DIR": scratch},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
