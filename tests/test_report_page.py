@@ -171,6 +171,17 @@ def test_a_scoreboard_opens_on_its_headline(page):
     assert page.text(".command code") == rerun_command(report.runs[0], report.results[0])
 
 
+@pytest.mark.parametrize(("count", "shown", "button"), [(13, 13, ""), (14, 12, "Show more (2 left)")])
+def test_a_long_table_is_paged_but_not_for_one_last_row(page, count, shown, button):
+    names = [f"row {number}" for number in range(count)]
+    listing = Listing("Rows", ("name",), tuple((name,) for name in names))
+    page.open(report_of(cell()), Headline("Scoreboard", "Long", True, listings=(listing,)))
+    assert (page.texts("#listings td"), page.text("#listings .more")) == (names[:shown], button)
+    if button:
+        page.click("#listings .more")
+        assert (page.texts("#listings td"), page.text("#listings .more")) == (names, "")
+
+
 def test_a_report_without_cells_opens(page):
     page.open(Report(results=[]), Headline("Qualification", "No", False, ("No lane ran.",)))
     assert (page.text("#objections"), page.texts("#unscripted")) == ("No lane ran.", [])

@@ -65,6 +65,7 @@ function paged(holder, items, render, step = PAGE) {
   const more = h("button.more", { click: () => add(step * 4) });
   let done = 0;
   function add(count) {
+    if (items.length - done === count + 1) count += 1; // The last item takes no more room than the button.
     holder.append(...items.slice(done, (done += count)).map(render));
     more.hidden = done >= items.length;
     fill(more, !more.hidden && `Show more (${figure(items.length - done)} left)`);
