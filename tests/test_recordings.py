@@ -37,6 +37,12 @@ def test_a_recording_stands_in_for_a_missing_oracle_and_says_so(project):
     assert "recorded" not in project.shell({}, 'recorded = "fallback"').lane().results["text"]
 
 
+def test_only_the_selected_cases_are_recorded(project):
+    project.shell({"wanted": "echo a", "other": "echo b"}, toml=VERSIONED)
+    assert project.crosslane("record", "--select", "corpus/w*").status == 0
+    assert list((project.root / "recordings").rglob("*.json")) == [recording(project, "wanted")]
+
+
 @hosts("docker-arm64")
 def test_another_targets_recording_serves_where_there_is_none(project, on):
     project.shell({"a": "echo 1"}, '[lanes.linux]\nrecorded = "always"').crosslane("record")

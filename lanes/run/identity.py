@@ -100,7 +100,7 @@ class Identity:
         found = link.connection.locate(f"{directory}/{name}" if shipped else name, env)
         if found is None:
             raise (UsageError if link.kind == "local" else HarnessError)(
-                f"The {implementation.name} '{name}' is missing or not executable "
+                f"The [{implementation.name}] program '{name}' is missing or not executable "
                 f"on the host for {implementation.target.triple}.",
                 f"Install it there, use an image with it, or list its pack under [{implementation.name}].",
             )
