@@ -53,7 +53,7 @@ def local(root: Path) -> Figures:
     return _against(
         lambda: cost(BIN / "lit", "-q", "-j", JOBS, "lit", cwd=root).seconds,
         lambda: lane(root, "plain").seconds,
-        7,
+        11,
     )
 
 
@@ -97,7 +97,7 @@ def windows(root: Path) -> Figures:
             return outputs == {"hello\r\n"}
 
         channels = [box.client.open_sftp() for _ in range(JOBS)]
-        figures = _against(lambda: _each(pairs, agree), lambda: lane(root, "windows").seconds, 1)
+        figures = _against(lambda: _each(pairs, agree), lambda: lane(root, "windows").seconds, 3)
         serial = _each(pairs, agree, jobs=1)
         return figures | {
             "serial_peer_seconds": serial,
