@@ -1,5 +1,7 @@
 """Compiling and keeping the runner."""
 
+import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 from lanes.errors import HarnessError
 from lanes.runner.binary import runner_binary
 from lanes.targets import load_targets, native_target
+from lanes.zig import zig_path
 
 
 @pytest.mark.parametrize(
@@ -38,6 +41,21 @@ def test_it_is_built_once_and_again_when_damaged(tmp_path, monkeypatch):
     Path(runner.origin).write_bytes(b"damaged")
     assert runner_binary(native_target(), builds.append).size == runner.size
     assert len(builds) == 2
+
+
+def test_one_c_library_serves_whatever_folder_crosslane_runs_in(tmp_path, monkeypatch):
+    """zig keys its cached C library by the path to the sources, which is relative from a folder above."""
+    builds, run = [], subprocess.run
+    monkeypatch.setattr(
+        subprocess, "run", lambda *args, **how: builds.append(run(*args, **how)) or builds[-1]
+    )
+    monkeypatch.setenv("ZIG_VERBOSE_LINK", "1")
+    for number, folder in enumerate((tmp_path, zig_path().parent.parent)):
+        monkeypatch.chdir(folder)
+        monkeypatch.setenv("LANES_HOME", str(tmp_path / str(number)))
+        runner_binary(load_targets()["x86_64-linux-musl"], print)
+    first, second = (re.search(rb"\w+/libc\.a", build.stderr)[0] for build in builds)
+    assert first == second
 
 
 def test_an_unusable_home_has_a_remedy(tmp_path, monkeypatch):

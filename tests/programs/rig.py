@@ -23,7 +23,8 @@ def actor_for(system, arch):
         "windows": (f"{arch}-windows-gnu", "actor.exe"),
     }[system]
     source, output = Path(__file__).with_name("actor.c"), Path(folder, name)
-    subprocess.run([zig_path(), "cc", "-target", triple, "-O2", "-s", source, "-o", output], check=True)
+    build = [zig_path(), "cc", "-target", triple, "-O2", "-s", source, "-o", output]
+    subprocess.run(build, cwd=folder, check=True, timeout=600)  # from there, it shares the runner's C library
     return describe(output, name)
 
 
