@@ -130,6 +130,12 @@ def test_a_daemon_outlives_other_commands_but_not_its_own(rig):
     assert not rig.is_alive(pid)
 
 
+def test_a_program_that_stops_its_parent_still_ends(rig):
+    verbs = () if rig.windows else ("stop-parent",)
+    assert rig.run(*verbs, "sleep", 600000, timeout=0.5).ending == Ending("timeout")
+    assert rig.do("out", "next") == b"next"
+
+
 def test_expect_wants_a_whole_line_and_stop_keeps_a_real_ending(rig):
     server = rig.start("err", "PORT 12", "sleep", 100, "err", "34\r\n", "out", "PORT 9", "exit", 7)
     assert server.expect(re.compile(rb"^PORT (\d+)$"))[1] == b"1234"
@@ -213,6 +219,30 @@ def test_a_name_that_comes_or_goes_in_a_quiet_folder_is_undone(rig, pause):
         rig.do(*verbs)
         rig.connection.place(rig.work, [tree])
         assert rig.connection.changes(rig.work) == ()
+
+
+def test_a_file_that_takes_the_place_of_another_keeps_nothing_of_it(rig):
+    for content in (b"a longer text", b"short", b"other", b"", EVERY_BYTE * 9000, b"end"):
+        rig.connection.place(rig.work, [Tree([rig.file("data", content)])])
+        assert rig.do("read", "data") == content
+
+
+def test_a_file_that_is_linked_or_running_is_replaced_and_not_written_over(rig):
+    if not rig.windows:
+        kept = f"{rig.machine.root}/kept"
+        rig.connection.place(rig.work, [Tree([rig.file("data", b"old")])])
+        rig.do("hard-link", "data", kept)
+        rig.connection.place(rig.work, [Tree([rig.file("data", b"new")])])
+        assert rig.do("read", "data", "read", kept, "remove", kept) == b"newold"
+    name, longer = rig.actor.path, Path(rig.actor.origin).read_bytes() + b"!"
+    rig.connection.place(rig.work, [Tree([rig.actor])])
+    running = rig.start("sleep", 600000, program=f"{rig.work}/{name}", directory=rig.bin)
+    if rig.windows:  # which removes no running program
+        running.stop()
+    rig.connection.place(rig.work, [Tree([rig.file(name, longer, executable=True)])])
+    assert rig.do("read", name, program=f"./{name}") == longer
+    running.stop()
+    assert running.wait().ending == Ending("stopped")
 
 
 def test_digests_are_right_at_every_block_boundary(rig):
@@ -351,6 +381,13 @@ def test_the_wait_for_a_turn_is_not_the_time_of_a_command(rig):
         holder.stop()
         assert waiting.result().ending == SUCCESS
         assert waiting.result().seconds < 4
+
+
+def test_a_long_command_arrives_whole_after_its_wait(rig):
+    words = ["x" * 3000] * (8 if rig.windows else 150)
+    holder = rig.start("sleep", 300, at_once=1)
+    assert rig.do("args", *words, at_once=1).decode().split("\0")[:-1] == words
+    assert holder.wait().ending == SUCCESS
 
 
 def test_a_program_that_cannot_start_gives_up_its_turn(rig):

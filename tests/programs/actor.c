@@ -104,6 +104,8 @@ static int system_verb(const char *verb, char ***rest) {
     char **next = *rest;
     if (!strcmp(verb, "inherited")) return print_inheritance(), 1;
     if (!strcmp(verb, "kill-parent")) return !kill(getppid(), SIGKILL);
+    if (!strcmp(verb, "stop-parent")) return !kill(getppid(), SIGSTOP);
+    if (!strcmp(verb, "hard-link")) return *rest += 2, !link(next[0], next[1]);
     if (!strcmp(verb, "raise")) return *rest += 1, !raise(atoi(next[0]));
     if (!strcmp(verb, "link")) return *rest += 2, !symlink(next[0], next[1]);
     if (!strcmp(verb, "fifo")) return *rest += 1, !mkfifo(next[0], 0600);

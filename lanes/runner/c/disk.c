@@ -96,22 +96,10 @@ bool digest_file(const char *path, Digest digest, Handle copy) {
     return !size;
 }
 
-// Closes a new file, and removes it unless it is whole.
-bool finish_file(Handle file, const char *path, bool whole) {
-    if (!file_close(file) && whole) whole = fail_os("write", path);
-    if (!whole) remove_entry(path, REGULAR);
-    return whole;
-}
-
-// Leaves nothing at `to` unless the copy has this digest.
-bool copy_checked(const char *from, const char *digest, const char *to, bool executable) {
-    Handle file = file_create(to, executable);
-    if (file == NO_HANDLE) return false;
+bool copy_checked(const char *from, const char *digest, Handle to) {
     Digest found;
-    bool copied = digest_file(from, found, file) &&
-                  (!strcmp(found, digest) ||
-                   fail("%s is damaged, or changed while Crosslane was running", from));
-    return finish_file(file, to, copied);
+    return digest_file(from, found, to) &&
+           (!strcmp(found, digest) || fail("%s is damaged, or changed while Crosslane was running", from));
 }
 
 // File times advance in ticks, so an edit can leave them as they were: a signature stands in for the

@@ -56,14 +56,20 @@ bool places_succeeded(const Job *job) {
     return fine;
 }
 
-static bool was_placed(const Item *item, const Item *before) {
-    return before && !strcmp(before->digest, item->digest) && before->executable == item->executable;
+static bool may_stay(const Item *item, const Item *before) {
+    return item->kind == FOLDER || (before && before->executable == item->executable &&
+                                    (!WINDOWS || !strcmp(before->digest, item->digest)));
 }
 
-static bool is_untouched(const char *path, const Status *status, Item *item, const Item *before) {
-    item->signature = before->signature;
-    return !memcmp(status, &item->signature.status, sizeof *status) &&
-           holds(path, status, item->digest, &item->signature);
+// A file that looks as it was placed stays: as it is, or to be written over, which beats making a new one.
+static void reuse(const char *path, const Status *status, Item *item, const Item *before) {
+    if (memcmp(status, &before->signature.status, sizeof *status)) return;
+    if (strcmp(before->digest, item->digest)) {
+        item->stale_size = status->links == 1 ? status->size : 0;
+    } else {
+        item->signature = before->signature;
+        item->present = holds(path, status, item->digest, &item->signature);
+    }
 }
 
 // A folder's times change with its names, though on Windows they may lag. Takes over the `old` listing.
@@ -79,20 +85,18 @@ static bool relist(const char *folder, const Status *status, Listing *listing, L
     return true;
 }
 
-// Removes all that is not already right, and marks the rest as present.
+// Removes all that is of no more use, and marks what is already right as present.
 static bool sweep(const char *folder, Buffer names, size_t prefix, Layout *wanted, const Layout *before) {
     bool fine = true;
     EACH_FIELD(name, names) {
         char *path = join(folder, name);
         Item *item = layout_find(wanted, path + prefix), *old = layout_find(before, path + prefix);
         Status status;
-        bool may_stay = item && (item->kind == FOLDER || was_placed(item, old));
-        if (may_stay && status_of(path, &status) && status.kind == item->kind) {
-            item->present = item->kind == FOLDER
-                                ? status.mode == folder_mode(false) || set_mode(path, folder_mode(false))
-                                : is_untouched(path, &status, item, old);
+        if (item && may_stay(item, old) && status_of(path, &status) && status.kind == item->kind) {
+            if (item->kind == REGULAR) reuse(path, &status, item, old);
+            else item->present = status.mode == folder_mode(false) || set_mode(path, folder_mode(false));
         }
-        if (!item || !item->present) fine = remove_tree(path);
+        if (!item || !(item->present || item->stale_size)) fine = remove_tree(path);
         else if (item->kind == FOLDER)
             fine = relist(path, &status, &item->listing, old ? &old->listing : NULL) &&
                    sweep(path, item->listing.names, prefix, wanted, before);

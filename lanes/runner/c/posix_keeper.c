@@ -119,10 +119,11 @@ _Noreturn void keep(int socket) {
         char *text = allocate(order.size);
         if (!read_exactly(LINK_FD, text, order.size)) break;
         News news = spawn(&order, &(Frame){.next = text, .end = text + order.size}, streams);
-        for (int i = 0; i < 3; i++) close(streams[i]);
+        close(streams[0]), close(streams[2]);
         free(text);
         tell(news);
         if (news.what == RUNNING) tell(await(news.value));
+        close(streams[1]); // Wakes the runner, which then finds all the news at once.
     }
     _exit(0);
 }

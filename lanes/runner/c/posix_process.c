@@ -16,7 +16,8 @@ struct Child {
     char data[CHUNK];
 };
 
-enum { BRIEF_MS = 4 };
+enum { BRIEF_MS = 10 };
+enum { HEAD = 2048 }; // So much of an order always fits in the socket of an idle keeper.
 
 static Lock guard = LOCK_INIT;
 static Child *children;
@@ -89,7 +90,14 @@ static void release(Child *child) {
     unlock(&guard);
 }
 
-static bool send_order(Child *child, const Command *command, const int streams[3]) {
+// An order on its way to a keeper, with the program's ends of its pipes.
+typedef struct {
+    Buffer text;
+    int link, streams[3];
+    ssize_t sent;
+} Dispatch;
+
+static Buffer order_for(const Command *command) {
     Buffer text = {0};
     Order order = {0};
     append(&text, &order, sizeof order);
@@ -99,15 +107,32 @@ static bool send_order(Child *child, const Command *command, const int streams[3
     for (char **field = command->env; *field; field++) add_field(&text, *field), order.variables++;
     order.size = (uint32_t)(text.size - sizeof order);
     memcpy(text.data, &order, sizeof order);
+    return text;
+}
+
+static void send_head(void *subject) {
+    Dispatch *dispatch = subject;
     Descriptors control = {
         .header = {.cmsg_len = CMSG_LEN(3 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), streams, 3 * sizeof(int));
-    struct iovec part = {text.data, text.size < 2048 ? text.size : 2048};
+    memcpy(CMSG_DATA(&control.header), dispatch->streams, 3 * sizeof(int));
+    struct iovec part = {dispatch->text.data, dispatch->text.size < HEAD ? dispatch->text.size : HEAD};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = CMSG_SPACE(3 * sizeof(int))};
-    ssize_t sent = sendmsg(child->link, &message, 0);
+    dispatch->sent = sendmsg(dispatch->link, &message, 0);
+    for (int i = 0; i < 3; i++) close_pipe(&dispatch->streams[i]);
+}
+
+static bool send_order(Child *child, const Command *command, Dispatch *dispatch) {
+    Buffer text = dispatch->text = order_for(command);
+    turn_ask(command->turn, send_head, dispatch);
+#ifdef __linux__
+    // Most programs are over by then, and this thread wakes once for them instead of at each step.
+    if (!child->input_left && text.size <= HEAD) poll(&(struct pollfd){.fd = child->pipes[1]}, 1, BRIEF_MS);
+#endif
+    turn_await(command->turn);
+    ssize_t sent = dispatch->sent;
     bool whole = sent > 0 && file_write(child->link, text.data + sent, text.size - (size_t)sent);
     free(text.data);
     return whole;
@@ -138,21 +163,19 @@ static void explain(const Command *command, News news, Ending *ending) {
 Child *child_start(const Command *command, Ending *ending) {
     Child *child = hire();
     if (!child) return fail_os("start", command->program), NULL;
-    int streams[3] = {-1, -1, -1};
+    Dispatch dispatch = {.link = child->link, .streams = {-1, -1, -1}};
     bool fine = true;
     for (int i = 0, ends[2]; i < 3 && fine; i++)
         if ((fine = !pipe(ends) || fail_os("make a pipe for", command->program)))
-            streams[i] = ends[i > 0], child->pipes[i] = ends[i == 0];
+            dispatch.streams[i] = ends[i > 0], child->pipes[i] = ends[i == 0];
     child->input = command->input, child->input_left = command->input_size;
     if (child->input_left) fcntl(child->pipes[0], F_SETFL, O_NONBLOCK);
     else close_pipe(&child->pipes[0]);
-    turn_await(command->turn);
-    if (fine) child->lost = !send_order(child, command, streams);
-    for (int i = 0; i < 3; i++) close_pipe(&streams[i]);
-#ifdef __linux__
-    // Most programs are over by then, and this thread wakes once for them instead of at each step.
-    if (fine && !child->input_left) poll(&(struct pollfd){.fd = child->pipes[1]}, 1, BRIEF_MS);
-#endif
+    if (fine) child->lost = !send_order(child, command, &dispatch);
+    for (int i = 0; i < 3; i++) close_pipe(&dispatch.streams[i]);
+    // The program may have stopped its keeper before that could say a word.
+    while (fine && !child->lost && poll(&(struct pollfd){.fd = child->link, .events = POLLIN}, 1, 1000) <= 0)
+        kill(child->keeper, SIGCONT);
     if (fine && (child->lost || !hear(child))) fine = fail_lost();
     if (fine && child->news.what == RUNNING) return child->pid = child->news.value, child;
     if (fine) explain(command, child->news, ending);

@@ -77,8 +77,7 @@ bool make_folders(const char *path);
 bool repair_folder(const char *path);
 bool remove_tree(const char *path);
 bool digest_file(const char *path, Digest, Handle copy);
-bool finish_file(Handle, const char *path, bool whole);
-bool copy_checked(const char *from, const char *digest, const char *to, bool executable);
+bool copy_checked(const char *from, const char *digest, Handle to);
 Signature sign(const Status *);
 bool vouches(const Signature *, const Status *);
 bool holds(const char *path, const Status *, const char *digest, Signature *);
@@ -93,7 +92,7 @@ void store_offer(Frame *);
 void store_drop(Frame *);
 Content *content_hold(const char *digest);
 void content_release(Content *);
-bool content_copy(Content *, const char *path, bool executable, bool *spoilt);
+bool content_copy(Content *, Handle, const char *path, bool *spoilt);
 
 // trees.c
 typedef struct {
@@ -120,6 +119,7 @@ typedef struct {
     Entry *entry;
     Kind kind;
     bool executable, present;
+    uint64_t stale_size; // Unless zero, the file of an earlier place is still there, to be written over.
     Digest digest;
     Signature signature;
     Listing listing; // Of a folder.
@@ -165,10 +165,13 @@ void report_changes(Job *);
 struct Turn {
     Turn *next;
     uint64_t at_once; // Unless zero, it waits while so many others with one run.
+    void (*start)(void *); // Optional. Whichever thread ends the turn before calls it, so it must not block.
+    void *subject;
     Condition called;
-    bool held;
+    enum { UNASKED, WAITING, RUNS, OVER } state;
     double began; // A short program can be over before its start has returned.
 };
+void turn_ask(Turn *, void (*start)(void *), void *subject);
 void turn_await(Turn *);
 void turn_end(Turn *);
 

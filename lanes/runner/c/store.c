@@ -166,12 +166,9 @@ void store_drop(Frame *frame) {
 }
 
 // `spoilt` tells whether the content must be sent again. A process can reach the disk, so that is checked.
-bool content_copy(Content *content, const char *path, bool executable, bool *spoilt) {
+bool content_copy(Content *content, Handle file, const char *path, bool *spoilt) {
     *spoilt = !content || content->fault;
     if (*spoilt) return fail("cannot store %s: %s", path, content ? content->fault : "it was never sent");
-    if (!content->memory) return !(*spoilt = !copy_checked(content->path, content->digest, path, executable));
-    Handle file = file_create(path, executable);
-    if (file == NO_HANDLE) return false;
-    bool written = file_write(file, content->memory, content->size) || fail_os("write", path);
-    return finish_file(file, path, written);
+    if (!content->memory) return !(*spoilt = !copy_checked(content->path, content->digest, file));
+    return file_write(file, content->memory, content->size) || fail_os("write", path);
 }

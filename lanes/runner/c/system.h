@@ -70,6 +70,8 @@ char *real_path(const char *path);
 char *name_key(const char *path); // Equal for two paths that the system takes for the same.
 Handle file_open(const char *path);
 Handle file_create(const char *path, bool executable);
+Handle file_reopen(const char *path);     // To write over it. NO_HANDLE, with no reason, if that is unsafe.
+bool file_cut(Handle, uint64_t old_size); // Ends a reopened file where the writing stopped.
 int64_t file_read(Handle, void *data, size_t size); // 0 at the end, negative on failure.
 bool file_write(Handle, const void *data, size_t size);
 bool file_close(Handle);

@@ -120,10 +120,18 @@ void layout_free(Layout *layout) {
     free(layout);
 }
 
+// Leaves nothing at `path` unless it is whole.
 bool item_write(const Item *item, const char *path) {
-    if (item->entry->origin) return copy_checked(item->entry->origin, item->digest, path, item->executable);
-    bool spoilt;
-    if (content_copy(item->entry->content, path, item->executable, &spoilt)) return true;
+    Handle file = item->stale_size ? file_reopen(path) : NO_HANDLE;
+    bool reopened = file != NO_HANDLE, spoilt = false;
+    if (!reopened && (!item->stale_size || remove_tree(path))) file = file_create(path, item->executable);
+    if (file == NO_HANDLE) return false;
+    const Entry *entry = item->entry;
+    bool whole = entry->origin ? copy_checked(entry->origin, item->digest, file)
+                               : content_copy(entry->content, file, path, &spoilt);
+    if (whole && reopened && !file_cut(file, item->stale_size)) whole = fail_os("write", path);
+    if (!file_close(file) && whole) whole = fail_os("write", path);
+    if (!whole) remove_entry(path, REGULAR);
     if (spoilt) send_frame(SPOILT, item->tree->id, NULL, 0);
-    return false;
+    return whole;
 }

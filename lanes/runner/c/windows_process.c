@@ -116,8 +116,8 @@ static DWORD create(Child *child, const Command *command, HANDLE ends[3]) {
     if (CreateProcessW(program, line, NULL, NULL, TRUE, flags, env, directory, &startup.StartupInfo, &made)) {
         child->process = made.hProcess;
         bool held = !leaving && AssignProcessToJobObject(child->job, made.hProcess);
-        if (held) turn_await(command->turn);
-        if (!held || ResumeThread(made.hThread) == (DWORD)-1) {
+        if (held) turn_ask(command->turn, NULL, NULL), turn_await(command->turn);
+        if (!held || leaving || ResumeThread(made.hThread) == (DWORD)-1) {
             error = GetLastError() ? GetLastError() : ERROR_CANCELLED;
             TerminateProcess(made.hProcess, KILLED);
         }
