@@ -23,37 +23,39 @@ class ProcessPipe:
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: str | None = None
     ) -> None:
-        # A socket, because shutting one down wakes the threads that are blocked on it. A pipe does not.
-        self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(None)
+        # Sockets, because shutting one down wakes the threads that are blocked on it. A pipe does not.
+        # One for each way, because each read would also wake whoever waits to read at the other end.
+        (self._to, stdin), (self._from, stdout) = socket.socketpair(), socket.socketpair()
+        self._ends = self._to, self._from
+        for end in self._ends:
+            end.settimeout(None)
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the pipe
         self._last_words = ""
         self._closing = threading.Lock()
         try:
-            with theirs:
+            with stdin, stdout:
                 self.process = subprocess.Popen(
                     argv,
-                    stdin=theirs.fileno(),
-                    stdout=theirs.fileno(),
+                    stdin=stdin.fileno(),
+                    stdout=stdout.fileno(),
                     stderr=self._stderr,
                     env=env,
                     cwd=cwd,
                     start_new_session=True,
                 )
         except OSError as error:
-            self._socket.close()
-            self._stderr.close()
+            self._release()
             raise HarnessError(
                 f"Cannot start {argv[0]}: {error.strerror}.",
                 "Set LANES_HOME to a folder from which programs may run.",
             ) from None
 
     def send(self, data: bytes) -> None:
-        self._socket.sendall(data)
+        self._to.sendall(data)
 
     def receive(self) -> bytes:
         try:
-            return self._socket.recv(1 << 16)
+            return self._from.recv(1 << 16)
         except ConnectionResetError:
             return b""
 
@@ -61,14 +63,18 @@ class ProcessPipe:
         with self._closing:
             if self._stderr.closed:
                 return
-            with contextlib.suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
+            for end in self._ends:
+                with contextlib.suppress(OSError):
+                    end.shutdown(socket.SHUT_RDWR)
             if not self._has_ended(_GRACE_SECONDS):
                 self.process.kill()
                 self._has_ended(_GRACE_SECONDS)
             self._last_words = self.complaint()
-            self._stderr.close()
-            self._socket.close()
+            self._release()
+
+    def _release(self) -> None:
+        for stream in (self._stderr, *self._ends):
+            stream.close()
 
     def complaint(self) -> str:
         try:

@@ -69,6 +69,7 @@ def _data(report: Report, answer: Answer) -> bytes:
 
 def _column(results: list[Result], field: str) -> msgspec.Raw:
     """A field's distinct values, then which of them each result has, unless all have the same."""
-    numbers: dict[object, int] = {}
-    chosen = [numbers.setdefault(value, len(numbers)) for value in map(attrgetter(field), results)]
-    return msgspec.Raw(msgspec.json.encode([list(numbers), chosen if len(numbers) > 1 else None]))
+    values = list(map(attrgetter(field), results))
+    numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
+    chosen = [numbers[value] for value in values] if len(numbers) > 1 else None
+    return msgspec.Raw(msgspec.json.encode([list(numbers), chosen]))

@@ -20,8 +20,9 @@ static void staff(void) {
     int ready = 0;
     for (Job *job = jobs; job; job = job->next) {
         if (!is_ready(job)) continue;
-        if (++ready <= idle) wake_one(&work);
-        else idle++, thread_start(serve);
+        if (++ready > idle) idle++, thread_start(serve);
+        else if (!job->staffed) wake_one(&work);
+        job->staffed = true;
     }
 }
 

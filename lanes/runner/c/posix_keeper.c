@@ -25,6 +25,8 @@ static bool receive_order(Order *order, int streams[3]) {
     struct iovec part = {order, sizeof *order};
     struct msghdr message = {
         .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    // A sleeper in recvmsg would also be woken each time the runner reads some news.
+    poll(&(struct pollfd){.fd = LINK_FD, .events = POLLIN}, 1, -1);
     ssize_t size;
     do size = recvmsg(LINK_FD, &message, 0);
     while (size < 0 && errno == EINTR);

@@ -148,7 +148,7 @@ typedef struct Job {
     char *directory;
     Tree **trees;
     size_t awaited; // How many earlier jobs it must still follow.
-    bool taken;
+    bool staffed, taken;
 } Job;
 void job_submit(Frame *);
 void jobs_settle(void);
