@@ -1,5 +1,8 @@
 """The examples, on real hosts and with a real compiler."""
 
+import re
+import shutil
+
 from workspace import CHECKOUT, hosts, need_programs
 
 C, SCRIPTC = CHECKOUT / "examples/c", CHECKOUT / "examples/scriptc"
@@ -7,9 +10,12 @@ C, SCRIPTC = CHECKOUT / "examples/c", CHECKOUT / "examples/scriptc"
 
 def test_the_c_example_qualifies_over_all_five_lanes(project, lab):
     need_programs("cc")
-    out = project.new_out()
+    shutil.copytree(C, project.root, dirs_exist_ok=True)
+    # The second mode on five more targets would add 300 builds, and try nothing but zig.
+    policy = re.sub('lane = "(linux|windows)"', r'\g<0>\nmodes = ["release"]', (C / "lanes.toml").read_text())
+    out = project.write({"lanes.toml": policy}).new_out()
 
-    done = project.finish(project.start("qualify", "--project", C, "--out", out), out)
+    done = project.finish(project.start("qualify", "--out", out), out)
 
     assert done.status == 0, done.said
     results = done.report["results"]
