@@ -243,6 +243,13 @@ def test_a_file_that_is_linked_or_running_is_replaced_and_not_written_over(rig):
     assert rig.do("read", name, program=f"./{name}") == longer
     running.stop()
     assert running.wait().ending == Ending("stopped")
+    if not rig.windows:
+        verbs = ("out", "1\n", "sleep", 1000, "out", "whole")
+        running = rig.start(*verbs, program=f"{rig.work}/{name}", directory=rig.bin)
+        running.expect(NUMBER)
+        rig.connection.place(rig.work, [Tree([rig.file(name, b"junk", executable=True)])])
+        assert rig.do("read", name) == b"junk"
+        assert (running.wait().ending, running.wait().stdout.read()) == (SUCCESS, b"1\nwhole")
 
 
 def test_digests_are_right_at_every_block_boundary(rig):

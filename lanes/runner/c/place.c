@@ -58,7 +58,7 @@ bool places_succeeded(const Job *job) {
 
 static bool may_stay(const Item *item, const Item *before) {
     return item->kind == FOLDER || (before && before->executable == item->executable &&
-                                    (!WINDOWS || !strcmp(before->digest, item->digest)));
+                                    (can_write_over() || !strcmp(before->digest, item->digest)));
 }
 
 // A file that looks as it was placed stays: as it is, or to be written over, which beats making a new one.

@@ -100,14 +100,7 @@ Handle file_create(const char *path, bool executable) {
     return file;
 }
 
-// Linux refuses while the file runs. macOS would go on checking a program against its old signature.
-Handle file_reopen(const char *path) {
-#ifdef __linux__
-    return open(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
-#else
-    return (void)path, NO_HANDLE;
-#endif
-}
+Handle file_reopen(const char *path) { return open(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK); }
 
 bool file_cut(Handle file, uint64_t old_size) {
     off_t size = lseek(file, 0, SEEK_CUR);

@@ -20,6 +20,23 @@
 #error "the runner does not know this architecture"
 #endif
 
+// Linux guards a running program only if it is native. macOS would go on checking the old signature.
+static bool native_linux;
+bool can_write_over(void) { return native_linux; }
+
+#ifndef __APPLE__
+// An emulator disguises /proc/self/exe, but not this other name for it.
+static const char *emulator(void) {
+    char *program = link_target("/proc/thread-self/exe"), *name = program ? strrchr(program, '/') : NULL;
+    const char *found = !name                     ? ""
+                        : strstr(name, "qemu")    ? "qemu-user"
+                        : strstr(name, "rosetta") ? "Rosetta"
+                                                  : "";
+    free(program);
+    return found;
+}
+#endif
+
 static void on_farewell(int number) { (void)number, leaving = true; }
 static void on_ignored(int number) { (void)number; }
 
@@ -39,6 +56,9 @@ char **system_setup(char **argv) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (fcntl(2, F_GETFD) < 0) open("/dev/null", O_WRONLY);
     adopt_orphans();
+#ifndef __APPLE__
+    native_linux = !*emulator();
+#endif
     return argv;
 }
 
@@ -79,13 +99,7 @@ static void describe_system(Buffer *fields) {
     add_field(fields, "linux");
     add_field(fields, libc_name());
     add_distribution(fields);
-    // An emulator disguises /proc/self/exe, but not this other name for it.
-    char *program = link_target("/proc/thread-self/exe"), *name = program ? strrchr(program, '/') : NULL;
-    add_field(fields, !name                     ? ""
-                      : strstr(name, "qemu")    ? "qemu-user"
-                      : strstr(name, "rosetta") ? "Rosetta"
-                                                : "");
-    free(program);
+    add_field(fields, emulator());
 }
 #endif
 

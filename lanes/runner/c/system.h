@@ -32,6 +32,7 @@ typedef struct Turn Turn;
 // *_system.c
 char **system_setup(char **argv); // Returns the arguments as UTF-8.
 void describe_machine(Buffer *fields);
+bool can_write_over(void); // Whether that is as good as a new file, and refused while the file runs.
 const char *temp_folder(void);
 uint64_t random_number(void);
 double steady_seconds(void);
@@ -70,7 +71,7 @@ char *real_path(const char *path);
 char *name_key(const char *path); // Equal for two paths that the system takes for the same.
 Handle file_open(const char *path);
 Handle file_create(const char *path, bool executable);
-Handle file_reopen(const char *path);     // To write over it. NO_HANDLE, with no reason, if that is unsafe.
+Handle file_reopen(const char *path);     // Only where can_write_over(). A failure leaves no reason.
 bool file_cut(Handle, uint64_t old_size); // Ends a reopened file where the writing stopped.
 int64_t file_read(Handle, void *data, size_t size); // 0 at the end, negative on failure.
 bool file_write(Handle, const void *data, size_t size);

@@ -179,7 +179,7 @@ Handle file_create(const char *path, bool executable) {
     return (void)executable, file;
 }
 
-// Windows keeps the image of a program that has run, and a file has streams that no write replaces.
+// Never reached: see can_write_over.
 Handle file_reopen(const char *path) { return (void)path, NO_HANDLE; }
 bool file_cut(Handle file, uint64_t old_size) { return (void)old_size, SetEndOfFile(file); }
 
