@@ -6,9 +6,12 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
+import paramiko
 import pytest
 from lab_fixtures import (
     ECHO,
@@ -134,6 +137,31 @@ def test_the_runner_is_uploaded_once_and_again_when_damaged(lab, fake_runner):
     assert_echoes(host.connect())
     assert stored.read_bytes() == content
     assert list(stored.parent.glob(f"{stored.name}*")) == [stored]
+    stored.unlink()
+
+
+def test_no_packet_follows_the_close_of_its_channel(lab, fake_runner, monkeypatch):
+    """sshd drops the connection for one that does. A busy machine can hold a thread up just as this does."""
+    content = ECHO + f"# {os.getpid()}".encode().ljust(40_000)  # more than one SFTP request
+    stored = lab.folder / "board" / ".crosslane" / f"runner-{fake_runner(content).digest[:16]}"
+    send, waiting = paramiko.Transport._send_user_message, []
+
+    def send_late(transport, message):
+        thread = threading.current_thread()
+        is_eof = message.asbytes()[0] == paramiko.common.MSG_CHANNEL_EOF
+        if thread is not transport and (is_eof or thread is not threading.main_thread()):
+            waiting.append(message)
+            time.sleep(0.3 if is_eof else 1)
+            send(transport, message)
+            waiting.remove(message)
+        else:
+            send(transport, message)
+
+    with monkeypatch.context() as late:
+        late.setattr(paramiko.Transport, "_send_user_message", send_late)
+        pipe = SshHost("linux-board", LINUX, print).connect()
+    eventually(lambda: not waiting)
+    assert_echoes(pipe)
     stored.unlink()
 
 

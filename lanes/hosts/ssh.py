@@ -98,8 +98,7 @@ def _session(box: Box) -> Session:
 
 def _probe(session: Session) -> tuple[str, str]:
     def ask(command: str) -> str:
-        with session.start(command) as channel:
-            channel.shutdown_write()
+        with session.start(command) as channel:  # no EOF, which the command's end can overtake
             return bytes(channel.makefile("rb").read(1 << 16)).decode(errors="replace")
 
     uname = ask("uname -sm")
@@ -124,8 +123,7 @@ def _holds(sftp: SFTPClient, path: str, content: bytes) -> bool:
         return False
     if status.st_size != len(content) or not (path.endswith(".exe") or (status.st_mode or 0) & 0o100):
         return False
-    with sftp.open(path, "rb") as stream:
-        stream.prefetch(len(content))
+    with sftp.open(path, "rb") as stream:  # no prefetch, whose thread can outlive the channel
         return stream.read(len(content)) == content
 
 

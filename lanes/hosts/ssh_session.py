@@ -1,4 +1,9 @@
-"""One SSH connection, through any proxies, on which nothing waits for ever."""
+"""One SSH connection, through any proxies, on which nothing waits for ever.
+
+paramiko can send one thread's packet after another thread has closed the channel, and sshd then drops the
+whole connection. So until the runner starts, only the caller sends on a channel, and only while the box
+is waiting to hear from it.
+"""
 
 import logging
 import socket
