@@ -1,12 +1,12 @@
 """Reads the TOML files that users type into typed records, with errors that name the file and the key."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import tomli
 from msgspec import inspect
 
 from lanes.errors import UsageError, suggest
@@ -32,9 +32,12 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid TOML: {error}.", "Mend that line.") from None
+        return tomli.loads(read_text(path))
+    except tomli.TOMLDecodeError as error:
+        remedy = f"Fix the syntax error on line {error.lineno}."
+        raise UsageError(f"{path}: not valid TOML: {error}.", remedy) from None
+    except RecursionError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}.", "Nest its values less deeply.") from None
 
 
 def load_toml(path: Path, record: type[T]) -> T:
