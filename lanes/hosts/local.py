@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from lanes.errors import HarnessError
 from lanes.hosts.base import HostIdentity, Notify
-from lanes.runner.binary import runner_binary
+from lanes.runner.binary import local_runner_binary
 from lanes.runner.pipe import Pipe
 from lanes.targets import Target
 
@@ -104,4 +104,4 @@ class LocalHost:
         return HostIdentity("local")
 
     def connect(self) -> Pipe:
-        return ProcessPipe([runner_binary(self._target, self._notify).origin])
+        return ProcessPipe([local_runner_binary(self._target, self._notify, ProcessPipe).origin])

@@ -1,8 +1,11 @@
-"""Cross-compiles the runner for a target on first use, and keeps it."""
+"""Compiles the runner on first use, and keeps it."""
 
 import os
+import platform
+import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -10,19 +13,49 @@ from lanes import folders
 from lanes.errors import HarnessError
 from lanes.files import File, describe, digest_of, write_atomically
 from lanes.hosts.base import Notify
+from lanes.runner.system_compiler import Start, UnusableCompilerError, compile_with_cc, try_out
 from lanes.targets import Target
 from lanes.zig import zig_path
 
 _SOURCES = Path(__file__).with_name("c")
-_FLAGS = ("-O2", "-s", "-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra")
+_CODE_FLAGS = ("-O2", "-std=gnu11", "-D_GNU_SOURCE")
+_FLAGS = (*_CODE_FLAGS, "-s", "-Wall", "-Wextra")
 _SYSTEMS = {"linux": "linux-musl", "windows": "windows-gnu", "macos": "macos"}
 _BUILD_SECONDS = 1800
 
 
 def runner_binary(target: Target, notify: Notify) -> File:
-    """The runner for `target`. On Linux it is static, so one serves glibc and musl."""
+    """The runner to ship to `target`, built by zig. On Linux it is static, so one serves glibc and musl."""
     triple = f"{target.arch}-{_SYSTEMS[target.os]}"
-    path = folders.home() / "runners" / f"{triple}-{_recipe_digest()[:16]}" / f"runner{target.suffix}"
+
+    def build(output: Path) -> None:
+        notify(f"Compiling the runner for {triple}. The first build for a target can take two minutes.")
+        _compile_with_zig(triple, _sources(target), output)
+
+    return _kept(triple, target, build)
+
+
+def local_runner_binary(target: Target, notify: Notify, start: Start) -> File:
+    """The runner for this machine, built by its `cc` where that works. It may run nowhere else."""
+
+    def build(output: Path) -> None:
+        notify("Compiling the runner for this machine.")
+        try:
+            compile_with_cc(_sources(target), _CODE_FLAGS, output, _build_environment())
+            try_out(output, target, start)
+        except UnusableCompilerError as reason:
+            notify(f"Using zig for the runner, since `cc` {reason}.")
+            output.unlink(missing_ok=True)
+            shutil.copyfile(runner_binary(target, notify).origin, output)
+
+    # Machines that share a home folder may have different C libraries.
+    libc = "".join(platform.libc_ver()) if target.libc == "glibc" else target.libc
+    return _kept("-".join(filter(None, ("local", target.arch, target.os, libc))), target, build)
+
+
+def _kept(name: str, target: Target, build: Callable[[Path], None]) -> File:
+    """The stored runner of that name. If it is missing or damaged, `build` writes it in an empty folder."""
+    path = folders.home() / "runners" / f"{name}-{_recipe_digest()[:16]}" / f"runner{target.suffix}"
     if runner := _intact(path):
         return runner
     from filelock import FileLock
@@ -32,8 +65,14 @@ def runner_binary(target: Target, notify: Notify) -> File:
         with FileLock(path.with_name("lock")):
             if runner := _intact(path):
                 return runner
-            notify(f"Compiling the runner for {triple}. The first build for a target can take two minutes.")
-            return _build(triple, "windows" if target.os == "windows" else "posix", path)
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                output = Path(scratch, path.name)
+                build(output)
+                output.chmod(0o755)
+                os.replace(output, path)
+            runner = describe(path, path.name)
+            write_atomically(path.with_name("sha256"), runner.digest.encode())
+            return runner
     except OSError as error:
         raise HarnessError(
             f"Cannot build the runner in {path.parent}: {error}.",
@@ -58,32 +97,31 @@ def _intact(path: Path) -> File | None:
     return runner if runner.executable and recorded == runner.digest.encode() else None
 
 
-def _build(triple: str, family: str, path: Path) -> File:
-    other = "posix" if family == "windows" else "windows"
-    sources = sorted(source for source in _SOURCES.glob("*.c") if not source.name.startswith(other))
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        output = Path(scratch, path.name)
-        # Header paths meant for the user's own builds must not reach this one.
-        env = {name: value for name, value in os.environ.items() if not name.endswith(("CPATH", "_PATH"))}
-        try:
-            done = subprocess.run(
-                [zig_path(), "cc", "-target", triple, *_FLAGS, *sources, "-o", output],
-                cwd=scratch,  # run from a folder above its own, zig compiles the C library once more
-                env={**env, "ZIG_LOCAL_CACHE_DIR": scratch},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_BUILD_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise HarnessError(f"zig did not finish the runner for {triple}.", "Try again.") from None
-        if done.returncode:
-            complaint = done.stderr[-2000:].decode(errors="replace")
-            raise HarnessError(
-                f"zig cannot compile the runner for {triple}:\n{complaint}",
-                "Check the target's `arch`, and that zig's cache (ZIG_GLOBAL_CACHE_DIR) is writable.",
-            )
-        output.chmod(0o755)
-        os.replace(output, path)
-    runner = describe(path, path.name)
-    write_atomically(path.with_name("sha256"), runner.digest.encode())
-    return runner
+def _sources(target: Target) -> list[Path]:
+    other = "posix" if target.os == "windows" else "windows"
+    return sorted(source for source in _SOURCES.glob("*.c") if not source.name.startswith(other))
+
+
+def _build_environment() -> dict[str, str]:
+    """Header and library paths meant for the user's own builds must not reach the runner's."""
+    return {name: value for name, value in os.environ.items() if not name.endswith(("CPATH", "_PATH"))}
+
+
+def _compile_with_zig(triple: str, sources: list[Path], output: Path) -> None:
+    try:
+        done = subprocess.run(
+            [zig_path(), "cc", "-target", triple, *_FLAGS, *sources, "-o", output],
+            cwd=output.parent,  # run from a folder above its own, zig compiles the C library once more
+            env={**_build_environment(), "ZIG_LOCAL_CACHE_DIR": str(output.parent)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_BUILD_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise HarnessError(f"zig did not finish the runner for {triple}.", "Try again.") from None
+    if done.returncode:
+        complaint = done.stderr[-2000:].decode(errors="replace")
+        raise HarnessError(
+            f"zig cannot compile the runner for {triple}:\n{complaint}",
+            "Check the target's `arch`, and that zig's cache (ZIG_GLOBAL_CACHE_DIR) is writable.",
+        )
