@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+
+from lanes.disk import open_file, replace_file
 
 _PIECE = 1 << 20
 
@@ -27,7 +28,7 @@ def describe(origin: str | os.PathLike[str], path: str) -> File:
 
 def describe_with_head(origin: str | os.PathLike[str], path: str) -> tuple[File, bytes]:
     """The file, and its first megabyte."""
-    with open(origin, "rb", buffering=0) as stream:
+    with open_file(origin) as stream:
         status = os.fstat(stream.fileno())
         head = stream.read(min(status.st_size + 1, _PIECE))
         digest = hashlib.sha256(head)
@@ -65,14 +66,4 @@ def climb(paths: Iterable[str]) -> int:
 
 def write_atomically(path: str | os.PathLike[str], data: bytes | Path) -> None:
     """Writes the bytes, or copies the file. Readers see the old content or the new, never a part."""
-    final = os.path.realpath(path)
-    partial = f"{final}.{os.urandom(6).hex()}.partial"
-    try:
-        if isinstance(data, Path):
-            shutil.copy(data, partial)
-        else:
-            Path(partial).write_bytes(data)
-        os.replace(partial, final)
-    finally:
-        if os.path.exists(partial):
-            os.unlink(partial)
+    replace_file(os.path.realpath(path), data if isinstance(data, Path) else [data])

@@ -23,6 +23,7 @@ from lanes.printable import say
 from lanes.report.events import Event, Finished, Listener, Note, Planned, Started
 from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.model import Report, Result, Run, TargetRecord
+from lanes.report.results import with_case_digest
 from lanes.report.terminal import Terminal
 from lanes.run.canary import check_canary
 from lanes.run.comparison import Comparison
@@ -130,7 +131,7 @@ class Pipeline:
 
     def _finish(self, run: Run) -> Report:
         cells = (
-            blank_result(self.plan, triple, job.case, mode)
+            (job.case, blank_result(self.plan, triple, job.case, mode))
             for triple, jobs in self._work.items()
             for job in jobs
             for mode in job.modes
@@ -143,7 +144,8 @@ class Pipeline:
             problems=tuple(self._problems),
             stopped_early=self._stopped,
         )
-        report = Report(runs=[run], results=[self._results.get(cell.cell, cell) for cell in cells])
+        results = [with_case_digest(self._results.get(cell.cell, cell), case) for case, cell in cells]
+        report = Report(runs=[run], results=results)
         self._folder.write(report)
         if self._mistake:
             raise self._mistake

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from lanes.discover.case import Case
+from lanes.disk import read_file
 from lanes.errors import UsageError
 from lanes.files import digest_of, tree_digest, write_atomically
 from lanes.observation import Observation
@@ -14,6 +15,7 @@ from lanes.stored import StoredObservation, restore
 
 FORMAT = 1
 MAX_BYTES = 16 << 20
+_NAME_BYTES = 240  # of the 255 that a file system takes, this leaves room for a hash and `.json`
 
 
 class Recording(msgspec.Struct, frozen=True):
@@ -40,13 +42,15 @@ def recording_path(case: Case, triple: str) -> Path:
     """`recordings/SUITE/TRIPLE/ID.json`, with a name that every file system takes."""
     name = f"{case.suite.name}/{triple}/{case.id}"
     safe = re.sub(r'[<>:"\\|?*\x00-\x1f]|\.\.(?=/)', "_", name)
+    folder, _, file = safe.rpartition("/")
+    safe = f"{folder}/{file.encode()[:_NAME_BYTES].decode(errors='ignore')}"
     unique = "" if safe == name else f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     return case.suite.project.root / "recordings" / f"{safe}{unique}.json"
 
 
 def read_recording(path: Path) -> tuple[Recording, Observation]:
     try:
-        document = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=dict)
+        document = msgspec.json.decode(read_file(path).decode("utf-8-sig"), type=dict)
         if isinstance(version := document.get("format"), int) and version > FORMAT:
             raise UsageError(f"{path} has format {version}, from a later Crosslane.", "Upgrade Crosslane.")
         recording = msgspec.convert(document, Recording)

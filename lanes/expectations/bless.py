@@ -8,10 +8,12 @@ from pathlib import Path
 from lanes.config.patterns import compile_pattern
 from lanes.config.project import Project, load_project
 from lanes.config.schema import listed
+from lanes.disk import locked_folder
 from lanes.errors import Status, UsageError
 from lanes.expectations.editing import Editor
 from lanes.expectations.entries import Index, Xfail, expectations_path, load_entries
-from lanes.expectations.goldens import golden_updates, show_and_write
+from lanes.expectations.goldens import Goldens, show_and_write
+from lanes.interrupts import interrupt_deferred
 from lanes.judge.verdicts import status_of
 from lanes.printable import say
 from lanes.report.folder import read_report
@@ -22,6 +24,11 @@ from lanes.report.text import title
 def bless(run: str, reason: str, folder: str = "", only: str = "") -> None:
     report = read_report(run)
     project = _project_of(report, folder)
+    with locked_folder(project.root, lambda: say(f"Waiting for another task that edits {project.root}.")):
+        _bless(project, report, Path(run) if Path(run).is_dir() else Path(run).parent, reason, only)
+
+
+def _bless(project: Project, report: Report, run: Path, reason: str, only: str) -> None:
     wanted = compile_pattern(only, "--filter").search
     # A skip shows nothing about a cell, and nor does a broken host.
     shown = [
@@ -31,26 +38,38 @@ def bless(run: str, reason: str, folder: str = "", only: str = "") -> None:
         and (result.verdict in ("pass", "xpass") or result.signature)
         and result.verdict != "skipped"
     ]
-    goldens = golden_updates(project, report, shown, Path(run))
-    mended = {(golden.case.suite.name, golden.case.id) for golden in goldens}
-    blessing = _Blessing(
-        project, report, [one for one in shown if (one.suite, one.case) not in mended], reason
-    )
+    goldens = Goldens(project, report, run)
+    differing, orphans = list(goldens.differing(shown)), goldens.orphans()
+    rewritten = [golden for golden in differing if not golden.obstacle]
+    # Where a golden cannot be rewritten, a reason says that its failures are to be expected instead.
+    settled = {
+        cell.cell
+        for golden in differing
+        if not golden.obstacle or golden.stale or not reason.strip()
+        for cell in golden.cells
+    }
+    blessing = _Blessing(project, report, [one for one in shown if one.cell not in settled], reason)
     changes = list(blessing.edit())
     if blessing.needs_reason and not reason.strip():
         raise UsageError(
             "Each expected failure needs a reason.", "Say why with --reason. Nothing was changed."
         )
-    for golden in goldens:
-        show_and_write(golden)
-    if changes:
-        blessing.editor.save()
+    with interrupt_deferred():
+        for golden in rewritten:
+            show_and_write(golden)
+        if changes:
+            blessing.editor.save()
     for line in changes:
         say(line)
+    for golden in differing:
+        if golden.obstacle:
+            say(f"kept      {golden.path}: {golden.obstacle}. Bless a new run of all its cells.")
+    for name in orphans:
+        say(f"orphan    {name}: no case has this golden file. Delete it, or restore its case.")
     broken = sum(status_of(result.verdict) == Status.BROKEN for result in report.results)
     if broken:
         say(f"{broken} cells are `error` or `not-run`, which cannot be expected.")
-    say(f"Changed {len(changes)} entries in {expectations_path(project)}, and {len(goldens)} golden files.")
+    say(f"Changed {len(changes)} entries in {expectations_path(project)}, and {len(rewritten)} golden files.")
 
 
 def _project_of(report: Report, folder: str) -> Project:

@@ -8,6 +8,7 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import Table
 
+from lanes.disk import read_file
 from lanes.documents import read_text
 from lanes.errors import UsageError
 from lanes.expectations.entries import FORMAT
@@ -22,7 +23,7 @@ class Editor:
 
     def __init__(self, path: Path, xfails: int) -> None:
         self._path = path
-        self._saved = path.read_bytes() if path.exists() else b""
+        self._saved = read_file(path) if path.exists() else b""
         self._chunks = _HEADER.split(read_text(path) if self._saved else _NEW_FILE)
         self._xfails = [
             at for at, chunk in enumerate(self._chunks) if at and "xfail" in chunk.partition("]")[0]

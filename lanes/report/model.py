@@ -70,6 +70,7 @@ class Result(Record, frozen=True, gc=False):
     normalized: tuple[str, ...] = ()  # the rules that changed an output
     steps: tuple[str, ...] = ()  # of a library: those that ran
     output: str = ""  # on a scoreboard: a digest of what the engine did
+    case_digest: str = ""  # of a failed golden case: one digest of its files and its golden, for `bless`
     evidence: Evidence | None = None
 
     @property

@@ -1,8 +1,12 @@
 """Turns what came of a cell into its result, with the evidence for a failure."""
 
+from contextlib import suppress
+
 import msgspec
 
 from lanes.build.implementation import Program
+from lanes.discover.case import Case
+from lanes.files import describe, digest_of, tree_digest
 from lanes.judge.signature import signature
 from lanes.observation import Observation
 from lanes.report.folder import RunFolder
@@ -45,6 +49,21 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder) -> Result:
             log=finding.log,
         ),
     )
+
+
+def case_digest(case: Case) -> str:
+    """Covers the case's files and what it uses, as they were discovered, and its golden file as it is now."""
+    golden = None
+    with suppress(OSError):
+        golden = describe(case.suite.golden(case) or "", "").digest
+    return digest_of([tree_digest((case.source, *case.files)), case.suite.seal, golden])
+
+
+def with_case_digest(result: Result, case: Case) -> Result:
+    """Lets `bless` see whether a failed golden case is still the one that ran."""
+    if result.verdict == "diverged" and case.suite.golden(case):
+        return msgspec.structs.replace(result, case_digest=case_digest(case))
+    return result
 
 
 def _side(program: Program | None, seen: Observation | None, folder: RunFolder) -> Side | None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lanes.config.project import Project
 from lanes.discover.suites import load_suites
+from lanes.disk import locked_folder
 from lanes.errors import UsageError
 from lanes.printable import say
 from lanes.test262.journal import Journal
@@ -16,7 +17,11 @@ _SHOWN = 20
 
 def promote(project: Project, run: Path) -> None:
     """A case that is in the profile stays there, whatever the survey found, unless upstream removed it."""
-    journal = Journal.read(run)
+    with locked_folder(project.root, lambda: say(f"Waiting for another task that edits {project.root}.")):
+        _promote(project, Journal.read(run))
+
+
+def _promote(project: Project, journal: Journal) -> None:
     name, commit = find_suite(project, journal.header.suite), journal.header.commit
     suite = next(suite for suite in load_suites(project) if suite.name == name)
     assert isinstance(suite, Test262)
