@@ -21,7 +21,7 @@ DOCKER_TRIPLES = {"docker-amd64": "x86_64-linux-gnu.2.36", "docker-arm64": "aarc
 @pytest.fixture(scope="session")
 def running_lab():
     """The lab's details: `docker_url`, `ssh_config`, `folder`. It leaves the environment alone."""
-    if not (LAB.serves("engine") and LAB.serves("sshd")):
+    if not (LAB.serves("engine") and LAB.serves("sshd") and LAB.engine_link.exists()):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs the lab: run `./inv lab.up`")
     return LAB
 

@@ -21,7 +21,9 @@ from lanes.errors import HarnessError, UsageError
 from lanes.hosts import docker
 from lanes.hosts.docker import DockerHost
 from lanes.hosts.docker_engine import Engine
-from lanes.hosts.docker_image import build
+from lanes.hosts.docker_platform import Platform
+from lanes.hosts.docker_store import ImageStore
+from lanes.hosts.dockerfile import Dockerfile
 from lanes.runner.connection import Connection
 from lanes.targets import load_targets
 
@@ -41,8 +43,13 @@ def image(client, tmp_path):
     tag = f"127.0.0.1:1/crosslane-test:{os.urandom(6).hex()}"
 
     def make(dockerfile, platform="linux/amd64"):
-        (tmp_path / "Dockerfile").write_text(f"{dockerfile}\nLABEL test={tag}\n")
-        build(client, tmp_path, tag, platform)
+        store, platform = ImageStore(client, print), Platform.parse(platform)
+        parsed = Dockerfile(f"{dockerfile}\nLABEL test={tag}\n")
+        text = parsed.with_images(
+            {source: store.obtain(source.image, platform).id for source in parsed.sources}
+        )
+        (tmp_path / "Dockerfile").write_text(text)
+        assert not store.build(tmp_path, text, tag, platform)
         return tag
 
     yield make
@@ -65,6 +72,7 @@ def test_each_linux_target_runs_and_is_described_truly(lab, triple):
     assert (machine, "musl" in libc) == (target.arch, target.libc == "musl")
     assert bool(host.identity.emulation) == (target.arch == "aarch64")
     assert host.identity.stand_in == ("Alpine" if target.libc == "musl" else "")
+    assert host.identity.lab
     assert host.identity.image_id.startswith("sha256:")
 
 
@@ -72,8 +80,10 @@ def test_the_container_is_confined_and_then_gone(client, monkeypatch):
     monkeypatch.setenv("LANES_DOCKER_MEMORY_MB", "300")
     pipe = DockerHost(AMD64, None, [], print).connect()
     facts = client.inspect_container(pipe.container)
-    inside = shell(pipe, "id -u; ls /sys/class/net; grep -E 'CapBnd|NoNewPrivs' /proc/self/status")
-    assert inside.split() == ["65534", "lo", "CapBnd:", "0" * 16, "NoNewPrivs:", "1"]
+    inside = shell(
+        pipe, "id -u; ulimit -Hc; ls /sys/class/net; grep -E 'CapBnd|NoNewPrivs' /proc/self/status"
+    )
+    assert inside.split() == ["65534", "0", "lo", "CapBnd:", "0" * 16, "NoNewPrivs:", "1"]
     limits = facts["HostConfig"]
     assert (limits["Memory"], limits["MemorySwap"], limits["PidsLimit"]) == (300 << 20, 300 << 20, 4096)
     assert (limits["NetworkMode"], limits["LogConfig"]["Type"], facts["Mounts"]) == ("none", "none", [])
@@ -142,8 +152,9 @@ run_through(pipe, "/bin/sleep", "{mark}")
 
 
 def test_a_container_that_never_started_is_swept_once_it_is_old(client, monkeypatch):
-    monkeypatch.setattr(docker, "LABEL", label := f"crosslane.test-{os.getpid()}")
-    client.create_container("crosslane-lab/bookworm:amd64", ["true"], labels={label: ""})
+    monkeypatch.setattr(docker, "CONTAINER_LABEL", label := f"crosslane.test-{os.getpid()}")
+    base = ImageStore(client, print).obtain("debian:bookworm-slim", Platform("amd64"))
+    client.create_container(base.id, ["true"], labels={label: ""})
     DockerHost(AMD64, None, [], print).connect().close()
     assert len(containers(client, label=label)) == 1
     monkeypatch.setattr(docker, "ABANDONED_SECONDS", -1)
@@ -191,6 +202,25 @@ def test_a_build_that_fails_says_why(lab, tmp_path, dockerfile, message):
         DockerHost(replace(AMD64, container="Own One"), tmp_path, [], print).connect()
 
 
+def test_a_container_whose_base_is_fixed_to_another_platform(lab, tmp_path):
+    (tmp_path / "containers" / "own").mkdir(parents=True)
+    (tmp_path / "containers" / "own" / "Dockerfile").write_text("FROM --platform=linux/arm64 alpine")
+    with pytest.raises(HarnessError, match=r"is for arm64, but .* needs linux/amd64"):
+        DockerHost(replace(AMD64, container="own"), tmp_path, [], print).connect()
+
+
+def test_a_build_leaves_out_what_dockerignore_names(client, tmp_path):
+    folder = tmp_path / "containers" / "own"
+    folder.mkdir(parents=True)
+    (folder / "Dockerfile").write_text("FROM debian:bookworm-slim\nCOPY . /copied")
+    (folder / ".dockerignore").write_bytes(b"\xef\xbb\xbfignored\r\nDockerfile\r\n")
+    (folder / "ignored").touch()
+    (folder / "wanted").touch()
+    host = DockerHost(replace(AMD64, container="own"), tmp_path, [], print)
+    assert shell(host.connect(), "ls /copied").split() == ["wanted"]
+    client.remove_image(host.identity.name)
+
+
 def test_an_unknown_container(lab):
     with pytest.raises(UsageError, match="Did you mean 'alpine'"):
         DockerHost(replace(AMD64, container="alpin"), None, [], print).connect()
@@ -202,7 +232,7 @@ def test_an_image_that_cannot_be_pulled(lab):
 
 
 def test_an_image_of_another_platform(image):
-    tag = image("FROM crosslane-lab/bookworm:arm64", "linux/arm64")
+    tag = image("FROM debian:bookworm-slim", "linux/arm64")
     with pytest.raises(HarnessError, match=r"is for arm64, but .* needs linux/amd64"):
         DockerHost(replace(AMD64, image=tag), None, [], print).connect()
 

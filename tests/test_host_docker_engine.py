@@ -28,6 +28,7 @@ def settings(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     monkeypatch.setattr(docker_engine, "DEFAULT_SOCKET", str(tmp_path / "absent.sock"))
+    monkeypatch.setattr(docker_engine, "_podman_sockets", list)
     return tmp_path
 
 

@@ -11,8 +11,9 @@ from lab_fixtures import ECHO, assert_echoes, eventually, processes_with
 
 from lanes.errors import HarnessError, UsageError
 from lanes.hosts.docker import DockerHost
+from lanes.hosts.docker_engine import answers
 from lanes.hosts.ssh import probe_os_arch
-from lanes.lab import lifecycle, services
+from lanes.lab import engine, lifecycle, registry, services
 from lanes.lab.layout import Lab, find_lab
 from lanes.runner.connection import Connection
 from lanes.targets import load_targets
@@ -33,6 +34,7 @@ def assert_works(lab, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", lab.docker_url)
     monkeypatch.setenv("LANES_SSH_CONFIG", str(lab.ssh_config))
     assert_echoes(DockerHost(ARM64, None, [], print).connect())
+    assert lab.engine_link.samefile(lab.docker_socket)
     assert probe_os_arch("windows-dev") == ("windows", "x86_64")
 
 
@@ -57,6 +59,16 @@ def test_up_again_after_a_crash_and_down(lab, second, monkeypatch, fake_runner):
             os.kill(pid, signal.SIGKILL)
     eventually(lambda: not second.runs("engine") and not second.runs("sshd"))
     running.close()
+    lifecycle.up(second, print)
+    assert_works(second, monkeypatch)
+
+    # The first release had no registry, and no link to its engine.
+    services.stop(second, "engine")
+    shutil.rmtree(second.registry)
+    shutil.rmtree(second.folder / "docker")
+    second.engine_link.unlink()
+    earlier = engine.script(second).removeprefix(registry.SCRIPT)
+    services.start(second, "engine", earlier, lambda: answers(second.docker_url), "--net")
     lifecycle.up(second, print)
     assert_works(second, monkeypatch)
 

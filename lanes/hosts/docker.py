@@ -15,16 +15,18 @@ from typing import TYPE_CHECKING
 from lanes.errors import HarnessError, UsageError
 from lanes.hosts.base import HostIdentity, Notify
 from lanes.hosts.docker_engine import LAB, Engine, find_engine
-from lanes.hosts.docker_image import Image, cannot_run, provide
+from lanes.hosts.docker_image import cannot_run, provide
 from lanes.hosts.docker_pipe import ContainerPipe
-from lanes.lab.layout import ENGINE_LABEL
+from lanes.hosts.docker_platform import Platform
+from lanes.hosts.docker_signals import signals_deferred
+from lanes.hosts.docker_store import CONTAINER_LABEL, Image, ImageStore
+from lanes.hosts.fallback import ENGINE_LABEL
 from lanes.runner.binary import runner_binary
 from lanes.targets import Target
 
 if TYPE_CHECKING:
     from docker import APIClient
 
-LABEL = "crosslane.target"
 NOBODY = 65534
 MEMORY_MB = 4096
 PROCESSES = 4096
@@ -52,12 +54,13 @@ class DockerHost:
             image = self._provide_image(client)
             runner = Path(runner_binary(self._target, self._notify).origin).read_bytes()
             _sweep(client)
-            pipe = ContainerPipe(client, _create(client, image, self._target, memory))
-            undo.callback(pipe.close)
-            client.put_archive(pipe.container, "/", _furniture(runner, self._writable))
-            pipe.start()
+            with signals_deferred():  # once it has started, the container ends with its input
+                pipe = ContainerPipe(client, _create(client, image, self._target, memory))
+                undo.callback(pipe.close)
+                client.put_archive(pipe.container, "/", _runner_archive(runner, self._writable))
+                pipe.start()
             if self.identity.emulation:
-                _prove_emulation(client, pipe, f"linux/{image.architecture}")
+                _prove_emulation(client, pipe, image.platform)
             undo.pop_all()
         return pipe
 
@@ -66,9 +69,12 @@ class DockerHost:
         if facts["OSType"] != "linux":
             raise HarnessError("The Docker engine runs Windows containers.", "Switch it to Linux containers.")
         in_lab = ENGINE_LABEL in (facts.get("Labels") or [])
-        image = provide(client, self._target, self._project, in_lab, self._notify)
-        native = client.version()["Arch"]
-        emulation = "" if image.architecture == native else f"{image.architecture} on an {native} engine"
+        store = ImageStore(client, self._notify)
+        image = provide(store, self._target, self._project, self._notify)
+        emulated = not image.platform.is_native_to(store.native)
+        emulation = (
+            f"{image.platform.architecture} on an {store.native.architecture} engine" if emulated else ""
+        )
         self.identity = HostIdentity("docker", image.name, image.id, emulation, image.stand_in, in_lab)
         return image
 
@@ -77,7 +83,9 @@ def engine_description() -> str:
     engine = find_engine()
     with engine.client() as client:
         version = client.version()
-    return f"Docker {version['Version']} for {version['Os']}/{version['Arch']} at {engine}"
+    podman = any("Podman" in part["Name"] for part in version.get("Components") or [])
+    name = "Podman" if podman else "Docker"
+    return f"{name} {version['Version']} for {version['Os']}/{version['Arch']} at {engine}"
 
 
 def _memory_limit() -> int:
@@ -88,7 +96,7 @@ def _memory_limit() -> int:
 
 
 def _create(client: APIClient, image: Image, target: Target, memory: int) -> str:
-    from docker.types import LogConfig, Ulimit
+    from docker.types import LogConfig
 
     limits = client.create_host_config(
         auto_remove=True,
@@ -98,23 +106,22 @@ def _create(client: APIClient, image: Image, target: Target, memory: int) -> str
         mem_limit=memory,
         memswap_limit=memory,
         pids_limit=PROCESSES,
-        ulimits=[Ulimit(name="core", soft=0, hard=0)],
         log_config=LogConfig(type="none"),  # any other driver copies every frame to disk
     )
     # An open stdin that is not detached sets StdinOnce: however Crosslane dies, the runner sees the end
     # of its input and exits, and the engine removes the container.
     created = client.create_container(
-        image.reference,
+        image.id,
         entrypoint=_COMMAND,  # which drops the image's CMD too
         stdin_open=True,
         user=f"{NOBODY}:{NOBODY}",
         hostname="crosslane",
         working_dir="/",
-        labels={LABEL: target.triple},
+        labels={CONTAINER_LABEL: target.triple},
         healthcheck={"test": ["NONE"]},
         host_config=limits,
         use_config_proxy=False,
-        platform=target.platform or None,
+        platform=str(image.platform),
     )
     return str(created["Id"])
 
@@ -123,13 +130,13 @@ def _sweep(client: APIClient) -> None:
     """A run that was killed between creating its container and starting it leaves one that never exits."""
     from docker.errors import APIError
 
-    for container in client.containers(all=True, filters={"label": LABEL, "status": "created"}):
+    for container in client.containers(all=True, filters={"label": CONTAINER_LABEL, "status": "created"}):
         if time.time() - container["Created"] > ABANDONED_SECONDS:
             with suppress(APIError):
                 client.remove_container(container["Id"], v=True)
 
 
-def _furniture(runner: bytes, writable: Sequence[str]) -> bytes:
+def _runner_archive(runner: bytes, writable: Sequence[str]) -> bytes:
     """An archive of the runner and the folders that it writes to."""
     owned = {PurePosixPath(folder) for folder in [_COMMAND[1], *writable]}
     # Their parents are listed too, since an image closes some, such as /root, to other users.
@@ -148,7 +155,7 @@ def _furniture(runner: bytes, writable: Sequence[str]) -> bytes:
     return buffer.getvalue()
 
 
-def _prove_emulation(client: APIClient, pipe: ContainerPipe, platform: str) -> None:
+def _prove_emulation(client: APIClient, pipe: ContainerPipe, platform: Platform) -> None:
     """An engine reports a container as started before it learns that it cannot execute the program."""
     from docker.errors import APIError
 
@@ -164,7 +171,7 @@ def _prove_emulation(client: APIClient, pipe: ContainerPipe, platform: str) -> N
     patience.start()
     pipe.receive()
     patience.cancel()
-    if "exec format error" in pipe.complaint():
+    if "exec format error" in pipe.complaint().lower():
         raise cannot_run(platform)
     raise HarnessError(
         f"The runner does not start under emulation of {platform}: {pipe.complaint()}",

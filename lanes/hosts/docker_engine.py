@@ -1,10 +1,12 @@
-"""Chooses the Docker engine as the docker command does, with a running lab as the last resort."""
+"""Chooses the Docker engine as the docker command does, or else Podman, or else a running lab."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import os
+import platform
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,14 +16,16 @@ from urllib.parse import urlsplit
 import msgspec
 
 from lanes.errors import HarnessError
+from lanes.hosts.fallback import ENGINE_LINK, lab_folder
 from lanes.hosts.ssh_config import resolve
-from lanes.lab.layout import find_lab
 
 if TYPE_CHECKING:
     from docker import APIClient
     from docker.tls import TLSConfig
 
 DEFAULT_SOCKET = "/var/run/docker.sock"
+SYSTEM_PODMAN_SOCKET = "/run/podman/podman.sock"
+PODMAN = "Podman's socket"
 LAB = "the lab"
 _CONTACT_SECONDS = 15
 _REQUEST_SECONDS = 120
@@ -89,14 +93,44 @@ def find_engine() -> Engine:
             return engine
     except (DockerException, OSError, ValueError, LookupError, AttributeError, TypeError) as error:
         raise HarnessError(
-            f"Docker's settings cannot be read: {error}", "Mend them; `docker info` must work."
+            f"Docker's settings cannot be read: {error}", "Fix them; `docker info` must work."
         ) from None
-    default, lab = Engine(f"unix://{DEFAULT_SOCKET}", "the default socket"), find_lab()
-    if lab.serves("engine") and not (os.path.exists(DEFAULT_SOCKET) and answers(default.url)):
-        return Engine(lab.docker_url, LAB)
-    if os.path.exists(DEFAULT_SOCKET):
-        return default
-    raise HarnessError("No Docker engine was found.", "Start Docker, set DOCKER_HOST, or run `inv lab.up`.")
+    own = [
+        Engine(f"unix://{path}", source)
+        for path, source in [
+            (DEFAULT_SOCKET, "the default socket"),
+            *((p, PODMAN) for p in _podman_sockets()),
+        ]
+        if os.path.exists(path)
+    ]
+    link = lab_folder() / ENGINE_LINK
+    lab = [Engine(f"unix://{os.readlink(link)}", LAB)] if os.path.islink(link) else []
+    if len(own) == 1 and not lab:
+        return own[0]
+    # If none answers, opening the user's first one says why.
+    if engine := next((one for one in own + lab if answers(one.url)), own[0] if own else None):
+        return engine
+    raise HarnessError(
+        "No Docker engine was found.",
+        "Start Docker, or Podman's socket (`systemctl --user start podman.socket`), or set DOCKER_HOST, "
+        "or run `inv lab.up`, which also upgrades the lab of an earlier release.",
+    )
+
+
+def _podman_sockets() -> list[str]:
+    """The user's, the system's, and on macOS the machine's of Podman 5 and of Podman 4."""
+    runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+    data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+    machines = [
+        f"{tempfile.gettempdir()}/podman/podman-machine-default-api.sock",
+        f"{data}/containers/podman/machine/podman.sock",
+    ]
+    # Only on macOS is the temporary folder the user's own, where nobody else can put a socket.
+    return [
+        f"{runtime}/podman/podman.sock",
+        SYSTEM_PODMAN_SOCKET,
+        *(machines if platform.system() == "Darwin" else []),
+    ]
 
 
 def answers(url: str) -> bool:

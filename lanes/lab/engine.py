@@ -1,12 +1,13 @@
-"""The lab's Docker engine, and the emulation that lets it run arm64 containers."""
+"""The lab's Docker engine with its registry, and the emulation that lets it run arm64 containers."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
 
 from lanes.hosts.docker_engine import answers
-from lanes.lab import services
-from lanes.lab.layout import ENGINE_LABEL, Lab
+from lanes.hosts.fallback import ENGINE_LABEL
+from lanes.lab import registry, services
+from lanes.lab.layout import Lab
 
 _QEMU_RULE = Path("/usr/lib/binfmt.d/qemu-aarch64.conf")
 
@@ -16,17 +17,21 @@ rm -rf /run/docker /run/docker.pid /run/containerd
 if [ -d /etc/docker ]; then mount -t tmpfs none /etc/docker; fi
 if [ -d /opt ]; then mount -t tmpfs none /opt; fi
 dockerd --host unix:///run/docker.sock --data-root /run/lab/docker --cgroup-parent /{name} --label {label} \
-    --bridge=none --iptables=false --ip-forward=false --ip-masq=false --log-level warn &
+    --bridge=none --iptables=false --ip-forward=false --ip-masq=false --log-level warn \
+    --registry-mirror http://{mirror} &
 """
+
+
+def script(lab: Lab) -> str:
+    return registry.SCRIPT + _SCRIPT.format(name=lab.name, label=ENGINE_LABEL, mirror=registry.ADDRESS)
 
 
 def start(lab: Lab) -> None:
     _emulate(lab)
-    if lab.runs("engine") and answers(lab.docker_url):
+    if services.is_current(lab, "engine", script(lab)) and answers(lab.docker_url):
         return
     services.stop(lab, "engine")
-    script = _SCRIPT.format(name=lab.name, label=ENGINE_LABEL)
-    services.start(lab, "engine", script, lambda: answers(lab.docker_url), "--net")
+    services.start(lab, "engine", script(lab), lambda: answers(lab.docker_url), "--net")
 
 
 def stop(lab: Lab) -> None:

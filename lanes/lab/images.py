@@ -1,46 +1,78 @@
-"""Makes the lab's base images from Debian packages, with no registry."""
+"""Makes the lab's base images from Debian packages, and puts them in its registry."""
 
+import io
+import posixpath
 import tarfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lanes.errors import HarnessError
-from lanes.lab.bases import Base
+from lanes.hosts.fallback import STAND_IN_LABEL
+from lanes.lab.bases import ARCHITECTURES, Base
+from lanes.lab.layout import Lab
+from lanes.lab.registry import Repository
 from lanes.lab.services import call
 
-_DOCKERFILE = """\
-FROM scratch
-ADD rootfs.tar /
-RUN ["/bin/busybox", "--install", "-s", "/bin"]
-"""
 _USERS = "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"
 
 
-def prepare(base: Base, architecture: str, context: Path) -> None:
-    """Makes the folder from which the image is built, unless it is there."""
-    if context.exists():
+def publish(lab: Lab, base: Base) -> None:
+    repository = Repository(lab.registry, base.repository)
+    if all(map(repository.has, base.tags)):
         return
-    context.parent.mkdir(exist_ok=True)
-    with TemporaryDirectory(dir=context.parent) as name:
+    labels = {STAND_IN_LABEL: base.stand_in} if base.stand_in else {}
+    with ThreadPoolExecutor(len(ARCHITECTURES)) as pool:
+        layers = zip(ARCHITECTURES, pool.map(partial(layer, lab, base), ARCHITECTURES), strict=True)
+        repository.tag([repository.add_image(name, files, labels) for name, files in layers], base.tags)
+
+
+def layer(lab: Lab, base: Base, architecture: str) -> bytes:
+    """An archive of the image's files, with a link for each of BusyBox's commands."""
+    folder = lab.folder / "bases" / f"{base.name}-{architecture}"
+    if not folder.exists():
+        _unpack_packages(base, architecture, folder)
+    buffer = io.BytesIO((folder / "rootfs.tar").read_bytes())
+    with tarfile.open(folder / "rootfs.tar") as archive, TemporaryDirectory(dir=folder) as scratch:
+        names = set(archive.getnames())
+        [busybox] = names & {"./bin/busybox", "./usr/bin/busybox"}
+        content, program = archive.extractfile(busybox), Path(scratch, "busybox")
+        assert content, "it is a regular file"
+        program.write_bytes(content.read())
+        program.chmod(0o755)
+        commands = call(f"qemu-{ARCHITECTURES[architecture]}-static", program, "--list").split()
+    with tarfile.open(fileobj=buffer, mode="a") as archive:
+        for command in commands:
+            link = tarfile.TarInfo(f"{posixpath.dirname(busybox)}/{command}")
+            link.type, link.linkname, link.mode = tarfile.SYMTYPE, "busybox", 0o777
+            if link.name not in names:
+                archive.addfile(link)
+    return buffer.getvalue()
+
+
+def _unpack_packages(base: Base, architecture: str, folder: Path) -> None:
+    folder.parent.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent) as name:
         scratch = Path(name)
-        root, made = scratch / "root", scratch / "context"
-        for package in _download(base, architecture, scratch):
+        root, made = scratch / "root", scratch / "made"
+        for package in download(base.release, architecture, base.packages, scratch):
             call("dpkg-deb", "-x", package, root)
         _furnish(root, base)
         made.mkdir()
         with tarfile.open(made / "rootfs.tar", "w") as archive:
             archive.add(root, ".")
-        (made / "Dockerfile").write_text(_DOCKERFILE)
-        made.rename(context)
+        made.rename(folder)
 
 
-def _download(base: Base, architecture: str, scratch: Path) -> list[Path]:
+def download(release: str, architecture: str, packages: Iterable[str], scratch: Path) -> list[Path]:
     """Through apt with private state: the machine's own lists and architectures stay as they are."""
     (scratch / "lists" / "partial").mkdir(parents=True)
     (scratch / "empty").mkdir()
     (scratch / "status").touch()
     keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-    (scratch / "sources.list").write_text(f"deb [signed-by={keyring}] {_mirror()} {base.release} main\n")
+    (scratch / "sources.list").write_text(f"deb [signed-by={keyring}] {_mirror()} {release} main\n")
     # Read after the machine's settings, so that its proxy applies and its hooks do not.
     (scratch / "apt.conf").write_text(
         "#clear APT::Update::Pre-Invoke;\n#clear APT::Update::Post-Invoke;\n"
@@ -63,7 +95,7 @@ def _download(base: Base, architecture: str, scratch: Path) -> list[Path]:
     }
     apt = ["apt-get", "-q", "-c", "apt.conf", *(f"-o{key}={value}" for key, value in settings.items())]
     call(*apt, "update", cwd=scratch)
-    call(*apt, "download", *base.packages, cwd=scratch)
+    call(*apt, "download", *packages, cwd=scratch)
     return sorted(scratch.glob("*.deb"))
 
 

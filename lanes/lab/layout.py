@@ -6,10 +6,9 @@ from pathlib import Path
 import msgspec
 
 from lanes.files import digest_of
-from lanes.folders import home
+from lanes.hosts.fallback import ENGINE_LINK, lab_folder
 
 ALIASES = ("windows-dev", "linux-board")
-ENGINE_LABEL = "crosslane.lab=1"
 
 
 class Lab(msgspec.Struct, frozen=True):
@@ -25,8 +24,21 @@ class Lab(msgspec.Struct, frozen=True):
         return Path("/run", self.name)
 
     @property
+    def docker_socket(self) -> Path:
+        return self.runtime / "docker.sock"
+
+    @property
     def docker_url(self) -> str:
-        return f"unix://{self.runtime}/docker.sock"
+        return f"unix://{self.docker_socket}"
+
+    @property
+    def engine_link(self) -> Path:
+        """How the lanes of a user who has no engine find this one."""
+        return self.folder / ENGINE_LINK
+
+    @property
+    def registry(self) -> Path:
+        return self.folder / "registry"
 
     @property
     def ssh_config(self) -> Path:
@@ -53,4 +65,4 @@ class Lab(msgspec.Struct, frozen=True):
 
 def find_lab() -> Lab:
     """The user's lab, up or not."""
-    return Lab(Path(os.environ.get("LANES_LAB_DIR") or home() / "lab").resolve())
+    return Lab(lab_folder())

@@ -4,22 +4,22 @@ import os
 import platform
 import shutil
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from filelock import FileLock
 
 from lanes.errors import HarnessError, UsageError
 from lanes.hosts.base import Notify
-from lanes.hosts.docker_engine import Engine
-from lanes.hosts.docker_image import build, inspect
 from lanes.lab import boxes, engine, images, services
-from lanes.lab.bases import ARCHITECTURES, BASES, Base
+from lanes.lab.bases import BASES
 from lanes.lab.layout import ALIASES, Lab
 
 # Each Debian package, and a file that shows it is there.
 PACKAGES = {
     "docker.io": "/usr/sbin/dockerd",
+    "docker-registry": "/usr/bin/docker-registry",
+    "iproute2": "/sbin/ip",
     "openssh-client": "/usr/bin/ssh-keygen",
     "openssh-server": "/usr/sbin/sshd",
     "openssh-sftp-server": "/usr/lib/openssh/sftp-server",
@@ -40,12 +40,13 @@ def up(lab: Lab, notify: Notify, install: bool = False) -> None:
             lab.folder.mkdir(parents=True, exist_ok=True)
             (lab.folder / _MARK).touch()
         lab.runtime.mkdir(mode=0o700, exist_ok=True)
-        with ThreadPoolExecutor(2 + len(BASES) * len(ARCHITECTURES)) as pool:
-            started = pool.submit(engine.start, lab)
-            parts = [started, pool.submit(boxes.start, lab)]
-            parts += [pool.submit(_image, lab, b, a, started) for b in BASES for a in ARCHITECTURES]
+        with ThreadPoolExecutor(2 + len(BASES)) as pool:
+            parts = [pool.submit(engine.start, lab), pool.submit(boxes.start, lab)]
+            parts += [pool.submit(images.publish, lab, base) for base in BASES]
             for part in parts:
                 part.result()
+        if not lab.engine_link.is_symlink():
+            lab.engine_link.symlink_to(lab.docker_socket)
         lab.ready_mark.touch()
     notify("The lab is up.")
     notify(f"  Docker: {lab.docker_url} (arm64 is emulated; the musl image is a stand-in for Alpine)")
@@ -73,7 +74,7 @@ def _turn() -> Iterator[None]:
         with FileLock("/run/lock/crosslane-lab.lock"):
             yield
     except OSError as error:
-        raise HarnessError(f"The lab failed: {error}.", "Mend that, then run the task again.") from None
+        raise HarnessError(f"The lab failed: {error}.", "Fix that, then run the task again.") from None
 
 
 def _refuse_foreign(lab: Lab) -> None:
@@ -96,16 +97,9 @@ def _require_packages(install: bool, notify: Notify) -> None:
     services.call("apt-get", "install", "--yes", "--no-install-recommends", *missing, timeout=1800)
 
 
-def _image(lab: Lab, base: Base, architecture: str, started: Future[None]) -> None:
-    context, tag = lab.folder / "bases" / f"{base.name}-{architecture}", base.tag(architecture)
-    images.prepare(base, architecture, context)
-    started.result()
-    with Engine(lab.docker_url, "the lab").client() as client:
-        if not inspect(client, tag):
-            build(client, context, tag, f"linux/{architecture}")
-
-
 def _stop(lab: Lab) -> None:
+    if lab.engine_link.is_symlink() and lab.engine_link.readlink() == lab.docker_socket:
+        lab.engine_link.unlink()
     services.stop(lab, "sshd")
     engine.stop(lab)
     if lab.runtime.exists():
@@ -114,7 +108,7 @@ def _stop(lab: Lab) -> None:
 
 def _delete(lab: Lab) -> None:
     """Only what the lab made: the user may have put something beside it since."""
-    for name in ("bases", "board", "docker", "wine"):
+    for name in ("bases", "board", "docker", "registry", "wine"):
         if (lab.folder / name).exists():
             shutil.rmtree(lab.folder / name)
     for name in ("engine.log", "sshd.log", _MARK):

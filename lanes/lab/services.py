@@ -36,13 +36,14 @@ def call(*command: str | Path, cwd: Path | None = None, timeout: float = 600) ->
         if done.returncode == 0:
             return done.stdout.decode(errors="replace")
         problem = _tail(done.stderr)
-    raise HarnessError(f"{command[0]} failed: {problem}", "Mend that, then run the task again.")
+    raise HarnessError(f"{command[0]} failed: {problem}", "Fix that, then run the task again.")
 
 
 def start(lab: Lab, service: str, script: str, ready: Callable[[], bool], *unshare: str) -> None:
     """Runs `script`, which leaves daemons in the background, and waits until they are `ready`."""
     lifeline, log = lab.lifeline(service), lab.folder / f"{service}.log"
     (lab.runtime / "lab").mkdir(exist_ok=True)
+    _script_copy(lab, service).write_text(script)
     lifeline.unlink(missing_ok=True)
     os.mkfifo(lifeline, 0o600)
     namespaces = ["unshare", "--pid", "--kill-child", "--mount-proc", *unshare]
@@ -65,6 +66,12 @@ def start(lab: Lab, service: str, script: str, ready: Callable[[], bool], *unsha
         )
 
 
+def is_current(lab: Lab, service: str, script: str) -> bool:
+    """Whether the service runs, and from this script: another release may have started it."""
+    copy = _script_copy(lab, service)
+    return lab.runs(service) and copy.exists() and copy.read_text() == script
+
+
 def stop(lab: Lab, service: str) -> None:
     with suppress(OSError):  # it is not running
         lifeline = os.open(lab.lifeline(service), os.O_WRONLY | os.O_NONBLOCK)
@@ -72,6 +79,10 @@ def stop(lab: Lab, service: str) -> None:
             stream.write(b"\n")
     if not _soon(lambda: not lab.runs(service), 60):
         raise HarnessError(f"The lab's {service} did not stop.", "Run `inv lab.down` again, or reboot.")
+
+
+def _script_copy(lab: Lab, service: str) -> Path:
+    return lab.runtime / f"{service}.script"
 
 
 def _soon(condition: Callable[[], bool], seconds: float) -> bool:

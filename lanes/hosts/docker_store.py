@@ -1,0 +1,244 @@
+"""An engine's images, by name and platform.
+
+The classic store, and Podman's, keep one platform under a name. The containerd store keeps several,
+describes the engine's own, and picks another only when a container is created.
+"""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import msgspec
+
+from lanes.documents import read_text
+from lanes.errors import HarnessError
+from lanes.files import digest_of
+from lanes.hosts.base import Notify
+from lanes.hosts.docker_engine import reason
+from lanes.hosts.docker_platform import Platform
+from lanes.hosts.docker_signals import signals_deferred
+from lanes.hosts.fallback import STAND_IN_LABEL
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+CONTAINER_LABEL = "crosslane.target"
+_SILENT_BUILD_SECONDS = 1800
+_PULL_ATTEMPTS = 3
+_DOCKERFILE = ".crosslane.Dockerfile"
+
+
+class Image(msgspec.Struct, frozen=True):
+    name: str
+    id: str  # containers are made from this, since another run may move the name to another platform
+    platform: Platform
+    stand_in: str = ""
+
+
+class PullError(HarnessError):
+    """The caller knows where the name came from, and gives the remedy."""
+
+
+class ImageStore:
+    def __init__(self, client: APIClient, notify: Notify) -> None:
+        self._client = client
+        self._notify = notify
+
+    @cached_property
+    def native(self) -> Platform:
+        return Platform.parse(self._client.version()["Arch"])
+
+    def find(self, name: str) -> Image | None:
+        from docker.errors import NotFound
+
+        try:
+            facts = self._client.inspect_image(name)  # type: ignore[no-untyped-call]
+        except NotFound:
+            return None
+        labels = (facts.get("Config") or {}).get("Labels") or {}
+        return Image(name, facts["Id"], Platform.of_image(facts), labels.get(STAND_IN_LABEL, ""))
+
+    def obtain(self, name: str, platform: Platform | None) -> Image:
+        """The image for that platform, pulled if the engine lacks it. With no platform, any will do."""
+        present = self.find(name)
+        if present and not platform:
+            return present
+        platform = platform or self.native
+        alias = own_name(name, [name, str(platform)])
+        kept = self.find(alias)
+        if image := self._variant(present, platform, platform.matches):
+            if kept and kept.id != image.id:  # the user has pulled a newer one
+                self._tag(image.id, alias)
+            return image
+        if image := self._variant(kept, platform, platform.accepts):
+            return msgspec.structs.replace(image, name=name)
+        self._notify(f"Pulling the image {name} for {platform} ...")
+        failure = ""
+        for _ in range(_PULL_ATTEMPTS):  # another run may move the name between the pull and the look
+            failure = self._pull(name, platform)
+            pulled = self.find(name)
+            image = self._variant(pulled, platform, platform.accepts)
+            if image and not failure:
+                self._tag(image.id, alias)
+            if pulled and not failure:
+                self._restore(name, present, pulled)
+            if image:
+                return image
+            if failure:
+                break
+        if other := present or pulled:
+            detail = f" Pulling that failed: {failure}" if failure else ""
+            raise PullError(
+                f"The image {name} is for {other.platform.name}, but the target needs {platform}.{detail}", ""
+            )
+        raise PullError(f"The image {name} is not on the engine and cannot be pulled: {failure}", "")
+
+    def single_platform(self, image: Image) -> str:
+        """An id that means this platform alone. The containerd store's builder would pick the engine's."""
+        if not self._keeps_platforms or self.native.matches(image.platform):
+            return image.id
+        name = own_name(image.name, [image.id, str(image.platform)])
+        if copy := self.find(name):
+            return copy.id
+        with self._container(image.id, image.platform) as container:
+            return str(self._client.commit(container, *name.split(":"))["Id"])
+
+    def build(self, folder: Path, dockerfile: str, tag: str, platform: Platform | None) -> str:
+        """Returns why it failed, if it did."""
+        from docker.auth import AuthConfig
+
+        # docker-py would call every credential helper and stop at a broken one. The bases are pulled
+        # already, so none is needed. It reads its settings again if these are empty.
+        self._client._auth_configs = AuthConfig({"auths": {"unused.invalid": {}}})  # type: ignore[attr-defined]
+        with _context(folder, dockerfile) as context:
+            return _failure(
+                lambda: self._client.build(
+                    fileobj=context,
+                    custom_context=True,
+                    tag=tag,
+                    dockerfile=_DOCKERFILE,
+                    platform=str(platform) if platform else None,
+                    rm=True,
+                    forcerm=True,
+                    decode=True,
+                    timeout=_SILENT_BUILD_SECONDS,
+                )
+            )
+
+    def untag(self, name: str) -> None:
+        from docker.errors import APIError
+
+        with suppress(APIError):  # it is in use, or gone already
+            self._client.remove_image(name, noprune=True)
+
+    @cached_property
+    def _keeps_platforms(self) -> bool:
+        status = self._client.info().get("DriverStatus") or []
+        return ["driver-type", "io.containerd.snapshotter.v1"] in status
+
+    def _variant(
+        self, image: Image | None, platform: Platform, fits: Callable[[Platform], bool]
+    ) -> Image | None:
+        from docker.errors import NotFound
+
+        if not image or platform.matches(image.platform):
+            return image
+        if not self._keeps_platforms:
+            return image if fits(image.platform) else None
+        with suppress(NotFound), self._container(image.id, platform):
+            return msgspec.structs.replace(image, platform=platform)
+        return None
+
+    @contextmanager
+    def _container(self, image: str, platform: Platform) -> Iterator[str]:
+        """One that is never started."""
+        with signals_deferred():
+            container = self._client.create_container(
+                image,
+                ["unused"],
+                labels={CONTAINER_LABEL: ""},
+                platform=str(platform),
+                use_config_proxy=False,
+            )["Id"]
+            try:
+                yield container
+            finally:
+                self._client.remove_container(container, v=True, force=True)
+
+    def _pull(self, name: str, platform: Platform) -> str:
+        login, problem = _login(name)
+        failure = _failure(
+            lambda: self._client.pull(
+                name, platform=str(platform), auth_config=login, stream=True, decode=True
+            )
+        )
+        return (
+            f"{failure}\nDocker's credential helper failed too: {problem}" if failure and problem else failure
+        )
+
+    def _restore(self, name: str, before: Image | None, pulled: Image) -> None:
+        """The name is the user's too, whose `docker run NAME` must not turn to another platform."""
+        if self._keeps_platforms or "@" in name:
+            return
+        if before and before.id != pulled.id:
+            self._tag(before.id, name)
+        elif not before and not self.native.matches(pulled.platform):
+            self.untag(name)
+
+    def _tag(self, image: str, name: str) -> None:
+        from docker.utils import parse_repository_tag
+
+        self._client.tag(image, *parse_repository_tag(name), force=True)
+
+
+def own_name(subject: str, contents: object) -> str:
+    """A name for an image that Crosslane keeps, which changes with `contents`."""
+    words = "-".join(re.findall("[a-z0-9]+", subject.partition("@")[0].lower()))
+    return f"crosslane/{words or 'image'}:{digest_of(contents)[:16]}"
+
+
+def _context(folder: Path, dockerfile: str) -> IO[bytes]:
+    """An archive of the folder, with that Dockerfile beside its own."""
+    from docker.utils.build import tar
+
+    ignore = folder / ".dockerignore"
+    lines = [line.strip() for line in read_text(ignore).splitlines()] if ignore.exists() else []
+    patterns = [line for line in lines if line and not line.startswith("#")]
+    archive: IO[bytes] = tar(str(folder), patterns, (_DOCKERFILE, dockerfile))
+    return archive
+
+
+def _login(image: str) -> tuple[dict[str, Any], str]:
+    """The user's login to the image's registry, and why its helper failed. A public image needs neither."""
+    from docker.auth import AuthConfig, load_config, resolve_repository_name
+    from docker.errors import DockerException
+
+    registry, _ = resolve_repository_name(image)
+    settings = load_config()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a missing helper, which the error repeats
+            return settings.resolve_authconfig(registry) or {}, ""
+    except (DockerException, OSError, ValueError, LookupError, TypeError) as error:
+        return AuthConfig({"auths": settings.auths}).resolve_authconfig(registry) or {}, str(error)
+
+
+def _failure(request: Callable[[], Iterable[dict[str, Any]]]) -> str:
+    """Follows a build or a pull to its end. If it fails: why, and its last lines."""
+    from docker.errors import APIError
+
+    output = ""
+    try:
+        for event in request():
+            output = (output + event.get("stream", ""))[-2000:]
+            if "error" in event:
+                lines = re.sub(r"\x1b\[\d*m", "", output).split("\n")
+                return "\n".join([event["error"], *[line for line in lines if line.strip()][-4:]])
+    except APIError as error:
+        return reason(error)
+    return ""
