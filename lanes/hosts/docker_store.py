@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import msgspec
 
@@ -107,7 +107,8 @@ class ImageStore:
         if copy := self.find(name):
             return copy.id
         with self._container(image.id, image.platform) as container:
-            return str(self._client.commit(container, *name.split(":"))["Id"])
+            repository, tag = name.split(":")
+            return str(self._client.commit(container, repository, tag)["Id"])
 
     def build(self, folder: Path, dockerfile: str, tag: str, platform: Platform | None) -> str:
         """Returns why it failed, if it did."""
@@ -210,8 +211,7 @@ def _context(folder: Path, dockerfile: str) -> IO[bytes]:
     ignore = folder / ".dockerignore"
     lines = [line.strip() for line in read_text(ignore).splitlines()] if ignore.exists() else []
     patterns = [line for line in lines if line and not line.startswith("#")]
-    archive: IO[bytes] = tar(str(folder), patterns, (_DOCKERFILE, dockerfile))
-    return archive
+    return cast("IO[bytes]", tar(folder, patterns, (_DOCKERFILE, dockerfile)))
 
 
 def _login(image: str) -> tuple[dict[str, Any], str]:
