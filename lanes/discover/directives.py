@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 
 from lanes.config import placeholders
-from lanes.config.patterns import compile_pattern
+from lanes.config.patterns import Pattern, compile_pattern
 from lanes.config.schema import MAX_SECONDS, Argv, DirectiveSettings, Environment
 from lanes.errors import UsageError
 
@@ -20,7 +20,7 @@ class Directives(msgspec.Struct, frozen=True):
     stdin: bytes = b""
     env: dict[str, str] = {}
     timeout: float | None = None
-    stderr: re.Pattern[bytes] | None = None
+    stderr: Pattern[bytes] | None = None
     live: bool = False
     serial: bool = False
     requires: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.config.patterns import compile_pattern
+from lanes.config.patterns import Pattern, compile_pattern
 from lanes.config.schema import Argv, Strings, listed
 from lanes.discover import globs
 from lanes.documents import Table, load_toml
@@ -42,7 +42,7 @@ class Companion(msgspec.Struct, frozen=True):
     variable: str
     source: str
     run: tuple[str, ...]
-    ready: re.Pattern[bytes]
+    ready: Pattern[bytes]
 
 
 class Fixture(msgspec.Struct, frozen=True):

@@ -7,9 +7,13 @@ that start with a dot. `**` is any number of folders.
 import fnmatch
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+
+from lanes.config.patterns import compile_pattern
+
+_QUICK_WILDCARDS = 3  # each further one multiplies the time that a failing match can take
 
 
 def is_glob(pattern: str) -> bool:
@@ -85,7 +89,7 @@ def names_of(case_id: str) -> list[str]:
 def matches(pattern: str, case_id: str) -> bool:
     """Whether a glob covers a case. One that names a file covers its variants too."""
     names = names_of(case_id)
-    return pattern in names or (has_wildcard(pattern) and any(map(_id_pattern(pattern).fullmatch, names)))
+    return pattern in names or (has_wildcard(pattern) and any(map(_id_matcher(pattern), names)))
 
 
 class Globs:
@@ -111,7 +115,10 @@ def unmatched(patterns: Iterable[str], case_ids: Sequence[str]) -> set[str]:
 
 
 @lru_cache(maxsize=65536)
-def _id_pattern(pattern: str) -> re.Pattern[str]:
+def _id_matcher(pattern: str) -> Callable[[str], object]:
     wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
-    return re.compile("".join(wild.get(piece) or re.escape(piece) for piece in pieces), re.DOTALL)
+    text = "".join(wild.get(piece) or re.escape(piece) for piece in pieces)
+    if sum("*" in piece for piece in pieces) > _QUICK_WILDCARDS:
+        return compile_pattern(rf"(?s)\A{text}\Z", f"The glob '{pattern}'").search
+    return re.compile(text, re.DOTALL).fullmatch

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from lanes.config.patterns import compile_pattern
+from lanes.config.patterns import Pattern, compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import RuleSettings
 from lanes.documents import Table, load_toml
@@ -20,7 +20,7 @@ class _RuleSet(Table, frozen=True):
 
 class Rule(msgspec.Struct, frozen=True):
     settings: RuleSettings
-    pattern: re.Pattern[bytes]
+    pattern: Pattern[bytes]
 
 
 def load_rules(listed: Sequence[str | RuleSettings], project: Project, key: str) -> tuple[Rule, ...]:

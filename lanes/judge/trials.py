@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
+from lanes.config.patterns import Pattern
 from lanes.judge.finding import Finding, compare
 from lanes.judge.signature import diagnostic, masked_digest
 from lanes.observation import SUCCESS, Ending, Observation, Output
@@ -29,7 +30,7 @@ class Rules(msgspec.Struct, frozen=True):
 
     exit: int | str | None = 0  # a status, a signal's name, or None for any status
     stderr: str = "auto"
-    stderr_pattern: re.Pattern[bytes] | None = None
+    stderr_pattern: Pattern[bytes] | None = None
     windows: bool = False
     stop: bool = False  # the harness ends the program once its driver is done
     check: Callable[[Observation], Finding | None] | None = None

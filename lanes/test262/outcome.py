@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from lanes.config.patterns import Pattern
 from lanes.judge.finding import Finding
 from lanes.judge.signature import diagnostic
 from lanes.observation import SUCCESS, Observation
@@ -18,8 +19,8 @@ _FAILURE = re.compile(r"Test262:AsyncTestFailure:.*")
 
 class Judge(msgspec.Struct, frozen=True):
     matter: FrontMatter
-    errors: Mapping[Phase, re.Pattern[str]]
-    refusal: re.Pattern[str] | None
+    errors: Mapping[Phase, Pattern[str]]
+    refusal: Pattern[str] | None
     imports: bool  # what a module imports is evaluated before its harness
 
     def build(self, failure: Finding) -> Finding | None:
