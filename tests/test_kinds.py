@@ -184,6 +184,30 @@ TEST(Sums, DISABLED_Old) { FAIL(); }
 struct Odd : testing::TestWithParam<int> {};
 TEST_P(Odd, Is) { EXPECT_TRUE(GetParam() % 2); }
 INSTANTIATE_TEST_SUITE_P(Some, Odd, testing::Values(1, 2));
+
+#include <cstring>
+template <class T> struct Wide : testing::Test {};
+struct Names {
+    template <class T> static std::string GetName(int i) { return i ? "std::a-b *" : "unsigned int"; }
+};
+using Types = testing::Types<unsigned, char>;
+TYPED_TEST_SUITE(Wide, Types, Names);
+TYPED_TEST(Wide, Is) { EXPECT_GT(sizeof(TypeParam), 1u); }
+struct Setting : testing::Environment {
+    void SetUp() override {
+        if (getenv("SKIP_ALL")) GTEST_SKIP() << "no device";
+        if (getenv("FAIL_ALL")) FAIL();
+    }
+};
+int main(int argc, char **argv) {
+    if (getenv("NOISE")) printf("%s", getenv("NOISE"));
+    // Stands in for a version before 1.11, which does not know this flag.
+    for (int i = 1; i < argc; i++)
+        if (strstr(argv[i], "--gtest_brief")) argv[i] = strdup("--gtest_unknown");
+    testing::InitGoogleTest(&argc, argv);
+    testing::AddGlobalTestEnvironment(new Setting);
+    return RUN_ALL_TESTS();
+}
 """
 
 
@@ -191,7 +215,7 @@ INSTANTIATE_TEST_SUITE_P(Some, Odd, testing::Values(1, 2));
 def gtest_binary(tmp_path_factory):
     need(shutil.which("g++") and Path("/usr/include/gtest").is_dir(), "g++ and libgtest-dev")
     binary = tmp_path_factory.mktemp("gtest") / "sums"
-    argv = ["g++", "-xc++", "-", "-o", binary, "-lgtest_main", "-lgtest", "-pthread"]
+    argv = ["g++", "-xc++", "-", "-o", binary, "-lgtest", "-pthread"]
     subprocess.run(argv, input=GTEST.encode(), check=True, timeout=300)
     return binary
 
@@ -204,10 +228,36 @@ def test_a_real_googletest_binary(project, gtest_binary, on):
         **dict.fromkeys(["sums#Sums.Holds", "sums#Some/Odd.Is/0"], "pass"),
         **dict.fromkeys(["sums#Sums.HoldsNot", "sums#Sums.Quits", "sums#Some/Odd.Is/1"], "diverged"),
         **dict.fromkeys(["sums#Sums.Skips", "sums#Sums.DISABLED_Old"], "skipped"),
+        "sums#Wide/unsigned int.Is": "pass",
+        "sums#Wide/std::a-b *.Is": "diverged",
     }
     with open(project.root / "lanes.toml", "a") as file:
         file.write('test_args = ["--gtest_filter=Not{test}", "--gtest_print_time=0"]')  # runs none, exits 0
     assert verdicts(project.lane(*on, "--select", "t/sums#Sums.Holds")) == {"sums#Sums.Holds": "diverged"}
+
+
+@pytest.mark.parametrize(
+    ("more", "expected", "reason"),
+    [
+        ('env = { SKIP_ALL = "1" }', {"Sums.Holds": "skipped"}, "skipped itself"),
+        ('env = { FAIL_ALL = "1" }', {"Sums.Holds": "diverged"}, "exit 1"),
+        ('env = { GTEST_BRIEF = "1" }', {"Sums.Holds": "pass"}, ""),
+        ('test_args = ["--gtest_filter={test}", "--gtest_new"]', {"Sums.Holds": "diverged"}, "does not know"),
+        (r'env = { NOISE = "Ready.\nSettings:\n  Holds\n" }', {"Sums.Holds": "pass"}, ""),
+        (
+            r'env = { NOISE = "Starting up.\n  Holds\n" }',
+            {"Sums.Holds": "pass", "Starting up.Holds": "skipped"},
+            "no test has this name",
+        ),
+        ('env = { NOISE = "No line end" }', {"No line endSums.Holds": "diverged"}, "did not report a pass"),
+    ],
+)
+def test_googletest_beyond_the_test_itself(project, gtest_binary, more, expected, reason):
+    suite(project, "unit", {"sums": ""}, f'framework = "gtest"\n{more}', '[compiler]\nrun = ["{source}"]\n')
+    shutil.copy(gtest_binary, project.root / "t/sums")
+    done = project.lane("--filter", "Holds$")
+    assert verdicts(done) == {f"sums#{name}": verdict for name, verdict in expected.items()}
+    assert any(reason in result.get("reason", "") for result in done.report["results"])
 
 
 @either_tool

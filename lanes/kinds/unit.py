@@ -14,6 +14,7 @@ from lanes.config.schema import Argv, SuiteSettings, Tool
 from lanes.discover.case import Case, Suite
 from lanes.errors import UsageError
 from lanes.judge.finding import Finding
+from lanes.kinds import googletest
 from lanes.kinds.assertion import require_placeholder
 from lanes.observation import SUCCESS, Observation
 
@@ -27,17 +28,6 @@ class UnitSettings(SuiteSettings, frozen=True):
     skipped: str = ""
 
 
-_GTEST = {
-    "list_args": ("--gtest_list_tests",),
-    # With its times printed, a test that fails twice would look flaky.
-    "test_args": ("--gtest_filter={test}", "--gtest_print_time=0", "--gtest_color=no", "--gtest_brief=0"),
-    "passed": r"\[       OK \] {test}$[\s\S]*^\[  PASSED  \] 1 test\.",
-    "skipped": r"\[  SKIPPED \] {test}$",
-}
-_GTEST_GROUP = re.compile(r"(\S+\.)(?:  # .*)?")
-_GTEST_TEST = re.compile(r"  (\S+)(?:  # .*)?")
-
-
 class Unit(Suite):
     """A case's `detail` is the name of its test, and None while it stands for the whole program."""
 
@@ -49,7 +39,8 @@ class Unit(Suite):
     def __init__(self, name: str, settings: UnitSettings, project: Project) -> None:
         if settings.framework:
             given = project.settings.suites[name]
-            settings = replace(settings, **{key: value for key, value in _GTEST.items() if key not in given})
+            defaults = {key: value for key, value in googletest.SETTINGS.items() if key not in given}
+            settings = replace(settings, **defaults)
         super().__init__(name, settings, project)
         table = f"suites.{name}"
         if settings.passed is None:
@@ -66,14 +57,20 @@ class Unit(Suite):
             raise UsageError(f"{where} needs exactly one group.", "Put the test's name in parentheses.")
 
     def prepare(self, case: Case, compiler: Tool) -> Case:
-        args = self.settings.list_args
-        if case.detail is not None:
-            args = placeholders.expand(self.settings.test_args, {"test": case.detail})
-        return replace(case, directives=replace(case.directives, args=case.directives.args + args))
+        args = self.settings.list_args if case.detail is None else self._test_args(case.detail)
+        env = case.directives.env | (googletest.ENVIRONMENT if self.settings.framework else {})
+        return replace(case, directives=replace(case.directives, args=case.directives.args + args, env=env))
+
+    def _test_args(self, name: str) -> Argv:
+        def fill(word: str) -> str:
+            is_filter = self.settings.framework and "gtest_filter=" in word
+            return placeholders.fill(word, {"test": googletest.filter_for(name) if is_filter else name})
+
+        return tuple(map(fill, self.settings.test_args))
 
     def tests(self, case: Case, listing: Observation) -> Iterable[Case]:
         for name in self._names(listing):
-            disabled = self.settings.framework and re.search(r"(?:^|[./])DISABLED_", name)
+            disabled = self.settings.framework and googletest.is_disabled(name)
             skip = "disabled in its source" if disabled else ""
             yield replace(case, id=f"{case.id}#{name}", detail=name, skip=skip)
 
@@ -89,8 +86,13 @@ class Unit(Suite):
             return Finding("skipped", "the test skipped itself")
         if says(self.settings.passed or ""):
             return None
-        reason = "the test did not report a pass"
-        return Finding("diverged", reason, "no pass", (reason,), log=said[-2000:].strip())
+        own_filter = self.settings.test_args == googletest.SETTINGS["test_args"]
+        if own_filter and binary.ending == SUCCESS and googletest.is_no_test(case.detail, said):
+            return Finding("skipped", "no test has this name: the program printed it beside its listing")
+        fact = "the test did not report a pass"
+        cause = googletest.why_no_pass(said) if self.settings.framework else ""
+        reason = f"{fact}: {cause}" if cause else fact
+        return Finding("diverged", reason, "no pass", (fact,), log=said[-2000:].strip())
 
     def _check_listing(self, listing: Observation) -> Finding | None:
         names = Counter(self._names(listing))
@@ -106,15 +108,9 @@ class Unit(Suite):
 
     def _names(self, listing: Observation) -> Iterator[str]:
         lines = _text(listing.stdout.read()).split("\n")
-        if not self.settings.framework:
-            yield from (match[1] for match in map(self._listed.search, lines) if match and match[1])
-            return
-        group = ""
-        for line in lines:
-            if match := _GTEST_GROUP.fullmatch(line):
-                group = match[1]
-            elif group and (match := _GTEST_TEST.fullmatch(line)):
-                yield group + match[1]
+        if self.settings.framework:
+            return googletest.listed_names(lines)
+        return (match[1] for match in map(self._listed.search, lines) if match and match[1])
 
 
 def _text(data: bytes) -> str:
