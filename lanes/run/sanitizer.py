@@ -83,9 +83,12 @@ class Sanitizer:
             fixed += ":detect_leaks=0"
         elif asked and asked[-1] in ("0", "no", "false"):
             self._notify("Leaks are not detected where the project sets detect_leaks=0.")
-        return {
+        options = {
             name: ":".join(filter(None, (defaults.get(name), env.get(name), fixed))) for name in _VARIABLES
         }
+        if sys.platform == "darwin":  # or malloc warns on stderr, with the pid, that ASan has taken its zone
+            options["MallocNanoZone"] = env.get("MallocNanoZone", "0")
+        return options
 
     def inspect(self, seen: Observation, folder: str, expected: Observation | None) -> Observation:
         """Text that looks like a report is the program's own where `expected` has it too."""
