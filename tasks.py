@@ -12,19 +12,33 @@ from lanes.tasks import ns
 ROOT = os.path.dirname(os.path.abspath(__file__))
 
 
+def _install_extra(name: str) -> None:
+    from scripts.install import install_extra
+
+    install_extra(name)
+
+
 def _python(*commands: list[str]) -> None:
     import subprocess
 
+    _install_extra("dev")
     statuses = [subprocess.call([sys.executable, "-m", *command], cwd=ROOT) for command in commands]
     if any(statuses):
         raise Exit(code=1)
 
 
-@task(auto_shortflags=False, help={"only": "More arguments for pytest, such as a file or '-k name'."})
-def test(context: Context, only: str = "") -> None:
+@task(
+    auto_shortflags=False,
+    help={
+        "only": "More arguments for pytest, such as a file or '-k name'.",
+        "quick": "Leave out the slow tests, and those that need the lab, a browser, a cluster or zig.",
+    },
+)
+def test(context: Context, only: str = "", quick: bool = False) -> None:
     """Run the tests. Those that need the lab say so when it is down."""
     workers = min((os.cpu_count() or 1) + 1, 4)  # one to spare, since many tests wait for a deadline
-    _python(["pytest", f"--numprocesses={workers}", "--dist=worksteal", *shlex.split(only)])
+    selection = ["-m", "quick"] if quick else []
+    _python(["pytest", f"--numprocesses={workers}", "--dist=worksteal", *selection, *shlex.split(only)])
 
 
 @task
@@ -45,4 +59,6 @@ for collection, own in ((ns, test), (ns, lint), (ns.collections["bench"], speed)
 if __name__ == "__main__":
     from lanes.cli import main
 
+    if any(word.partition("=")[0] == "--scheduler" for word in sys.argv):
+        _install_extra("cluster")
     main(tasks=ns, binary="./inv")

@@ -6,7 +6,7 @@ import hypothesis
 import pytest
 
 pytest.register_assert_rewrite("workspace")
-pytest_plugins = ["lab_fixtures", "workspace"]
+pytest_plugins = ["derived_markers", "lab_fixtures", "workspace"]
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100

@@ -153,6 +153,7 @@ def test_doctor_proves_a_box(project, lab, alias):
     assert (done.status, done.stdout.count("\nok  ") + done.stdout.startswith("ok  ")) == (0, 5), done.said
 
 
+@pytest.mark.zig
 def test_doctor_catches_a_pipe_that_changes_bytes(monkeypatch):
     from lanes.doctor.box import proofs
     from lanes.hosts.local import LocalHost, ProcessPipe
@@ -164,6 +165,7 @@ def test_doctor_catches_a_pipe_that_changes_bytes(monkeypatch):
     assert held == [True, False, True, True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed_outside_the_checkout(tmp_path, source):
     def run(*words, cwd=tmp_path):

@@ -199,6 +199,17 @@ def test_a_leak_check_that_fails_is_an_error(tmp_path):
         )
 
 
+@pytest.mark.parametrize(
+    ("system", "env", "expected"),
+    [("darwin", {}, "0"), ("darwin", {"MallocNanoZone": "1"}, "1"), ("linux", {}, None)],
+)
+def test_the_nano_zone_is_off_on_macos(monkeypatch, system, env, expected):
+    sanitizer = Sanitizer(LaneSettings(), "", print)
+    monkeypatch.setattr(sys, "platform", system)
+    assert sanitizer.options("/work", env, None).get("MallocNanoZone") == expected
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("end", [b"\n", b""])
 def test_memory_does_not_grow_with_stderr(tmp_path, end):
     stderr = Output()
