@@ -14,6 +14,7 @@ from statistics import median
 import fabric
 import paramiko
 
+from benchmarks.startup import first_verdict, fresh_clone
 from benchmarks.trivial import JOBS, built_cases, cases_from_source, cost, lane
 from lanes.folders import DATA
 from lanes.lab.layout import find_lab
@@ -152,7 +153,10 @@ def output(root: Path) -> Figures:
     return figures
 
 
-BENCHMARKS = {one.__name__: one for one in (local, docker, windows, cache, listing, scale, output)}
+BENCHMARKS = {
+    one.__name__: one
+    for one in (local, docker, windows, cache, listing, scale, output, first_verdict, fresh_clone)
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:

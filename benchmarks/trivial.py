@@ -39,6 +39,7 @@ files = "corpus/*.case"
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def cost(*argv: object, cwd: Path, env: dict[str, str] | None = None) -> Cost:
@@ -50,7 +51,7 @@ def cost(*argv: object, cwd: Path, env: dict[str, str] | None = None) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"{words} exited {process.returncode}")
-    return Cost(time.perf_counter() - began, usage.ru_maxrss / 1024)
+    return Cost(time.perf_counter() - began, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def lane(root: Path, *words: object, cache: str = "cache") -> Cost:
