@@ -1,5 +1,6 @@
 """The SSH host, against the lab's sshd."""
 
+import itertools
 import os
 import shutil
 import socket
@@ -26,7 +27,7 @@ from lab_fixtures import (
 from lanes.errors import HarnessError, UsageError
 from lanes.hosts import ssh_session
 from lanes.hosts.ssh import SshHost, probe_os_arch, ssh_description
-from lanes.hosts.ssh_config import resolve
+from lanes.hosts.ssh_config import fallback_config, resolve
 from lanes.targets import load_targets
 
 TARGETS = load_targets()
@@ -100,13 +101,13 @@ def logs_in(alias="box"):
 def test_a_linux_board(lab):
     host = SshHost("linux-board", LINUX, print)
     assert run_through(host.connect(), "/bin/sh", "-c", "exit 7").ending.code == 7
-    assert (host.identity.lab, host.identity.emulation) == (True, "")
+    assert host.identity.lab
 
 
 def test_a_windows_box(lab):
     host = SshHost("windows-dev", WINDOWS, print)
     assert run_through(host.connect(), "cmd", "/c", "exit", "300").ending.code == 300
-    assert host.identity.emulation == "Wine"
+    assert host.identity.lab
     assert probe_os_arch("windows-dev") == ("windows", "x86_64")
 
 
@@ -138,6 +139,29 @@ def test_the_runner_is_uploaded_once_and_again_when_damaged(lab, fake_runner):
     assert stored.read_bytes() == content
     assert list(stored.parent.glob(f"{stored.name}*")) == [stored]
     stored.unlink()
+
+
+@pytest.mark.parametrize("refusals", [2, 100])
+def test_the_upload_waits_for_a_virus_scanner_but_not_for_ever(lab, fake_runner, monkeypatch, refusals):
+    content = ECHO + f"# {os.getpid()} {refusals}".encode()
+    stored = lab.folder / "board" / ".crosslane" / f"runner-{fake_runner(content).digest[:16]}"
+    rename, tries = paramiko.SFTPClient.posix_rename, itertools.count()
+
+    def held(sftp, old, new):
+        if next(tries) < refusals:
+            raise PermissionError("Permission denied")
+        rename(sftp, old, new)
+
+    monkeypatch.setattr(paramiko.SFTPClient, "posix_rename", held)
+    monkeypatch.setattr("lanes.hosts.ssh._RENAME_DELAYS", [0.01] * 3)
+    host = SshHost("linux-board", LINUX, print)
+    if refusals == 2:
+        assert_echoes(host.connect())
+        stored.unlink()
+    else:
+        with pytest.raises(HarnessError, match=r"cannot be renamed .*virus scanner"):
+            host.connect()
+    assert not list(stored.parent.glob(f"{stored.name}*"))
 
 
 def test_no_packet_follows_the_close_of_its_channel(lab, fake_runner, monkeypatch):
@@ -320,6 +344,10 @@ def test_the_lab_lends_an_alias_only_to_a_user_without_it(user, fake_runner):
     for line in ("HostName 127.0.0.1", "User me", "Port 2222"):
         user.configure(f"Host windows-dev\n{line}")
         assert not resolve("windows-dev").borrowed
+
+
+def test_the_lab_writes_the_fallback_config(lab):
+    assert fallback_config() == lab.ssh_config
 
 
 @pytest.fixture

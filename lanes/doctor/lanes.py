@@ -1,4 +1,4 @@
-"""Tries what each lane does before its first case, and says how to mend what fails."""
+"""Tries what each lane does before its first case, and says how to fix what fails."""
 
 from contextlib import closing
 

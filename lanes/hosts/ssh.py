@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from lanes.hosts.ssh_session import Session
 
 FOLDER = ".crosslane"
+# A bare `cmd` would keep the closing quote that Win32-OpenSSH puts after the command. `cmd.exe` does not.
+_WINDOWS_PROBE = "cmd.exe /c set PROCESSOR_ARCHITECTURE"
+_RENAME_DELAYS = (0.1, 0.2, 0.4, 0.8, 1.5, 3, 4)  # seconds
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
@@ -39,8 +43,7 @@ class SshHost:
         box = resolve(self._alias)
         if box.borrowed and not self.identity.lab:
             self._notify(f"Your ssh config has no '{self._alias}', so this run uses the lab's.")
-        emulation = "Wine" if box.lab_login == "windows-dev" else ""
-        self.identity = HostIdentity("ssh", self._alias, emulation=emulation, lab=bool(box.lab_login))
+        self.identity = HostIdentity("ssh", self._alias, lab=box.in_lab)
         session = Session(box)
         try:
             runner = runner_binary(self._target, self._notify)
@@ -79,10 +82,15 @@ def start_command(name: str) -> str:
     return f'{FOLDER}"/"{name} --store {FOLDER}/store'
 
 
+def batch_file_command(path: str) -> str:
+    """Runs a batch file on a Windows box, whether its shell is cmd or PowerShell."""
+    return 'cmd.exe /c "{}"'.format(path.replace("/", "\\"))
+
+
 def ssh_description(alias: str) -> str:
     """Logs in, and says where."""
     with closing(_session(box := resolve(alias))):
-        return f"{box}, in the lab" if box.lab_login else str(box)
+        return f"{box}, in the lab" if box.in_lab else str(box)
 
 
 def probe_os_arch(alias: str) -> tuple[str, str]:
@@ -106,7 +114,7 @@ def _probe(session: Session) -> tuple[str, str]:
         return "linux", found[1]
     # A Cygwin or MSYS shell has uname, and would take /c for a path.
     found = re.search(r"_NT\S* (\w+)", uname) or re.search(
-        r"PROCESSOR_ARCHITECTURE=(\w+)", ask("cmd /c set PROCESSOR_ARCHITECTURE")
+        r"PROCESSOR_ARCHITECTURE=(\w+)", ask(_WINDOWS_PROBE)
     )
     if not found:
         raise HarnessError(
@@ -137,10 +145,27 @@ def _upload(sftp: SFTPClient, path: str, content: bytes) -> None:
             stream.write(content)
         if not path.endswith(".exe"):
             sftp.chmod(partial, 0o700)
-        with suppress(OSError):  # Windows locks the same file if another run has just put it there
-            sftp.posix_rename(partial, path)
+        _rename(sftp, partial, path, content)
     finally:
         with suppress(OSError):
             sftp.remove(partial)
     if not _holds(sftp, path, content):
         raise OSError("the copy is missing or differs (a full disk, or a virus scanner?)")
+
+
+def _rename(sftp: SFTPClient, partial: str, path: str, content: bytes) -> None:
+    """Keeps trying for a while, since a virus scanner holds a new program until it has read it."""
+    for delay in (0, *_RENAME_DELAYS):
+        time.sleep(delay)
+        try:
+            sftp.posix_rename(partial, path)
+        except FileNotFoundError:  # a scanner has removed it
+            return
+        except OSError:
+            # Windows also locks the same runner if another run has just put it there.
+            with suppress(OSError):
+                if _holds(sftp, path, content):
+                    return
+        else:
+            return
+    raise OSError("the copy cannot be renamed (is a virus scanner holding it?)")

@@ -1,4 +1,4 @@
-"""Resolves an alias by asking ssh itself, with a running lab as the last resort."""
+"""Resolves an alias by asking ssh itself, with a fallback config as the last resort."""
 
 import getpass
 import os
@@ -10,8 +10,10 @@ from pathlib import Path
 import msgspec
 
 from lanes.errors import HarnessError, UsageError
-from lanes.lab.layout import ALIASES, find_lab
+from lanes.files import digest_of
+from lanes.hosts.fallback import lab_folder
 
+_FALLBACK_ALIASES = ("windows-dev", "linux-board")
 _CONTACT_SECONDS = 15
 _TELLING = ("hostname", "port", "user", "identityfile", "hostkeyalias", "proxyjump", "proxycommand")
 
@@ -22,7 +24,7 @@ class Box(msgspec.Struct, frozen=True):
     alias: str
     config: str  # the file for `ssh -F`, or empty for the user's own
     options: dict[str, list[str]]
-    borrowed: bool = False  # the user has no such alias, and the lab has
+    borrowed: bool = False  # the user has no such alias, and the fallback config has
 
     def __str__(self) -> str:
         return f"{self.alias} ({self.option('user')}@{self.option('hostname')}:{self.port})"
@@ -44,10 +46,9 @@ class Box(msgspec.Struct, frozen=True):
         return [self.path(file) for file in self.options.get("identityfile", []) if file != "none"]
 
     @property
-    def lab_login(self) -> str:
-        """Which of the lab's boxes this is, by whatever name it was reached. Its key decides."""
-        keys = find_lab().ssh_config.parent
-        return next((file.name for file in self.identity_files if file.parent == keys), "")
+    def in_lab(self) -> bool:
+        """Whether it logs in with a key from beside the fallback config, by whatever name it was reached."""
+        return any(file.parent == fallback_config().parent for file in self.identity_files)
 
     def expand(self, text: str) -> str:
         """Fills in ssh's tokens, which `ssh -G` leaves in some options."""
@@ -78,20 +79,25 @@ class Box(msgspec.Struct, frozen=True):
         return Box(last, self.config, _ask(destination, self.config, *(["-J", earlier] if earlier else [])))
 
 
+def fallback_config() -> Path:
+    """An ordinary ssh config, for users whose own lacks a default alias. `inv lab.up` writes one there."""
+    return Path("/run", f"crosslane-lab-{digest_of(os.fsencode(lab_folder()))[:12]}", "ssh", "config")
+
+
 def resolve(alias: str) -> Box:
     # An alias can end up in a ProxyCommand, which a shell runs.
     if not re.fullmatch(r"[\w.\[][\w.@:/%+\[\]-]*", alias):
         raise UsageError(f"{alias!r} is not an SSH alias.", "Give a Host of your ssh config, or USER@HOST.")
     config = os.environ.get("LANES_SSH_CONFIG", "")
-    if alias not in ALIASES or _defines(config, alias):
+    if alias not in _FALLBACK_ALIASES or _defines(config, alias):
         return Box(alias, config, _ask(alias, config))
-    lab = find_lab()
-    if not lab.serves("sshd"):
+    fallback = str(fallback_config())
+    if not os.path.exists(fallback):
         raise HarnessError(
             f"The SSH alias '{alias}' is not defined.",
             f"Add `Host {alias}` to {config or '~/.ssh/config'}, name a box by --host, or run `inv lab.up`.",
         )
-    return Box(alias, str(lab.ssh_config), _ask(alias, str(lab.ssh_config)), borrowed=True)
+    return Box(alias, fallback, _ask(alias, fallback), borrowed=True)
 
 
 def run_openssh(*command: str) -> subprocess.CompletedProcess[bytes]:
@@ -116,7 +122,7 @@ def _ask(destination: str, config: str, *flags: str) -> dict[str, list[str]]:
     if done.returncode != 0:
         raise UsageError(
             f"ssh cannot resolve '{destination}': {done.stderr.decode(errors='replace').strip()}",
-            f"Mend {config or '~/.ssh/config'}.",
+            f"Fix {config or '~/.ssh/config'}.",
         )
     options: dict[str, list[str]] = {}
     for line in done.stdout.splitlines():

@@ -2,9 +2,14 @@
 
 import shutil
 import socket
+from pathlib import Path
 
+from lanes.files import digest_of
 from lanes.lab import services
 from lanes.lab.layout import ALIASES, Lab
+from lanes.zig import zig_path
+
+_WINDOWS_LOGIN = Path(__file__).with_name("windows_login.c")
 
 # Debian's Wine has no preloader to reserve Windows' fixed addresses. Now and then the kernel's randomized
 # heap lands on one, and the program dies before it starts.
@@ -40,10 +45,7 @@ _LOGINS = {
     "windows-dev": f"""{_WINE}
 cd "$WINEPREFIX/drive_c/users/lab" || exit
 {_SFTP}
-if [ -z "$SSH_ORIGINAL_COMMAND" ]; then exec $wine cmd; fi
-# Through a file, since Wine would put a backslash before each quote in an argument.
-printf '@echo off\\r\\n%s\\r\\n' "$SSH_ORIGINAL_COMMAND" >/run/wine/$$.cmd
-exec $wine cmd /c "Z:\\\\run\\\\wine\\\\$$.cmd"
+exec $wine /run/ssh/login.exe
 """,
     "linux-board": f"""
 cd || exit
@@ -82,7 +84,11 @@ Host {alias}
 
 
 def start(lab: Lab) -> None:
-    if lab.runs("sshd") and (lab.folder / "wine" / "complete").exists() and lab.ssh_config.exists():
+    """Restarts an sshd that another version of Crosslane set up."""
+    version = digest_of([_SCRIPT, _LOGINS, _SERVER, _CLIENT, _WINDOWS_LOGIN.read_text()])
+    mark = lab.ssh_config.with_name(f"version-{version[:16]}")
+    needed = (mark, lab.ssh_config, lab.folder / "wine" / "complete")
+    if lab.runs("sshd") and all(path.exists() for path in needed):
         return
     services.stop(lab, "sshd")
     with socket.create_server(("127.0.0.1", 0)) as vacant:
@@ -90,12 +96,14 @@ def start(lab: Lab) -> None:
     _configure(lab, port)
     log = lab.folder / "sshd.log"
     services.start(lab, "sshd", _SCRIPT, lambda: b"Server listening" in log.read_bytes())
+    mark.touch()
 
 
 def _configure(lab: Lab, port: int) -> None:
     folder = lab.ssh_config.parent
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
+    _compile_windows_login(folder / "login.exe")
     keys = {}
     for name in ("host", *ALIASES):
         services.call("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", folder / name)
@@ -111,3 +119,12 @@ def _configure(lab: Lab, port: int) -> None:
     }
     for name, text in files.items():
         (folder / name).write_text(text)
+
+
+def _compile_windows_login(output: Path) -> None:
+    headers = zig_path().parent / "lib" / "libc" / "include" / "any-windows-any"
+    flags = ["-target", "x86_64-windows-gnu", "-O2", "-s", "-nostdlib", "-fno-stack-protector"]
+    link = ["-lkernel32", "-Wl,--entry=start", "-Wl,--subsystem,console"]
+    services.call(
+        zig_path(), "cc", *flags, "-isystem", headers, _WINDOWS_LOGIN, *link, "-o", output, cwd=output.parent
+    )

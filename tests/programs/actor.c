@@ -9,6 +9,7 @@
 
 #ifdef _WIN32
 #include <windows.h>
+#include <winternl.h>
 #define mkdir(path, mode) mkdir(path)
 
 static char *utf8(const wchar_t *wide) {
@@ -54,7 +55,37 @@ static void edit(const char *path) {
     CloseHandle(file);
 }
 
-static int system_verb(const char *verb, char ***rest) { return 0; }
+// As a virus scanner does: nothing else can open, replace or remove the file until this process ends.
+static int hold(const char *path) {
+    return CreateFileA(path, GENERIC_READ, 0, NULL, OPEN_EXISTING, 0, NULL) != INVALID_HANDLE_VALUE;
+}
+
+// The same, but others can still read the file.
+static int hold_name(const char *path) {
+    return CreateFileA(path, GENERIC_READ, FILE_SHARE_READ, NULL, OPEN_EXISTING, 0, NULL) != INVALID_HANDLE_VALUE;
+}
+
+static int print_parent_command_line(void) {
+    PROCESS_BASIC_INFORMATION process;
+    PEB block;
+    RTL_USER_PROCESS_PARAMETERS parameters;
+    static wchar_t line[32768];
+    NtQueryInformationProcess(GetCurrentProcess(), ProcessBasicInformation, &process, sizeof process, NULL);
+    HANDLE parent = OpenProcess(PROCESS_ALL_ACCESS, FALSE, (DWORD)process.InheritedFromUniqueProcessId);
+    return !NtQueryInformationProcess(parent, ProcessBasicInformation, &process, sizeof process, NULL) &&
+           ReadProcessMemory(parent, process.PebBaseAddress, &block, sizeof block, NULL) &&
+           ReadProcessMemory(parent, block.ProcessParameters, &parameters, sizeof parameters, NULL) &&
+           ReadProcessMemory(parent, parameters.CommandLine.Buffer, line, parameters.CommandLine.Length, NULL) &&
+           fputs(utf8(line), stdout) >= 0;
+}
+
+static int system_verb(const char *verb, char ***rest) {
+    char **next = *rest;
+    if (!strcmp(verb, "parent-line")) return print_parent_command_line();
+    if (!strcmp(verb, "hold")) return *rest += 1, hold(next[0]);
+    if (!strcmp(verb, "hold-name")) return *rest += 1, hold_name(next[0]);
+    return 0;
+}
 #else
 #include <sys/resource.h>
 #include <sys/wait.h>
