@@ -49,7 +49,8 @@ def test_machine_matches_the_target(rig, any_host):
     assert (machine.os, machine.arch, machine.libc) == (target.os, target.arch, target.libc)
     assert machine.cpus > 0
     assert re.fullmatch(r"[^\\]*/cl-[0-9a-f]{8}", machine.root)
-    assert set(machine.env) == ({"PATH", "SystemRoot", "ComSpec", "PATHEXT"} if rig.windows else {"PATH"})
+    on_windows = {"PATH", "SystemRoot", "ComSpec", "PATHEXT", "SystemDrive", "windir", "ProgramData"}
+    assert set(machine.env) == (on_windows if rig.windows else {"PATH"})
     assert machine.emulation.startswith("Wine ") == rig.windows
 
 

@@ -10,11 +10,12 @@ import msgspec
 from lanes.errors import HarnessError
 from lanes.observation import Change, Observation
 from lanes.runner.frames import Kind, decode_fields, encode_fields, encode_frame
-from lanes.runner.link import Link
+from lanes.runner.link import Link, Reply
 from lanes.runner.pipe import Pipe
 from lanes.runner.process import Command, Process, observe
 from lanes.runner.tree import Tree
 from lanes.runner.uploads import Uploads
+from lanes.runner.wine import check_for_gaps
 
 __all__ = ["Command", "Connection", "Machine", "Process", "Tree"]
 
@@ -33,7 +34,7 @@ class Machine(msgspec.Struct, frozen=True):
     emulation: str
     cpus: int
     root: str  # the runner's private folder, removed when it ends
-    env: dict[str, str]  # PATH, and on Windows SystemRoot, ComSpec and PATHEXT
+    env: dict[str, str]  # PATH, and on Windows the variables that programs there rely on
 
 
 class Connection:
@@ -113,7 +114,7 @@ class Connection:
 
     def locate(self, name: str, env: dict[str, str], *, digest: bool = False) -> tuple[str, str] | None:
         """The program that `start` would run, and its SHA-256 if asked. Relative paths start at the root."""
-        request = self._request(self.machine.root, [name, "1" if digest else "0", *_variables(env)])
+        request = self._request(self.machine.root, [name, "1" if digest else "0", *self._variables(env)])
         fields = self._link.ask(Kind.LOCATE, request).wait()
         return (fields[0], fields[1]) if fields else None
 
@@ -129,18 +130,34 @@ class Connection:
             reply.progress.wait_for(lambda: reply.started or reply.ended)
         if not reply.started:
             reply.wait()
-        return Process(self._link, reply)
+        return Process(self._link, reply, self._observe)
 
     def run(self, command: Command) -> Observation:
-        return observe(self._link, self._link.ask(Kind.START, self._order(command)))
+        return self._observe(self._link.ask(Kind.START, self._order(command)))
 
     def lead(self, command: Command) -> Callable[[], Observation]:
         """Runs it ahead of this thread's next request, in the same round trip. Call the result after that."""
-        return partial(observe, self._link, self._link.enlist(Kind.LEAD, self._order(command)))
+        return partial(self._observe, self._link.enlist(Kind.LEAD, self._order(command)))
 
     def close(self) -> None:
         """The runner kills what still runs, and removes its root."""
         self._link.close()
+
+    def _observe(self, reply: Reply) -> Observation:
+        seen = observe(self._link, reply)
+        if self.machine.emulation.startswith("Wine"):
+            # With the loader's exit code, the ending's detail lists the DLLs that it did not find.
+            missing = reply.wait()[2].split("/")[:-1] if seen.ending.kind == "not-started" else []
+            check_for_gaps(self.machine.emulation, seen, missing, self._has_system_dll)
+        return seen
+
+    def _has_system_dll(self, name: str) -> bool:
+        return self.locate(f"{self.machine.env['SystemRoot']}/system32/{name}", {}) is not None
+
+    def _variables(self, env: dict[str, str]) -> list[str]:
+        if self.machine.os == "windows":  # where `Path` replaces an earlier `PATH`
+            env = dict({name.upper(): (name, value) for name, value in env.items()}.values())
+        return [str(len(env)), *map("=".join, env.items())]
 
     def _order(self, command: Command, *, watched: bool = False) -> bytes:
         fields = [
@@ -150,7 +167,7 @@ class Connection:
             str(max(command.output_limit, 0)),
             str(len(command.argv)),
             *command.argv,
-            *_variables(command.env),
+            *self._variables(command.env),
         ]
         return self._request(command.directory, fields) + command.stdin
 
@@ -173,7 +190,3 @@ class Connection:
             return Machine(system, arch, libc, distribution, emulation, int(cpus), root, env)
         except ValueError:
             raise self._link.lose("The runner's greeting is damaged.") from None
-
-
-def _variables(env: dict[str, str]) -> list[str]:
-    return [str(len(env)), *map("=".join, env.items())]

@@ -1,6 +1,7 @@
 """A command, and the process that a runner made of it."""
 
 import re
+from collections.abc import Callable
 
 import msgspec
 
@@ -62,12 +63,13 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
 class Process:
     """A running command. Any thread may call any method, more than once."""
 
-    def __init__(self, link: Link, reply: Reply) -> None:
+    def __init__(self, link: Link, reply: Reply, observe: Callable[[Reply], Observation]) -> None:
         self._link = link
+        self._observe = observe
         self._reply = reply
 
     def wait(self) -> Observation:
-        return observe(self._link, self._reply)
+        return self._observe(self._reply)
 
     def stop(self) -> None:
         """Kills its tree, and returns once that is dead. An ending that it came to by itself stands."""

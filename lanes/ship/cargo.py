@@ -20,7 +20,9 @@ from lanes.targets import Target
 
 # What Windows forbids in a name: some characters, a last dot or space, and the names of devices.
 _NOT_ON_WINDOWS = re.compile(
-    r'[<>:"\\|?*\x00-\x1f]|[. ](?=/|$)|(?<![^/])(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:[./]|$)).', re.IGNORECASE
+    r'[<>:"\\|?*\x00-\x1f]|[. ](?=/|$)'
+    r"|(?<![^/])(?=(?:con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]) *(?:[./]|$)).",
+    re.IGNORECASE,
 )
 
 
@@ -36,7 +38,9 @@ class Shelf:
         self._trees: dict[str, Tree] = {}
 
     def path(self, home: str, file: File) -> str:
-        path = posixpath.normpath(f"{home}/{file.path}")
+        return self.escaped(posixpath.normpath(f"{home}/{file.path}"))
+
+    def escaped(self, path: str) -> str:
         return _NOT_ON_WINDOWS.sub(lambda match: f"%{ord(match[0]):02X}", path) if self.windows else path
 
     def copies(self, home: str, files: Iterable[File]) -> list[File]:
@@ -59,7 +63,7 @@ class Cargo:
         self._shelf = shelf
         self._files = files
         above = max(shelf.climb, climb(file.path for file in files))
-        self.home = "/".join(("work", *shelf.root.parts[len(shelf.root.parts) - above :]))
+        self.home = shelf.escaped("/".join(("work", *shelf.root.parts[len(shelf.root.parts) - above :])))
         self._own = self.copies(files)
         self._in_place: Tree | None = None
 

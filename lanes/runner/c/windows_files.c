@@ -21,12 +21,21 @@ static void release(wchar_t **wide) {
 
 static HANDLE open_as(const char *path, DWORD access, DWORD creation, DWORD flags) {
     NATIVE(wide, path);
-    return CreateFileW(wide, access, SHARE_ALL, NULL, creation, flags, NULL);
+    for (int waited = 0;;) {
+        HANDLE file = CreateFileW(wide, access, SHARE_ALL, NULL, creation, flags, NULL);
+        if (file != NO_HANDLE || GetLastError() != ERROR_SHARING_VIOLATION || !pause_for_scanner(&waited))
+            return file;
+    }
 }
 
 static DWORD attributes_of(const char *path) {
     NATIVE(wide, path);
     return GetFileAttributesW(wide);
+}
+
+static bool has_attribute(const char *path, DWORD mask) {
+    DWORD attributes = attributes_of(path);
+    return attributes != INVALID_FILE_ATTRIBUTES && attributes & mask;
 }
 
 static bool was_missing(void) {
@@ -73,11 +82,7 @@ bool status_of(const char *path, Status *status) {
     return true;
 }
 
-bool is_folder(const char *path) {
-    DWORD attributes = attributes_of(path);
-    return attributes != INVALID_FILE_ATTRIBUTES && attributes & FILE_ATTRIBUTE_DIRECTORY;
-}
-
+bool is_folder(const char *path) { return has_attribute(path, FILE_ATTRIBUTE_DIRECTORY); }
 bool is_program(const char *path) { return !(attributes_of(path) & FILE_ATTRIBUTE_DIRECTORY); }
 uint64_t folder_mode(bool private) { return (void)private, 0; }
 
@@ -129,7 +134,16 @@ bool remove_entry(const char *path, Kind kind) {
 bool move(const char *from, const char *to) {
     NATIVE(source, from);
     NATIVE(destination, to);
-    return MoveFileExW(source, destination, MOVEFILE_REPLACE_EXISTING) || fail_os("replace", to);
+    for (int waited = 0; !MoveFileExW(source, destination, MOVEFILE_REPLACE_EXISTING);) {
+        DWORD error = GetLastError();
+        // Access is denied to a file that is held, but also for good where a folder or a read-only file
+        // is in the way. A folder moves only within remove_tree, which tries again by itself.
+        bool held = (error == ERROR_ACCESS_DENIED || error == ERROR_SHARING_VIOLATION) &&
+                    !has_attribute(to, FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY) &&
+                    !is_folder(from);
+        if (!held || !pause_for_scanner(&waited)) return SetLastError(error), fail_os("replace", to);
+    }
+    return true;
 }
 
 char *link_target(const char *path) {

@@ -2,7 +2,7 @@
 #include "windows_text.h"
 #include <strings.h>
 
-enum { KILLED = 0x4B494C4C, PATIENCE_MS = 3000 };
+enum { KILLED = 0x4B494C4C, PATIENCE_MS = 3000, LONGEST_DIRECTORY = MAX_PATH - 2 };
 
 typedef struct {
     HANDLE pipe; // NULL once it is closed.
@@ -13,6 +13,7 @@ typedef struct {
 
 struct Child {
     Child *next;
+    const Command *command;
     HANDLE job, process;
     Stream streams[3];
     const char *input;
@@ -147,11 +148,23 @@ static bool arguments_stay_text(const Command *command) {
     return true;
 }
 
+// No prefix lifts this limit. Wine's is another, and a case should not come to depend on that.
+static bool directory_fits(const char *directory) {
+    wchar_t *wide = widen(directory);
+    size_t length = wcslen(wide);
+    free(wide);
+    return length <= LONGEST_DIRECTORY ||
+           fail("Windows starts no program in a folder whose path has over %d characters; "
+                "shorten the box's TEMP or the project's path: %.600s",
+                LONGEST_DIRECTORY, directory);
+}
+
 Child *child_start(const Command *command, Ending *ending) {
-    if (!arguments_stay_text(command)) return NULL;
+    if (!arguments_stay_text(command) || !directory_fits(command->directory)) return NULL;
     if (!is_folder(command->directory))
         return fail("cannot enter %s: no such folder", command->directory), NULL;
     Child *child = allocate(sizeof *child);
+    child->command = command;
     child->input = command->input, child->input_left = command->input_size;
     DWORD error = (child->job = make_job()) ? 0 : GetLastError();
     lock(&guard);
@@ -160,7 +173,17 @@ Child *child_start(const Command *command, Ending *ending) {
     HANDLE ends[3] = {NO_HANDLE, NO_HANDLE, NO_HANDLE};
     for (int i = 0; i < 3 && !error; i++)
         if ((ends[i] = open_stream(&child->streams[i], i > 0)) == NO_HANDLE) error = GetLastError();
-    bool refused = !error && is_refusal(error = create(child, command, ends)) && !child->process;
+    bool refused = false;
+    if (!error) {
+        int waited = 0;
+        do error = create(child, command, ends);
+        while (error == ERROR_SHARING_VIOLATION && !child->process && pause_for_scanner(&waited));
+        // Wine cuts a program's path at MAX_PATH, and then cannot find it.
+        if (error == ERROR_FILE_NOT_FOUND && strlen(command->program) >= MAX_PATH &&
+            is_program(command->program))
+            error = ERROR_FILENAME_EXCED_RANGE;
+        refused = is_refusal(error) && !child->process;
+    }
     for (int i = 0; i < 3; i++)
         if (ends[i] != NO_HANDLE) CloseHandle(ends[i]);
     if (!error) return child;
@@ -237,6 +260,8 @@ void child_finish(Child *child, Ending *ending) {
     bool known = GetExitCodeProcess(child->process, &code) || fail_os("get the exit code of", "the program");
     ending->kind = !known ? NULL : child->killed && code == KILLED ? "killed" : "exit";
     ending->code = code;
+    if (code == STATUS_DLL_NOT_FOUND)
+        list_missing_dlls(child->command, ending->detail, sizeof ending->detail);
     release(child);
 }
 

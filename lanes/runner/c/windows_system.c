@@ -42,7 +42,8 @@ void describe_machine(Buffer *fields) {
     add_field(fields, name);
     add_field(fields, emulator);
     free(name), free(emulator);
-    static const char *const names[] = {"PATH", "SystemRoot", "ComSpec", "PATHEXT"};
+    static const char *const names[] = {"PATH",        "SystemRoot", "ComSpec",    "PATHEXT",
+                                        "SystemDrive", "windir",     "ProgramData"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         static wchar_t wide_value[32768];
         wchar_t *wide_name = widen(names[i]);
@@ -78,6 +79,14 @@ int64_t wall_nanoseconds(void) {
     FILETIME now;
     GetSystemTimeAsFileTime(&now);
     return since_1970((int64_t)now.dwHighDateTime << 32 | now.dwLowDateTime);
+}
+
+bool pause_for_scanner(int *waited_ms) {
+    if (*waited_ms >= SCANNER_MS || leaving) return false;
+    int delay = *waited_ms < 250 ? *waited_ms + 1 : 250;
+    Sleep((DWORD)delay);
+    *waited_ms += delay;
+    return true;
 }
 
 void pause_ms(int milliseconds) { Sleep((DWORD)milliseconds); }

@@ -48,15 +48,32 @@ char *narrow(const wchar_t *wide, size_t length) {
     return text;
 }
 
-wchar_t *native_path(const char *path, bool unlimited) {
-    bool share = !strncmp(path, "//", 2);
-    // With the prefix, Windows takes a path literally, so that must need no tidying.
-    bool tidy = is_absolute(path) && !strstr(path, "/../") && !strstr(path, "/./") && !strstr(path + 1, "//");
-    const char *prefix = !unlimited || !tidy ? "" : share ? "//?/UNC" : "//?/";
-    char *whole = format("%s%s", prefix, path + (*prefix && share));
-    wchar_t *wide = widen(whole);
+static wchar_t *with_backslashes(const char *path) {
+    wchar_t *wide = widen(path);
     for (wchar_t *c = wide; *c; c++) *c = *c == '/' ? '\\' : *c;
-    free(whole);
+    return wide;
+}
+
+// Without `.`, `..` and doubled slashes. Any other path stays as it is, since Windows would also drop the
+// last dot or space of a name.
+static char *normalized(const char *path) {
+    if (!strstr(path, "/../") && !strstr(path, "/./") && !strstr(path + 1, "//")) return copy_text(path);
+    wchar_t *wide = with_backslashes(path);
+    DWORD room = (DWORD)wcslen(wide) + 2;
+    wchar_t *full = allocate(room * sizeof(wchar_t));
+    DWORD length = GetFullPathNameW(wide, room, full, NULL);
+    char *result = length && length < room ? portable_path(full, length) : copy_text(path);
+    free(wide), free(full);
+    return result;
+}
+
+wchar_t *native_path(const char *path, bool unlimited) {
+    if (!unlimited || !is_absolute(path)) return with_backslashes(path);
+    // The prefix lifts the limit of MAX_PATH, and makes Windows take the rest literally.
+    char *plain = normalized(path);
+    char *whole = strncmp(plain, "//", 2) ? format("//?/%s", plain) : format("//?/UNC%s", plain + 1);
+    wchar_t *wide = with_backslashes(whole);
+    free(plain), free(whole);
     return wide;
 }
 
