@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import sys
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -11,7 +10,8 @@ from invoke import Collection, Program
 from invoke.parser import Argument, ParserContext
 
 from lanes import __version__
-from lanes.errors import UsageError, suggest
+from lanes.errors import Status, UsageError, suggest
+from lanes.printable import outlive_readers
 from lanes.tasks import ns
 from lanes.tasks.guard import complain
 
@@ -98,11 +98,16 @@ def main(argv: Sequence[str] | None = None, tasks: Collection = ns, binary: str 
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     words = (argv or sys.argv)[1:]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    outlive_readers()
     program = Crosslane(tasks, argv[0] if argv else binary)
     try:
         program.run([binary, *program.checked(words)])
     except UsageError as error:
         sys.exit(complain(error))
+    except SystemExit as ending:
+        if ending.code == Status.INTERRUPTED:
+            from lanes.interrupts import REPEAT_SECONDS, exit_after
+
+            exit_after(REPEAT_SECONDS)  # Python waits for the threads of a pool, and one may be stuck
+        raise
     sys.exit(0)

@@ -5,6 +5,7 @@ import os
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -18,13 +19,15 @@ from lanes.crew import blank_result
 from lanes.errors import CrosslaneError, HarnessError, Status, UsageError
 from lanes.history import update_history
 from lanes.interrupts import interrupted_once
-from lanes.merge import differences, joined, keep_outputs, outputs_of
+from lanes.merge import differences, joined
+from lanes.observation import Output
 from lanes.pipeline import Pipeline
 from lanes.plan import Plan, make_plan, shard_of
 from lanes.release.tools import Tools
 from lanes.report.events import Event, Finished, Note, Started, Tick
 from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.model import Report, Run, TargetRecord
+from lanes.report.ownership import OUTPUTS
 from lanes.report.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -46,7 +49,7 @@ def run_shard(root: str, request: bytes) -> tuple[bytes, list[bytes]]:
     plan = make_plan(load_project(os.environ.get("LANES_WORKER_PROJECT") or root), options)
     with tempfile.TemporaryDirectory(prefix="crosslane-") as out, _turn((options.lane, *options.targets)):
         report = Pipeline(plan, Path(out)).run()
-        return msgspec.json.encode(report), list(outputs_of(report, Path(out)))
+        return msgspec.json.encode(report), [path.read_bytes() for path in Path(out, OUTPUTS).glob("*")]
 
 
 @contextmanager
@@ -130,6 +133,11 @@ class _ClusterRun:
             ending = {"interrupted": True}
         except (HarnessError, OSError) as error:
             ending = {"problems": (str(error),)}
+        except UsageError:
+            raise
+        except Exception as error:  # a bug of our own must not cost the results so far
+            traceback.print_exc()
+            ending = {"problems": (f"Crosslane failed: {error!r}",)}
         report = joined([self._reports.get(shard) or self._unrun(shard, **ending) for shard in shards])
         self._folder.write(report)
         # Many shards may share one problem.
@@ -187,7 +195,8 @@ class _ClusterRun:
             )
         for target in run.targets:
             self._first.setdefault(target.triple, run)
-        keep_outputs(outputs, self._folder.path)
+        for output in outputs:
+            self._folder.keep(Output(output))
         news: list[Event] = [*run.targets, *map(Note, run.notes)]
         for event in news:
             if event not in self._shown:

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import IO, TextIO
 
@@ -21,6 +21,7 @@ from lanes.plan import make_plan
 from lanes.printable import say
 from lanes.report.answer import tally
 from lanes.report.folder import RunFolder, default_folder, new_run_id, read_report
+from lanes.report.ownership import remove_old_run, subfolder
 
 LANES = ("plain", "sanitized")
 _WIDTH = max(map(len, LANES))
@@ -36,7 +37,9 @@ def run_gate(project: Project, options: Options, out: Path | None = None) -> Sta
     flags = ["--project", str(project.root), f"--filter={options.filter}", *["--no-cache"] * options.no_cache]
     # Sanitized builds are the slower, so they get an odd core.
     shares = (max(1, total // 2), total - total // 2)
-    runs = [_LaneRun(lane, jobs, out / lane, flags) for lane, jobs in zip(LANES, shares, strict=True)]
+    runs = [
+        _LaneRun(lane, jobs, subfolder(out, lane), flags) for lane, jobs in zip(LANES, shares, strict=True)
+    ]
     how = "in turn" if total == 1 else "together"
     say(f"Gate: {' and '.join(f'{run.lane} with --jobs {run.jobs}' for run in runs)}, {how}")
     status = _run_all([[run] for run in runs] if total == 1 else [runs])
@@ -48,6 +51,13 @@ def run_gate(project: Project, options: Options, out: Path | None = None) -> Sta
     answer = {Status.FINE: "PASSED", Status.FAILED: "FAILED", Status.INTERRUPTED: "INTERRUPTED"}
     say(f"GATE {answer.get(status, 'INCOMPLETE')}. Reports: {out}")
     return status
+
+
+def remove_old_gate(out: Path) -> None:
+    """Both old reports go, even where the folder of one lane is refused."""
+    with ExitStack() as each:
+        for lane in LANES:
+            each.callback(lambda name: remove_old_run(subfolder(out, name)), lane)
 
 
 class _LaneRun:

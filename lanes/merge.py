@@ -1,22 +1,24 @@
 """Joins the reports of several runs, and says why some do not belong together."""
 
-import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
 
 from lanes.config.options import Options
+from lanes.disk import open_file
 from lanes.errors import Status, UsageError
-from lanes.files import write_atomically
+from lanes.files import describe
 from lanes.printable import say
 from lanes.report.answer import tally
 from lanes.report.folder import RunFolder, new_run_id, read_report
 from lanes.report.model import Report, Run, Stream
+from lanes.report.ownership import remove_old_run
 
 _OUTPUT = re.compile(r"outputs/[0-9a-f]{32}")
 _EXAMPLES = 3
@@ -24,10 +26,11 @@ _EXAMPLES = 3
 
 def merge_runs(paths: Sequence[Path], out: Path | None) -> Status:
     """What `inv merge` does."""
-    if not paths:
-        raise UsageError("There is nothing to merge.", "Name each run's folder with --run.")
     out = out or Path("reports", new_run_id("merged"))
     check_apart(out, paths)
+    remove_old_run(out)
+    if not paths:
+        raise UsageError("There is nothing to merge.", "Name each run's folder with --run.")
     reports = [read_report(path) for path in paths]
     unlike = differences([run for report in reports for run in report.runs])
     found = [f"{run_name(run)} had {what} than {run_name(other)}." for what, run, other in unlike]
@@ -38,8 +41,10 @@ def merge_runs(paths: Sequence[Path], out: Path | None) -> Status:
         )
     folder, merged = RunFolder(out), joined(reports)
     for path, report in zip(paths, reports, strict=True):
-        keep_outputs(outputs_of(report, folder_of(path)), out)
+        copy_outputs(report, folder_of(path), folder)
     folder.write(merged)
+    for note in folder.notes():
+        say(note)
     for problem in dict.fromkeys(problem for run in merged.runs for problem in run.problems):
         say(f"error: {problem}")
     say(f"Merged {len(merged.runs)} runs: {tally(merged.counts)}. Report: {out}")
@@ -162,15 +167,10 @@ def stored_streams(report: Report) -> dict[str, Stream]:
     return {stream.file: stream for stream in streams if stream and _OUTPUT.fullmatch(stream.file)}
 
 
-def outputs_of(report: Report, folder: Path) -> Iterator[bytes]:
+def copy_outputs(report: Report, source: Path, folder: RunFolder) -> None:
     """A report that travelled without its outputs is still good: it has the start of each."""
     for name in stored_streams(report):
         with suppress(FileNotFoundError):
-            yield (folder / name).read_bytes()
-
-
-def keep_outputs(outputs: Iterable[bytes], folder: Path) -> None:
-    """Each is named by its content, as in the run that made it."""
-    for data in outputs:
-        (folder / "outputs").mkdir(exist_ok=True)
-        write_atomically(folder / "outputs" / hashlib.sha256(data).hexdigest()[:32], data)
+            file = describe(source / name, "")
+            with open_file(file.origin) as stream:
+                folder.outputs.store(file.digest, file.size, iter(partial(stream.read, 1 << 20), b""))

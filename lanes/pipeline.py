@@ -15,7 +15,7 @@ from lanes.crew import Crew, blank_result
 from lanes.errors import CrosslaneError, UsageError
 from lanes.expectations.apply import Expectations
 from lanes.history import update_history
-from lanes.interrupts import interrupted_once
+from lanes.interrupts import interrupt_deferred, interrupted_once
 from lanes.judge.verdicts import status_of
 from lanes.lock import lane_lock
 from lanes.plan import Job, Plan, check_packs, make_plan
@@ -82,7 +82,7 @@ class Pipeline:
         self._targets: list[TargetRecord] = []
         self._notes: dict[str, None] = {}
         self._problems: dict[str, None] = {}
-        self._mistake: UsageError | None = None
+        self._mistake: Exception | None = None
         self._stopped = False
 
     def run(self) -> Report:
@@ -98,8 +98,11 @@ class Pipeline:
                         self._run_target(target)
             except KeyboardInterrupt:
                 interrupted = True
+            except Exception as error:  # a bug of our own must not cost the results so far
+                self._problems[f"Crosslane failed: {error!r}"] = None
+                self._mistake = error
             seconds = round(time.monotonic() - began, 3)
-            with self._lock:
+            with interrupt_deferred(), self._lock:
                 return self._finish(msgspec.structs.replace(run, seconds=seconds, interrupted=interrupted))
 
     def _cell_count(self) -> int:
@@ -136,6 +139,8 @@ class Pipeline:
             for job in jobs
             for mode in job.modes
         )
+        for note in self._folder.notes():
+            self._emit(Note(note))
         run = msgspec.structs.replace(
             run,
             cells=self._cell_count(),

@@ -1,6 +1,10 @@
 """Shows users' text and bytes so that nothing is invisible and nothing steers a terminal."""
 
+import errno
+import io
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 _DIFF_LINES = 200
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
@@ -43,6 +47,35 @@ def changed_lines(before: bytes, after: bytes) -> Iterator[str]:
     )
     if max(len(ours), len(theirs)) > start + _DIFF_LINES:
         yield f"(nothing is shown past line {start + _DIFF_LINES})"
+
+
+class _Sink(io.FileIO):
+    """Drops what is written once the reader has gone: a closed pipe, or a terminal that hung up."""
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__(descriptor, "w", closefd=False)
+        self._was_terminal = self.isatty()
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno != errno.EPIPE and (error.errno != errno.EIO or not self._was_terminal):
+                raise
+            return len(data)
+
+
+def outlive_readers() -> None:
+    """After `| head` has had its lines, a task still ends its work and exits with its own status."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if isinstance(stream, io.TextIOWrapper) and stream is getattr(sys, f"__{name}__"):
+            stream.flush()
+            by_line = stream.line_buffering or stream.write_through
+            sink = io.BufferedWriter(_Sink(stream.fileno()))
+            setattr(
+                sys, name, io.TextIOWrapper(sink, stream.encoding, "backslashreplace", line_buffering=by_line)
+            )
 
 
 def say(text: str) -> None:

@@ -21,7 +21,7 @@ from lanes.pipeline import Pipeline
 from lanes.plan import Job, make_plan
 from lanes.printable import one_line, say
 from lanes.report.events import Event, Note
-from lanes.report.folder import RunFolder, default_folder, new_run_id
+from lanes.report.folder import default_folder, new_run_id, write_report
 from lanes.report.headline import Headline, Listing
 from lanes.report.model import Report, Result
 from lanes.run.comparison import unbuilt_reference
@@ -70,7 +70,7 @@ def scoreboard(project: Project, options: Options, out: Path | None) -> Status:
     report = Report(runs=[msgspec.structs.replace(report.runs[0], scoreboard=True)], results=report.results)
     families = {name: engine.family or name for name, engine in project.settings.engines.items()}
     headline = _headline(report, names, families)
-    RunFolder(out).write(report, headline)
+    write_report(out, report, headline)
     for listing in reversed(headline.listings):
         say("\n".join(["", listing.title, *_table(listing)]))
     for line in ("", headline.answer, *headline.reasons, f"Report: {out}"):

@@ -1,5 +1,6 @@
 """Writes the small project that `inv init` starts with."""
 
+import os
 import shlex
 import shutil
 from pathlib import Path
@@ -16,12 +17,12 @@ _STARTER = DATA / "examples" / "starter"
 def write_starter(folder: str) -> None:
     """Never replaces a file."""
     root = Path(folder)
-    if (root / FILE_NAME).exists():
+    if os.path.lexists(root / FILE_NAME):
         raise UsageError(f"{root / FILE_NAME} exists already.", "Name a new folder with --project.")
     for pattern in (FILE_NAME, "tasks.py", "corpus/*"):
         for source in sorted(_STARTER.glob(pattern)):
             path = root / source.relative_to(_STARTER)
-            if path.exists():
+            if os.path.lexists(path):
                 hint = "; add `from lanes.tasks import ns` to it" if pattern == "tasks.py" else ""
                 say(f"kept your {path}{hint}")
                 continue

@@ -21,7 +21,7 @@ from lanes.pipeline import Pipeline
 from lanes.plan import make_plan
 from lanes.printable import one_line, printable, say
 from lanes.report.events import Event, Note
-from lanes.report.folder import RunFolder, default_folder, new_run_id
+from lanes.report.folder import default_folder, new_run_id, write_report
 from lanes.report.headline import Headline, Listing
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.text import explanation, title
@@ -61,7 +61,8 @@ def check_profile(project: Project, options: Options, out: Path | None, *, write
     rows = tuple((member, row.status, row.owner, row.reason) for member, row in work_queue(profile, [], ""))
     listing = Listing("Members", ("member", "status", "owner", "reason"), rows)
     runs = [msgspec.structs.replace(run, notes=(*run.notes, *faults)) for run in report.runs]
-    RunFolder(out).write(
+    write_report(
+        out,
         msgspec.structs.replace(report, runs=runs),
         Headline("Compatibility profile", answer, not status, tuple(faults), (listing,)),
     )

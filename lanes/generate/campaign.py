@@ -4,6 +4,7 @@ import secrets
 import shutil
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
@@ -128,6 +129,9 @@ class Campaign:
                     self._run_target(target, seconds / len(plan.targets))
             except KeyboardInterrupt:
                 interrupted = True
+            except Exception as error:  # a bug of our own must not cost the findings so far
+                traceback.print_exc()
+                self._problems[f"Crosslane failed: {error!r}"] = None
             run = Run(
                 id=run_id,
                 crosslane=__version__,
@@ -136,7 +140,7 @@ class Campaign:
                 started=started,
                 seconds=round(time.monotonic() - began, 3),
                 targets=tuple(self._targets),
-                notes=tuple(self._notes),
+                notes=(*self._notes, *self._folder.notes()),
                 problems=tuple(self._problems),
                 interrupted=interrupted,
             )

@@ -1,5 +1,7 @@
 """Sorts a campaign's failures into known ones and groups of new ones, and saves one example of each."""
 
+import itertools
+import os
 import threading
 from collections import Counter
 from pathlib import Path
@@ -14,6 +16,7 @@ from lanes.generate.marks import Mark, marks_of
 from lanes.hosts.base import Notify
 from lanes.report.folder import RunFolder
 from lanes.report.model import Result
+from lanes.report.ownership import subfolder
 from lanes.report.results import with_outcome
 from lanes.run.examination import Outcome
 
@@ -30,6 +33,8 @@ class Triage:
     def __init__(self, expectations: Expectations, folder: RunFolder, notify: Notify) -> None:
         self._expectations = expectations
         self._folder = folder
+        self._findings = subfolder(folder.path, "findings")
+        self._numbers = itertools.count(1)
         self._notify = notify
         self._lock = threading.Lock()
         self._pinned: dict[tuple[str, Mark], str] = {}  # by target: the case that fails in this way
@@ -76,8 +81,10 @@ class Triage:
         return ""
 
     def _save(self, mark: Mark, result: Result, outcome: Outcome, case: Case, seed: int) -> Group:
-        file = f"findings/{len(self.groups) + 1}/{Path(case.source.path).name}"
-        (self._folder.path / file).parent.mkdir(parents=True, exist_ok=True)
+        # The findings of an earlier campaign stay: someone may be at work on them.
+        number = next(one for one in self._numbers if not os.path.lexists(self._findings / str(one)))
+        file = f"findings/{number}/{Path(case.source.path).name}"
+        (self._folder.path / file).parent.mkdir(parents=True)
         write_atomically(self._folder.path / file, Path(case.source.origin))
         self._notify(f"New with seed {seed}: {mark}")
         return Group(mark, with_outcome(result, outcome, self._folder), file, seed, {})

@@ -1,5 +1,6 @@
 """Runs or gathers the lanes that a release requires, answers yes or no, and leaves the record."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -8,9 +9,11 @@ from pathlib import Path
 import msgspec
 
 from lanes.config.project import Project, load_project
+from lanes.disk import read_file
 from lanes.errors import Status, UsageError
-from lanes.files import describe, write_atomically
-from lanes.merge import check_apart, joined, keep_outputs, outputs_of
+from lanes.files import describe
+from lanes.interrupts import interrupt_deferred
+from lanes.merge import check_apart, copy_outputs, joined
 from lanes.pipeline import run_lane
 from lanes.plan import Plan
 from lanes.printable import one_line, say
@@ -19,11 +22,13 @@ from lanes.release.answer import Answer
 from lanes.release.demand import describe_artifacts, make_demand, required_plans
 from lanes.release.model import FORMAT, Demand, Need, Place, Qualification
 from lanes.release.provenance import artifact_faults
-from lanes.release.record import forget_record, write_record
+from lanes.release.record import forget_record, sign_record, write_record
 from lanes.release.showing import caveats, headline, requirement_rows
+from lanes.release.signing import check_key
 from lanes.report.answer import tally
 from lanes.report.folder import FILE_NAME, RunFolder, default_folder, new_run_id, read_report
 from lanes.report.model import Report
+from lanes.report.ownership import remove_old_run, subfolder, write_own
 
 _CHANGES_SHOWN = 50
 
@@ -35,6 +40,14 @@ class Request(msgspec.Struct, frozen=True):
     artifacts: tuple[Path, ...] = ()
     baseline: Path | None = None
     jobs: int = 0
+    key: Path | None = None  # to sign the record with
+
+
+def remove_old_answer(request: Request) -> None:
+    """An older yes must not stand for a qualification that fails to start, or is killed."""
+    if request.out:
+        check_apart(request.out, [*request.runs, *filter(None, [request.baseline])])
+        forget_record(request.out, signing=bool(request.key))
 
 
 def qualify(project: Project, request: Request) -> Status:
@@ -42,19 +55,20 @@ def qualify(project: Project, request: Request) -> Status:
     if request.resume and (request.runs or not request.out):
         raise UsageError("--resume needs --out, and no --run.", "Name the folder of the unfinished one.")
     out = request.out or default_folder(project.root, new_run_id("qualify"))
-    check_apart(out, [*request.runs, *filter(None, [request.baseline])])
+    remove_old_answer(request)
+    if request.key:
+        check_key(request.key)
     baseline = changes.comparable(request.baseline) if request.baseline else None
     describe_artifacts(request.artifacts)
     given = [run for path in request.runs for run in read_report(path).runs]
     plans = required_plans(project)
     demand = make_demand(plans, given, request.artifacts)
     folder = RunFolder(out)
-    forget_record(out)
-    names, interrupted = [_take(path, out) for path in request.runs], False
+    names, interrupted = [_take(path, folder) for path in request.runs], False
     # A wrong artifact is a no whatever the lanes say, and they may take hours.
     if not request.runs and (demand.obstacles or not any(artifact_faults(demand))):
         try:
-            _run_lanes(plans, demand, request, out, names)
+            _run_lanes(plans, demand, request, folder, names)
             # The answer is about the project as it is at the end, whatever was edited meanwhile.
             demand = make_demand(required_plans(load_project(project.root)), (), request.artifacts)
         except KeyboardInterrupt:
@@ -64,28 +78,32 @@ def qualify(project: Project, request: Request) -> Status:
     if interrupted:
         stopped = "The qualification was interrupted; --resume goes on from here."
         demand = msgspec.structs.replace(demand, obstacles=(*demand.obstacles, stopped))
-    status = _conclude(folder, demand, names, baseline)
+    status = _conclude(folder, demand, names, baseline, None if interrupted else request.key)
     return Status.INTERRUPTED if interrupted else status
 
 
-def _take(path: Path, out: Path) -> str:
+def _take(path: Path, folder: RunFolder) -> str:
     """Copies a report that was made elsewhere, byte for byte."""
     file = path if path.is_file() else path / FILE_NAME
     name = f"runs/{describe(file, '').digest[:16]}/{FILE_NAME}"
-    (out / name).parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(out / name, file)
-    keep_outputs(outputs_of(read_report(file), file.parent), out)
+    subfolder(folder.path, os.path.dirname(name)).mkdir(parents=True, exist_ok=True)
+    content = read_file(file)
+    if not ((copy := folder.path / name).is_file() and read_file(copy) == content):
+        write_own(copy, content)
+    copy_outputs(read_report(file), file.parent, folder)
     return name
 
 
-def _run_lanes(plans: Sequence[Plan], demand: Demand, request: Request, out: Path, names: list[str]) -> None:
+def _run_lanes(
+    plans: Sequence[Plan], demand: Demand, request: Request, folder: RunFolder, names: list[str]
+) -> None:
     """Each target is a run of its own, so that little is lost to an interruption. Adds each to `names`."""
     for number, (plan, need) in enumerate(zip(plans, demand.needs, strict=True), 1):
         for place in need.places:
             name = f"runs/{number}-{need.lane}-{place.triple}/{FILE_NAME}"
-            file = out / name
+            file = subfolder(folder.path, os.path.dirname(name)) / FILE_NAME
             if not (request.resume and file.exists() and _still_stands(file, demand, need, place)):
-                file.unlink(missing_ok=True)
+                remove_old_run(file.parent)
                 jobs = request.jobs or plan.options.jobs
                 options = msgspec.structs.replace(plan.options, targets=(place.triple,), jobs=jobs)
                 try:
@@ -96,7 +114,7 @@ def _run_lanes(plans: Sequence[Plan], demand: Demand, request: Request, out: Pat
                 say("")
             report = read_report(file)
             names.append(name)
-            keep_outputs(outputs_of(report, file.parent), out)
+            copy_outputs(report, file.parent, folder)
             if report.status == Status.INTERRUPTED:
                 raise KeyboardInterrupt
 
@@ -121,7 +139,9 @@ def _still_stands(file: Path, demand: Demand, need: Need, place: Place) -> bool:
     return not reasons
 
 
-def _conclude(folder: RunFolder, demand: Demand, names: Sequence[str], baseline: Report | None) -> Status:
+def _conclude(
+    folder: RunFolder, demand: Demand, names: Sequence[str], baseline: Report | None, key: Path | None
+) -> Status:
     reports = [read_report(folder.path / name) for name in names]
     answer, merged = Answer(demand, reports), joined(reports)
     record = Qualification(
@@ -136,13 +156,16 @@ def _conclude(folder: RunFolder, demand: Demand, names: Sequence[str], baseline:
         changes=changes.changes(baseline, merged) if baseline else None,
     )
     top = headline(record, answer)
-    folder.write(merged, top)
-    digest = write_record(folder.path, record, merged)
+    with interrupt_deferred():
+        folder.write(merged, top)
+        digest, content = write_record(folder.path, record, merged)
     lines = [
         f"{lane:14} {target:24} {cells}{f' ({host})' * bool(host)}"
         for lane, target, cells, host in requirement_rows(record, answer)
     ]
     lines += caveats(record)
+    if key:
+        lines += [f"Signature: {sign_record(folder.path, content, key)}"]
     if extra := len(merged.results) - len(answer.required):
         lines += [f"Cells in the reports that are not required, and do not count: {extra}."]
     if record.changes is not None:

@@ -1,55 +1,79 @@
 """Writes a qualification's record, and checks it later with nothing but its folder."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from lanes.disk import read_file, replace_file
 from lanes.errors import Status, UsageError
-from lanes.files import describe, write_atomically
+from lanes.files import describe
 from lanes.merge import folder_of, joined, stored_streams
 from lanes.printable import one_line, say
 from lanes.release.answer import Answer
 from lanes.release.demand import describe_artifacts
 from lanes.release.model import FORMAT, Qualification
 from lanes.release.provenance import artifact_faults
+from lanes.release.signing import (
+    BadSignatureError,
+    is_record_signature,
+    read_allowed_signers,
+    sign,
+    signer_of,
+)
 from lanes.report.folder import FILE_NAME as REPORT
 from lanes.report.folder import read_report
 from lanes.report.model import Report
+from lanes.report.ownership import REPORT_FILES, not_ours, remove_old_run, subfolder, write_own, writing_to
 
 RECORD = "qualification.json"
 CHECKSUM = "qualification.sha256"
+SIGNATURE = f"{RECORD}.sig"
 _PAGES = ("index.html", "junit.xml", "summary.md")
 _UNSIGNED = (
-    "The record is not signed. This check finds damage and edits, and that the answer follows from the "
+    "This check finds damage and edits, and that the answer follows from the "
     "reports.\nIt cannot show who made them or that they tell the truth: whoever can rewrite the folder can "
     "forge all of it.\nTo rule that out, compare the record's SHA-256 with a copy that you trust."
 )
 
 
-def forget_record(folder: Path) -> None:
-    """An older yes must not stand for a qualification that is killed."""
-    for name in (RECORD, CHECKSUM):
-        (folder / name).unlink(missing_ok=True)
+def forget_record(folder: Path, *, signing: bool = False) -> None:
+    """Removes an older qualification, all but the reports of its lanes."""
+    signature = folder / SIGNATURE
+    with writing_to(folder):
+        if signature.is_file() and not signature.is_symlink() and is_record_signature(read_file(signature)):
+            signature.unlink()
+    remove_old_run(folder, (RECORD, CHECKSUM, *REPORT_FILES))
+    subfolder(folder, "runs")
+    if signing and os.path.lexists(signature):
+        raise not_ours(signature)
 
 
-def write_record(folder: Path, record: Qualification, merged: Report) -> str:
-    """Seals the folder's files into the record, and returns the record's own SHA-256."""
+def write_record(folder: Path, record: Qualification, merged: Report) -> tuple[str, bytes]:
+    """Puts the hashes of the folder's files into the record. Returns its own SHA-256, and its bytes."""
     extras = [name for name in (*_PAGES, *stored_streams(merged)) if (folder / name).is_file()]
     files = {name: describe(folder / name, "").digest for name in (REPORT, *record.reports, *extras)}
     data = msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(record, files=files)), indent=1)
     digest = hashlib.sha256(data + b"\n").hexdigest()
-    write_atomically(folder / CHECKSUM, f"{digest}  {RECORD}\n".encode())
-    write_atomically(folder / RECORD, data + b"\n")
-    return digest
+    write_own(folder / CHECKSUM, f"{digest}  {RECORD}\n".encode())
+    write_own(folder / RECORD, data + b"\n")
+    return digest, data + b"\n"
 
 
-def verify(path: Path, artifacts: Sequence[Path] = ()) -> Status:
+def sign_record(folder: Path, record: bytes, key: Path) -> Path:
+    """The record has the hash of every other file, so its signature covers them all."""
+    replace_file(folder / SIGNATURE, [sign(record, key)])
+    return folder / SIGNATURE
+
+
+def verify(path: Path, artifacts: Sequence[Path] = (), allowed_signers: Path | None = None) -> Status:
     """What `inv verify` does."""
     folder, files = folder_of(path), describe_artifacts(artifacts)
+    signers = read_allowed_signers(allowed_signers) if allowed_signers else None
     try:
-        data = (folder / RECORD).read_bytes()
+        data = read_file(folder / RECORD)
     except OSError as error:
         raise UsageError(
             f"{folder / RECORD}: {error.strerror}.", "Name the folder that `qualify` wrote."
@@ -62,6 +86,10 @@ def verify(path: Path, artifacts: Sequence[Path] = ()) -> Status:
         damage = damage or list(_contradictions(folder, record))
     if damage or isinstance(record, str):
         return _conclude("NOT VERIFIED: the folder is not as it was written.", damage)
+    try:
+        origin = _origin(folder, data, signers)
+    except BadSignatureError as error:
+        return _conclude("NOT VERIFIED: no allowed signer has signed this record.", [error.problem])
     if not record.qualified:
         return _conclude("NOT QUALIFIED: the record is intact, and it says no.", record.reasons)
     named = tuple(dict.fromkeys(record.demand.artifacts + files))
@@ -71,8 +99,19 @@ def verify(path: Path, artifacts: Sequence[Path] = ()) -> Status:
         say(one_line(f"Artifact: {artifact.name}, SHA-256 {artifact.sha256}"))
     if compiler := record.demand.compiler:
         say(" ".join(["Compiler:", compiler.digest, *compiler.version.splitlines()[:1]]))
-    say(f"Record: SHA-256 {hashlib.sha256(data).hexdigest()}\n{_UNSIGNED}")
+    say(f"Record: SHA-256 {hashlib.sha256(data).hexdigest()}\n{origin}")
     return _conclude(f"VERIFIED: qualified on {record.made}.", ())
+
+
+def _origin(folder: Path, record: bytes, signers: str | None) -> str:
+    """What is known of who made the record. With `signers`, one of them must have signed it."""
+    signed = (folder / SIGNATURE).is_file()
+    if signers is None:
+        unchecked = "The record's signature was not checked: that takes --allowed-signers."
+        return f"{unchecked if signed else 'The record is not signed.'} {_UNSIGNED}"
+    if not signed:
+        raise BadSignatureError(f"The record is not signed: {SIGNATURE} is missing.")
+    return signer_of(record, read_file(folder / SIGNATURE), signers)
 
 
 def _conclude(answer: str, reasons: Sequence[str]) -> Status:

@@ -2,7 +2,7 @@
 
 from invoke import Context, task
 
-from lanes.tasks.flags import help_for, options_from
+from lanes.tasks.flags import help_for, options_from, out_folder
 
 
 @task(
@@ -34,15 +34,14 @@ def compat(
     Exit status: 0 it holds, 1 it does not, 2 bad usage or configuration,
     3 the harness or a host broke, 130 interrupted.
     """
+    folder = None if status or owner else out_folder(out)
     options = options_from(lane, locals())
-    from pathlib import Path
-
     from lanes.compat.check import check_profile, list_rows
     from lanes.config.project import load_project
     from lanes.errors import UsageError
 
     if not (status or owner):
-        return check_profile(load_project(project), options, Path(out) if out else None, write=write)
+        return check_profile(load_project(project), options, folder, write=write)
     if write:
         raise UsageError("--status and --owner only list rows, and check nothing.", "Use --write alone.")
     list_rows(load_project(project), status or [], owner)

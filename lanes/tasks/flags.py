@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from lanes.errors import UsageError
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from lanes.config.options import Options
 
 _HELP = {
@@ -35,6 +37,18 @@ def required(value: str, flag: str) -> str:
     if not value:
         raise UsageError(f"{flag} is missing.", _HELP.get(flag[2:], ""))
     return value
+
+
+def out_folder(out: str) -> "Path | None":
+    """The value of --out, cleared of an older run. Call it first: no old pass may outlive a bad start."""
+    if not out:
+        return None
+    from pathlib import Path
+
+    from lanes.report.ownership import remove_old_run
+
+    remove_old_run(Path(out))
+    return Path(out)
 
 
 def options_from(lane: str, flags: Mapping[str, Any]) -> "Options":

@@ -2,7 +2,7 @@
 
 from invoke import Context, task
 
-from lanes.tasks.flags import help_for, options_from
+from lanes.tasks.flags import help_for, options_from, out_folder
 
 
 @task(
@@ -36,12 +36,9 @@ def fuzz(
     Exit status: 0 nothing new, 1 a new finding, 2 bad usage or configuration,
     3 the harness, a host or a generator broke, 130 interrupted.
     """
+    folder = out_folder(out)
     options = options_from(lane, locals())
-    from pathlib import Path
-
     from lanes.config.project import load_project
     from lanes.generate.campaign import parse_minutes, run_campaign
 
-    return run_campaign(
-        load_project(project), options, parse_minutes(minutes), Path(out) if out else None
-    ).status
+    return run_campaign(load_project(project), options, parse_minutes(minutes), folder).status

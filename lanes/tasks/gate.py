@@ -24,10 +24,12 @@ def gate(
 
     The exit status is the worse of the two.
     """
-    options = options_from("plain", locals())
     from pathlib import Path
 
     from lanes.config.project import load_project
-    from lanes.gate import run_gate
+    from lanes.gate import remove_old_gate, run_gate
 
+    if out:
+        remove_old_gate(Path(out))
+    options = options_from("plain", locals())
     return run_gate(load_project(project), options, Path(out) if out else None)

@@ -6,7 +6,8 @@ from functools import wraps
 
 from invoke import Exit
 
-from lanes.errors import CrosslaneError, Status
+from lanes.errors import CrosslaneError, Status, UsageError
+from lanes.printable import outlive_readers, printable
 
 
 def guarded(body: Callable[..., int | None]) -> Callable[..., None]:
@@ -14,8 +15,12 @@ def guarded(body: Callable[..., int | None]) -> Callable[..., None]:
 
     @wraps(body)
     def run(*args: object, **flags: object) -> None:
+        from lanes.interrupts import interrupted_once
+
+        outlive_readers()
         try:
-            status = body(*args, **flags)
+            with interrupted_once():
+                status = body(*args, **flags)
         except (CrosslaneError, OSError) as error:
             status = complain(error)
         except KeyboardInterrupt:
@@ -32,7 +37,12 @@ def guarded(body: Callable[..., int | None]) -> Callable[..., None]:
 
 
 def complain(error: CrosslaneError | OSError) -> Status:
-    from lanes.printable import printable
+    from lanes.disk import NotAFileError
 
+    if isinstance(error, NotAFileError):
+        error = UsageError(
+            f"{error.filename} is not a regular file.",
+            "A FIFO, a socket or a device cannot be used here. Remove it, or leave it out of the glob.",
+        )
     print(f"error: {printable(str(error))}", file=sys.stderr)
     return error.status if isinstance(error, CrosslaneError) else Status.BROKEN

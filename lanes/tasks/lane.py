@@ -2,7 +2,7 @@
 
 from invoke import Context, task
 
-from lanes.tasks.flags import help_for, options_from
+from lanes.tasks.flags import help_for, options_from, out_folder
 
 
 @task(
@@ -63,13 +63,11 @@ def lane(
         from lanes.cli import main
 
         main(["inv", "--help", "lane"])
+    folder = out_folder(out)
     options = options_from(name, locals())
-    from pathlib import Path
-
     from lanes.config.project import load_project
     from lanes.pipeline import run_lane
 
-    folder = Path(out) if out else None
     if watch:
         from lanes.watch import watch_lane
 

@@ -14,6 +14,7 @@ _ARTIFACT = "A release archive that must be the compiler's pack. Repeatable."
         run="Judge this run's folder, made anywhere, and run nothing. Repeatable.",
         resume="Keep the lanes in --out that finished and are still current.",
         artifact=_ARTIFACT,
+        sign="An SSH key to sign the record with: a private key, or a public one that ssh-agent holds.",
         baseline="An earlier run or qualification: list what changed since.",
     ),
 )
@@ -26,6 +27,7 @@ def qualify(
     artifact: list[str] | None = None,
     baseline: str = "",
     jobs: str = "",
+    sign: str = "",
 ) -> int:
     """Run all that [[release.require]] demands, answer yes or no, and leave a record.
 
@@ -39,9 +41,11 @@ def qualify(
     """
     from pathlib import Path
 
+    from msgspec.structs import replace
+
     from lanes.config.options import MAX_JOBS, whole_number
     from lanes.config.project import load_project
-    from lanes.release.qualify import Request, qualify
+    from lanes.release.qualify import Request, qualify, remove_old_answer
 
     request = Request(
         out=Path(out) if out else None,
@@ -49,22 +53,35 @@ def qualify(
         resume=resume,
         artifacts=tuple(map(Path, artifact or ())),
         baseline=Path(baseline) if baseline else None,
-        jobs=whole_number(jobs, "--jobs", MAX_JOBS) if jobs else 0,
+        key=Path(sign) if sign else None,
     )
+    remove_old_answer(request)
+    request = replace(request, jobs=whole_number(jobs, "--jobs", MAX_JOBS) if jobs else 0)
     return qualify(load_project(project), request)
 
 
-@task(iterable=["artifact"], help={"folder": "The folder that `qualify` wrote.", "artifact": _ARTIFACT})
-def verify(context: Context, folder: str, artifact: list[str] | None = None) -> int:
+@task(
+    iterable=["artifact"],
+    help={
+        "folder": "The folder that `qualify` wrote.",
+        "artifact": _ARTIFACT,
+        "allowed_signers": "A file of keys, in ssh-keygen's format. One of them must have signed the record.",
+    },
+)
+def verify(
+    context: Context, folder: str, artifact: list[str] | None = None, allowed_signers: str = ""
+) -> int:
     """Check a qualification's record, offline and without the project.
 
-    Exit status: 0 it is intact and says yes, 1 it was changed or says no, 2 bad usage.
+    Exit status: 0 it is intact and says yes, 1 it was changed, says no or lacks an allowed
+    signature, 2 bad usage.
     """
     from pathlib import Path
 
     from lanes.release.record import verify
 
-    return verify(Path(folder), [Path(path) for path in artifact or ()])
+    signers = Path(allowed_signers) if allowed_signers else None
+    return verify(Path(folder), [Path(path) for path in artifact or ()], signers)
 
 
 @task(help={"before": "The folder of the earlier run.", "after": "The folder of the later run."})

@@ -2,7 +2,7 @@
 
 from invoke import Context, task
 
-from lanes.tasks.flags import help_for, options_from, required
+from lanes.tasks.flags import help_for, options_from, out_folder, required
 
 _SELECTION = ("lane", "project", "target", "suite", "select", "filter", "jobs", "host")
 
@@ -58,10 +58,9 @@ def scoreboard(
     select: list[str] | None = None,
 ) -> int:
     """Run the cases on every engine, and show who agrees with whom."""
+    folder = out_folder(out)
     options = options_from(lane, locals())
-    from pathlib import Path
-
     from lanes.config.project import load_project
     from lanes.scoreboard import scoreboard
 
-    return scoreboard(load_project(project), options, Path(out) if out else None)
+    return scoreboard(load_project(project), options, folder)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from lanes.disk import read_file
 from lanes.errors import UsageError
 
 FILE_NAME = "survey.jsonl"
@@ -54,7 +55,7 @@ class Journal:
     def read(cls, folder: Path) -> "Journal":
         path, remedy = folder / FILE_NAME, "Name the folder that the task `test262.survey` wrote."
         try:
-            data = path.read_bytes()
+            data = read_file(path)
             size = data.rfind(b"\n") + 1
             first, _, rest = data[:size].partition(b"\n")
             if (version := msgspec.json.decode(first, type=_Versioned).version) != VERSION:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-import filelock
 import msgspec
 from msgspec.structs import replace
 
@@ -16,8 +15,9 @@ from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.discover.case import Case
 from lanes.discover.staging import staging_folder
+from lanes.disk import locked_folder
 from lanes.errors import HarnessError, Status, UsageError, suggest
-from lanes.files import digest_of, write_atomically
+from lanes.files import digest_of
 from lanes.judge.verdicts import status_of
 from lanes.lock import lane_lock
 from lanes.pipeline import Pipeline
@@ -26,6 +26,7 @@ from lanes.printable import say
 from lanes.report.events import Event, Note, Tick
 from lanes.report.folder import default_folder, new_run_id
 from lanes.report.model import Report, Result, TargetRecord
+from lanes.report.ownership import check_replaceable, not_ours, write_own, writing_to
 from lanes.run.comparison import Comparison
 from lanes.run.examination import Built
 from lanes.run.session import Session
@@ -65,7 +66,7 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
         say(f"Surveying {survey.left()} cells, with {len(journal.cells)} done before, into {out}")
         reports = survey.run(out)
         summary = summaries.summarize(journal, survey.left())
-        write_atomically(out / summaries.FILE_NAME, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+        write_own(out / summaries.FILE_NAME, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
     say("\n".join(summaries.summary_lines(summary)))
     if not summary.left and all(report.status <= Status.FAILED for report in reports):
         return Status.FINE
@@ -82,13 +83,15 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
 
 @contextmanager
 def _sole_writer(out: Path) -> Iterator[None]:
-    try:
-        lock = filelock.FileLock(out / "survey.lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise UsageError(f"Another survey is writing to {out}.", "Wait for it to end.") from None
-    except OSError as error:
-        raise UsageError(f"Cannot write to {out}: {error.strerror}.", _AFRESH) from None
-    with lock:
+    def refuse() -> None:
+        raise UsageError(f"Another survey is writing to {out}.", "Wait for it to end.")
+
+    with writing_to(out):
+        out.mkdir(parents=True, exist_ok=True)
+    with locked_folder(out, refuse):
+        check_replaceable(out / summaries.FILE_NAME)
+        if (out / journals.FILE_NAME).is_symlink():
+            raise not_ours(out / journals.FILE_NAME)
         yield
 
 

@@ -1,5 +1,6 @@
 """Sees a stored failure again, and writes all that a bug report needs into one folder."""
 
+import os
 import re
 import shlex
 import shutil
@@ -16,6 +17,7 @@ from lanes.interrupts import interrupted_once
 from lanes.printable import printable, say
 from lanes.report.folder import RunFolder, new_run_id
 from lanes.report.model import Report, Result, Run
+from lanes.report.ownership import written_by_a_run
 from lanes.report.results import with_outcome
 from lanes.report.text import explanation, program_name, rerun_command, title
 from lanes.run.comparison import Comparison
@@ -37,13 +39,13 @@ def default_folder(run: str, failure: Failure) -> Path:
 
 def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
     """What `inv repro` does."""
-    if out.exists() and not (out / SUMMARY).is_file() and (not out.is_dir() or any(out.iterdir())):
-        raise UsageError(f"{out} is in use for something else.", "Name a new folder with --out.")
+    _check_out(out)
     plan, mode = failure.subject.plan(votes=True), failure.result.mode
     with interrupted_once(), closing(Session(plan, plan.targets[0], say)) as session:
         case = failure.subject.find(session)
         with Comparison.of(session, case) as comparison:
             failure.confirm(outcome := comparison.outcome(mode))
+            _check_out(out)
             for entry in _ENTRIES:
                 shutil.rmtree(out / entry, ignore_errors=True)
             folder = RunFolder(out)
@@ -60,6 +62,22 @@ def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
             say(f"Wrote {out}: start with {SUMMARY}.")
             if shell:
                 open_shell(comparison, mode)
+
+
+def _check_out(out: Path) -> None:
+    """An older reproduction is replaced only as it was written. Its page was the last of its files."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return
+    if not (written_by_a_run(out / SUMMARY) and written_by_a_run(page := out / "index.html")):
+        raise UsageError(f"{out} is in use for something else.", "Name a new folder with --out.")
+    written = page.stat().st_ctime_ns
+    for entry in (SUMMARY, "stdin", *_ENTRIES):
+        for path in (*(out / entry).rglob("*"), out / entry):
+            if os.path.lexists(path) and path.lstat().st_ctime_ns > written:
+                raise UsageError(
+                    f"{path} has changed since it was written, and would be lost.",
+                    f"Delete {out}, or name a new folder with --out.",
+                )
 
 
 def _write_sources(folder: Path, comparison: Comparison) -> None:
