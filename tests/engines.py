@@ -19,6 +19,9 @@ cat >$CONTAINERS_REGISTRIES_CONF <<END
 prefix = "docker.io"
 location = "{registry.ADDRESS}"
 insecure = true
+[[registry]]
+location = "{registry.ADDRESS}"
+insecure = true
 END
 cat >$CONTAINERS_CONF <<END
 [containers]

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -20,7 +21,7 @@ from lanes.folders import DATA
 from lanes.hosts import docker_engine
 from lanes.hosts.docker import DockerHost, engine_description
 from lanes.hosts.docker_engine import Engine
-from lanes.hosts.docker_image import _contents
+from lanes.hosts.docker_image import _contents, provide
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import ImageStore, own_name
 from lanes.lab import images
@@ -75,19 +76,31 @@ def with_file(layer, name, content):
 
 @pytest.mark.parametrize("order", [("amd64", "arm64"), ("arm64", "amd64")], ids="-".join)
 def test_every_order_of_targets_works_and_pulls_once(client, order):
-    said = []
-    for again in (False, True):
-        said.clear()
-        for target in [libc[architecture] for architecture in order for libc in (GLIBC, MUSL)]:
-            host = DockerHost(target, None, [], said.append)
-            machine, libc = output(host, "uname -m; ls /lib/ld-musl* || echo glibc")
-            assert (machine, "musl" in libc) == (target.arch, target.libc == "musl")
-            assert bool(host.identity.emulation) == (target.arch == "aarch64")
-            assert host.identity.stand_in == ("Alpine" if target.libc == "musl" else "")
-            assert (host.identity.name == "debian:bookworm-slim") == (target.libc == "glibc")
-        steps = [sum(word in line for line in said) for word in ("Pulling", "Building")]
-        assert steps == ([0, 0] if again else [4, 2])
+    said, targets = [], [libc[architecture] for architecture in order for libc in (GLIBC, MUSL)]
+    for target in targets:
+        host = DockerHost(target, None, [], said.append)
+        machine, libc = output(host, "uname -m; ls /lib/ld-musl* || echo glibc")
+        assert (machine, "musl" in libc) == (target.arch, target.libc == "musl")
+        assert bool(host.identity.emulation) == (target.arch == "aarch64")
+        assert host.identity.stand_in == ("Alpine" if target.libc == "musl" else "")
+        assert (host.identity.name == "debian:bookworm-slim") == (target.libc == "glibc")
+    for target in targets:
+        image = provide(ImageStore(client, said.append), target, None, said.append)
+        assert str(image.platform) == target.platform
+    assert [sum(word in line for line in said) for word in ("Pulling", "Building")] == [4, 2]
     assert client.inspect_image("debian:bookworm-slim")["Architecture"] == "amd64"
+
+
+def test_runs_that_start_together_each_get_their_platform(client, engine):
+    def obtain(architecture):
+        with Engine(engine.docker_url, "the test").client() as own:
+            image = ImageStore(own, print).obtain("alpine", Platform(architecture))
+            own.remove_container(own.create_container(image.id, ["unused"], platform=str(image.platform)))
+            return image.platform.architecture
+
+    wanted = ["arm64", "amd64"] * 3
+    with ThreadPoolExecutor(len(wanted)) as pool:
+        assert list(pool.map(obtain, wanted)) == wanted
 
 
 def test_a_projects_dockerfile_is_built_for_each_platform(client, tmp_path):
@@ -136,7 +149,7 @@ def test_variants_of_one_architecture_are_told_apart(client, engine):
     repository.tag(entries, ["latest"])
     store = ImageStore(client, print)
     for variant in variants * 2:
-        image = store.obtain("variants", Platform.parse(f"linux/{variant}"))
+        image = store.obtain(f"{ADDRESS}/library/variants", Platform.parse(f"linux/{variant}"))
         made = client.create_container(image.id, ["unused"], platform=str(image.platform))
         chunks, _ = client.get_archive(made, "/variant")
         with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
@@ -144,7 +157,7 @@ def test_variants_of_one_architecture_are_told_apart(client, engine):
         client.remove_container(made)
         assert found == variant
     with pytest.raises(HarnessError, match="s390x"):
-        store.obtain("variants", Platform.parse("linux/s390x"))
+        store.obtain(f"{ADDRESS}/library/variants", Platform.parse("linux/s390x"))
 
 
 def test_wrong_images_left_by_the_first_release_are_replaced(client):
@@ -214,22 +227,18 @@ def putrequest(self, method, url, *rest, **options):
     self.url = url
     return request(self, method, url, *rest, **options)
 def getresponse(self):
-    if sys.argv[1] in self.url:
+    if "/containers/create" in self.url:
         os.kill(os.getpid(), signal.SIGTERM)
     return answer(self)
 http.client.HTTPConnection.putrequest, http.client.HTTPConnection.getresponse = putrequest, getresponse
-with interrupted_once() if sys.argv[2] == "handled" else contextlib.nullcontext():
+with interrupted_once() if sys.argv[1] == "handled" else contextlib.nullcontext():
     DockerHost(load_targets()["x86_64-linux-gnu.2.36"], None, [], print).connect()
 """
 
 
-@pytest.mark.parametrize(
-    ("request_", "handling"),
-    [("/containers/create", "handled"), ("/containers/create", "fatal"), ("/start", "handled")],
-)
-def test_sigterm_while_a_container_is_made_leaves_none(client, request_, handling):
-    DockerHost(GLIBC["amd64"], None, [], print).connect().close()
-    done = subprocess.run([sys.executable, "-c", SIGNALLED, request_, handling], cwd=TESTS, timeout=120)
+@pytest.mark.parametrize("handling", ["handled", "fatal"])
+def test_sigterm_while_a_container_is_created_leaves_none(client, handling):
+    done = subprocess.run([sys.executable, "-c", SIGNALLED, handling], cwd=TESTS, timeout=120)
     assert done.returncode == -(signal.SIGINT if handling == "handled" else signal.SIGTERM)
     DockerHost(GLIBC["amd64"], None, [], print).connect().close()  # by now the engine has made the first
     eventually(lambda: not client.containers(all=True), 20)

@@ -79,25 +79,32 @@ class ImageStore:
         if image := self._variant(kept, platform, platform.accepts):
             return msgspec.structs.replace(image, name=name)
         self._notify(f"Pulling the image {name} for {platform} ...")
-        failure = ""
-        for _ in range(_PULL_ATTEMPTS):  # another run may move the name between the pull and the look
+        return self._pull_and_keep(name, platform, alias, present)
+
+    def _pull_and_keep(self, name: str, platform: Platform, alias: str, before: Image | None) -> Image:
+        from docker.errors import NotFound
+
+        for _ in range(_PULL_ATTEMPTS):  # another run may move or remove the name meanwhile
             failure = self._pull(name, platform)
             pulled = self.find(name)
             image = self._variant(pulled, platform, platform.accepts)
-            if image and not failure:
-                self._tag(image.id, alias)
             if pulled and not failure:
-                self._restore(name, present, pulled)
-            if image:
+                with suppress(NotFound):
+                    if image:
+                        self._tag(image.id, alias)
+                    self._restore(name, before, pulled)
+            if kept := self._variant(self.find(alias), platform, platform.accepts):
+                return msgspec.structs.replace(kept, name=name)
+            if image and failure:  # an earlier variant, which only the engine has
                 return image
             if failure:
                 break
-        if other := present or pulled:
-            detail = f" Pulling that failed: {failure}" if failure else ""
-            raise PullError(
-                f"The image {name} is for {other.platform.name}, but the target needs {platform}.{detail}", ""
-            )
-        raise PullError(f"The image {name} is not on the engine and cannot be pulled: {failure}", "")
+        if other := before or pulled:
+            problem = f"The image {name} is for {other.platform.name}, but the target needs {platform}."
+            raise PullError(f"{problem} Pulling that failed: {failure}" if failure else problem)
+        raise PullError(
+            f"The image {name} for {platform} is not on the engine and cannot be pulled: {failure}"
+        )
 
     def single_platform(self, image: Image) -> str:
         """An id that means this platform alone. The containerd store's builder would pick the engine's."""
@@ -185,11 +192,11 @@ class ImageStore:
 
     def _restore(self, name: str, before: Image | None, pulled: Image) -> None:
         """The name is the user's too, whose `docker run NAME` must not turn to another platform."""
-        if self._keeps_platforms or "@" in name:
+        if "@" in name:
             return
         if before and before.id != pulled.id:
             self._tag(before.id, name)
-        elif not before and not self.native.matches(pulled.platform):
+        elif not before and not self._keeps_platforms and not self.native.matches(pulled.platform):
             self.untag(name)
 
     def _tag(self, image: str, name: str) -> None:
