@@ -105,6 +105,10 @@ def test_only_the_named_folders_are_writable(lab):
     assert written.splitlines() == [*folders, "/tmp"]
 
 
+def test_the_runners_archive_ends_at_its_end_marker():
+    assert docker._runner_archive(b"x" * 512, []).endswith(b"x" + bytes(1024))
+
+
 def test_the_pipe_carries_bytes_and_keeps_stderr_apart(lab, fake_runner):
     fake_runner(b"#!/bin/sh\necho grumble >&2\nexec cat\n")
     pipe = DockerHost(AMD64, None, [], print).connect()

@@ -152,7 +152,8 @@ def _runner_archive(runner: bytes, writable: Sequence[str]) -> bytes:
         entry = tarfile.TarInfo(_COMMAND[0].lstrip("/"))
         entry.size, entry.mode = len(runner), 0o755
         archive.addfile(entry, io.BytesIO(runner))
-    return buffer.getvalue()
+    # Podman stops reading at the end marker, and now and then fails with a broken pipe on padding after it.
+    return buffer.getvalue()[: archive.offset]
 
 
 def _prove_emulation(client: APIClient, pipe: ContainerPipe, platform: Platform) -> None:
