@@ -80,6 +80,7 @@ def entries():
     return [path for path in Path(os.environ["LANES_CACHE_DIR"]).rglob("*") if path.is_file()]
 
 
+@pytest.mark.smoke
 def test_a_second_run_hits_and_audits_and_still_executes(vouched, tmp_path):
     vouched.write({"corpus/b.sh": f"echo x >>{tmp_path}/runs"})
     assert use(vouched.lane("--jobs", "1")) == ("miss: not seen before",) * 2

@@ -12,6 +12,7 @@ def counted(tmp_path, name):
     return f'$(n=0; until mkdir "{tmp_path}/{name}$n" 2>/dev/null; do n=$((n + 1)); done; echo $n)'
 
 
+@pytest.mark.smoke
 def test_a_divergence_is_rerun_to_see_whose_fault_it_is(project, tmp_path):
     cases = {
         "clock": "date +%s%N",

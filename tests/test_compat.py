@@ -79,6 +79,7 @@ def compat(project, *words):
 
 
 @hosts("local", "docker")
+@pytest.mark.smoke
 def test_a_true_profile_holds(profiled, on):
     done = compat(profiled, "--lane", *on)
 

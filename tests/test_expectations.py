@@ -235,6 +235,7 @@ def test_a_bad_entry_is_refused(project, text, said):
     project.shell({"a": ":"}).write({"expectations.toml": text}).lane().refused("expectations.toml", said)
 
 
+@pytest.mark.smoke
 def test_signatures_and_files_of_format_1_still_hold(project):
     cases = {"diverged": WRONG, "crashed": sides(":", "kill -SEGV $$"), "oracle-failed": "exit 4"}
     pinned = ("diverged:bfd4a1da5cd6", "crashed:5d446e6974a6", "oracle-failed:f0ef9a6f3abe")

@@ -45,6 +45,7 @@ def test_the_examples_fixtures_pass_and_joined_cookies_are_caught(project, on):
     assert "+ Set-Cookie: user=ada, theme=dark" in done.stdout
 
 
+@pytest.mark.smoke
 def test_a_server_is_judged_with_its_driver(project):
     forever = 'echo "PORT $$" >&2; exec sleep 600'
     planted = {

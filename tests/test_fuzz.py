@@ -67,6 +67,7 @@ def test_each_bug_is_one_finding_that_its_run_can_find_again(project, on):
     assert again.results["102"]["signature"] == done.results["102"]["signature"]
 
 
+@pytest.mark.smoke
 def test_known_bugs_are_left_out_and_hide_no_other(project):
     pinned = {"sum": WRONG_SUM, "index": crash("bad index 1"), "refused": "# error E1 at 7"}
     known = [f"{FINE}; {WRONG_SUM}", crash("bad index SEED"), "# error E1 at SEED"]

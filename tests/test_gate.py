@@ -41,6 +41,7 @@ def test_both_lanes_run_at_once_with_the_cores_split(project, tmp_path):
         assert line in done.stdout
 
 
+@pytest.mark.smoke
 def test_with_one_job_the_lanes_take_turns(project, tmp_path):
     project.shell({"log": f"echo $LANE >>{tmp_path}/log; sleep 0.2", "left-out": "exit 1"}, LANES)
 

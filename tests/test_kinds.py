@@ -271,6 +271,7 @@ def test_inputs_share_one_build(project, tool, how):
     assert tool == ENGINE or (project.root / "builds").read_text() == "built\n"
 
 
+@pytest.mark.smoke
 def test_a_benchmark_may_print_its_time_to_stderr(project):
     project.shell({"timed": "echo 42; echo $$ >&2", "wrong": "echo $SIDE"}, 'kind = "benchmark"')
     assert project.lane().verdicts == {"timed": "pass", "wrong": "diverged"}
@@ -315,6 +316,7 @@ def test_mistakes_in_a_kind_of_the_project(project, text, said):
 
 
 @pytest.mark.parametrize("answer", ["False", "Finding('pass', '')"])
+@pytest.mark.smoke
 def test_a_check_with_a_wrong_answer_is_no_pass(project, answer):
     suite(project, "mine.py:Mine", {"a.sh": ""})
     done = project.write({"mine.py": f"{OWN}def check(self, case, binary): return {answer}"}).lane()

@@ -344,6 +344,7 @@ def publish_wheel(tmp_path, monkeypatch):
     return publish
 
 
+@pytest.mark.slow
 def test_wheels_are_selected_by_machine_and_target_and_fetched_once(project, publish_wheel, tmp_path):
     packages = [
         publish_wheel("tool", "musllinux_1_2_x86_64", ("bin/tool", b"linux")) | {"machines": ["*-musl"]},
@@ -361,6 +362,7 @@ def test_wheels_are_selected_by_machine_and_target_and_fetched_once(project, pub
     assert project.load(LINUX, WINDOWS) == packs[0]
 
 
+@pytest.mark.slow
 def test_a_wrong_download_is_named_and_not_kept(project, publish_wheel, tmp_path):
     project.define(**publish_wheel("tool", "any", *TOOL))
     publish_wheel("tool", "any", ("bin/tool", b"swapped"))
@@ -369,6 +371,7 @@ def test_a_wrong_download_is_named_and_not_kept(project, publish_wheel, tmp_path
     assert {path.suffix for path in (tmp_path / "home").rglob("*") if path.is_file()} <= {".lock"}
 
 
+@pytest.mark.slow
 def test_a_missing_package_gives_the_clients_words(project, publish_wheel):
     project.define(pip="absent", version="1.0", sha256=PIN)
     with pytest.raises(HarnessError, match=r"(?s)cannot fetch absent 1\.0.*No matching distribution"):
@@ -404,6 +407,7 @@ class Registry(http.server.BaseHTTPRequestHandler):
 
 
 @pytest.mark.skipif(not shutil.which("npm") and not os.environ.get("CI"), reason="needs npm")
+@pytest.mark.slow
 def test_real_npm_fetches_from_a_loopback_registry(project, tmp_path, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
@@ -419,6 +423,7 @@ def test_real_npm_fetches_from_a_loopback_registry(project, tmp_path, monkeypatc
             server.shutdown()
 
 
+@pytest.mark.slow
 def test_without_npm_the_node_wheels_own_is_used(project, publish_wheel, tmp_path, monkeypatch):
     """The wheel's node and npm are shell stand-ins."""
     (tmp_path / "tool.tgz").write_bytes(NPM_PACKAGE)

@@ -18,6 +18,7 @@ from lanes.pipeline import run_lane
 POSIX_HOSTS = ("local", "docker", "board")
 
 
+@pytest.mark.smoke
 def test_every_mode_of_every_case_is_a_cell(project):
     toml = SHELL.replace('"{output}"]', '"{output}", "{flags}"]\nmodes = { fast = ["1", "2"], slow = [] }')
     project.shell({"a": "echo same", "b": sides("echo 0", "echo $FLAGS")}, toml=toml)
@@ -94,6 +95,7 @@ def test_a_reference_build_can_be_run_by_a_command(project):
     assert project.lane().verdicts == {"a": "pass", "b": "diverged"}
 
 
+@pytest.mark.smoke
 def test_how_a_build_can_go_wrong(project):
     toml = SHELL.replace("[oracle]", "refusal = 'error SC\\d{4}'\ntimeout = 2\n[oracle]")
     project.shell(
@@ -141,6 +143,7 @@ def test_when_stderr_is_compared(project, setting, on_success, on_failure):
     assert project.lane().verdicts == {"succeeds": on_success, "fails": on_failure}
 
 
+@pytest.mark.smoke
 def test_a_suite_can_allow_any_exit_code_but_not_a_crash(project):
     cases = {
         "same": "exit 7",

@@ -114,6 +114,7 @@ def test_a_candidate_that_never_ends_is_given_up_long_before_the_suites_timeout(
     assert small == sides("v=1", "v=2").join(["  ", "echo $v\n"]), done.said
 
 
+@pytest.mark.smoke
 def test_a_crash_stays_the_same_crash(project):
     first, second = (sides(":", f"echo fatal: {word} >&2; kill -SEGV $$") for word in ("heap", "stack"))
     project.shell({"big": filler(5) + first + second})

@@ -24,6 +24,7 @@ def skip(case, more=""):
     return {"expectations.toml": f'[[skip]]\ncase = "{case}"\nreason = "not yet"\n{more}'}
 
 
+@pytest.mark.smoke
 def test_yes_takes_a_live_oracle_beside_cached_builds_and_the_record_verifies(project):
     toml = VOUCHED.replace("[oracle]", "[oracle]\ninputs = []")
     project.shell({f"case{number}": "echo" for number in range(12)}, PLAIN + SANITIZED, toml)

@@ -100,6 +100,7 @@ def test_nothing_survives_the_runner(connect, end):
     assert end == "SIGKILL" or not os.path.exists(rig.machine.root)
 
 
+@pytest.mark.zig
 def test_nothing_survives_a_killed_client(tmp_path):
     script = """
 import os, re

@@ -50,6 +50,7 @@ def test_cases_lists_what_the_flags_select(corpus, flags, expected):
     assert re.findall(r"(\w)\.sh", done.stdout) == expected.split(), done.said
 
 
+@pytest.mark.smoke
 def test_a_list_runs_just_its_cases(corpus):
     results = corpus.lane("--list-name", "smoke").report["results"]
     assert [result["case"] for result in results] == ["corpus/a.sh", "unit/u.sh#one"]
@@ -81,6 +82,7 @@ def test_cases_says_what_is_skipped(corpus):
 
 @settings(max_examples=1000)
 @given(st.text("a/#*?|", max_size=5), st.text("a/", min_size=1, max_size=3), st.text("a/#", max_size=2))
+@pytest.mark.slow
 def test_no_file_is_passed_over_that_has_a_wanted_variant(pattern, file, variant):
     for options in (Options("plain", select=(pattern,)), Options("plain", filter=f"^{pattern}")):
         with suppress(UsageError):
