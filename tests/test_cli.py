@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 from workspace import CHECKOUT, SHELL, hosts
 
+from lanes.documents import read_toml
+from lanes.errors import UsageError
+
 
 @pytest.mark.parametrize(
     ("words", "said"),
@@ -71,6 +74,16 @@ def test_bad_usage(project, words, said):
 )
 def test_a_bad_file(project, old, new, said):
     project.shell({"a": ":"}, toml=SHELL.replace(old, new)).lane().refused("lanes.toml", said)
+
+
+def test_toml_1_1_is_read_and_a_syntax_error_names_its_line(tmp_path):
+    path = tmp_path / "lanes.toml"
+    path.write_text('env = {\n  A = "\\e",\n}\n')
+    assert read_toml(path) == {"env": {"A": "\x1b"}}
+    path.write_text("a = 1\nb = \n")
+    with pytest.raises(UsageError) as refusal:
+        read_toml(path)
+    assert refusal.value.remedy == "Fix the syntax error on line 2."
 
 
 def test_a_file_as_an_editor_on_windows_saves_it(project):
