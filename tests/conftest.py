@@ -5,6 +5,9 @@ import os
 import hypothesis
 import pytest
 
+from lanes.runner.binary import runner_binary
+from lanes.targets import native_target
+
 pytest.register_assert_rewrite("workspace")
 pytest_plugins = ["derived_markers", "lab_fixtures", "workspace"]
 
@@ -22,3 +25,15 @@ def own_settings(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     monkeypatch.setenv("LANES_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("LANES_NO_LOCK", "1")
+
+
+@pytest.fixture(autouse=True)
+def compiled_c_library(request):
+    """Parallel first builds race in zig's cache, so the runner's build goes first: it holds a lock."""
+    if request.node.get_closest_marker("zig"):
+        request.getfixturevalue("zig_built_runner")
+
+
+@pytest.fixture(scope="session")
+def zig_built_runner():
+    return runner_binary(native_target(), print)
