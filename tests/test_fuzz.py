@@ -134,6 +134,15 @@ def test_the_time_ends_a_campaign(project):
     assert 1 <= done.report["runs"][0]["options"]["count"] < 100_000
 
 
+def test_a_campaign_keeps_the_findings_that_its_folder_has(project):
+    fuzzing(project, [WRONG_SUM]).write({"out/findings/1/100.sh": "cut down by hand"})
+
+    assert project.crosslane("fuzz", "--seed", "100", "--count", "1", "--out", "out").status == 1
+
+    saved = [path.read_text() for path in sorted(project.root.glob("out/findings/*/100.sh"))]
+    assert saved == ["cut down by hand", WRONG_SUM.replace("SEED", "100")]
+
+
 def test_ctrl_c_keeps_the_findings(project):
     out = fuzzing(project, [WRONG_SUM, "sleep 20"]).new_out()
     process = project.start("fuzz", "--seed", "100", "--jobs", "2", "--out", out)

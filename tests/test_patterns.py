@@ -65,6 +65,14 @@ def test_a_glob_with_many_wildcards_ends():
     assert not matches("*a" * 20 + "*b?", "b" + "a" * 200 + "b/")
 
 
+def test_a_gate_that_runs_out_of_time_skips_nothing(project):
+    toml = SHELL.replace("[oracle]", "refusal = '^a'\n[oracle]")
+    project.shell({"a": ":"}, f"[lanes.plain]\ngated = '{SLOW}'\n", toml)
+    done = project.write({"compile.sh": f"echo {ALMOST}; exit 1"}).lane()
+    assert (done.status, done.verdicts) == (3, {"a": "error"})
+    assert "gated ran out of time" in done.results["a"]["reason"]
+
+
 def test_a_pattern_that_runs_out_of_time_is_an_error_that_names_it(project):
     rule = f'[{{ name = "slow", reason = "r", pattern = "{SLOW}", replace = "" }}]'
     more = f'[suites.ruled]\nfiles = "ruled.sh"\nnormalize = {rule}\n'

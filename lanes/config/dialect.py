@@ -70,6 +70,8 @@ def _member(text: str, classes: dict[str, str]) -> str:
 
 
 def _boundary(escape: str, classes: dict[str, str]) -> str:
+    if classes is _ASCII:  # here the library's own agrees with `re`, and is many times faster
+        return r"(?a:\b)" if escape == r"\b" else rf"(?a:\B{_NOT_IF_EMPTY})"
     word = f"[{classes['w']}]"
     if escape == r"\b":
         return f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"

@@ -11,8 +11,8 @@ from lanes.errors import HarnessError, UsageError
 
 # `regex` counts the processor time of this process, so a busy machine does not use up a deadline.
 DEADLINE_SECONDS = 2.0
-SECONDS_PER_MB = 1.0
-_BRIEF_SECONDS = 0.05
+SECONDS_PER_MB = 3.0
+_MAX_GIL_SECONDS = 20.0  # for so long a signal may have to wait
 
 
 class PatternTimeoutError(HarnessError):
@@ -48,14 +48,13 @@ class Pattern(Generic[AnyStr]):
     def _run(self, text: AnyStr, use: Callable[..., Any]) -> Any:
         if not self._has_choices:
             return use(self._plain)
-        compiled, allowance = self._with_deadline, SECONDS_PER_MB * len(text) / 1e6
+        compiled = self._with_deadline
+        deadline = DEADLINE_SECONDS + SECONDS_PER_MB * len(text) / 1e6
         try:
             # Holding the GIL is far quicker among busy threads. Only a slow match lets the others run.
             with suppress(TimeoutError):
-                return use(
-                    compiled, concurrent=False, timeout=min(_BRIEF_SECONDS + allowance, DEADLINE_SECONDS)
-                )
-            return use(compiled, concurrent=True, timeout=DEADLINE_SECONDS + allowance)
+                return use(compiled, concurrent=False, timeout=min(deadline / 5, _MAX_GIL_SECONDS))
+            return use(compiled, concurrent=True, timeout=deadline)
         except (TimeoutError, MemoryError) as error:
             lacking = "memory" if isinstance(error, MemoryError) else "time"
             shown = self.pattern.decode(errors="replace") if isinstance(self.pattern, bytes) else self.pattern

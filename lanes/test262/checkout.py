@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lanes.config.project import Project
 from lanes.discover.case import relative_path
+from lanes.disk import read_file
 from lanes.errors import HarnessError, UsageError, suggest
 from lanes.files import File, describe, tree_digest
 
@@ -71,7 +72,7 @@ class Checkout:
                 for other in [named] if named.is_file() else named.parent.glob(f"{named.name}*_FIXTURE*"):
                     if str(other) not in found:
                         found[str(other)] = None
-                        waiting.append((str(other), other.read_bytes()))
+                        waiting.append((str(other), read_file(other)))
         return tuple(self.file(other) for other in sorted(found) if other != path)
 
     @cached_property

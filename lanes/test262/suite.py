@@ -17,6 +17,7 @@ from lanes.discover import globs
 from lanes.discover.case import Case, Suite, project_files
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.staging import restage
+from lanes.disk import open_file
 from lanes.errors import UsageError, suggest
 from lanes.files import File, tree_digest
 from lanes.judge.finding import Finding
@@ -157,7 +158,7 @@ class Test262(Suite):
     def _read(self, name: str) -> Iterator[Case]:
         checkout, settings = self.checkout, self.settings
         origin, path = f"{checkout.root}/test/{name}", checkout.prefix + name
-        with open(origin, "rb", buffering=0) as stream:
+        with open_file(origin) as stream:
             content = stream.readall()
         matter = read_front_matter(content, path)
         if settings.features and set(settings.features).isdisjoint(matter.features):
