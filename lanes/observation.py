@@ -113,7 +113,7 @@ class Alarm(msgspec.Struct, frozen=True):
 
 
 class Observation(msgspec.Struct, frozen=True):
-    """One run of one side. The runner fills the first four fields; the run stage adds the rest."""
+    """One run of one side. The runner gives its outputs, ending, time and `interference`."""
 
     stdout: Output
     stderr: Output
@@ -124,3 +124,5 @@ class Observation(msgspec.Struct, frozen=True):
     alarm: Alarm | None = None
     raw: "Observation | None" = None  # as it was before the normalization `rules` changed it
     rules: tuple[str, ...] = ()
+    erased: tuple[str, ...] = ()  # those of the rules that left nothing of the output
+    interference: str = ""  # what the runner saw the host do meanwhile: "oom-kill", "starved" or "paused"

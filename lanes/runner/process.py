@@ -121,12 +121,11 @@ class _Lines:
 def observe(link: Link, reply: Reply) -> Observation:
     fields = reply.wait()
     try:
-        kind, code, detail, microseconds, stdout_size, stderr_size = fields
+        kind, code, detail, microseconds, stdout_size, stderr_size, interference = fields
         if (int(stdout_size), int(stderr_size)) != (reply.stdout.size, reply.stderr.size):
             raise ValueError("some of a program's output is missing")
-        return Observation(
-            reply.stdout, reply.stderr, _ending(kind, int(code), detail), int(microseconds) / 1e6
-        )
+        ending, seconds = _ending(kind, int(code), detail), int(microseconds) / 1e6
+        return Observation(reply.stdout, reply.stderr, ending, seconds, interference=interference)
     except ValueError as error:
         raise link.lose(f"The runner's reply is damaged: {error}.") from None
 

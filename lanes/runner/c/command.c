@@ -86,6 +86,7 @@ typedef struct {
     uint64_t limit, sizes[2];
     Buffer outgoing;
     Ending ending;
+    const char *interference;
 } Run;
 
 static void set_stoppable(uint32_t id, Child *child) {
@@ -105,7 +106,7 @@ void command_stop(Frame *frame) {
 }
 
 static void follow(Run *run, Child *child, Turn *turn) {
-    double deadline = steady_seconds() + run->timeout;
+    double deadline = steady_seconds() + run->timeout, paused_before = seconds_paused();
     bool late = false, flooded = false;
     if (run->watched) {
         set_stoppable(run->id, child);
@@ -113,7 +114,10 @@ static void follow(Run *run, Child *child, Turn *turn) {
     }
     for (;;) {
         double left = deadline - steady_seconds();
-        if (left <= 0 && !late) late = true, child_kill(child);
+        if (left <= 0 && !late) {
+            run->interference = excuse_for_timeout(child, run->timeout, paused_before);
+            late = true, child_kill(child);
+        }
         char *data;
         size_t size;
         Event event = child_next(child, late || left > 60 ? 60 : left, &data, &size);
@@ -141,6 +145,8 @@ static void follow(Run *run, Child *child, Turn *turn) {
     if (flooded) run->ending = (Ending){.kind = "output-limit"};
     else if (!strcmp(run->ending.kind, "killed"))
         run->ending = (Ending){.kind = late ? "timeout" : "stopped"};
+    else if ((run->ending.code || *run->ending.detail) && oom_kill_since(turn->began))
+        run->interference = "oom-kill";
 }
 
 static void launch(Run *run, Command *command) {
@@ -156,7 +162,7 @@ static void launch(Run *run, Command *command) {
 
 void command_run(Job *job) {
     Frame *frame = &job->frame;
-    Run run = {.id = frame->id};
+    Run run = {.id = frame->id, .interference = ""};
     Turn turn = {.at_once = take_number(frame), .called = CONDITION_INIT};
     Command command = {.directory = job->directory, .turn = &turn};
     run.watched = take_number(frame);
@@ -175,6 +181,7 @@ void command_run(Job *job) {
         add_number(&fields, (uint64_t)(run.seconds * 1e6));
         add_number(&fields, run.sizes[0]);
         add_number(&fields, run.sizes[1]);
+        add_field(&fields, run.interference);
         add_frame(&run.outgoing, DONE, run.id, fields.data, fields.size);
         free(fields.data);
     } else {

@@ -80,12 +80,14 @@ int main(int argc, char **argv) {
         leave("usage: runner [--store DIR] [PARENT]");
     if (store) store_open(store);
     make_root(arguments[0] ? arguments[0] : temp_folder());
+    interference_tick();
     thread_start(read_requests);
     // Ticks are counted, not timed, so that a machine that was suspended gets its full patience.
     for (int silent_ms = 0; !leaving; silent_ms += TICK_MS) {
         if (atomic_exchange(&heard, false)) silent_ms = 0;
         if (silent_ms > patience_ms) leave("the heartbeat stopped");
         pause_ms(TICK_MS);
+        interference_tick();
     }
     leave(NULL);
 }

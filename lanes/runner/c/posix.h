@@ -29,8 +29,9 @@ typedef struct {
 _Noreturn void keep(int socket);
 bool read_exactly(int descriptor, void *data, size_t size);
 
-// posix_strays.c
+// posix_table.c
 bool adopt_orphans(void);
 uint64_t boot_ticks(void);
 void kill_descendants(pid_t ancestor);
+CpuUse cpu_use_below(pid_t ancestor);
 bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_since, uint64_t born_before);

@@ -233,6 +233,10 @@ void child_kill(Child *child) {
     kill(child->keeper, SIGCONT); // A program can stop its parent.
 }
 
+#ifdef __linux__
+CpuUse child_cpu_use(Child *child) { return cpu_use_below(child->keeper); }
+#endif
+
 static void name_signal(int number, Ending *ending) {
 #define NAME(name) [SIG##name] = "SIG" #name
     static const char *const names[] = {

@@ -175,6 +175,12 @@ void turn_ask(Turn *, void (*start)(void *), void *subject);
 void turn_await(Turn *);
 void turn_end(Turn *);
 
+// interference.c
+void interference_tick(void); // Several times a second.
+double seconds_paused(void);  // Since the runner started.
+bool oom_kill_since(double began);
+const char *excuse_for_timeout(Child *, double timeout, double paused_before); // Empty if there is none.
+
 // command.c
 void command_locate(Job *);
 void command_run(Job *);

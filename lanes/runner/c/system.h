@@ -101,3 +101,16 @@ Event child_next(Child *, double seconds, char **data, size_t *size);
 void child_kill(Child *); // From any thread.
 void child_finish(Child *, Ending *);
 void kill_all_children(void);
+
+// Only Linux can tell these. Elsewhere they are zero.
+typedef struct {
+    double ran, waited; // Seconds on a core and in the queue for one, over all threads of the tree.
+    bool runnable;
+} CpuUse;
+#ifdef __linux__
+CpuUse child_cpu_use(Child *);
+uint64_t oom_kills(void); // On the whole machine, since it started.
+#else
+#define child_cpu_use(child) ((void)(child), (CpuUse){0})
+#define oom_kills() 0
+#endif

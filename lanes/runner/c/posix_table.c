@@ -1,4 +1,4 @@
-// Finds and kills processes that have left their process group. Only Linux can tell which those are.
+// Reads the process table, to kill what has left its process group and to measure a tree. Only Linux has one.
 #include "posix.h"
 
 #ifdef __linux__
@@ -8,7 +8,7 @@
 typedef struct {
     pid_t pid, parent;
     unsigned long long born;
-    bool doomed;
+    bool visited;
 } Process;
 
 bool adopt_orphans(void) { return !prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); }
@@ -19,6 +19,22 @@ uint64_t boot_ticks(void) {
     return (uint64_t)now.tv_sec * 100 + (uint64_t)now.tv_nsec / 10000000;
 }
 
+// Empty if the file cannot be read.
+static char *read_start(const char *path, char *text, size_t capacity) {
+    int file = open(path, O_RDONLY);
+    size_t size = 0;
+    for (ssize_t count; file >= 0 && (count = read(file, text + size, capacity - 1 - size)) > 0;)
+        size += (size_t)count;
+    if (file >= 0) close(file);
+    text[size] = 0;
+    return text;
+}
+
+uint64_t oom_kills(void) {
+    char text[16384], *line = strstr(read_start("/proc/vmstat", text, sizeof text), "\noom_kill ");
+    return line ? strtoull(line + 10, NULL, 10) : 0;
+}
+
 static Process *list_processes(size_t *count) {
     Buffer names = {0}, table = {0};
     list_folder("/proc", &names);
@@ -27,12 +43,7 @@ static Process *list_processes(size_t *count) {
         if (process.pid <= 0 || process.pid == getpid()) continue;
         char text[1024];
         snprintf(text, sizeof text, "/proc/%d/stat", process.pid);
-        int file = open(text, O_RDONLY);
-        if (file < 0) continue;
-        ssize_t size = read(file, text, sizeof text - 1);
-        close(file);
-        text[size > 0 ? size : 0] = 0;
-        char *rest = strrchr(text, ')'); // The name before it can hold anything.
+        char *rest = strrchr(read_start(text, text, sizeof text), ')'); // The name before it can hold anything.
         if (rest &&
             sscanf(rest, ") %*s %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu",
                    &process.parent, &process.born) == 2)
@@ -45,8 +56,8 @@ static Process *list_processes(size_t *count) {
 
 static void kill_children(Process *table, size_t count, pid_t parent) {
     for (Process *process = table; process < table + count; process++) {
-        if (process->parent != parent || process->doomed) continue;
-        process->doomed = true;
+        if (process->parent != parent || process->visited) continue;
+        process->visited = true;
         kill(process->pid, SIGKILL);
         kill_children(table, count, process->pid);
     }
@@ -57,6 +68,41 @@ void kill_descendants(pid_t ancestor) {
     Process *table = list_processes(&count);
     kill_children(table, count, ancestor);
     free(table);
+}
+
+static void add_threads(CpuUse *use, pid_t pid) {
+    char text[1024];
+    Buffer threads = {0};
+    snprintf(text, sizeof text, "/proc/%d/task", pid);
+    list_folder(text, &threads);
+    EACH_FIELD(thread, threads) {
+        unsigned long long ran, waited;
+        snprintf(text, sizeof text, "/proc/%d/task/%s/schedstat", pid, thread);
+        if (sscanf(read_start(text, text, sizeof text), "%llu %llu", &ran, &waited) == 2)
+            use->ran += (double)ran / 1e9, use->waited += (double)waited / 1e9;
+        snprintf(text, sizeof text, "/proc/%d/task/%s/stat", pid, thread);
+        char *rest = strrchr(read_start(text, text, sizeof text), ')');
+        use->runnable |= rest && !strncmp(rest, ") R", 3);
+    }
+    free(threads.data);
+}
+
+static void add_children(CpuUse *use, Process *table, size_t count, pid_t parent) {
+    for (Process *process = table; process < table + count; process++) {
+        if (process->parent != parent || process->visited) continue;
+        process->visited = true;
+        add_threads(use, process->pid);
+        add_children(use, table, count, process->pid);
+    }
+}
+
+CpuUse cpu_use_below(pid_t ancestor) {
+    size_t count;
+    Process *table = list_processes(&count);
+    CpuUse use = {0};
+    add_children(&use, table, count, ancestor);
+    free(table);
+    return use;
 }
 
 // Strays are orphans that came to the runner for want of a keeper to adopt them. Tells if it found any.
