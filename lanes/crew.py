@@ -81,6 +81,7 @@ class Crew:
         for worker in filter(threading.Thread.is_alive, self._workers):
             worker.join(max(0, deadline - time.monotonic()))
         self._listings.close()
+        self._session.cache_writes.flush()
 
     def list_tests(self, jobs: list[Job]) -> list[Job]:
         """Puts the tests of each program that lists them in its place."""
@@ -166,6 +167,8 @@ class Crew:
                         )
                         result = with_outcome(cell, examination.outcome(mode), self._folder)
                 except Exception as error:  # even a bug of our own is no verdict on the compiler
+                    if examination:  # whatever broke may have spoilt what was built
+                        examination.cache_writes.clear()
                     reason = str(error) if isinstance(error, CrosslaneError | OSError) else repr(error)
                     result = msgspec.structs.replace(cell, verdict="error", reason=reason)
                 yield msgspec.structs.replace(result, seconds=round(time.monotonic() - began, 4))

@@ -48,15 +48,13 @@ def tree_digest(files: Iterable[File]) -> str:
     return digest_of(sorted((file.path, file.digest) for file in files))
 
 
-def changed_since(began: int, files: Iterable[File]) -> File | None:
-    """The first file that no longer has its digest. Only those touched since `began`, in ns, are read."""
-    for file in files:
-        try:
-            if os.stat(file.origin).st_ctime_ns >= began and describe(file.origin, "").digest != file.digest:
-                return file
-        except OSError:
-            return file
-    return None
+def collapse(path: str | os.PathLike[str]) -> str:
+    """The same file without `.` and `..`. Unlike `os.path.normpath`, it is right for a `..` after a link."""
+    path = os.fspath(path)
+    before, dots, after = f"{path}/".rpartition("/../")
+    if dots and os.path.realpath(before + dots) != os.path.realpath(os.path.normpath(before + dots)):
+        path = f"{os.path.realpath(before + dots)}/{after}"
+    return os.path.normpath(path)
 
 
 def climb(paths: Iterable[str]) -> int:

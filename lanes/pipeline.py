@@ -29,7 +29,14 @@ from lanes.run.canary import check_canary
 from lanes.run.comparison import Comparison
 from lanes.run.examination import Examination
 from lanes.run.session import Session
+from lanes.run.watching import watch_plan
 from lanes.targets import Target
+
+_MOST_WARNINGS = 50
+_LEGACY_SIGNATURES = (
+    "Some expected failures have signatures from an earlier Crosslane, which cover less of the evidence. "
+    "The task `bless` upgrades them."
+)
 
 
 def run_lane(project: Project, options: Options, out: Path | None = None) -> Report:
@@ -46,6 +53,13 @@ def run_plan(plan: Plan, out: Path | None = None) -> Report:
     report = Pipeline(plan, out, [Terminal(out)], run_id=run_id).run()
     update_history(plan.project.root, plan.lane.name, report)
     return report
+
+
+def _warnings(plan: Plan) -> list[str]:
+    found = list(dict.fromkeys(f"warning: {text}" for job in plan.selected for text in job.case.warnings))
+    if len(found) > _MOST_WARNINGS:
+        found[_MOST_WARNINGS:] = [f"warning: {len(found) - _MOST_WARNINGS} more directives have no effect."]
+    return found
 
 
 def _examiner_of(lane: Lane) -> type[Examination]:
@@ -74,6 +88,7 @@ class Pipeline:
         self._expect = expect
         self._examiner = examiner or _examiner_of(plan.lane)
         self._folder = RunFolder(out)
+        self._watcher = watch_plan(plan, [out])
         self._listeners = listeners
         self._id = run_id or new_run_id(plan.lane.name)
         self._work = {target.triple: plan.jobs(target) for target in plan.targets}
@@ -93,9 +108,14 @@ class Pipeline:
                 self._emit(Started(run))
                 for remark in self._expectations.orphans([job.case.id for job in plan.selected]):
                     self._emit(Note(remark))
+                for warning in _warnings(plan):
+                    self._emit(Note(warning))
                 for target in plan.targets:
                     if self._work[target.triple] and not (self._mistake or self._stopped):
                         self._run_target(target)
+                self._problems |= dict.fromkeys(self._watcher.changes())
+                if self._expectations.used_legacy:
+                    self._emit(Note(_LEGACY_SIGNATURES))
             except KeyboardInterrupt:
                 interrupted = True
             except Exception as error:  # a bug of our own must not cost the results so far
@@ -110,7 +130,9 @@ class Pipeline:
 
     def _run_target(self, target: Target) -> None:
         try:
-            with closing(Session(self.plan, target, lambda text: self._emit(Note(text)))) as session:
+            with closing(
+                Session(self.plan, target, lambda text: self._emit(Note(text)), self._watcher)
+            ) as session:
                 self._emit(session.record)
                 self._examiner.preflight(session)
                 check_canary(session)
@@ -119,9 +141,7 @@ class Pipeline:
                 ) as crew:
                     self._replan(target, crew.list_tests(self._work[target.triple]))
                     self._stopped = crew.work(self._work[target.triple])
-                self._problems |= dict.fromkeys(
-                    map(str, filter(None, [crew.problem, *session.changed_tools()]))
-                )
+                self._problems |= dict.fromkeys(map(str, filter(None, [crew.problem, *session.stale_hits()])))
         except (CrosslaneError, OSError) as error:
             self._problems[str(error)] = None
             if isinstance(error, UsageError):

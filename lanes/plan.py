@@ -8,11 +8,13 @@ from datetime import UTC, datetime
 import msgspec
 
 from lanes import __version__
+from lanes.build.input_watcher import TICK_NS
 from lanes.config.lanes import Lane, find_lane
 from lanes.config.options import Options, complete
 from lanes.config.project import ROLES, Project
 from lanes.config.schema import Recorded, Tool
-from lanes.discover.case import Case, Suite
+from lanes.discover.case import Case, Suite, relative_path
+from lanes.discover.declared import declared_paths
 from lanes.discover.selection import Selection
 from lanes.discover.suites import discover, lane_suites
 from lanes.errors import UsageError, suggest
@@ -24,9 +26,6 @@ from lanes.packs import check_pack
 from lanes.printable import say
 from lanes.report.model import RuleRecord, Run
 from lanes.targets import Target, find_target, native_target
-
-# A file's times come from a clock that lags by up to a tick.
-_TICK_NS = 20_000_000
 
 
 class Job(msgspec.Struct, frozen=True, gc=False):
@@ -84,7 +83,9 @@ class Plan(msgspec.Struct, frozen=True):
         rules = {suite.name: [rule.settings for rule in suite.rules] for suite in self.suites}
         canary = project.root / project.lane(self.lane.name).canary
         planted = describe(canary, "").digest if canary.is_file() else ""
-        return digest_of([tables, load_entries(project), project.targets, rules, planted])
+        paths = declared_paths(project.root, ["containers"]) if self.lane.os != "native" else []
+        containers = tree_digest(describe(path, relative_path(project, path)) for path in paths)
+        return digest_of([tables, load_entries(project), project.targets, rules, planted, containers])
 
     def as_run(self, run_id: str) -> Run:
         """What a report says of a run before it starts."""
@@ -129,7 +130,7 @@ def recording_policy(options: Options, suite: Suite) -> Recorded:
 
 
 def make_plan(project: Project, options: Options) -> Plan:
-    began = time.time_ns() - _TICK_NS
+    began = time.time_ns() - TICK_NS
     options = complete(options, project)
     lane = find_lane(options.lane)
     selection = Selection(project, options)

@@ -20,8 +20,10 @@ from lanes.recordings import (
     MAX_BYTES,
     Recording,
     RefusedError,
+    command_digest,
+    env_digest,
+    path_for_lane,
     read_recording,
-    recording_path,
     source_digest,
     write_recording,
 )
@@ -36,7 +38,7 @@ _PARTS = ("stdout", "stderr", "files", "the driver's stdout", "the driver's stde
 
 
 class Recorder(Examination):
-    def outcome(self, mode: str) -> Outcome:
+    def examine(self, mode: str) -> Outcome:
         assert self.sides.oracle
         oracle = self.build(self.sides.oracle, mode)
         if failure := oracle.program.failure:
@@ -58,13 +60,17 @@ class Recorder(Examination):
     def _write(self, seen: Observation, version: str) -> str:
         """Says what changed. The bytes are stored normalized, so that nothing changes by chance."""
         case, triple = self.case, self.session.target.triple
-        recording = Recording(FORMAT, case.id, triple, version, source_digest(case), store(seen))
-        path, lines = recording_path(case, triple), ["new"]
+        lane = self.session.plan.lane.name
+        setup = lane, env_digest(case, lane), command_digest(case, lane)
+        recording = Recording(FORMAT, case.id, triple, version, source_digest(case), store(seen), *setup)
+        path, lines = path_for_lane(case, lane, triple), ["new"]
         with suppress(FileNotFoundError, RefusedError):
             old, before = read_recording(path)
             if old == recording:
                 return "unchanged"
             lines = ["changed", *["its source"] * (old.source != recording.source)]
+            if (old.lane, old.env, old.command) != setup:
+                lines.append("the lane, its `env` or the oracle's command")
             lines += [f"the oracle, from {old.version} to {version}"] * (old.version != version)
             lines += [f"from {before.ending} to {seen.ending}"] * (before.ending != seen.ending)
             for part, ours, theirs in zip(_PARTS, outputs(before), outputs(seen), strict=False):

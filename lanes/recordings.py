@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -25,6 +26,10 @@ class Recording(msgspec.Struct, frozen=True):
     version: str  # the oracle's
     source: str  # one digest of the case's files, what it uses, and its suite's variables and rules
     oracle: StoredObservation
+    # Recordings from before these were covered have none.
+    lane: str = ""
+    env: str = ""  # a digest of the lane's `env`
+    command: str = ""  # a digest of how that lane builds and runs the oracle
 
 
 class RefusedError(Exception):
@@ -38,9 +43,24 @@ def source_digest(case: Case) -> str:
     return digest_of([own, suite.seal, suite.settings.env, suite.settings.effects, rules])
 
 
-def recording_path(case: Case, triple: str) -> Path:
-    """`recordings/SUITE/TRIPLE/ID.json`, with a name that every file system takes."""
-    name = f"{case.suite.name}/{triple}/{case.id}"
+def env_digest(case: Case, lane: str) -> str:
+    return digest_of(case.suite.project.lane(lane).env)[:16]
+
+
+def command_digest(case: Case, lane: str) -> str:
+    """Empty where the project has no oracle for the lane."""
+    tool = case.suite.tool("oracle", lane)
+    if tool is None:
+        return ""
+    return digest_of([tool.build, tool.run, tool.env, list(tool.modes.values()), case.directives.oracle])[:16]
+
+
+def recording_path(case: Case, triple: str, lane: str = "") -> Path:
+    """`recordings/SUITE/TRIPLE/ID.json`, with a name that every file system takes.
+
+    With a `lane`, the folder is `TRIPLE+LANE`: for a second lane on one target, whose `env` differs.
+    """
+    name = f"{case.suite.name}/{triple}{f'+{lane}' if lane else ''}/{case.id}"
     safe = re.sub(r'[<>:"\\|?*\x00-\x1f]|\.\.(?=/)', "_", name)
     folder, _, file = safe.rpartition("/")
     safe = f"{folder}/{file.encode()[:_NAME_BYTES].decode(errors='ignore')}"
@@ -64,13 +84,24 @@ def write_recording(path: Path, recording: Recording) -> None:
     write_atomically(path, msgspec.json.format(msgspec.json.encode(recording), indent=1) + b"\n")
 
 
-def find_recording(case: Case, triple: str) -> tuple[Recording, Observation]:
+def path_for_lane(case: Case, lane: str, triple: str) -> Path:
+    """Where a lane reads and writes its recording. Lanes with the same `env` share one."""
+    shared, own = recording_path(case, triple), recording_path(case, triple, lane)
+    if own.is_file():
+        return own
+    with suppress(OSError, RefusedError):
+        recording, _ = read_recording(shared)
+        if recording.lane not in ("", lane) and env_digest(case, recording.lane) != env_digest(case, lane):
+            return own
+    return shared
+
+
+def find_recording(case: Case, lane: str, triple: str) -> tuple[Recording, Observation]:
     """The target's own recording, or else another's, provided that all the others agree."""
-    paths = [recording_path(case, triple)]
+    paths = [path_for_lane(case, lane, triple)]
     if not paths[0].is_file():
-        paths = [
-            path for other in case.suite.project.targets if (path := recording_path(case, other)).is_file()
-        ]
+        others = (recording_path(case, other) for other in case.suite.project.targets)
+        paths = [path for path in others if path.is_file()]
     found = [read_recording(path) for path in paths]
     if not found:
         raise RefusedError("there is no recording of this case; make one with the task `record`")
@@ -79,6 +110,15 @@ def find_recording(case: Case, triple: str) -> tuple[Recording, Observation]:
             raise RefusedError(
                 f"its source has changed since it was recorded on {recording.target} (if only in its line "
                 "ends, see .gitattributes); run the task `record` again"
+            )
+        if recording.env not in ("", env_digest(case, lane)):
+            raise RefusedError(
+                f"the `env` of the {lane} lane is not the one that it was recorded with; "
+                f"run the task `record` with --lane {lane}"
+            )
+        if recording.command and command_digest(case, recording.lane) not in ("", recording.command):
+            raise RefusedError(
+                "the oracle's command has changed since it was recorded; run the task `record` again"
             )
         if recording.oracle != found[0][0].oracle:
             raise RefusedError(f"it has no recording for {triple}, and those of other targets disagree")

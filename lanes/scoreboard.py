@@ -31,7 +31,7 @@ _FAILED = "!"  # after the digest of a run that did not end as the case declares
 
 
 class Contest(Examination):
-    def outcome(self, mode: str) -> Outcome:
+    def examine(self, mode: str) -> Outcome:
         own = {"oracle": self.sides.oracle, "compiler": self.sides.compiler}
         engine = own[mode] if mode in own else self.session.engine(mode)
         if not isinstance(engine, Implementation):

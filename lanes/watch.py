@@ -26,7 +26,7 @@ from lanes.judge.verdicts import status_of
 from lanes.pipeline import run_plan
 from lanes.plan import Job, Plan, make_plan
 from lanes.printable import say
-from lanes.recordings import recording_path
+from lanes.recordings import path_for_lane
 from lanes.report.folder import default_folder, new_run_id
 from lanes.tasks.guard import complain
 from lanes.triage.sources import tool_paths, with_neighbours
@@ -126,7 +126,8 @@ class _Watcher:
             if report.status == Status.INTERRUPTED:
                 raise KeyboardInterrupt
             broken = (result for result in report.results if status_of(result.verdict) == Status.BROKEN)
-            self._undecided = {(result.suite, result.case) for result in broken}
+            if not report.runs[0].problems:  # such as a file that was saved meanwhile
+                self._undecided = {(result.suite, result.case) for result in broken}
         say("Watching for changes. Ctrl-C ends it.")
 
 
@@ -182,7 +183,7 @@ def _case_parts(plan: Plan, job: Job, expectations: Expectations) -> Iterator[ob
         yield expectations.entries
     for triple in (target.triple for target in plan.targets):
         if plan.recorded(case.suite) != "never":
-            yield _content(str(recording_path(case, triple)))
+            yield _content(str(path_for_lane(case, plan.lane.name, triple)))
         for cell in (blank_result(plan, triple, case, mode) for mode in job.modes):
             for index in (expectations.skips, expectations.xfails):
                 yield [entry for emulated in (False, True) for _, entry in index.covering(cell, emulated)]

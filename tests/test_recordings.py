@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import shutil
 
 from workspace import SHELL, hosts, sides
 
@@ -16,10 +18,12 @@ def recording(project, name):
     return project.root / f"recordings/corpus/{TRIPLE}/corpus/{name}.sh.json"
 
 
-def test_a_recording_stands_in_for_a_missing_oracle_and_says_so(project):
+def test_a_recording_stands_in_for_a_missing_oracle_and_says_so(project, tmp_path):
     cases = {"text": "echo é; echo e >&2", "bytes": r"printf '\377\r\n'", "wrong": sides("echo a", "echo b")}
-    project.shell(cases, toml=VERSIONED)
-    assert project.crosslane("record").status == 0
+    (tmp_path / "no-such-oracle").symlink_to(shutil.which("sh"))
+    installed = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    project.shell(cases, toml=NO_ORACLE)
+    assert project.crosslane("record", env=installed).status == 0
     stored = json.loads(recording(project, "text").read_text())
     assert (stored["format"], stored["target"], stored["version"]) == (1, TRIPLE, "sh 1.0")
     assert stored["oracle"]["stdout"] == {
@@ -34,7 +38,7 @@ def test_a_recording_stands_in_for_a_missing_oracle_and_says_so(project):
         assert done.verdicts == {"text": "pass", "bytes": "pass", "wrong": "diverged"}
         assert done.results["text"]["recorded"] == f"sh 1.0 on {TRIPLE}"
         assert "judged against recordings" in done.stdout
-    assert "recorded" not in project.shell({}, 'recorded = "fallback"').lane().results["text"]
+    assert "recorded" not in project.lane(env=installed).results["text"]
 
 
 def test_only_the_selected_cases_are_recorded(project):
@@ -93,3 +97,14 @@ def test_a_recording_of_format_1_still_opens(project):
     project.shell({"a": r"printf '\377'"})
     project.write({"recordings/corpus/x86_64-windows-gnu/corpus/a.sh.json": json.dumps(stored)})
     assert project.lane("--recorded").verdicts == {"a": "pass"}
+
+
+def test_a_recording_covers_the_oracles_command_and_the_lanes_variables(project):
+    sanitized = '[lanes.sanitized]\nenv = { WIDTH = "64" }'
+    project.shell({"a": "echo $WIDTH"}, sanitized).crosslane("record")
+    assert project.lane("sanitized", "--recorded").verdicts == {"a": "oracle-failed"}
+    project.crosslane("record", "--lane", "sanitized")
+    assert [project.lane(lane, "--recorded").status for lane in ("plain", "sanitized")] == [0, 0]
+
+    done = project.shell({}, sanitized, SHELL.replace('run = ["sh"', 'run = ["sh", "-e"')).lane("--recorded")
+    assert "the oracle's command has changed" in done.results["a"]["reason"]

@@ -9,6 +9,10 @@ import pytest
 from release_fixtures import CASES, PLAIN, SANITIZED, VOUCHED, archive, qualify, record_of, runs, says_no
 from workspace import COMPILE_SH, SHELL, sides
 
+from lanes.config.options import Options
+from lanes.config.project import load_project
+from lanes.plan import make_plan
+
 MODES = VOUCHED.replace('"{output}"]', '"{output}", "{flags}"]\nmodes = { fast = ["1"], slow = [] }')
 PACKED = VOUCHED.replace('"compile.sh"', '"{pack:dist}/compile.sh"').replace(
     "inputs = []", 'packs = ["dist"]'
@@ -311,3 +315,15 @@ lane = "library-cross"
 
     says_no(linked, f"{GLIBC}: 1 cell is without a run of the probe")
     assert "macos" not in str(record_of(linked)["reasons"])
+
+
+def test_a_changed_container_changes_the_settings_of_the_linux_lane_alone(project):
+    project.shell({"a": "true"}).write({"containers/alpine/Dockerfile": "FROM one"})
+
+    def digests():
+        lanes = ("plain", "linux")
+        return [make_plan(load_project(project.root), Options(lane)).settings_digest() for lane in lanes]
+
+    before = digests()
+    project.write({"containers/alpine/Dockerfile": "FROM two"})
+    assert [old == new for old, new in zip(before, digests(), strict=True)] == [True, False]

@@ -221,3 +221,13 @@ def test_the_pin_holds_and_moves(project):
         project.write({"profile.toml": pinned.replace(old, new)}).lane().refused(said)
     project.write({"profile.toml": pinned, "lanes.toml": SCRIPTED + PROFILE + 'lacks.sloppy = "strict only"'})
     project.lane().refused("must pass, but would be skipped")
+
+
+def test_a_crash_never_passes_a_negative_test(project):
+    tests = {
+        "sound": js("sh echo SyntaxError; exit 1", negative="parse SyntaxError"),
+        "compiler": js("sh echo SyntaxError; echo 'panic: bad node'; exit 2", negative="parse SyntaxError"),
+        "engine": js("run echo SyntaxError; exit 139", negative="parse SyntaxError"),
+    }
+    verdicts = checkout(project, tests).lane().verdicts
+    assert verdicts == {"sound": "pass", "compiler": "build-failed", "engine": "crashed"}

@@ -5,21 +5,23 @@ import shutil
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 
 import msgspec
 
-from lanes.build.failures import build_failure
-from lanes.build.misfit import misfit
+from lanes.build.failures import build_failure, build_interference
+from lanes.build.misfit import is_truncated, misfit
+from lanes.build.named_files import named_files, names_in
 from lanes.build.workshop import Workshop
 from lanes.config import placeholders
 from lanes.config.project import Project
-from lanes.config.schema import Tool
+from lanes.config.schema import Tool, listed
 from lanes.discover.case import project_paths, relative_path
-from lanes.errors import UsageError
-from lanes.files import File, describe
-from lanes.folders import home
+from lanes.discover.declared import declared_paths
+from lanes.errors import HarnessError, UsageError
+from lanes.files import File, collapse, describe
 from lanes.judge.finding import Finding
 from lanes.observation import SUCCESS, Observation
 from lanes.packs import Pack, load_pack
@@ -30,6 +32,7 @@ _BUILD_SECONDS = 300
 # The first build for a target may compile its C library, which is no fault of the case.
 _FIRST_BUILD_SECONDS = 1200
 _PATIENCE_SECONDS = 8
+_LEAST_FREE_BYTES = 64 << 10
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -51,6 +54,7 @@ class Program(msgspec.Struct, frozen=True):
     command: tuple[str, ...] = ()
     seconds: float = 0.0
     cache: str = ""  # "hit", or why not
+    interference: str = ""  # what the host did to the build, if anything
 
 
 class Implementation:
@@ -118,15 +122,15 @@ class Implementation:
                 "which is missing or not executable.",
                 "Build or install it, or correct the command. It is an argument list, not shell text.",
             )
-        return os.path.normpath(found)
+        return collapse(found)
 
     def named_paths(self, words: Sequence[str]) -> list[str]:
         """The project's files that a command names, such as an interpreter or a build script."""
         root = self.project.root
-        paths = (
-            os.path.normpath(root / word) for word in words if word[:1] != "/" or word.startswith(f"{root}/")
-        )
-        return list(filter(os.path.isfile, paths))
+        outside = {collapse(name.lstrip("@")) for name in names_in(words) if name.lstrip("@")[:1] == "/"}
+        return [
+            path for path in named_files(root, words) if path.startswith(f"{root}/") or path not in outside
+        ]
 
     def _describe(self, paths: Sequence[str]) -> tuple[File, ...]:
         return tuple(
@@ -136,23 +140,46 @@ class Implementation:
     @cached_property
     def uses(self) -> tuple[File, ...]:
         """What is shipped with it."""
-        listed = project_paths(self.project, self.tool.uses, f"{self.name}.uses")
-        return self._describe(listed + self.named_paths([word for word in self.tool.run if word[:1] != "/"]))
+        declared = project_paths(self.project, self.tool.uses, f"{self.name}.uses")
+        named = (collapse(self.project.root / word) for word in self.tool.run if word[:1] != "/")
+        return self._describe([*declared, *filter(os.path.isfile, named)])
+
+    @property
+    def _command_words(self) -> list[str]:
+        return [*self.static_words, *self.variables(self.build_values).values()] if self.tool.build else []
 
     def input_paths(self) -> list[str]:
-        named = self.named_paths(self.static_words) + self.named_paths(self.tool.run)
-        return project_paths(self.project, self.tool.inputs, f"{self.name}.inputs") + named
+        declared = declared_paths(self.project.root, listed(self.tool.inputs))
+        return declared + self.named_paths([*self._command_words, *self.tool.run])
 
     @cached_property
     def inputs(self) -> tuple[File, ...]:
         """The files that make it up, beside its executable and its packs."""
+        project_paths(self.project, self.tool.inputs, f"{self.name}.inputs")  # refuses a misspelt name
         return self._describe(self.input_paths() + [file.origin for file in self.uses])
 
+    def program_paths(self) -> list[str]:
+        """Every program or file that the build command names, as `env cc` and `sh -c "cc"` do."""
+        if not self.tool.build:
+            return []
+        words, path = self._command_words, (self.environment | self.variables(self.build_values))["PATH"]
+        programs = (shutil.which(name, path=path) for name in {*names_in(words)} if "/" not in name)
+        found = {*map(os.path.abspath, filter(None, programs)), *named_files(self.project.root, words)}
+        return sorted({self.executable, *found})
+
     @cached_property
-    def own_files(self) -> tuple[File, ...]:
-        """Those of its files that a user may edit during a run."""
-        local = (pack for pack in self.build_packs + self.run_packs if not pack.root.is_relative_to(home()))
-        return (*self.inputs, *(file for pack in local for file in pack.files))
+    def programs(self) -> tuple[File, ...]:
+        return tuple(self.workshop.describe(path, path) for path in self.program_paths())
+
+    @cached_property
+    def why_undeclared(self) -> str:
+        """Why the project's list of its files cannot be taken for complete, if so."""
+        if self.tool.inputs is None and not self.tool.packs:
+            return "list the files that make it up under `inputs` ([] for none)"
+        for pattern in listed(self.tool.inputs):
+            if not declared_paths(self.project.root, [pattern]):
+                return f"'{pattern}' under `inputs` matches no file"
+        return ""
 
     def ask_version(self) -> Observation:
         """Runs the version command on this machine."""
@@ -168,6 +195,10 @@ class Implementation:
         if not self.tool.build:
             return Program(self, recipe)
         output = f"{folder}/{self.output_name}"
+        if os.path.exists(f"{folder}/tmp"):  # this is a second try
+            Path(output).unlink(missing_ok=True)
+            for leftover in ("tmp", "zig"):
+                shutil.rmtree(f"{folder}/{leftover}", ignore_errors=True)
         os.makedirs(f"{folder}/tmp")
         paths = {"output": output, "tmp": f"{folder}/tmp", "depfile": self.depfile(folder)}
         values = {**self.build_values, "source": recipe.sources, **paths}
@@ -177,14 +208,28 @@ class Implementation:
         with self._turn(recipe.flags) as timeout:
             seen = self.workshop.run(argv, self.project.root, env, self.tool.timeout or timeout)
         shown = tuple(word.replace(folder, "{build}") for word in argv)
+        self._check_free_space(folder)
         if seen.ending == SUCCESS and os.path.isfile(output):
-            failure = None if self.tool.run else misfit(output, self.target)
+            runs_itself = self.tool.run[:1] in ((), ("{output}",))
+            failure = misfit(output, self.target) if runs_itself else None
             artifact = None if failure else describe(output, self.output_name)
-            return Program(self, recipe, artifact, failure, shown, seen.seconds)
+            interference = "truncated" if is_truncated(output) else ""
+            return Program(self, recipe, artifact, failure, shown, seen.seconds, interference=interference)
         self.workshop.confirm()
+        failure = build_failure(self.name, self.tool, seen, folder)
         return Program(
-            self, recipe, None, build_failure(self.name, self.tool, seen, folder), shown, seen.seconds
+            self, recipe, None, failure, shown, seen.seconds, interference=build_interference(seen)
         )
+
+    def _check_free_space(self, folder: str) -> None:
+        """Some compilers ignore a failed write, and exit 0 with half a program."""
+        with suppress(FileNotFoundError):
+            usage = shutil.disk_usage(folder)
+            if usage.total and usage.free < _LEAST_FREE_BYTES:
+                raise HarnessError(
+                    f"The disk filled up while the {self.name} wrote to {folder}.",
+                    "Free some space there, or set TMPDIR to another folder.",
+                )
 
     @contextmanager
     def _turn(self, flags: tuple[str, ...]) -> Iterator[float]:

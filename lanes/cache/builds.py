@@ -1,21 +1,28 @@
-"""Answers a build from the cache, where the project has vouched for all that it depends on."""
+"""Answers a build from the cache, where the project has declared all that it depends on."""
 
 import os
 import re
-import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from lanes.build.failures import build_failure
 from lanes.build.implementation import Implementation, Program, Recipe
+from lanes.build.input_watcher import InputWatcher
+from lanes.cache.audit import Audit
 from lanes.cache.depfiles import Dependencies, read_depfile
 from lanes.cache.keys import Key
+from lanes.cache.pending import Write
 from lanes.cache.store import Store
 from lanes.config import placeholders
-from lanes.files import File, changed_since, digest_of
+from lanes.discover.case import Suite
+from lanes.files import File, digest_of, tree_digest
+from lanes.folders import home
 from lanes.hosts.base import Notify
-from lanes.judge.finding import Finding
+from lanes.judge.signature import signature
+from lanes.observation import Ending, Observation, Output
 
 # These point a compiler at folders whose content no key covers.
 _SEARCH_PATHS = (
@@ -36,51 +43,74 @@ _PASSING = re.compile(
     r"|(GITHUB|RUNNER|ACTIONS|CI|BUILDKITE|CIRCLE|JENKINS)_.*"
 )
 _LAUNCHERS = {"ccache", "sccache", "buildcache", "distcc", "icecc"}
+_LARGEST_LOG = 1 << 20
 
 
 class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     program: str = ""
-    refusal: tuple[str, str, str] | None = None  # its reason, symptom and log
+    refusal: bytes = b""  # its whole log
     command: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     state: str = ""
 
 
+class BuildRequest(msgspec.Struct, frozen=True):
+    recipe: Recipe
+    suite: Suite
+    files: Sequence[File]  # the case's own
+    folder: str
+    build: Callable[[], Program]  # afresh, in `folder`
+    behave_alike: Callable[[Program, Program], bool]  # a cached program, and a fresh one with other bytes
+    defer: Callable[[Write], None]  # takes what is to be stored, if all goes well with the cell
+
+
 class BuildCache:
-    """For one implementation. `identity` is its digest, and `began` is when its files were first read."""
+    """For one implementation, whose digest is `identity`. If it is `write_only`, every build is fresh."""
 
     def __init__(
-        self, store: Store, implementation: Implementation, identity: str, began: int, notify: Notify
-    ):
+        self,
+        store: Store,
+        implementation: Implementation,
+        identity: str,
+        watcher: InputWatcher,
+        notify: Notify,
+        *,
+        write_only: bool,
+    ) -> None:
         self._store = store
         self._implementation = implementation
-        self._began = began
         self._notify = notify
-        tool, env = implementation.tool, implementation.environment
+        self._write_only = write_only
+        tool, env, root = implementation.tool, implementation.environment, str(implementation.project.root)
         self._has_depfile = "depfile" in placeholders.names_in(tool.build)
-        self._dependencies = Dependencies(str(implementation.project.root))
-        self._programs = [store.describe(path, "") for path in _named_programs(implementation)]
+        self._dependencies = Dependencies(root, watcher)
         self._obstacle = self._find_obstacle()
         self._variables = {
             f"${name}": digest_of(ascii(env[name])) for name in env if not _PASSING.fullmatch(name)
         }
+        programs = [
+            (os.fsencode(os.path.realpath(file.origin)), file.digest) for file in implementation.programs
+        ]
         self._parts = {
-            "the compiler": digest_of([identity, [file.digest for file in self._programs]]),
-            "the command": digest_of([tool.build, tool.env, tool.refusal, tool.timeout]),
+            "the compiler": digest_of([identity, programs]),
+            "the command": digest_of([tool.build, tool.env, tool.refusal, tool.crash, tool.timeout]),
             "the environment": digest_of(sorted(map(ascii, self._variables.items()))),
         }
+        self.audit = Audit(store, ("builds", root, implementation.name, identity))
 
     def _find_obstacle(self) -> str:
         implementation = self._implementation
-        if implementation.tool.inputs is None and not implementation.tool.packs:
-            return "list the files that make it up under `inputs` ([] for none)"
+        if implementation.why_undeclared:
+            return implementation.why_undeclared
         for name in _SEARCH_PATHS:
             if implementation.environment.get(name) or implementation.tool.env.get(name):
                 return f"{name} is set, which can change a build unseen"
-        for file in self._programs:
+        for file in implementation.programs:
             if (name := os.path.basename(os.path.realpath(file.origin))) in _LAUNCHERS:
                 return f"{name} is a wrapper that hides which compiler runs"
-        known = {os.path.realpath(file.origin) for file in implementation.own_files}
+        local = (pack for pack in implementation.build_packs if not pack.root.is_relative_to(home()))
+        declared = (*implementation.inputs, *(file for pack in local for file in pack.files))
+        known = {os.path.realpath(file.origin) for file in declared}
         with open(implementation.executable, "rb") as stream:
             script = stream.read(2) == b"#!" and os.path.realpath(implementation.executable) not in known
         # A script that is handed the project's own files is their interpreter, and they are the compiler.
@@ -88,87 +118,101 @@ class BuildCache:
             return f"{implementation.executable} is a wrapper script; list it and what it runs under `inputs`"
         return ""
 
-    def build(
-        self, recipe: Recipe, folder: str, files: Sequence[File], uses: Sequence[File] | None, seal: str
-    ) -> Program:
-        """`files` are the case's own. `uses` is the suite's, if it has said, and `seal` is their digest."""
-        implementation = self._implementation
+    def build(self, request: BuildRequest) -> Program:
         obstacle = self._obstacle
-        if not obstacle and uses is None and not self._has_depfile:
+        if not obstacle and request.suite.settings.uses is None and not self._has_depfile:
             obstacle = "list what a suite's cases include or import under `uses` ([] for nothing)"
         if obstacle:
-            self._notify(f"The builds of [{implementation.name}] are not cached: {obstacle}.")
-            return msgspec.structs.replace(implementation.build(recipe, folder), cache=f"off: {obstacle}")
+            self._notify(f"The builds of [{self._implementation.name}] are not cached: {obstacle}.")
+            return msgspec.structs.replace(request.build(), cache=f"off: {obstacle}")
+        key = self._key(request)
+        if self._write_only:
+            return self._fresh(request, key, "off: --live")
+        entry = self._store.read("builds", key.digest, _Entry)
+        if entry and not self._is_current(entry):
+            return self._fresh(request, key, "miss: changed a file in the depfile")
+        if not (entry and (cached := self._restore(entry, request.recipe))):
+            return self._fresh(request, key, key.why_missed())
+        with self.audit.hit() as afresh:
+            if not afresh:
+                return cached
+            if self.audit.failed:
+                return self._fresh(request, key, "miss: dropped after a failed audit")
+            fresh = self._fresh(request, key, "audited")
+            if not fresh.interference and not _same(cached, fresh, request):
+                self.audit.fail()
+                self._notify(
+                    f"A fresh build of {request.recipe.source.path} behaves differently from the cached one, "
+                    f"so `inputs` of [{self._implementation.name}] is incomplete, or `uses` of its suite is. "
+                    "Add the missing files. This run takes no more of its builds from the cache."
+                )
+            return fresh
+
+    def _key(self, request: BuildRequest) -> Key:
+        implementation, recipe, suite = self._implementation, request.recipe, request.suite
         root = str(implementation.project.root)
         subject = (implementation.name, root, implementation.target.triple, recipe.source.path, recipe.flags)
-        own = {"the source": (recipe.sources, [file.digest for file in files]), "a directive": recipe.extra}
-        key = Key(self._store, subject, {**self._parts, **own, "a file in `uses`": seal}, self._variables)
-        entry = self._store.read("builds", key.digest, _Entry)
-        if entry and (program := self._restore(entry, recipe)):
-            return program
-        why = (
-            "miss: changed a file in the depfile" if entry and not self._current(entry) else key.why_missed()
-        )
-        program = implementation.build(recipe, folder)
-        # What was edited meanwhile may be in the program, and is not in the key.
-        if not changed_since(
-            self._began, [*files, *(uses or ()), *implementation.own_files, *self._programs]
-        ):
-            self._keep(key, program, folder)
-        return msgspec.structs.replace(program, cache=why)
+        own = {
+            "the source": (
+                recipe.sources,
+                [(file.path, file.digest, file.executable) for file in request.files],
+            ),
+            "a directive": recipe.extra,
+            "a file in `uses`": (suite.seal, suite.hidden_uses and tree_digest(suite.hidden_uses)),
+        }
+        return Key(self._store, self.audit, subject, self._parts | own, self._variables)
 
-    def _current(self, entry: _Entry) -> bool:
+    def _is_current(self, entry: _Entry) -> bool:
         return not self._has_depfile or entry.state == self._dependencies.state(entry.read, entry.command)
 
     def _restore(self, entry: _Entry, recipe: Recipe) -> Program | None:
-        if not self._current(entry):
-            return None
+        implementation = self._implementation
         if entry.refusal:
-            reason, symptom, log = entry.refusal
-            refusal = Finding("refused", reason, symptom, (reason,), log=log)
-            return Program(self._implementation, recipe, None, refusal, entry.command, cache="hit")
-        artifact = self._store.file(entry.program, self._implementation.output_name)
-        if artifact is None:
-            return None
-        return Program(self._implementation, recipe, artifact, None, entry.command, cache="hit")
+            seen = Observation(Output(), Output(entry.refusal), Ending("exit", 1))
+            refusal = build_failure(implementation.name, implementation.tool, seen, "{build}")
+            return Program(implementation, recipe, None, refusal, entry.command, cache="hit")
+        artifact = self._store.file(entry.program, implementation.output_name)
+        return (
+            Program(implementation, recipe, artifact, None, entry.command, cache="hit") if artifact else None
+        )
 
-    def _keep(self, key: Key, program: Program, folder: str) -> None:
-        entry = _Entry(command=program.command)
+    def _fresh(self, request: BuildRequest, key: Key, why: str) -> Program:
+        program = request.build()
+        if entry := self._entry_for(program, request.folder):
+            request.defer(partial(self._write, key, entry))
+        return msgspec.structs.replace(program, cache=why)
+
+    def _entry_for(self, program: Program, folder: str) -> _Entry | None:
+        """None for what may be chance, such as a compiler's crash."""
+        failure, entry = program.failure, _Entry(command=program.command)
+        if program.interference or (
+            failure and (failure.verdict != "refused" or len(failure.whole_log) > _LARGEST_LOG)
+        ):
+            return None
         if self._has_depfile:
             depfile = Path(self._implementation.depfile(folder))
             listed = read_depfile(os.fsdecode(depfile.read_bytes())) if depfile.is_file() else []
             read = tuple(path for path in listed if not path.startswith(f"{folder}/"))
-            root = self._implementation.project.root
-            given = program.recipe.sources
-            if not read or any(_young(root / path, self._began) for path in read if path not in given):
-                return
             entry = _Entry(
                 command=entry.command, read=read, state=self._dependencies.state(read, entry.command)
             )
+            # A file that was saved meanwhile may be in the program, and not in the state.
+            if not read or self._dependencies.any_recent({*read} - {*program.recipe.sources}):
+                return None
         if program.artifact:
             self._store.keep(program.artifact)
-            entry = msgspec.structs.replace(entry, program=program.artifact.digest)
-        elif (failure := program.failure) and failure.verdict == "refused":
-            entry = msgspec.structs.replace(entry, refusal=(failure.reason, failure.symptom, failure.log))
-        else:
-            return  # a compiler's crash may be chance
+            return msgspec.structs.replace(entry, program=program.artifact.digest)
+        return msgspec.structs.replace(entry, refusal=failure.whole_log) if failure else None
+
+    def _write(self, key: Key, entry: _Entry) -> None:
         self._store.write("builds", key.digest, entry)
         key.remember()
 
 
-def _young(path: Path, began: int) -> bool:
-    return not path.is_file() or path.stat().st_ctime_ns >= began
-
-
-def _named_programs(implementation: Implementation) -> list[str]:
-    """Every program or file outside the project that the command names, as `env cc` and `sh -c "cc"` do."""
-    words = [*implementation.static_words, *implementation.variables(implementation.build_values).values()]
-    names = dict.fromkeys([*words, *(name for word in words for name in re.findall(r"[\w./+-]+", word))])
-    path = implementation.environment["PATH"]
-    found = (
-        name if name.startswith("/") else None if "/" in name else shutil.which(name, path=path)
-        for name in names
-    )
-    return [
-        name for name in dict.fromkeys([implementation.executable, *found]) if name and os.path.isfile(name)
-    ]
+def _same(cached: Program, fresh: Program, request: BuildRequest) -> bool:
+    """Many compilers put a path or a time in their output, so other bytes alone prove nothing."""
+    if cached.artifact and fresh.artifact:
+        return cached.artifact.digest == fresh.artifact.digest or request.behave_alike(cached, fresh)
+    if cached.failure and fresh.failure:
+        return signature(cached.failure, {}) == signature(fresh.failure, {})
+    return False

@@ -27,7 +27,7 @@ def check_identity(project: Project, options: Options) -> Status:
             with patch.dict(os.environ, LANES_CACHE_DIR=f"{scratch}/cache", LANES_NO_CACHE="0"):
                 plan = make_plan(project, msgspec.structs.replace(options, no_cache=not reports))
                 report = reports[name] = Pipeline(plan, Path(scratch, name)).run()
-            builds = sum(result.build_cache == "hit" for result in report.results)
+            builds = sum(result.build_cache in ("hit", "audited") for result in report.results)
             oracles = sum(result.oracle_cache == "hit" for result in report.results)
             say(
                 f"{name}: {tally(report.counts)}; {builds} builds and {oracles} oracle results from the cache"

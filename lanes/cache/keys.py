@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from lanes.cache.audit import Audit
 from lanes.cache.store import Store
 from lanes.files import digest_of
 
@@ -10,14 +11,23 @@ class Key:
     """`subject` is what the entry is about, such as a case in a mode. `parts` is all that it depends on."""
 
     def __init__(
-        self, store: Store, subject: object, parts: Mapping[str, object], shared: Mapping[str, str]
+        self,
+        store: Store,
+        audit: Audit,
+        subject: object,
+        parts: Mapping[str, object],
+        shared: Mapping[str, str],
     ) -> None:
         """`shared` holds digests that many keys have, and `parts` must cover it."""
         self._store = store
+        self._audit = audit
         self._subject = subject
         self._parts = parts
         self._shared = shared
-        self.digest = digest_of((subject, parts))
+
+    @property
+    def digest(self) -> str:
+        return digest_of((self._subject, self._parts, self._audit.generation))
 
     def _summary(self) -> dict[str, str]:
         return {name: digest_of(part)[:8] for name, part in {**self._parts, **self._shared}.items()}
@@ -31,4 +41,6 @@ class Key:
             return "miss: not seen before"
         now = self._summary()
         changed = [name for name in {**now, **before} if now.get(name) != before.get(name)]
-        return f"miss: changed {', '.join(changed)}" if changed else "miss: evicted, damaged or stale"
+        if changed:
+            return f"miss: changed {', '.join(changed)}"
+        return "miss: evicted, damaged, or dropped after a failed audit"

@@ -26,13 +26,13 @@ class Census(msgspec.Struct, frozen=True):
 class Inspection(Comparison):
     """The census has the profile as its detail. Evidence is compared as in any lane."""
 
-    def outcome(self, mode: str) -> Outcome:
+    def examine(self, mode: str) -> Outcome:
         match self.case.detail:
             case Profile() as profile:
                 return self._census(profile, mode)
             case Refusal(pattern):
                 return self._refusal(pattern, mode)
-        return super().outcome(mode)
+        return super().examine(mode)
 
     def _census(self, profile: Profile, mode: str) -> Outcome:
         outcome = run_oracle(self, mode)
@@ -53,7 +53,9 @@ class Inspection(Comparison):
         failure = program.failure
         if failure is None:
             failure = _wrong("the compiler accepts it")
-        elif failure.verdict == "refused" and compile_pattern(pattern, "refusal").search(failure.log):
+        elif failure.verdict == "refused" and compile_pattern(pattern.encode(), "refusal").search(
+            failure.whole_log
+        ):
             # A probe with a slip in it is refused too, so the oracle must vouch for it.
             return msgspec.structs.replace(run_oracle(self, mode), binary=program)
         elif failure.verdict == "refused":

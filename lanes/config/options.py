@@ -33,7 +33,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     fail_fast: bool = False
     execute: bool = False
     recorded: bool = False
-    live: bool = False  # no oracle result comes from the cache or a recording
+    live: bool = False  # no build or oracle result comes from the cache or a recording
     seed: int | None = None
     count: int | None = None
 

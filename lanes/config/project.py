@@ -73,7 +73,8 @@ class Project(msgspec.Struct, frozen=True):
             tool.run, (per_case | {"flags"}) - (set() if tool.build else {"output"}), where("run")
         )
         placeholders.check(tool.env.values(), per_case, where("env"))
-        compile_pattern(tool.refusal.encode(), where("refusal"))
+        for key in ("refusal", "crash"):
+            compile_pattern(getattr(tool, key).encode(), where(key))
         if tool.build and "output" not in placeholders.names_in((*tool.build, *tool.env.values())):
             raise UsageError(f"{where('build')} has no {{output}}.", "Make it write the program there.")
         if len(tool.modes) > 1 and "{flags}" not in tool.build + tool.run:

@@ -31,6 +31,7 @@ class Tool(Table, frozen=True):
     modes: dict[str, Argv] = {}
     inputs: Strings | None = None
     refusal: str = ""
+    crash: str = ""
     env: Environment = {}
     packs: tuple[str, ...] = ()
     uses: Strings = ()

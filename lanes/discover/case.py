@@ -10,6 +10,7 @@ import msgspec
 from lanes.config.project import Project, Role
 from lanes.config.schema import Strings, SuiteSettings, Tool, listed
 from lanes.discover import globs
+from lanes.discover.declared import declared_paths
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.fixture import Fixture
 from lanes.errors import UsageError
@@ -28,6 +29,7 @@ class Case(msgspec.Struct, frozen=True):
     fixture: Fixture | None = None
     skip: str = ""  # why it is neither built nor run
     detail: Any = None  # the kind's own
+    warnings: tuple[str, ...] = ()  # about directives that have no effect
 
     @property
     def declared_exit(self) -> int | str | None:
@@ -91,6 +93,13 @@ class Suite:
     @cached_property
     def uses(self) -> tuple[File, ...]:
         return project_files(self.project, self.settings.uses, f"suites.{self.name}.uses")
+
+    @cached_property
+    def hidden_uses(self) -> tuple[File, ...]:
+        """The dot files in folders that `uses` names. A build may read them, but they are not shipped."""
+        paths = {*declared_paths(self.project.root, listed(self.settings.uses))}
+        paths -= {file.origin for file in self.uses}
+        return tuple(describe(path, relative_path(self.project, path)) for path in sorted(paths))
 
     @cached_property
     def seal(self) -> str:

@@ -3,7 +3,7 @@
 import codecs
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -47,6 +47,11 @@ _SIGNALS = "ABRT ALRM BUS FPE HUP ILL INT KILL PIPE PROF QUIT SEGV SYS TERM TRAP
 _BLOCKS = {b"/*": b"*/", b"(*": b"*)", b"{-": b"-}", b"(;": b";)", b"<!--": b"-->"}
 _LINE_COMMENT = re.compile(rb"(?://+|#+|--+|;+|%+)!?")
 _TAG = re.compile(rb"[\s*]*@([A-Za-z][\w-]*)(\s*:)?\s*(.*)")
+_COMMENT_START = re.compile(rb"(?:^|(?<=[\s;]))(?://|#|--|;|%|/\*|\(\*|\{-|<!--)|^\s*\*(?= )")
+# A name with a colon, or one that stands alone or before a number.
+_MENTION = re.compile(rb"(?<![\w`'\"])@ *([A-Za-z][\w-]*)(?=\s*(?::|$|@|\*/|\d))")
+_QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*"')
+_DOC_TAGS = (b"arg", b"requires", b"require", b"serialData")
 
 
 def read_directives(content: bytes, own: Mapping[str, DirectiveSettings], name: str) -> Directives:
@@ -64,9 +69,50 @@ def read_directives(content: bytes, own: Mapping[str, DirectiveSettings], name: 
             _add_own(found, own[word], _text(tag[3], where))
         elif word in _FORMS and (tag[2] or word != "requires"):  # without a colon, that one is JSDoc's
             _add(found, word, _text(tag[3], where), where)
-        elif tag[2] or not tag[3]:
-            _refuse_near_miss(word, [*_FORMS, *own], where)
+        elif (tag[2] or not tag[3]) and (near := _near_miss(word, [*_FORMS, *own])):
+            raise UsageError(
+                f"{where}: unknown directive '@{word}'.",
+                f"Did you mean '@{near}'? If it is another tool's, add [directives.{word}] to lanes.toml.",
+            )
     return Directives(**found) if found else NONE
+
+
+def ineffective_directives(
+    content: bytes, own: Iterable[str], name: str, why_unread: str = ""
+) -> tuple[str, ...]:
+    """A warning for each comment that looks like a directive and is not read as one.
+
+    `why_unread` says why none is read from this file, if so.
+    """
+    if b"@" not in content:
+        return ()
+    known, header = [*_FORMS, *own], dict(_comments(content))
+    warnings = []
+    for number, line in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+        if b"@" not in line:
+            continue
+        marker = _COMMENT_START.search(line)
+        comment = header.get(number, line[marker.end() :] if marker else b"")
+        tag = _TAG.match(comment) if number in header else None
+        if tag and tag[1].decode() in known and (tag[2] or tag[1] != b"requires"):
+            if why_unread:
+                warnings.append(f"{name}:{number}: @{tag[1].decode()} has no effect: {why_unread}.")
+                continue
+            comment = _QUOTED.sub(b"", tag[3])
+            advice = "give each directive a line of its own"
+        elif tag and tag[1] not in _DOC_TAGS and (near := _near_miss(tag[1].decode(), known)):
+            warnings.append(f"{name}:{number}: '@{tag[1].decode()}' has no effect. Did you mean '@{near}'?")
+            continue
+        elif number in header:
+            advice = "start the comment with it, and leave no space after the @"
+        else:
+            advice = "directives are read only from the comments at the top, before any code"
+        warnings += (
+            f"{name}:{number}: @{word} has no effect: {why_unread or advice}."
+            for match in _MENTION.finditer(comment)
+            if (word := match[1].decode()) in known
+        )
+    return tuple(warnings)
 
 
 def _comments(content: bytes) -> Iterator[tuple[int, bytes]]:
@@ -138,11 +184,7 @@ def _add_own(found: dict[str, Any], directive: DirectiveSettings, text: str) -> 
         )
 
 
-def _refuse_near_miss(word: str, known: list[str], where: str) -> None:
+def _near_miss(word: str, known: list[str]) -> str:
     lowered = word.lower()
     shuffled = [name for name in known if sorted(name.lower()) == sorted(lowered)]
-    for name in shuffled or difflib.get_close_matches(lowered, known, n=1, cutoff=0.8):
-        raise UsageError(
-            f"{where}: unknown directive '@{word}'.",
-            f"Did you mean '@{name}'? If it is another tool's, add [directives.{word}] to lanes.toml.",
-        )
+    return next(iter(shuffled or difflib.get_close_matches(lowered, known, n=1, cutoff=0.8)), "")

@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from lanes.config.patterns import compile_pattern
+from lanes.files import collapse
 
 _QUICK_WILDCARDS = 3  # each further one multiplies the time that a failing match can take
 
@@ -29,7 +30,7 @@ def expand(root: Path, patterns: Iterable[str], *, folders: bool = False) -> lis
     found: set[str] = set()
     for pattern in patterns:
         if os.path.isfile(root / pattern):  # so that a name with brackets in it can be written as it is
-            found.add(os.path.normpath(root / pattern))
+            found.add(collapse(root / pattern))
             continue
         parts = [part for part in pattern.split("/") if part]
         if not (folders and pattern.endswith("/")) and parts[-1:] == ["**"]:
@@ -38,7 +39,7 @@ def expand(root: Path, patterns: Iterable[str], *, folders: bool = False) -> lis
             if is_folder and not folders and not is_glob(pattern.rstrip("/").rpartition("/")[2]):
                 found.update(expand(Path(path), ["**"]))
             elif is_folder == (folders and pattern.endswith("/")):
-                found.add(os.path.normpath(path))
+                found.add(collapse(path))
     return sorted(found)
 
 

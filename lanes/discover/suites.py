@@ -10,7 +10,7 @@ from lanes.config.project import ROLES, Project
 from lanes.config.schema import listed
 from lanes.discover import globs
 from lanes.discover.case import Case, Suite, relative_path
-from lanes.discover.directives import read_directives
+from lanes.discover.directives import ineffective_directives, read_directives
 from lanes.discover.fixture import read_fixture
 from lanes.documents import convert
 from lanes.errors import UsageError
@@ -117,4 +117,12 @@ def read_case(suite: Suite, path: str) -> Case:
     directives = read_directives(
         head if suite.reads_directives else b"", project.settings.directives, source.path
     )
-    return Case(name, suite, source, directives, files, fixture)
+    why_unread = "" if suite.reads_directives else f"the kind '{suite.settings.kind}' reads no directives"
+    warnings = ineffective_directives(head, project.settings.directives, source.path, why_unread)
+    if fixture:
+        programs = {*fixture.sources, *(companion.source for companion in fixture.companions)}
+        for file in (file for file in files if file.origin in programs):
+            why_unread = f"a fixture's directives stand in {source.path}"
+            text = describe_with_head(file.origin, "")[1]
+            warnings += ineffective_directives(text, project.settings.directives, file.path, why_unread)
+    return Case(name, suite, source, directives, files, fixture, warnings=warnings)

@@ -2,7 +2,6 @@
 
 import msgspec
 
-from lanes.config.patterns import compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import listed
 from lanes.discover import globs
@@ -19,6 +18,7 @@ class Expectations:
         self._project = project
         self.entries = load_entries(project)
         self.skips, self.xfails = Index(self.entries.skip), Index(self.entries.xfail)
+        self.used_legacy = False  # whether only a version 1 signature has excused some failure
 
     def skip_reason(self, case: Case, cell: Result, emulated: bool) -> str:
         """Why the cell is neither built nor run, if so."""
@@ -44,7 +44,7 @@ class Expectations:
         )
 
     def apply(self, result: Result, emulated: bool) -> Result:
-        if result.verdict == "refused" and self._gated(result):
+        if result.gated:
             return msgspec.structs.replace(result, verdict="skipped", actual="refused", evidence=None)
         if (
             not self.entries.xfail
@@ -58,24 +58,14 @@ class Expectations:
         if result.verdict == "pass":
             reason = "it passes, but is expected to fail; the task `bless` updates the entry"
             return msgspec.structs.replace(result, verdict="xpass", reason=reason, expected=entries[0].reason)
-        for entry in entries:
-            if result.signature in listed(entry.signature):
+        for entry in sorted(entries, key=lambda entry: result.signature not in listed(entry.signature)):
+            if entry.pins(result):
+                self.used_legacy |= result.signature not in listed(entry.signature)
                 return msgspec.structs.replace(
                     result, verdict="xfail", actual=result.verdict, expected=entry.reason
                 )
         reason = f"{result.reason}\nIt is expected to fail, but in another way."
         return msgspec.structs.replace(result, reason=reason, expected=entries[0].reason)
-
-    def _gated(self, result: Result) -> bool:
-        """A refusal is gated only if each of its errors is, so that a new one cannot hide behind an old."""
-        gates = [compile_pattern(gate, "gated") for gate in listed(self._project.lane(result.lane).gated)]
-        tool = self._project.tool("compiler", result.lane, result.suite)
-        refusal = compile_pattern(tool.refusal if tool else "", "refusal")
-        log = result.evidence.log if result.evidence else ""
-        errors = [line for line in log.splitlines() if refusal.pattern and refusal.search(line)] or [
-            result.reason
-        ]
-        return all(any(gate.search(line) for gate in gates) for line in errors)
 
     def orphans(self, case_ids: list[str]) -> list[str]:
         """A remark on each entry that matches no case. `case_ids` are those of this run."""

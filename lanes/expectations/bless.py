@@ -94,6 +94,8 @@ class _Blessing:
         self._reason = reason
         self._report = report
         self._stale: dict[int, list[Result]] = defaultdict(list)
+        # By entry and by its signature: what the failures that it pins are called now.
+        self._current: dict[int, dict[str, dict[str, Result]]] = defaultdict(dict)
         self._new: dict[tuple[str, ...], Result] = {}
         self._suites: dict[str, set[str]] = defaultdict(set)
         self._modes: dict[tuple[str, ...], set[str]] = defaultdict(set)
@@ -106,7 +108,12 @@ class _Blessing:
         }
         for result in results:
             covering = list(index.covering(result, result.target in emulated))
-            if not any(result.signature in listed(entry.signature) for _, entry in covering):
+            for number, entry in covering:
+                for pinned in {result.signature, result.legacy_signature}.intersection(
+                    listed(entry.signature)
+                ):
+                    self._current[number].setdefault(pinned, {})[result.signature] = result
+            if not any(entry.pins(result) for _, entry in covering):
                 for number, _ in covering:
                     self._stale[number].append(result)
                 if result.signature:
@@ -114,6 +121,13 @@ class _Blessing:
 
     def edit(self) -> Iterator[str]:
         """Edits in memory, and says what it did."""
+        for number, current in self._current.items():
+            before = listed(self._entries[number].signature)
+            after = list(dict.fromkeys(new for old in before for new in current.get(old, [old])))
+            if set(after) != set(before):
+                self.editor.change(number, {"signature": _one_or_list(after)})
+                cell = next(cell for cells in current.values() for cell in cells.values())
+                yield f"upgraded  {title(cell)}: {', '.join(after)}"
         for number, cells in self._stale.items():
             yield self._revise(number, self._entries[number], cells)
         groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)

@@ -54,6 +54,9 @@ class Skip(Scope, frozen=True, kw_only=True):
 class Xfail(Skip, frozen=True, kw_only=True):
     signature: Signature | Annotated[tuple[Signature, ...], msgspec.Meta(min_length=1)]
 
+    def pins(self, result: Result) -> bool:
+        return not {result.signature, result.legacy_signature}.isdisjoint(listed(self.signature))
+
 
 class Entries(Table, frozen=True):
     format: int = FORMAT

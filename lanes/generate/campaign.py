@@ -158,7 +158,7 @@ class Campaign:
                 if not self._work(session, pinned, began + seconds * _PINNED_SHARE):
                     self._note("There was no time to run every pinned case: a finding may be a known one.")
                 self._work(session, self._programs(session), began + seconds)
-                self._problems |= dict.fromkeys(session.changed_tools())
+                self._problems |= dict.fromkeys([*session.watcher.changes(), *session.stale_hits()])
                 if self._compared() == compared and not self._stop.is_set():
                     raise HarnessError(
                         f"On {target.triple}, no program was compared with the oracle.",

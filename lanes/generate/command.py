@@ -12,7 +12,7 @@ from lanes.build.workshop import Workshop
 from lanes.config import placeholders
 from lanes.config.schema import Environment, Seconds, Word
 from lanes.discover.case import Case, Suite
-from lanes.discover.directives import read_directives
+from lanes.discover.directives import ineffective_directives, read_directives
 from lanes.discover.staging import restage
 from lanes.documents import convert
 from lanes.errors import HarnessError, UsageError
@@ -76,7 +76,8 @@ class CommandGenerator(Generator):
         program = self._program(case_id, seed)
         own = self._suite.project.settings.directives
         directives = read_directives(program if self._suite.reads_directives else b"", own, case_id)
-        unwritten = Case(case_id, self._suite, File(case_id, "", "", 0), directives)
+        warnings = ineffective_directives(program, own, case_id)
+        unwritten = Case(case_id, self._suite, File(case_id, "", "", 0), directives, warnings=warnings)
         return restage(unwritten, {case_id: program}, owner)
 
     def _program(self, case_id: str, seed: int) -> bytes:

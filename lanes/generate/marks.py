@@ -10,8 +10,8 @@ from itertools import zip_longest
 
 import msgspec
 
-from lanes.judge.finding import Finding
-from lanes.judge.signature import diagnostic, masked
+from lanes.judge.finding import Finding, Log
+from lanes.judge.signature import without_noise
 from lanes.judge.trials import Trial
 from lanes.observation import Output
 from lanes.run.examination import Outcome
@@ -96,7 +96,13 @@ def _label(line: bytes) -> str:
 
 def _message(output: Output, outcome: Outcome) -> str:
     """The line in which a dying program or compiler says why."""
-    lines = b"".join(masked(diagnostic(output), outcome.paths)).decode(errors="replace").strip().splitlines()
+    lines = (
+        without_noise(Log(output, dump=True), outcome.paths)
+        .read(0, 1 << 16)
+        .decode(errors="replace")
+        .strip()
+        .splitlines()
+    )
     return _without_data(next(filter(_TELLING.search, lines), lines[-1] if lines else ""))
 
 

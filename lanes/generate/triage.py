@@ -76,7 +76,7 @@ class Triage:
             return "gated on this lane"
         for entry in self._expectations.entries.xfail:
             anywhere = msgspec.structs.replace(entry, case=(), suite=())
-            if result.signature in listed(entry.signature) and anywhere.covers(result, emulated):
+            if entry.pins(result) and anywhere.covers(result, emulated):
                 return f"the signature of {listed(entry.case)[0]}"
         return ""
 

@@ -6,6 +6,14 @@ from lanes.judge.difference import Difference, first_difference
 from lanes.observation import Output
 
 
+class Log(msgspec.Struct, frozen=True):
+    """A fact that holds temporary names, ids and addresses, which a signature leaves out."""
+
+    output: Output
+    dump: bool = False  # it comes from a crash, so any long hexadecimal number is taken for an address
+    raw: bool = False  # the suite's `normalize` rules have not been applied to it
+
+
 class Finding(msgspec.Struct, frozen=True):
     """`facts` are what makes it this failure and no other: the signature is made of them.
 
@@ -15,9 +23,13 @@ class Finding(msgspec.Struct, frozen=True):
     verdict: str
     reason: str
     symptom: str = ""
-    facts: tuple[Output | str, ...] = ()
+    facts: tuple[Log | Output | str, ...] = ()
     difference: Difference | None = None
-    log: str = ""
+    log: str = ""  # what a report shows
+    whole_log: bytes = b""  # of a build
+    errors: tuple[str, ...] = ()  # of a refusal: every line that a gate must match
+    crash: str = ""  # of a build: what shows that the compiler crashed
+    legacy: "Finding | None" = None  # the verdict and facts of its version 1 signature, where those differ
 
 
 def compare(stream: str, expected: Output, actual: Output) -> Finding | None:

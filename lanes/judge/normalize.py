@@ -45,6 +45,24 @@ def load_rules(listed: Sequence[str | RuleSettings], project: Project, key: str)
     return tuple(rules)
 
 
+def rewrite(data: bytes, rules: Sequence[Rule]) -> bytes:
+    """Applies every rule, whatever its stream, as a compiler's log holds both."""
+    for rule in rules:
+        data = rule.pattern.sub(rule.settings.replace.encode(), data)
+    return data
+
+
+def _erasers(seen: Observation, rules: Sequence[Rule]) -> tuple[str, ...]:
+    """The rules that between them match all of stdout, or all of stderr where stdout is empty."""
+    stream = "stdout" if seen.stdout.size else "stderr"
+    left, names = getattr(seen, stream).read(), []
+    for rule in rules:
+        if rule.settings.stream in (stream, "both"):
+            before, left = left, rule.pattern.sub(b"", left)
+            names += [rule.settings.name] if left != before else []
+    return () if left.strip() else tuple(names)
+
+
 def normalize(seen: Observation, rules: Sequence[Rule]) -> Observation:
     """Where a rule changes anything, the result names it and keeps the raw observation."""
     if not rules:
@@ -64,4 +82,6 @@ def normalize(seen: Observation, rules: Sequence[Rule]) -> Observation:
     names = (*applied, *(name for name in (driver.rules if driver else ()) if name not in applied))
     if not names:
         return seen
-    return msgspec.structs.replace(seen, stdout=stdout, stderr=stderr, driver=driver, raw=seen, rules=names)
+    return msgspec.structs.replace(
+        seen, stdout=stdout, stderr=stderr, driver=driver, raw=seen, rules=names, erased=_erasers(seen, rules)
+    )

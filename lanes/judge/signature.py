@@ -1,23 +1,51 @@
 """A short name for one particular failure, the same in another checkout, run and machine."""
 
 import hashlib
+import io
 import re
-from collections.abc import Iterator, Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 
-from lanes.judge.finding import Finding
+from lanes.judge.finding import Finding, Log
+from lanes.judge.normalize import Rule, rewrite
 from lanes.observation import Output
 
-# What changes from run to run in a diagnostic: addresses, process ids and an emulator's own line.
+_IDS = rb"==\d+==|\((?:node|pid):? ?\d+\)|(?:pid|thread) \d+|^(?:qemu|wine): .*\n?"
+_DUMP_NOISE = re.compile(rb"0x[0-9a-fA-F]{5,}|" + _IDS, re.MULTILINE)
+# Outside a crash dump, a hexadecimal number may be the wrong value itself.
 _NOISE = re.compile(
-    rb"0x[0-9a-fA-F]{5,}|==\d+==|\((?:node|pid):? ?\d+\)|(?:pid|thread) \d+|^(?:qemu|wine): .*\n?",
+    rb"0x(?:0000)?(?:[0-9a-fA-F]{12}|(?:7f|55|c0)[0-9a-f]{8})\b"
+    rb"|(?:(?<=\bat )|(?<=address )|(?<=addr=)|(?<=pc=)|(?<=[+\[]))0x[0-9a-fA-F]{5,}|" + _IDS,
     re.MULTILINE,
 )
-_DIAGNOSTIC_BYTES = 1 << 16
+_MORE_NOISE = re.compile(
+    rb"(?<![\w.}/-])(?:(?:/private)?(?:/tmp|/var/tmp|/var/folders)"
+    rb"|\{build\}/(?:tmp|zig)|\{run\}[/\\]+tmp|\{tmp\})"
+    rb"""[/\\][^\s:'"`,;()]+"""
+    rb"|(?<=' )\(\d+\)(?= panicked| has overflowed)"
+    rb"|\b(?:[PpTt][Ii][Dd]|LWP|[Pp]rocess|[Tt]hread|goroutine)(?: [Ii][Dd])?(?:[ =#]|: | T| = )\d+"
+    rb"|ThreadId\(\d+\)|\[\d+:\d+(?=[\]:])"
+    rb"|(?<=: ) *\d+(?= (?:Segmentation fault|Aborted|Killed|Illegal|Bus ))"
+    rb"|(?:(?<=127\.0\.0\.1:)|(?<=localhost:))\d{5}\b"
+)
+_LEGACY_BYTES = 1 << 16
+_BLOCK_BYTES = 1 << 18
 
 
-def diagnostic(output: Output) -> Output:
-    """What a dying program or a failing compiler said, without the noise."""
-    return Output(_NOISE.sub(b"", output.read(0, _DIAGNOSTIC_BYTES)))
+def legacy_log(output: Output) -> Output:
+    """A log as version 1 signatures cover it. Users have committed those, so this never changes."""
+    return Output(_DUMP_NOISE.sub(b"", output.read(0, _LEGACY_BYTES)))
+
+
+def without_noise(log: Log, paths: Mapping[str, str], rules: Sequence[Rule] = ()) -> Output:
+    """The log without what changes from run to run."""
+    paths = {tempfile.gettempdir(): "{tmp}", **paths} if tempfile.gettempdir() != "/tmp" else paths
+    output = Output(rewrite(log.output.read(), rules)) if log.raw and rules else log.output
+    cleaned, noise = Output(), _DUMP_NOISE if log.dump else _NOISE
+    stream = io.BytesIO(b"".join(masked(output, paths)))
+    while block := stream.read(_BLOCK_BYTES) + stream.readline():
+        cleaned.append(_MORE_NOISE.sub(b"", noise.sub(b"", block)))
+    return cleaned
 
 
 def masked(output: Output, paths: Mapping[str, str]) -> Iterator[bytes]:
@@ -53,11 +81,14 @@ def masked_digest(output: Output, paths: Mapping[str, str]) -> bytes:
     return digest.digest()
 
 
-def signature(finding: Finding, paths: Mapping[str, str]) -> str:
-    """Users commit these: a change to what goes into one breaks their expectations."""
+def signature(finding: Finding, paths: Mapping[str, str], rules: Sequence[Rule] = ()) -> str:
+    """Users commit these: after a change to what goes into one, the old one must still be recognized."""
     digest = hashlib.sha256()
     for fact in finding.facts:
-        digest.update(masked_digest(Output(fact.encode()) if isinstance(fact, str) else fact, paths))
+        if isinstance(fact, Log):
+            digest.update(bytes.fromhex(without_noise(fact, paths, rules).digest))
+        else:
+            digest.update(masked_digest(Output(fact.encode()) if isinstance(fact, str) else fact, paths))
     # Which engines are there to vote depends on the machine. The failure is the same.
     verdict = "diverged" if finding.verdict == "oracle-suspect" else finding.verdict
     return f"{verdict}:{digest.hexdigest()[:12]}"

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import msgspec
 
 from lanes.config.patterns import Pattern
-from lanes.judge.finding import Finding, compare
-from lanes.judge.signature import diagnostic, masked_digest
+from lanes.judge.finding import Finding, Log, compare
+from lanes.judge.signature import legacy_log, masked_digest
 from lanes.observation import SUCCESS, Ending, Observation, Output
 
 # Windows has no signals: these are the ways in which the same faults end a process there.
@@ -99,7 +99,19 @@ def oracle_failure(rules: Rules, oracle: Observation) -> Finding | None:
     else:
         return None
     finished = oracle.ending.kind not in ("timeout", "output-limit")
-    return Finding("oracle-failed", reason, reason, (reason, oracle.stdout if finished else ""))
+    shown = f"the oracle ran out of memory ({oracle.ending})" if out_of_memory(oracle) else reason
+    return Finding("oracle-failed", shown, reason, (reason, oracle.stdout if finished else ""))
+
+
+def out_of_memory(seen: Observation) -> bool:
+    """The kernel ends a process with SIGKILL for that, which a wrapper reports as 137."""
+    return seen.interference == "oom-kill" and (seen.ending.detail == "SIGKILL" or seen.ending.code == 137)
+
+
+def _with_log(finding: Finding, log: Log) -> Finding:
+    """Adds a last fact, of which version 1 signatures covered the start."""
+    legacy = msgspec.structs.replace(finding, facts=(*finding.facts, legacy_log(log.output)))
+    return msgspec.structs.replace(finding, facts=(*finding.facts, log), legacy=legacy)
 
 
 def _sanitizer(rules: Rules, binary: Observation) -> Finding | None:
@@ -127,9 +139,10 @@ def _crash(rules: Rules, binary: Observation) -> Finding | None:
         return Finding("crashed", reason, "loader", (reason,))
     if ending.kind in ("signal", "exception", "not-started") and not rules.declares(ending):
         reason = f"the binary {'' if ending.kind == 'not-started' else 'died of '}{ending}"
-        return Finding(
-            "crashed", reason, str(ending), (str(ending), binary.stdout, diagnostic(binary.stderr))
-        )
+        if out_of_memory(binary):
+            reason = f"the binary ran out of memory ({ending})"
+        crash = Finding("crashed", reason, str(ending), (str(ending), binary.stdout))
+        return _with_log(crash, Log(binary.stderr, dump=True))
     return None
 
 
@@ -177,20 +190,44 @@ def divergence(rules: Rules, oracle: Observation | None, binary: Observation) ->
         return Finding("diverged", "the binary passed the output limit", "output limit", ("output limit",))
     findings = [compare(*pair) for pair in _pairs(rules, oracle, binary)] if oracle else []
     if binary.ending != oracle.ending if oracle else not rules.declares(binary.ending):
-        wanted = f"the oracle with {oracle.ending}" if oracle else f"the case declares {rules.declared}"
-        reason = f"the binary ended with {binary.ending}, and {wanted}"
-        findings.append(Finding("diverged", reason, reason, (reason, "" if oracle else binary.stdout)))
+        findings.append(_wrong_ending(rules, oracle, binary))
+    if not oracle and binary.driver and binary.driver.ending != SUCCESS:
+        findings.append(_failed_driver(binary.driver))
     if rules.stderr_pattern and not rules.stderr_pattern.search(binary.stderr.read()):
         reason = "the binary's stderr does not match @stderr"
-        findings.append(Finding("diverged", reason, "@stderr", (reason, diagnostic(binary.stderr))))
+        findings.append(_with_log(Finding("diverged", reason, "@stderr", (reason,)), Log(binary.stderr)))
     if rules.check:
         findings.append(rules.check(binary))
     found = [finding for finding in findings if finding]
     if not found:
         return None
+    legacy_facts = tuple(fact for finding in found for fact in (finding.legacy or finding).facts)
     return msgspec.structs.replace(
         found[0],
         reason="; ".join(finding.reason for finding in found),
         symptom="; ".join(finding.symptom for finding in found),
         facts=tuple(fact for finding in found for fact in finding.facts),
+        legacy=Finding((found[0].legacy or found[0]).verdict, "", facts=legacy_facts),
     )
+
+
+def _wrong_ending(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding:
+    wanted = f"the oracle with {oracle.ending}" if oracle else f"the case declares {rules.declared}"
+    symptom = f"the binary ended with {binary.ending}, and {wanted}"
+    reason = f"the binary ran out of memory ({binary.ending})" if out_of_memory(binary) else symptom
+    legacy = Finding("diverged", reason, symptom, (symptom, "" if oracle else binary.stdout))
+    if oracle and "stderr" in dict(aspects(rules, binary, oracle)):  # then it is a fact already
+        return legacy
+    return msgspec.structs.replace(legacy, facts=(*legacy.facts, Log(binary.stderr)), legacy=legacy)
+
+
+def _failed_driver(driver: Observation) -> Finding:
+    never_ready = driver.ending.kind == "not-started"
+    reason = (
+        "the binary never printed its `ready` line"
+        if never_ready
+        else f"the driver ended with {driver.ending}"
+    )
+    log = (driver.stdout.read(0, 2000) + driver.stderr.read(0, 2000)).decode(errors="replace")
+    facts = (reason, Log(driver.stdout), Log(driver.stderr))
+    return Finding("diverged", reason, reason, facts, log=log, legacy=Finding("diverged", ""))

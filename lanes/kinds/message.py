@@ -8,12 +8,14 @@ from itertools import zip_longest
 from pathlib import Path
 
 from lanes.discover.case import Case
-from lanes.judge.finding import Finding
-from lanes.judge.signature import diagnostic
+from lanes.judge.finding import Finding, Log
+from lanes.judge.signature import legacy_log
 from lanes.kinds.beside import path_beside
 from lanes.kinds.golden import UTF16, WithExpectedFile
 from lanes.observation import Observation, Output
 from lanes.printable import visible
+
+_MOST_WILDCARDS = 100
 
 
 class Message(WithExpectedFile):
@@ -28,14 +30,29 @@ class Message(WithExpectedFile):
         text = text.decode("utf-16", "replace").encode() if text.startswith(UTF16) else text
         patterns = _lines(text.removeprefix(codecs.BOM_UTF8))
         name = os.fsencode(posixpath.basename(case.source.path))
-        for number, (pattern, line) in enumerate(zip_longest(patterns, lines), 1):
-            if pattern is None or line is None or not line_matches(pattern, line, name):
-                # The signature takes the line that is wrong, since wildcards let the others vary.
-                facts = (str(number), Output(pattern or b""), diagnostic(Output(line or b"")))
-                reason = f"line {number} of the output does not match {file.path}"
-                log = f"expected: {_shown(pattern)}\n  actual: {_shown(line)}"
-                return Finding("diverged", reason, "message", facts, log=log)
-        return None
+        pairs = enumerate(zip_longest(patterns, lines), 1)
+        wrong = [(number, *pair) for number, pair in pairs if None in pair or not line_matches(*pair, name)]
+        if not wrong:
+            return None
+        number, pattern, line = wrong[0]
+        legacy = (str(number), Output(pattern or b""), legacy_log(Output(line or b"")))
+        # Wildcards let lines vary, so a line that is only out of place stands for the pattern that it fits.
+        wild = list(dict.fromkeys(one for one in patterns if b"*" in one))[:_MOST_WILDCARDS]
+        evidence = b"".join(
+            b"%d %a %s\n" % (at, wanted, next((one for one in wild if line_matches(one, got, name)), got))
+            if got is not None
+            else b"%d %a\n" % (at, wanted)
+            for at, wanted, got in wrong
+        )
+        more = f", nor do {len(wrong) - 1} more" if wrong[1:] else ""
+        return Finding(
+            "diverged",
+            f"line {number} of the output does not match {file.path}{more}",
+            "message",
+            (Log(Output(evidence)),),
+            log=f"expected: {_shown(pattern)}\n  actual: {_shown(line)}",
+            legacy=Finding("diverged", "", facts=legacy),
+        )
 
 
 def line_matches(pattern: bytes, line: bytes, basename: bytes) -> bool:

@@ -13,7 +13,7 @@ from lanes.config.project import Project
 from lanes.config.schema import Argv, SuiteSettings, Tool
 from lanes.discover.case import Case, Suite
 from lanes.errors import UsageError
-from lanes.judge.finding import Finding
+from lanes.judge.finding import Finding, Log
 from lanes.kinds import googletest
 from lanes.kinds.assertion import require_placeholder
 from lanes.observation import SUCCESS, Observation
@@ -92,7 +92,8 @@ class Unit(Suite):
         fact = "the test did not report a pass"
         cause = googletest.why_no_pass(said) if self.settings.framework else ""
         reason = f"{fact}: {cause}" if cause else fact
-        return Finding("diverged", reason, "no pass", (fact,), log=said[-2000:].strip())
+        legacy = Finding("diverged", reason, "no pass", (fact,), log=said[-2000:].strip())
+        return replace(legacy, facts=(fact, Log(binary.stdout), Log(binary.stderr)), legacy=legacy)
 
     def _check_listing(self, listing: Observation) -> Finding | None:
         names = Counter(self._names(listing))

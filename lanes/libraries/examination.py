@@ -39,7 +39,7 @@ class LibraryExamination(Comparison):
             if session.record.host:
                 _library(suite).expected(session.target.triple)
 
-    def outcome(self, mode: str) -> Outcome:
+    def examine(self, mode: str) -> Outcome:
         archive = self._make(self.sides.compiler, self.new_folder())
         if archive.artifact is None:
             return self._ended("build", archive.failure, archive)
@@ -84,13 +84,13 @@ class LibraryExamination(Comparison):
         self, maker: Implementation, folder: str, files: tuple[File, ...] = (), flags: tuple[str, ...] = ()
     ) -> Program:
         """`files` are those that it reads, beside the library's `uses`."""
-        suite, cache = self.case.suite, self.session.build_caches.get(maker)
-        recipe = Recipe(self.case.source, self.case.sources if files else (), flags)
-        if cache is None:
-            return maker.build(recipe, folder)
-        return cache.build(
-            recipe, folder, files, None if suite.settings.uses is None else suite.uses, suite.seal
+        return self.make(
+            maker, Recipe(self.case.source, self.case.sources if files else (), flags), folder, files
         )
+
+    def behave_alike(self, cached: Program, fresh: Program) -> bool:
+        """An archive cannot run. Each library's one hit is audited, and the fresh build counts."""
+        return True
 
     def _list_symbols(self, folder: str) -> str | Finding:
         with open(f"{folder}/{ARCHIVE}", "rb") as stream:

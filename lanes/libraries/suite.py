@@ -29,6 +29,7 @@ class Library(Table, frozen=True):
     version: Argv = ()
     env: Environment = {}
     refusal: str = ""
+    crash: str = ""
     packs: tuple[str, ...] = ()
     inputs: Strings | None = None
     uses: Strings | None = None
@@ -51,6 +52,7 @@ class LibrarySuite(Suite):
             version=library.version,
             env=library.env,
             refusal=library.refusal,
+            crash=library.crash,
             packs=library.packs,
             inputs=library.inputs,
         )

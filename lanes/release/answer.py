@@ -89,7 +89,7 @@ class Answer:
             yield Fault("unfit", f"{_cells(len(missing))} in no report: {some(missing, len(missing))}")
         groups: dict[Fault, list[str]] = defaultdict(list)
         for result in results:
-            for fault in _result_faults(result, need.libraries and place.runnable):
+            for fault in _result_faults(result, self._demand, need.libraries and place.runnable):
                 groups[fault].append(f"{result.case} [{result.mode}]")
         for (kind, text), names in groups.items():
             yield Fault(kind, f"{_cells(len(names))} {text}: {some(names, len(names))}")
@@ -140,13 +140,15 @@ def _cells(count: int) -> str:
     return "1 cell is" if count == 1 else f"{count} cells are"
 
 
-def _result_faults(result: Result, has_probe: bool) -> Iterator[Fault]:
+def _result_faults(result: Result, demand: Demand, has_probe: bool) -> Iterator[Fault]:
     if status := status_of(result.verdict):
         yield Fault("broken" if status == Status.BROKEN else "failed", f"'{result.verdict}'")
     if result.recorded:
         yield Fault("unfit", "judged against a recording, not a live oracle")
     if result.oracle_cache == "hit":
         yield Fault("unfit", "judged against a cached oracle result, which --live prevents")
+    if demand.fresh_builds and result.build_cache == "hit":
+        yield Fault("unfit", "built by an earlier run and taken from the cache, which --live prevents")
     if has_probe and result.verdict == "pass" and "execute" not in result.steps:
         yield Fault("unfit", "without a run of the probe, which --execute gives")
 

@@ -58,8 +58,10 @@ def _kind(old: Result | None, new: Result | None) -> ChangeKind | None:
         return "new failure" if works is False and new.verdict != "xfail" else "new"
     if worked != works:
         return "regressed" if worked else "fixed"
-    was, now = ((one.actual or one.verdict, one.signature) for one in (old, new))
-    return "changed" if works is False and was != now else None
+    same_verdict = (old.actual or old.verdict) == (new.actual or new.verdict)
+    # The earlier run may have only a version 1 signature.
+    same = same_verdict and old.signature in (new.signature, new.legacy_signature or new.signature)
+    return "changed" if works is False and not same else None
 
 
 def change_lines(found: Sequence[Change]) -> Iterator[str]:

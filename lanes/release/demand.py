@@ -12,8 +12,9 @@ from lanes import __version__
 from lanes.config.lanes import Lane
 from lanes.config.options import Options
 from lanes.config.project import ROLES, Project
-from lanes.config.schema import Tool
+from lanes.config.schema import Tool, listed
 from lanes.discover.case import Suite
+from lanes.discover.declared import declared_paths
 from lanes.errors import CrosslaneError, UsageError
 from lanes.files import describe
 from lanes.plan import Plan, check_packs, make_plan
@@ -73,6 +74,7 @@ def make_demand(plans: Sequence[Plan], runs: Iterable[Run], artifacts: Sequence[
         sources=tuple(_sources(plans, runs)),
         artifacts=describe_artifacts(artifacts),
         obstacles=tuple(survey.obstacles),
+        fresh_builds=True,
     )
 
 
@@ -120,6 +122,7 @@ class _Survey:
             modes=plan.options.modes,
             suites=plan.options.suites,
             libraries=plan.lane.libraries,
+            lacks_canary=plan.lane.sanitized and not plan.project.lane(plan.lane.name).canary,
         )
 
     def _place(self, plan: Plan, target: Target) -> Place:
@@ -162,4 +165,7 @@ def _unvouched(suite: Suite, compiler: Tool) -> str:
     """The rule of the caches: only the project can say that its lists of files are complete."""
     if not (compiler.packs or compiler.inputs or (compiler.build and compiler.inputs is not None)):
         return "its compiler has no `inputs` or pack"
+    for pattern in listed(compiler.inputs):
+        if not declared_paths(suite.project.root, [pattern]):
+            return f"'{pattern}' under its compiler's `inputs` matches no file"
     return "it has no `uses`" if suite.settings.uses is None else ""

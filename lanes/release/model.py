@@ -37,6 +37,7 @@ class Need(Record, frozen=True):
     modes: tuple[str, ...] = ()
     suites: tuple[str, ...] = ()
     libraries: bool = False
+    lacks_canary: bool = False  # it is sanitized, and nothing proves that its builds are instrumented
 
 
 class Sources(Record, frozen=True):
@@ -72,6 +73,7 @@ class Demand(Record, frozen=True):
     sources: tuple[Sources, ...]
     artifacts: tuple[Artifact, ...] = ()
     obstacles: tuple[str, ...] = ()  # what kept the lanes from running, or a tool from being identified
+    fresh_builds: bool = False  # no build may come from the cache; the first records allowed that
 
 
 class Ran(Record, frozen=True):

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import msgspec
 
 from lanes.config.project import Project, load_project
 from lanes.disk import read_file
-from lanes.errors import Status, UsageError
+from lanes.errors import CrosslaneError, Status, UsageError
 from lanes.files import describe
 from lanes.interrupts import interrupt_deferred
 from lanes.merge import check_apart, copy_outputs, joined
@@ -29,6 +30,7 @@ from lanes.report.answer import tally
 from lanes.report.folder import FILE_NAME, RunFolder, default_folder, new_run_id, read_report
 from lanes.report.model import Report
 from lanes.report.ownership import remove_old_run, subfolder, write_own
+from lanes.run.session import Session
 
 _CHANGES_SHOWN = 50
 
@@ -102,7 +104,7 @@ def _run_lanes(
         for place in need.places:
             name = f"runs/{number}-{need.lane}-{place.triple}/{FILE_NAME}"
             file = subfolder(folder.path, os.path.dirname(name)) / FILE_NAME
-            if not (request.resume and file.exists() and _still_stands(file, demand, need, place)):
+            if not (request.resume and file.exists() and _still_stands(file, plan, demand, need, place)):
                 remove_old_run(file.parent)
                 jobs = request.jobs or plan.options.jobs
                 options = msgspec.structs.replace(plan.options, targets=(place.triple,), jobs=jobs)
@@ -119,7 +121,7 @@ def _run_lanes(
                 raise KeyboardInterrupt
 
 
-def _still_stands(file: Path, demand: Demand, need: Need, place: Place) -> bool:
+def _still_stands(file: Path, plan: Plan, demand: Demand, need: Need, place: Place) -> bool:
     """A failure stands too, or resuming would be a way to try until it passes."""
     alone = msgspec.structs.replace(need, places=(place,))
     try:
@@ -134,9 +136,26 @@ def _still_stands(file: Path, demand: Demand, need: Need, place: Place) -> bool:
         for cases in need.cases
         if cases.unvouched
     ]
+    reasons = reasons or _host_changes(read_report(file), plan, place)
     subject = f"{need.lane} on {place.triple}"
     say(one_line(f"Running {subject} again. {reasons[0]}" if reasons else f"Keeping {subject}: it finished."))
     return not reasons
+
+
+def _host_changes(report: Report, plan: Plan, place: Place) -> list[str]:
+    """Only the host knows its image and its oracle. If it cannot be reached now, the finished run stands."""
+    target = next(target for target in plan.targets if target.triple == place.triple)
+    try:
+        with closing(Session(plan, target, say)) as session:
+            now = session.record
+    except CrosslaneError:
+        return []
+    for then in (record for run in report.runs for record in run.targets):
+        if then.host != now.host:
+            return ["Its host or image has changed."]
+        if changed := {*now.tools} - {*then.tools}:
+            return [f"Its {min(tool.role for tool in changed)} has changed."]
+    return []
 
 
 def _conclude(
@@ -163,7 +182,7 @@ def _conclude(
         f"{lane:14} {target:24} {cells}{f' ({host})' * bool(host)}"
         for lane, target, cells, host in requirement_rows(record, answer)
     ]
-    lines += caveats(record)
+    lines += caveats(record, answer)
     if key:
         lines += [f"Signature: {sign_record(folder.path, content, key)}"]
     if extra := len(merged.results) - len(answer.required):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from lanes.merge import some
 from lanes.release.answer import Answer
 from lanes.release.model import Qualification
 from lanes.report.answer import tally
@@ -28,7 +29,7 @@ def requirement_rows(record: Qualification, answer: Answer) -> Iterator[tuple[st
             yield need.lane, place.triple, tally(counts), "; ".join(hosts)
 
 
-def caveats(record: Qualification) -> list[str]:
+def caveats(record: Qualification, answer: Answer) -> list[str]:
     """What a reader of a yes should know."""
     found: dict[tuple[str, str], dict[str, None]] = {}
     for need in record.demand.needs:
@@ -37,13 +38,26 @@ def caveats(record: Qualification) -> list[str]:
             texts += [f"{cases.unvouched}, so the digests may miss a file"] * bool(cases.unvouched)
             for text in texts:
                 found.setdefault((need.lane, text), {})[cases.suite] = None
-    return [f"Caveat for {', '.join(suites)} ({lane}): {text}." for (lane, text), suites in found.items()]
+    erased: dict[tuple[str, str], dict[str, None]] = {}
+    for result in answer.required:
+        for rule in result.erased:
+            erased.setdefault((result.lane, f"the rule '{rule}' erased the whole output"), {})[
+                result.case
+            ] = None
+    lines = [f"Caveat for {', '.join(suites)} ({lane}): {text}." for (lane, text), suites in found.items()]
+    lines += [
+        f"Caveat for {some(cases, len(cases))} ({lane}): {text}." for (lane, text), cases in erased.items()
+    ]
+    return lines + [
+        f"Caveat for the {lane} lane: it has no `canary`, so nothing shows that its builds are instrumented."
+        for lane in dict.fromkeys(need.lane for need in record.demand.needs if need.lacks_canary)
+    ]
 
 
 def _listings(record: Qualification, answer: Answer) -> Iterator[Listing]:
     demand, cell = record.demand, ("Case", "Lane", "Mode", "Target")
     yield Listing("Required", ("Lane", "Target", "Cells", "Host"), tuple(requirement_rows(record, answer)))
-    yield Listing("Caveats", ("Caveat",), tuple((text,) for text in caveats(record)))
+    yield Listing("Caveats", ("Caveat",), tuple((text,) for text in caveats(record, answer)))
     yield Listing(
         "Since the baseline",
         ("Change", *cell, "Before", "After"),

@@ -56,6 +56,7 @@ class Result(Record, frozen=True, gc=False):
     verdict: str
     reason: str = ""
     signature: str = ""
+    legacy_signature: str = ""  # its version 1 signature, where that differs
     symptom: str = ""
     expected: str = ""  # the reason of the xfail entry that covers it
     actual: str = ""  # the verdict that an expectation replaced
@@ -68,6 +69,9 @@ class Result(Record, frozen=True, gc=False):
     oracle_cache: str = ""
     recorded: str = ""  # what made the recording that stood in for the oracle
     normalized: tuple[str, ...] = ()  # the rules that changed an output
+    erased: tuple[str, ...] = ()  # the rules that left nothing of an output to compare
+    retried: str = ""  # what the host did to a step, which then ran again alone
+    gated: bool = False  # the compiler refused it, and each error matches the lane's `gated`
     steps: tuple[str, ...] = ()  # of a library: those that ran
     output: str = ""  # on a scoreboard: a digest of what the engine did
     case_digest: str = ""  # of a failed golden case: one digest of its files and its golden, for `bless`

@@ -27,6 +27,7 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder) -> Result:
         trials=outcome.trials,
         build_cache=outcome.binary.cache if outcome.binary else "",
         normalized=rules,
+        erased=tuple(dict.fromkeys((oracle.erased if oracle else ()) + (binary.erased if binary else ()))),
         **outcome.fields,
     )
     if finding and finding.verdict == "skipped":
@@ -36,10 +37,13 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder) -> Result:
     evidence = Evidence(_side(outcome.binary, binary, folder), _side(outcome.oracle, oracle, folder))
     if finding is None:  # a pass that rests on normalization keeps the raw bytes too
         return msgspec.structs.replace(result, evidence=evidence)
+    current = signature(finding, outcome.paths, outcome.rules)
+    legacy = signature(finding.legacy, outcome.paths) if finding.legacy else current
     return msgspec.structs.replace(
         result,
         reason=finding.reason,
-        signature=signature(finding, outcome.paths),
+        signature=current,
+        legacy_signature="" if legacy == current else legacy,
         symptom=finding.symptom,
         evidence=msgspec.structs.replace(
             evidence,

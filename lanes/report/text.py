@@ -96,6 +96,7 @@ def explanation(result: Result) -> Iterator[str]:
         "expected": result.expected,
         "recorded by": result.recorded,
         "normalized by": ", ".join(result.normalized),
+        "run again alone": result.retried,
         "steps run": ", ".join(result.steps),
     }
     yield from (f"{label}: {one_line(text)}" for label, text in remarks.items() if text)

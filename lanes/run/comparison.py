@@ -5,6 +5,7 @@ from functools import partial
 import msgspec
 
 from lanes.cache.keys import Key
+from lanes.files import tree_digest
 from lanes.judge.finding import Finding
 from lanes.judge.normalize import normalize
 from lanes.judge.trials import Trial, divergence, judge, oracle_failure
@@ -22,7 +23,7 @@ Reference = Shipment | Observation | None
 class Comparison(Examination):
     _passed: Trial | None = None  # the last that was judged alone and passed
 
-    def outcome(self, mode: str) -> Outcome:
+    def examine(self, mode: str) -> Outcome:
         binary = self.build(self.sides.compiler, mode)
         if failure := binary.program.failure:
             return Outcome(
@@ -92,7 +93,9 @@ class Comparison(Examination):
 
     def _against_recording(self, binary: Shipment) -> Outcome:
         try:
-            recording, expected = find_recording(self.case, self.session.target.triple)
+            recording, expected = find_recording(
+                self.case, self.session.plan.lane.name, self.session.target.triple
+            )
         except RefusedError as refusal:
             finding = Finding("oracle-failed", str(refusal), "recording", ("recording",))
             return Outcome(finding, binary.program, fields={"recorded": "refused"})
@@ -101,13 +104,13 @@ class Comparison(Examination):
         return self.decide(binary, None, trials, {"recorded": made_by})
 
     def _why_live(self, oracle: Shipment) -> str:
-        case, tool = self.case, oracle.program.implementation.tool
+        case, undeclared = self.case, oracle.program.implementation.why_undeclared
         reasons = {
             "the case or its suite is live": case.directives.live or case.suite.settings.live,
             "the fixture has more processes": case.fixture and case.fixture.companions,
             "a live oracle was asked for": self.session.plan.options.live,
             "--repeat": self.session.plan.options.repeat > 1,
-            "the oracle has no `inputs` or pack": tool.inputs is None and not tool.packs,
+            f"for the oracle, {undeclared}": undeclared,
             "the suite has no `uses`": case.suite.settings.uses is None,
         }
         return next((reason for reason, applies in reasons.items() if applies), "")
@@ -120,11 +123,14 @@ class Comparison(Examination):
         key = self._key(oracle, mode)
         if remembered := cache.lookup(key):
             remembered = normalize(remembered, self.case.suite.rules)
-            work = partial(self._against_memory, oracle, binary, key, remembered, cache.wants_audit())
-            return self.session.site.attempt(work)
+            with cache.audit.hit() as audit:
+                return self.session.site.attempt(
+                    partial(self._against_memory, oracle, binary, key, remembered, audit)
+                )
         why, trials = key.why_missed(), self.trials(oracle, binary)
         if (seen := trials[0].oracle) and judge(self.rules, trials)[0] is None:
-            cache.keep(key, seen.raw or seen, self.session.site.link.machine.root)
+            root = self.session.site.link.machine.root
+            self.cache_writes.append(partial(cache.keep, key, seen.raw or seen, root))
         return trials, why
 
     def _against_memory(
@@ -140,9 +146,11 @@ class Comparison(Examination):
             live = self.observe(link, folder, oracle)
             if divergence(msgspec.structs.replace(self.rules, check=None), remembered, live):
                 cache.drop(key)
-                cache.trusted = cache.trusted and not agrees
+                if agrees:  # then only the audit stood between it and a wrong pass
+                    cache.audit.fail()
                 self.session.notify(
-                    f"The oracle no longer does what was cached for {self.case.id}: mark it @live."
+                    f"The oracle no longer does what was cached for {self.case.id}: "
+                    "mark the case @live, or complete `inputs` and `uses`."
                 )
             trials = self._settle(link, oracle, binary, Trial(folder, live, seen), rerun=True)
             return trials, "audited live" if agrees else "confirmed live"
@@ -151,18 +159,22 @@ class Comparison(Examination):
         session, case, program = self.session, self.case, oracle.program
         assert session.oracle_cache
         tool, directives, settings = program.implementation.tool, case.directives, case.suite.settings
-        compiler_uses = [file.digest for file in self.sides.compiler.uses]
+        compiler_uses = [(file.path, file.digest) for file in self.sides.compiler.uses]
         parts = {
             "the oracle": (
                 session.identities[program.implementation].record.digest,
                 program.artifact and program.artifact.digest,
             ),
-            "the source": (case.source.origin, [(file.path, file.digest) for file in self.files]),
-            "a file in `uses`": (case.suite.seal, compiler_uses),
+            "the source": (
+                case.source.origin,
+                [(file.path, file.digest, file.executable) for file in self.files],
+            ),
+            "a file in `uses`": (case.suite.seal, tree_digest(case.suite.hidden_uses), compiler_uses),
             "the command": (
                 tool.run,
                 program.recipe.flags,
                 directives.oracle,
+                [file.digest for file in self.directive_files(directives.oracle)],
                 directives.args,
                 directives.stdin,
             ),
@@ -195,5 +207,8 @@ class Comparison(Examination):
 
 def unbuilt_reference(failure: Finding) -> Finding:
     return msgspec.structs.replace(
-        failure, verdict="oracle-failed", reason=f"nothing to compare with: {failure.reason}"
+        failure,
+        verdict="oracle-failed",
+        reason=f"nothing to compare with: {failure.reason}",
+        legacy=failure.legacy and msgspec.structs.replace(failure.legacy, verdict="oracle-failed"),
     )

@@ -2,21 +2,28 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Self
+from typing import Self, TypeVar
 
 import msgspec
 
 from lanes.build.implementation import Implementation, Program, Recipe
+from lanes.build.named_files import named_files
+from lanes.cache.builds import BuildRequest
+from lanes.cache.pending import Write
+from lanes.config.patterns import compile_pattern
+from lanes.config.schema import listed
 from lanes.discover.case import Case
 from lanes.discover.fixture import Companion
 from lanes.errors import ConnectionLostError, HarnessError
+from lanes.files import File, describe
 from lanes.folders import home
 from lanes.judge.finding import Finding
-from lanes.judge.normalize import normalize
-from lanes.judge.trials import Rules, Trial
+from lanes.judge.normalize import Rule, normalize
+from lanes.judge.signature import masked_digest
+from lanes.judge.trials import Rules, Trial, aspects, out_of_memory
 from lanes.judge.votes import Vote
 from lanes.observation import Observation
 from lanes.run.companions import run_fixture
@@ -26,6 +33,7 @@ from lanes.runner.connection import Command
 from lanes.ship.cargo import Cargo
 from lanes.ship.site import Link
 
+T = TypeVar("T")
 Built = dict[tuple[Implementation, Recipe, str], Shipment]
 
 
@@ -40,6 +48,7 @@ class Outcome(msgspec.Struct, frozen=True):
     paths: dict[str, str] = {}  # those of this run alone, each with its name in a signature
     votes: tuple[Vote, ...] = ()
     fields: dict[str, object] = {}  # more fields of the cell's result
+    rules: tuple[Rule, ...] = ()  # the suite's, for the signature
 
 
 class Examination(ABC):
@@ -54,6 +63,8 @@ class Examination(ABC):
         self.built = built
         self._scratch = scratch
         self._numbers = itertools.count()
+        self.cache_writes: list[Write] = []
+        self._retried: dict[str, None] = {}
         directives, settings = case.directives, case.suite.settings
         self.env = session.settings.env | settings.env | directives.env
         self.rules = Rules(
@@ -73,6 +84,7 @@ class Examination(ABC):
             examination = cls(session, case, scratch, dict(built or {}))
             try:
                 yield examination
+                session.cache_writes.add(examination.cache_writes)
             finally:
                 if session.record.host and not built:
                     examination._forget()
@@ -82,7 +94,32 @@ class Examination(ABC):
         """Readies what the cases of a target need, so that what is missing is said once."""
 
     @abstractmethod
-    def outcome(self, mode: str) -> Outcome: ...
+    def examine(self, mode: str) -> Outcome: ...
+
+    def outcome(self, mode: str) -> Outcome:
+        outcome = self.examine(mode)
+        if not (outcome.finding or self._retried):
+            return outcome
+        fields = outcome.fields | {
+            "retried": "; ".join(self._retried),
+            "gated": self._is_gated(outcome.finding),
+        }
+        self._retried = {}
+        return msgspec.structs.replace(outcome, fields=fields, rules=self.case.suite.rules)
+
+    def _is_gated(self, finding: Finding | None) -> bool:
+        """A refusal is gated only if each of its errors is, so that a new one cannot hide behind an old."""
+        if not (finding and finding.verdict == "refused"):
+            return False
+        gates = [compile_pattern(gate, "`gated`") for gate in listed(self.session.settings.gated)]
+        return all(any(gate.search(line) for gate in gates) for line in finding.errors or [finding.reason])
+
+    def _step(self, what: str, work: Callable[[], T], interference: Callable[[T], str]) -> T:
+        result, why = self.session.steps.run(work, interference)
+        if why:
+            self._retried[f"its {what}, as {why}"] = None
+            self.session.notify(f"The {what} of a case was repeated alone, as {why}.")
+        return result
 
     def new_folder(self) -> str:
         """A path on this machine that is removed when the examination ends."""
@@ -100,14 +137,54 @@ class Examination(ABC):
     def _shipment(self, implementation: Implementation, recipe: Recipe, name: str) -> Shipment:
         key = (implementation, recipe, name)
         if key not in self.built:
-            suite, cache = self.case.suite, self.session.build_caches.get(implementation)
-            if cache:
-                uses = None if suite.settings.uses is None else suite.uses
-                program = cache.build(recipe, self.new_folder(), self.files, uses, suite.seal)
-            else:
-                program = implementation.build(recipe, self.new_folder())
-            self.built[key] = Shipment(program, name)
+            self.built[key] = Shipment(self.make(implementation, recipe, self.new_folder(), self.files), name)
         return self.built[key]
+
+    def make(self, maker: Implementation, recipe: Recipe, folder: str, files: Sequence[File]) -> Program:
+        """Builds in `folder`, or takes the cache's. `files` are those that it reads, beside `uses`."""
+        if not maker.tool.build:
+            return Program(maker, recipe)
+        files = (*files, *self.directive_files(recipe.extra))
+
+        def build() -> Program:
+            return self._step("build", lambda: maker.build(recipe, folder), lambda made: made.interference)
+
+        if not (cache := self.session.build_caches.get(maker)):
+            return build()
+        return cache.build(
+            BuildRequest(
+                recipe, self.case.suite, files, folder, build, self.behave_alike, self.cache_writes.append
+            )
+        )
+
+    def directive_files(self, words: Sequence[str]) -> list[File]:
+        if not words:
+            return []
+        named = [describe(path, path) for path in named_files(self.session.project.root, words)]
+        self.session.watcher.watch("A file that a directive names", named)
+        return named
+
+    def behave_alike(self, cached: Program, fresh: Program) -> bool:
+        """A program that disagrees with itself shows nothing about the cache."""
+        if cached.recipe.source != self.case.source:  # a driver or a service cannot run by itself
+            return True
+        shipments = [Shipment(program) for program in (cached, fresh, fresh)]
+
+        def work(link: Link) -> bool:
+            with link.folder() as folder:
+                conduct = (self._conduct(self.observe(link, folder, one), folder) for one in shipments)
+                old, new = next(conduct), next(conduct)
+                alike = old == new or new != next(conduct)
+            link.connection.forget(shipments[0].tree)
+            return alike
+
+        return self.session.site.attempt(work)
+
+    def _conduct(self, seen: Observation, folder: str) -> object:
+        if seen.ending.kind in ("timeout", "output-limit"):
+            return seen.ending
+        outputs = (masked_digest(output, self.paths(folder)) for _, output in aspects(self.rules, seen, seen))
+        return seen.ending, seen.alarm and seen.alarm.kind, *outputs
 
     def companions(self) -> dict[Companion, Shipment]:
         """Drivers and services that are given as sources. The oracle builds or runs them, for both sides."""
@@ -156,14 +233,24 @@ class Examination(ABC):
             or (case.fixture and case.fixture.companions)
         ):
             return None
-        earlier = link.connection.lead(self._stage(link, folder, first))
-        later = self.observe(link, folder, second)
-        return normalize(earlier(), case.suite.rules), later
+
+        def work() -> tuple[Observation, Observation]:
+            earlier = link.connection.lead(self._stage(link, folder, first))
+            later = self._observe(link, folder, second, None)
+            return normalize(earlier(), case.suite.rules), later
+
+        return self._step("run", work, lambda both: _interference(both[0]) or _interference(both[1]))
 
     def observe(
         self, link: Link, folder: str, shipment: Shipment, expected: Observation | None = None
     ) -> Observation:
         """Runs one side in a freshly rolled-back `folder`. `expected` is what the oracle did, if known."""
+        self.companions()  # building them is a step of its own
+        return self._step("run", partial(self._observe, link, folder, shipment, expected), _interference)
+
+    def _observe(
+        self, link: Link, folder: str, shipment: Shipment, expected: Observation | None
+    ) -> Observation:
         case, sanitizer = self.case, self.session.sanitizer
         command = self._stage(link, folder, shipment)
         if case.fixture and case.fixture.companions:
@@ -214,3 +301,10 @@ class Examination(ABC):
             self.cargo.forget(link)
             for shipment in self.built.values():
                 link.connection.forget(shipment.tree)
+
+
+def _interference(seen: Observation) -> str:
+    """What the host did that explains how a run ended. An ordinary crash is never excused."""
+    if seen.interference and (seen.ending.kind == "timeout" or out_of_memory(seen)):
+        return seen.interference
+    return _interference(seen.driver) if seen.driver else ""

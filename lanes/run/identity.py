@@ -5,7 +5,7 @@ import os
 from lanes.build.implementation import Implementation
 from lanes.config import placeholders
 from lanes.errors import HarnessError, UsageError
-from lanes.files import File, changed_since, digest_of, tree_digest
+from lanes.files import File, digest_of, tree_digest
 from lanes.observation import SUCCESS, Observation
 from lanes.report.model import PackRecord, ToolRecord
 from lanes.run.launch import environment, target_values
@@ -22,7 +22,7 @@ class Identity:
     def __init__(self, implementation: Implementation, link: Link | None) -> None:
         self._implementation = implementation
         tool = implementation.tool
-        self._executables: list[File] = []
+        self.executables: list[File] = []
         digests = [self._describe(implementation.executable)] if tool.build else []
         answer = None
         if tool.run and link:
@@ -47,18 +47,9 @@ class Identity:
             digest=digest_of([digests, version, inputs, [pack.digest for pack in packs]]),
         )
 
-    def change(self, began: int) -> str:
-        """A file of the implementation that is no longer as it was, if there is one."""
-        implementation = self._implementation
-        if file := changed_since(began, [*self._executables, *implementation.own_files]):
-            return file.origin
-        return min(
-            set(implementation.input_paths()) - {file.origin for file in implementation.inputs}, default=""
-        )
-
     def _describe(self, path: str) -> str:
-        self._executables.append(self._implementation.workshop.describe(path, ""))
-        return self._executables[-1].digest
+        self.executables.append(self._implementation.workshop.describe(path, ""))
+        return self.executables[-1].digest
 
     def _version(self, answer: Observation) -> str:
         implementation = self._implementation

@@ -9,9 +9,11 @@ from itertools import chain
 import msgspec
 
 from lanes.build.implementation import Implementation
+from lanes.build.input_watcher import InputWatcher
 from lanes.build.workshop import Workshop
 from lanes.cache.builds import BuildCache
 from lanes.cache.oracles import OracleCache
+from lanes.cache.pending import PendingWrites
 from lanes.cache.store import Store
 from lanes.config.schema import Tool
 from lanes.discover.case import Suite
@@ -25,6 +27,8 @@ from lanes.plan import Plan
 from lanes.report.model import HostRecord, TargetRecord
 from lanes.run.identity import Identity
 from lanes.run.sanitizer import Sanitizer
+from lanes.run.steps import Steps
+from lanes.run.watching import watch_plan, watch_tool
 from lanes.ship.cargo import Shelf, source_folders
 from lanes.ship.site import Site
 from lanes.targets import Target, native_target
@@ -42,8 +46,14 @@ class Sides(msgspec.Struct, frozen=True):
 class Session:
     """Opens the host and probes every tool, so that what is missing is said once, before any case."""
 
-    def __init__(self, plan: Plan, target: Target, notify: Notify) -> None:
+    def __init__(
+        self, plan: Plan, target: Target, notify: Notify, watcher: InputWatcher | None = None
+    ) -> None:
+        """The targets of one run share a `watcher`."""
         self.plan = plan
+        self.watcher = watcher or watch_plan(plan)
+        self.cache_writes = PendingWrites(self.watcher)
+        self.steps = Steps()
         self.project = plan.project
         self.target = target
         self.notify = notify
@@ -57,6 +67,7 @@ class Session:
         with ExitStack() as opened:
             if self.store:
                 opened.callback(self.store.sweep)
+                opened.callback(self.cache_writes.flush)
             self.pool = ThreadPoolExecutor(max(2, plan.options.jobs))
             opened.callback(self.pool.shutdown, wait=False)
             native = native_target(plan.project.targets)
@@ -98,9 +109,16 @@ class Session:
             identity = self.site.attempt(partial(Identity, made)) if tool.run else Identity(made, None)
             if tool.pin and not identity.record.pinned:
                 self.notify(f"The {name} is {identity.record.version!r}, not the pinned {tool.pin!r}.")
+            watch_tool(self.watcher, made, identity.executables)
             if self.store and tool.build:
-                cache = BuildCache(self.store, made, identity.record.digest, self.plan.began, self.notify)
-                self.build_caches[made] = cache
+                self.build_caches[made] = BuildCache(
+                    self.store,
+                    made,
+                    identity.record.digest,
+                    self.watcher,
+                    self.notify,
+                    write_only=self.plan.options.live,
+                )
             self._implementations[key], self.identities[made] = made, identity
         return self._implementations[key]
 
@@ -122,13 +140,19 @@ class Session:
     @cached_property
     def oracle_cache(self) -> OracleCache | None:
         host = digest_of([self.record.host, self.site.link.machine.env])
-        return OracleCache(self.store, host) if self.store else None
+        return OracleCache(self.store, str(self.project.root), host) if self.store else None
 
-    def changed_tools(self) -> list[str]:
-        changes = (
-            (made.name, identity.change(self.plan.began)) for made, identity in self.identities.items()
-        )
-        return [f"The {name} changed during the run: {path}" for name, path in changes if path]
+    def stale_hits(self) -> list[str]:
+        """A problem for each cache that failed an audit after this run had relied on it."""
+        audits = {f"builds of [{made.name}]": cache.audit for made, cache in self.build_caches.items()}
+        if oracles := vars(self).get("oracle_cache"):
+            audits["oracle results"] = oracles.audit
+        return [
+            f"{audit.unchecked_hits} cached {what} were used before an audit showed the cache to be stale.\n"
+            "They have been dropped. Complete `inputs` and `uses`, and run again."
+            for what, audit in audits.items()
+            if audit.failed and audit.unchecked_hits
+        ]
 
     def _sides(self, suite: Suite) -> Sides:
         lane = self.plan.lane.name
@@ -162,7 +186,11 @@ class Session:
             return self.identities[known].record.digest
         try:
             base = tool and Implementation("compiler", tool, self.project, native, self.workshop)
-            return Identity(base, None).record.digest if base else ""
+            if not base:
+                return ""
+            identity = Identity(base, None)
+            watch_tool(self.watcher, base, identity.executables)
+            return identity.record.digest
         except CrosslaneError:  # a lane with a build of its own can run without it
             return ""
 

@@ -17,7 +17,7 @@ from lanes.tasks.flags import help_for, options_from, out_folder
         fail_fast="Stop at the first failure.",
         watch="Keep running, and rerun what a saved file affects.",
         scheduler="The address of a Dask scheduler whose workers run the lane.",
-        live="Take no oracle result from the cache or a recording, as a qualification demands.",
+        live="Take no build or oracle result from the cache or a recording, as a qualification demands.",
         execute="library-cross: also run each probe on its target.",
         recorded="Judge against recordings, in place of the oracle.",
     ),

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import msgspec
 
 from lanes.config.patterns import Pattern
-from lanes.judge.finding import Finding
-from lanes.judge.signature import diagnostic
-from lanes.observation import SUCCESS, Observation
+from lanes.judge.crashes import crash_evidence
+from lanes.judge.finding import Finding, Log
+from lanes.judge.signature import legacy_log
+from lanes.observation import SUCCESS, Observation, Output
 from lanes.test262.frontmatter import FrontMatter, Negative, Phase
 from lanes.test262.program import EVALUATED, FINISHED, STARTED
 
@@ -22,14 +23,15 @@ class Judge(msgspec.Struct, frozen=True):
     errors: Mapping[Phase, Pattern[str]]
     refusal: Pattern[str] | None
     imports: bool  # what a module imports is evaluated before its harness
+    crash: str = ""  # the project's pattern
 
     def build(self, failure: Finding) -> Finding | None:
         """A compiler that stops passes only an early negative test, and only by naming that error alone."""
         negative = self.matter.negative
         stopped = failure.verdict == "refused" or failure.symptom.startswith("ended with exit")
-        if not (negative and self.matter.fails_early and stopped):
+        if not (negative and self.matter.fails_early and stopped) or failure.crash:
             return failure
-        said = failure.log.replace("\r\n", "\n")
+        said = failure.whole_log.decode(errors="replace").replace("\r\n", "\n")
         return self._refused(said) or (failure if self._mismatch(negative, said) else None)
 
     def run(self, seen: Observation) -> Finding | None:
@@ -40,12 +42,16 @@ class Judge(msgspec.Struct, frozen=True):
         said = f"{stdout}\n{stderr}"
         judge = self._negative if self.matter.negative else self._positive
         fault = judge(seen, stdout.split("\n"), said)
-        failed = fault or seen.ending != SUCCESS
-        if failed and (refused := self._refused(said)):
-            return refused
-        if not fault:
-            return None
-        return Finding("diverged", fault, fault.partition(":")[0], (fault, diagnostic(seen.stderr)))
+        finding = self._refused(said) if fault or seen.ending != SUCCESS else None
+        if fault and not finding:
+            legacy = Finding("diverged", fault, fault.partition(":")[0], (fault, legacy_log(seen.stderr)))
+            finding = msgspec.structs.replace(legacy, facts=(fault, Log(seen.stderr)), legacy=legacy)
+        log = seen.stderr.read() + seen.stdout.read() if seen.ending != SUCCESS else b""
+        if crash := crash_evidence(seen.ending, log, self.crash, building=False):
+            facts = (str(seen.ending), Log(seen.stderr, dump=True))
+            before = finding and (finding.legacy or finding)
+            return Finding("crashed", f"the engine crashed: {crash}", str(seen.ending), facts, legacy=before)
+        return finding
 
     def _positive(self, seen: Observation, lines: list[str], said: str) -> str:
         if failure := _FAILURE.search(said):
@@ -93,12 +99,19 @@ class Judge(msgspec.Struct, frozen=True):
         return "" if began or not rivals else f"the output also fits the {min(rivals)} phase"
 
     def _refused(self, said: str) -> Finding | None:
-        """The first refusal that is not the engine's way to name the error that the test expects."""
+        """The refusals that are not the engine's way to name the error that the test expects."""
         negative = self.matter.negative
         expected = self.errors.get(negative.phase) if negative and self.matter.fails_early else None
-        for line in said.splitlines() if self.refusal else ():
-            match = self.refusal and self.refusal.search(line)
-            if match and not (expected and expected.search(line)):
-                reason = line.strip()[:600]
-                return Finding("refused", reason, match[0], (reason,), log=said[:8000].strip())
-        return None
+        errors = [
+            (line, match)
+            for line in said.splitlines()
+            if self.refusal
+            and (match := self.refusal.search(line))
+            and not (expected and expected.search(line))
+        ]
+        if not errors:
+            return None
+        reason, lines = errors[0][0].strip()[:600], tuple(line for line, _ in errors)
+        legacy = Finding("refused", reason, errors[0][1][0], (reason,), log=said[:8000].strip())
+        facts = ("every error", Log(Output("\n".join(lines).encode()), raw=True))
+        return msgspec.structs.replace(legacy, facts=facts, errors=lines, legacy=legacy)

@@ -201,7 +201,9 @@ class Test262(Suite):
         if not (test := case.detail):  # a lane's canary
             return case
         refusal = compile_pattern(compiler.refusal, "refusal") if compiler.refusal else None
-        judge = Judge(test.matter, self._errors, refusal, bool(case.files) and test.variant == "module")
+        judge = Judge(
+            test.matter, self._errors, refusal, bool(case.files) and test.variant == "module", compiler.crash
+        )
         harness = dict.fromkeys([*self._prelude, *self._harness(test.matter, case.id)])
         program = assemble(case.source, test.matter, test.variant, harness)
         staged = restage(case, {case.source.path: program}, self.owner)

@@ -7,7 +7,8 @@ from itertools import zip_longest
 import msgspec
 
 from lanes.judge.difference import Difference
-from lanes.judge.signature import diagnostic, masked
+from lanes.judge.finding import Log
+from lanes.judge.signature import masked, without_noise
 from lanes.observation import Output
 from lanes.run.examination import Outcome
 from lanes.triage.failure import kind_of
@@ -50,7 +51,9 @@ def _text(output: Output, paths: Mapping[str, str]) -> str:
 
 def _headline(output: Output, paths: Mapping[str, str]) -> str:
     """The line of a diagnostic that says what went wrong, less positions and the names of temporary files."""
-    lines = _text(diagnostic(output), paths).strip().splitlines() or [""]
+    lines = _text(
+        Output(without_noise(Log(output, dump=True), paths).read(0, 1 << 16)), {}
+    ).strip().splitlines() or [""]
     line = next(filter(_TELLING.search, lines), lines[-1])
     return _NUMBER.sub("#", re.sub(r"\S*[/\\]\S*", "PATH", line)).strip()
 

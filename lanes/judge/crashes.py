@@ -1,0 +1,37 @@
+"""Recognizes a compiler or an engine that broke, whatever else it printed first."""
+
+import re
+
+from lanes.config.patterns import compile_pattern
+from lanes.observation import Ending
+
+_SIGNS = (
+    rb"(?:[^\s|]+: )*(?:error: )?(?i:internal compiler error).*",
+    rb"thread \S+ (?:\(\d+\) )?(?:panicked at|panic:|has overflowed its stack).*",  # Rust, Zig
+    rb"panic: .*|goroutine \d+ .*\[running\]:",  # Go
+    rb"\S+: panic! \(the 'impossible' happened\)",  # GHC
+    rb"Traceback \(most recent call last\):|Fatal Python error: .*",
+    rb'Exception in thread ".*|Unhandled [Ee]xception[.:] .*|Fatal error: exception .*',  # JVM, .NET, OCaml
+    rb"PLEASE submit a bug report.*|Stack dump:|LLVM ERROR: .*|UNREACHABLE executed.*",
+    rb"terminate called .*",
+    rb"\S+: \S+:\d+: .*: Assertion `.*' failed\.|Assertion failed: .*, (?:function|file) .*",
+    rb"==\d+== ?(?:ERROR|WARNING): \w+Sanitizer: .*|SUMMARY: \w+Sanitizer: .*",
+    rb"\S+:\d+:\d+: runtime error: .*",  # UBSan
+    rb"\S+: (?:fatal )?error: (?:.* signal terminated program .*|unable to execute command: .*)",
+    rb"(?:Segmentation fault|Aborted|Illegal instruction|Bus error)(?:: \d+| +\(core dumped\))?",
+    rb"\S+: line \d+: +\d+ (?:Segmentation fault|Aborted|Illegal instruction|Bus error).*",
+)
+_CRASH = re.compile(rb"^(?:%s)\r?$" % b"|".join(_SIGNS), re.MULTILINE)
+# From an engine, this is the program's own uncaught error.
+_JAVASCRIPT_TRACE = re.compile(rb"^(?:Type|Range|Reference|Assertion)?Error\b.*(?=\n +at )", re.MULTILINE)
+_SIGNAL_STATUSES = range(128 + 1, 128 + 32)  # how a shell reports a child that died of a signal
+
+
+def crash_evidence(ending: Ending, log: bytes, own_pattern: str, *, building: bool) -> str:
+    """What shows that it crashed, if anything. `own_pattern` is the project's `crash`."""
+    own = compile_pattern(own_pattern.encode(), "`crash`").search(log) if own_pattern else None
+    if match := own or _CRASH.search(log) or (_JAVASCRIPT_TRACE.search(log) if building else None):
+        return match[0].decode(errors="replace").strip()[:300] or "the `crash` pattern matches"
+    if ending.kind == "exit" and ending.code in _SIGNAL_STATUSES:
+        return f"status {ending.code} stands for signal {ending.code - 128}"
+    return ""

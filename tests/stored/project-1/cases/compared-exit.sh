@@ -1,0 +1,1 @@
+echo "failing" >&2; [ "$1" = oracle ]
