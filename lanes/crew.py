@@ -9,7 +9,6 @@ from typing import Self
 
 import msgspec
 
-from lanes.config.patterns import PatternTimeoutError
 from lanes.discover.case import Case, Suite
 from lanes.errors import CrosslaneError, HarnessError
 from lanes.expectations.apply import Expectations
@@ -130,7 +129,7 @@ class Crew:
             for result in self._results(job):
                 if self._stop.is_set():  # what was in flight was cut off, and proves nothing
                     return
-                self._record(self._with_expectations(result) if self._expect else result)
+                self._record(self._expectations.apply(result, self._emulated) if self._expect else result)
                 self._streak = self._streak + 1 if _was_brief(result) else 0
             self._fixtures_left.discard(id(job))
             if self._streak >= _STREAK and not self._fixtures_left and self._spares.acquire(blocking=False):
@@ -138,12 +137,6 @@ class Crew:
             elif spare and self._streak < _STREAK:
                 self._spares.release()
                 return
-
-    def _with_expectations(self, result: Result) -> Result:
-        try:
-            return self._expectations.apply(result, self._emulated)
-        except PatternTimeoutError as error:  # of a `gated` pattern
-            return msgspec.structs.replace(result, verdict="error", reason=str(error), signature="")
 
     def _record(self, result: Result) -> None:
         self._emit(result)

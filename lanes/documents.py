@@ -1,5 +1,6 @@
 """Reads the TOML files that users type into typed records, with errors that name the file and the key."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ import msgspec
 import tomli
 from msgspec import inspect
 
+from lanes.disk import open_file
 from lanes.errors import UsageError, suggest
 
 MAX_BYTES = 16 << 20
@@ -19,11 +21,21 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The base of every record that users write as a TOML table."""
 
 
+def first_format(table: Table, fields: int) -> dict[str, object]:
+    """The table for a digest that users store. Keys after its first `fields` count only where they are set."""
+    return {
+        field.name: getattr(table, field.name)
+        for number, field in enumerate(msgspec.structs.fields(table))
+        if number < fields or getattr(table, field.name) != getattr(type(table)(), field.name)
+    }
+
+
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB.", "Split or trim it.")
-        return path.read_text(encoding="utf-8-sig")
+        with io.TextIOWrapper(open_file(path), encoding="utf-8-sig") as stream:
+            return stream.read()
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.", "Check the path and its permissions.") from None
     except UnicodeDecodeError as error:

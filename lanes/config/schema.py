@@ -23,7 +23,7 @@ def listed(value: Strings | None) -> tuple[str, ...]:
 
 
 class Tool(Table, frozen=True):
-    """An implementation of the language: the compiler, the oracle or an engine."""
+    """An implementation of the language: the compiler, the oracle or an engine. New keys go last."""
 
     build: Argv = ()
     run: Argv = ()
@@ -31,13 +31,13 @@ class Tool(Table, frozen=True):
     modes: dict[str, Argv] = {}
     inputs: Strings | None = None
     refusal: str = ""
-    crash: str = ""
     env: Environment = {}
     packs: tuple[str, ...] = ()
     uses: Strings = ()
     timeout: Seconds | None = None
     family: str = ""
     pin: str = ""
+    crash: str = ""
 
     @property
     def mode_names(self) -> tuple[str, ...]:

@@ -80,7 +80,8 @@ class Unit(Suite):
         said = _text(binary.stdout.read() + b"\n" + binary.stderr.read())
 
         def says(pattern: str) -> bool:
-            return bool(re.search(pattern.replace("{test}", re.escape(case.detail)), said, re.MULTILINE))
+            text = pattern.replace("{test}", re.escape(case.detail))
+            return bool(compile_pattern(text, self.project.where(f"suites.{self.name}")).search(said))
 
         if binary.ending == SUCCESS and self.settings.skipped and says(self.settings.skipped):
             return Finding("skipped", "the test skipped itself")

@@ -6,7 +6,6 @@ Every server binds port 0 and prints the port that it got, so fixtures run side 
 import re
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import cast
 
 import msgspec
 
@@ -34,7 +33,7 @@ def run_fixture(
             # It must outlast the start of the others, and then the program.
             lifetime = command.timeout * (len(fixture.services) + 2)
             process = start(msgspec.structs.replace(companions[service], timeout=lifetime))
-            ready = process.expect(cast("re.Pattern[bytes]", service.ready))
+            ready = process.expect(service.ready)
             if ready is None:
                 line = service.ready.pattern.decode()
                 raise _broken(
@@ -57,7 +56,7 @@ def run_fixture(
 def _drive(
     connection: Connection, program: Process, fixture: Fixture, driver: Companion, command: Command
 ) -> Observation:
-    ready = program.expect(cast("re.Pattern[bytes]", driver.ready))
+    ready = program.expect(driver.ready)
     if ready is None:
         never = Observation(Output(), Output(), Ending("not-started", detail="the program was never ready"))
         return msgspec.structs.replace(program.wait(), driver=never)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from lanes.config.patterns import Pattern
 from lanes.observation import SUCCESS, Ending, Observation, Output
 from lanes.runner.frames import Kind, encode_fields, encode_frame
 from lanes.runner.link import Link, Reply
@@ -78,7 +79,7 @@ class Process:
             self._link.flush()
         self._reply.wait()
 
-    def expect(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+    def expect(self, pattern: Pattern[bytes]) -> re.Match[bytes] | None:
         """Waits for a whole line, less its LF or CRLF, that holds a match. None if the process ends first."""
         reply = self._reply
         assert reply.progress
@@ -107,7 +108,7 @@ class _Lines:
     def unread(self) -> int:
         return self._output.size - self._position
 
-    def search(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+    def search(self, pattern: Pattern[bytes]) -> re.Match[bytes] | None:
         while size := min(self.unread, _MAX_LINE):
             data = self._output.read(self._position, size)
             self._position += len(data)

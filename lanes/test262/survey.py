@@ -13,9 +13,11 @@ from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.config.project import Project
+from lanes.config.schema import Tool
 from lanes.discover.case import Case
 from lanes.discover.staging import staging_folder
 from lanes.disk import locked_folder
+from lanes.documents import first_format
 from lanes.errors import HarnessError, Status, UsageError, suggest
 from lanes.files import digest_of
 from lanes.judge.verdicts import status_of
@@ -97,6 +99,7 @@ def _sole_writer(out: Path) -> Iterator[None]:
 
 def _header(plan: Plan, suite: Test262, table: dict[str, object]) -> Header:
     lane = plan.lane.name
+    compiler = suite.tool("compiler", lane) or Tool()
     return Header(
         journals.VERSION,
         suite.name,
@@ -104,7 +107,7 @@ def _header(plan: Plan, suite: Test262, table: dict[str, object]) -> Header:
         lane,
         tuple(sorted(target.triple for target in plan.targets)),
         tuple(sorted(plan.selected[0].modes)),
-        digest_of([table, suite.tool("compiler", lane), plan.project.lane(lane), suite.seal]),
+        digest_of([table, first_format(compiler, 12), first_format(plan.project.lane(lane), 13), suite.seal]),
         tuple(suite.settings.harness),
     )
 
