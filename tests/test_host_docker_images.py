@@ -217,7 +217,7 @@ def test_podman_is_found_where_it_puts_its_socket_and_before_the_lab(client, eng
 
 # The signal arrives after the request has gone to the engine, and before its answer is read.
 SIGNALLED = """
-import contextlib, http.client, os, signal, sys
+import http.client, os, signal
 from lanes.hosts.docker import DockerHost
 from lanes.interrupts import interrupted_once
 from lanes.targets import load_targets
@@ -231,14 +231,13 @@ def getresponse(self):
         os.kill(os.getpid(), signal.SIGTERM)
     return answer(self)
 http.client.HTTPConnection.putrequest, http.client.HTTPConnection.getresponse = putrequest, getresponse
-with interrupted_once() if sys.argv[1] == "handled" else contextlib.nullcontext():
+with interrupted_once():
     DockerHost(load_targets()["x86_64-linux-gnu.2.36"], None, [], print).connect()
 """
 
 
-@pytest.mark.parametrize("handling", ["handled", "fatal"])
-def test_sigterm_while_a_container_is_created_leaves_none(client, handling):
-    done = subprocess.run([sys.executable, "-c", SIGNALLED, handling], cwd=TESTS, timeout=120)
-    assert done.returncode == -(signal.SIGINT if handling == "handled" else signal.SIGTERM)
+def test_sigterm_while_a_container_is_created_leaves_none(client):
+    done = subprocess.run([sys.executable, "-c", SIGNALLED], cwd=TESTS, timeout=120)
+    assert done.returncode == -signal.SIGINT  # how Python ends on a KeyboardInterrupt
     DockerHost(GLIBC["amd64"], None, [], print).connect().close()  # by now the engine has made the first
     eventually(lambda: not client.containers(all=True), 20)

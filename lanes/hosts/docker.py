@@ -18,9 +18,9 @@ from lanes.hosts.docker_engine import LAB, Engine, find_engine
 from lanes.hosts.docker_image import cannot_run, provide
 from lanes.hosts.docker_pipe import ContainerPipe
 from lanes.hosts.docker_platform import Platform
-from lanes.hosts.docker_signals import signals_deferred
 from lanes.hosts.docker_store import CONTAINER_LABEL, Image, ImageStore
 from lanes.hosts.fallback import ENGINE_LABEL
+from lanes.interrupts import interrupt_deferred
 from lanes.runner.binary import runner_binary
 from lanes.targets import Target
 
@@ -54,7 +54,8 @@ class DockerHost:
             image = self._provide_image(client)
             runner = Path(runner_binary(self._target, self._notify).origin).read_bytes()
             _sweep(client)
-            with signals_deferred():  # once it has started, the container ends with its input
+            # The engine would go on creating it after an interrupt, and nothing would know its id.
+            with interrupt_deferred():
                 pipe = ContainerPipe(client, _create(client, image, self._target, memory))
                 undo.callback(pipe.close)
                 client.put_archive(pipe.container, "/", _runner_archive(runner, self._writable))

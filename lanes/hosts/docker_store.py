@@ -22,8 +22,8 @@ from lanes.files import digest_of
 from lanes.hosts.base import Notify
 from lanes.hosts.docker_engine import reason
 from lanes.hosts.docker_platform import Platform
-from lanes.hosts.docker_signals import signals_deferred
 from lanes.hosts.fallback import STAND_IN_LABEL
+from lanes.interrupts import interrupt_deferred
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -166,7 +166,7 @@ class ImageStore:
     @contextmanager
     def _container(self, image: str, platform: Platform) -> Iterator[str]:
         """One that is never started."""
-        with signals_deferred():
+        with interrupt_deferred():
             container = self._client.create_container(
                 image,
                 ["unused"],
