@@ -16,9 +16,9 @@ import paramiko
 
 from benchmarks.startup import first_verdict, fresh_clone
 from benchmarks.trivial import JOBS, built_cases, cases_from_source, cost, lane
-from lanes.folders import DATA
-from lanes.lab.layout import find_lab
-from lanes.targets import native_target
+from lanes.core.folders import DATA
+from lanes.commands.lab.layout import find_lab
+from lanes.core.targets import native_target
 
 Figures = dict[str, float]
 BIN = Path(sys.executable).parent

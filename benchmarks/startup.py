@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.trivial import CROSSLANE, JOBS, Cost, cost
-from lanes.folders import DATA
-from lanes.zig import zig_path
+from lanes.core.folders import DATA
+from lanes.core.zig import zig_path
 
 BASELINE = "6928190"
 _WITH_CC = """

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from lanes.zig import zig_path
+from lanes.core.zig import zig_path
 
 JOBS = 2
 CROSSLANE = (sys.executable, "-m", "lanes")

@@ -10,8 +10,8 @@ from invoke import Collection, Program
 from invoke.parser import Argument, ParserContext
 
 from lanes import __version__
-from lanes.errors import Status, UsageError, suggest
-from lanes.printable import outlive_readers
+from lanes.core.errors import Status, UsageError, suggest
+from lanes.core.terminal_text import outlive_readers
 from lanes.tasks import ns
 from lanes.tasks.guard import complain
 
@@ -106,7 +106,7 @@ def main(argv: Sequence[str] | None = None, tasks: Collection = ns, binary: str 
         sys.exit(complain(error))
     except SystemExit as ending:
         if ending.code == Status.INTERRUPTED:
-            from lanes.interrupts import REPEAT_SECONDS, exit_after
+            from lanes.core.interrupts import REPEAT_SECONDS, exit_after
 
             exit_after(REPEAT_SECONDS)  # Python waits for the threads of a pool, and one may be stuck
         raise

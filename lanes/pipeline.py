@@ -11,26 +11,26 @@ import msgspec
 from lanes.config.lanes import Lane
 from lanes.config.options import Options
 from lanes.config.project import Project, load_project
-from lanes.crew import Crew, blank_result
-from lanes.errors import CrosslaneError, UsageError
-from lanes.expectations.apply import Expectations
-from lanes.history import update_history
-from lanes.interrupts import interrupt_deferred, interrupted_once
-from lanes.judge.verdicts import status_of
-from lanes.lock import lane_lock
+from lanes.run.scheduler import Crew, blank_result
+from lanes.core.errors import CrosslaneError, UsageError
+from lanes.run.expectations import Expectations
+from lanes.report.history import update_history
+from lanes.core.interrupts import interrupt_deferred, interrupted_once
+from lanes.core.verdicts import status_of
+from lanes.run.lock import lane_lock
 from lanes.plan import Job, Plan, check_packs, make_plan
-from lanes.printable import say
+from lanes.core.terminal_text import say
 from lanes.report.events import Event, Finished, Listener, Note, Planned, Started
 from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.model import Report, Result, Run, TargetRecord
-from lanes.report.results import with_case_digest
+from lanes.run.results import with_case_digest
 from lanes.report.terminal import Terminal
 from lanes.run.canary import check_canary
-from lanes.run.comparison import Comparison
-from lanes.run.examination import Examination
-from lanes.run.session import Session
-from lanes.run.watching import watch_plan
-from lanes.targets import Target
+from lanes.run.context import CaseContext
+from lanes.run.executor import CaseExecutor
+from lanes.run.open_target import OpenTarget
+from lanes.run.watched_files import watch_plan
+from lanes.core.targets import Target
 
 _MOST_WARNINGS = 50
 _LEGACY_SIGNATURES = (
@@ -62,12 +62,12 @@ def _warnings(plan: Plan) -> list[str]:
     return found
 
 
-def _examiner_of(lane: Lane) -> type[Examination]:
+def _examiner_of(lane: Lane) -> type[CaseExecutor]:
     if lane.libraries:
-        from lanes.libraries.examination import LibraryExamination
+        from lanes.kinds.library.steps import LibraryExamination
 
         return LibraryExamination
-    return Comparison
+    return CaseContext
 
 
 class Pipeline:
@@ -78,7 +78,7 @@ class Pipeline:
         listeners: Sequence[Listener] = (),
         *,
         run_id: str = "",
-        examiner: type[Examination] | None = None,
+        examiner: type[CaseExecutor] | None = None,
         expect: bool = True,
     ) -> None:
         """`examiner` stands in for the lane's own. Without `expect`, only the skips of expectations apply."""
@@ -131,17 +131,17 @@ class Pipeline:
     def _run_target(self, target: Target) -> None:
         try:
             with closing(
-                Session(self.plan, target, lambda text: self._emit(Note(text)), self._watcher)
-            ) as session:
-                self._emit(session.record)
-                self._examiner.preflight(session)
-                check_canary(session)
+                OpenTarget(self.plan, target, lambda text: self._emit(Note(text)), self._watcher)
+            ) as open_target:
+                self._emit(open_target.record)
+                self._examiner.preflight(open_target)
+                check_canary(open_target)
                 with Crew(
-                    session, self._examiner, self._expectations, self._expect, self._folder, self._emit
+                    open_target, self._examiner, self._expectations, self._expect, self._folder, self._emit
                 ) as crew:
                     self._replan(target, crew.list_tests(self._work[target.triple]))
                     self._stopped = crew.work(self._work[target.triple])
-                self._problems |= dict.fromkeys(map(str, filter(None, [crew.problem, *session.stale_hits()])))
+                self._problems |= dict.fromkeys(map(str, filter(None, [crew.problem, *open_target.stale_hits()])))
         except (CrosslaneError, OSError) as error:
             self._problems[str(error)] = None
             if isinstance(error, UsageError):

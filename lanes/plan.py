@@ -14,18 +14,18 @@ from lanes.config.options import Options, complete
 from lanes.config.project import ROLES, Project
 from lanes.config.schema import Recorded, Tool
 from lanes.discover.case import Case, Suite, relative_path
-from lanes.discover.declared import declared_paths
+from lanes.core.declared_files import declared_paths
 from lanes.discover.selection import Selection
 from lanes.discover.suites import discover, lane_suites
-from lanes.errors import UsageError, suggest
-from lanes.expectations.entries import load_entries
-from lanes.files import describe, digest_of, tree_digest
-from lanes.history import History, read_history
+from lanes.core.errors import UsageError, suggest
+from lanes.judge.expectations import load_entries
+from lanes.core.files import describe, digest_of, tree_digest
+from lanes.report.history import History, read_history
 from lanes.hosts.choose import box_target
-from lanes.packs import check_pack
-from lanes.printable import say
+from lanes.build.packs import check_pack
+from lanes.core.terminal_text import say
 from lanes.report.model import RuleRecord, Run
-from lanes.targets import Target, find_target, native_target
+from lanes.core.targets import Target, find_target, native_target
 
 
 class Job(msgspec.Struct, frozen=True, gc=False):
@@ -108,7 +108,7 @@ class Plan(msgspec.Struct, frozen=True):
 
     def corpus_digest(self) -> str:
         """Covers every selected case and what it uses, and is the same for all shards and checkouts."""
-        digest = hashlib.sha256(digest_of({suite.name: suite.seal for suite in self.suites}).encode())
+        digest = hashlib.sha256(digest_of({suite.name: suite.uses_digest for suite in self.suites}).encode())
         for job in self.selected:
             case = job.case
             files = tree_digest(case.files) if case.files else ""

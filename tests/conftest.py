@@ -6,7 +6,7 @@ import hypothesis
 import pytest
 
 from lanes.runner.binary import runner_binary
-from lanes.targets import native_target
+from lanes.core.targets import native_target
 
 pytest.register_assert_rewrite("workspace")
 pytest_plugins = ["derived_markers", "lab_fixtures", "workspace"]

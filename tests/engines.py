@@ -7,8 +7,11 @@ from contextlib import contextmanager
 import pytest
 
 from lanes.hosts.docker_engine import answers
-from lanes.lab import engine, images, registry, services
-from lanes.lab.layout import Lab
+from lanes.commands.lab import engine
+from lanes.commands.lab import images
+from lanes.commands.lab import registry
+from lanes.commands.lab import services
+from lanes.commands.lab.layout import Lab
 
 KINDS = ("classic", "containerd", "podman")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from lanes.files import describe
-from lanes.lab.layout import find_lab
-from lanes.targets import load_targets, native_target
+from lanes.core.files import describe
+from lanes.commands.lab.layout import find_lab
+from lanes.core.targets import load_targets, native_target
 
 TESTS = Path(__file__).parent
 LAB = find_lab()  # before any test moves LANES_HOME

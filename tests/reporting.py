@@ -5,7 +5,7 @@ from pathlib import Path
 from lanes.config.options import Options
 from lanes.judge.difference import first_difference
 from lanes.judge.votes import Vote
-from lanes.observation import Alarm, Ending, Output
+from lanes.core.observation import SanitizerReport, Ending, Output
 from lanes.report.folder import RunFolder
 from lanes.report.headline import Headline, Listing
 from lanes.report.model import (
@@ -61,7 +61,7 @@ def everywhere(text):
         side,
         side,
         first_difference(text, Output(data), Output(b"x" + data)),
-        Alarm(text, (text,), text),
+        SanitizerReport(text, (text,), text),
         (Vote(text, text, "binary", text),),
         text,
     )

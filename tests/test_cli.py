@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from workspace import CHECKOUT, SHELL, hosts
 
-from lanes.documents import read_toml
-from lanes.errors import UsageError
+from lanes.core.documents import read_toml
+from lanes.core.errors import UsageError
 
 
 @pytest.mark.parametrize(
@@ -168,9 +168,9 @@ def test_doctor_proves_a_box(project, lab, alias):
 
 @pytest.mark.zig
 def test_doctor_catches_a_pipe_that_changes_bytes(monkeypatch):
-    from lanes.doctor.box import proofs
+    from lanes.commands.doctor.box import proofs
     from lanes.hosts.local import LocalHost, ProcessPipe
-    from lanes.targets import native_target
+    from lanes.core.targets import native_target
 
     receive = ProcessPipe.receive
     monkeypatch.setattr(ProcessPipe, "receive", lambda pipe: receive(pipe).replace(b"\xfd\xfe", b"\xfd?"))

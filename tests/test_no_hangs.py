@@ -9,8 +9,8 @@ import textwrap
 import pytest
 from workspace import sides
 
-from lanes.disk import NotAFileError, read_file
-from lanes.files import write_atomically
+from lanes.core.disk import NotAFileError, read_file
+from lanes.core.files import write_atomically
 
 GOLDEN = 'kind = "golden"\n'
 
@@ -64,7 +64,7 @@ def interrupted(body):
     script = f"""
 import os, signal, threading, time
 from invoke import Collection, task
-from lanes import interrupts
+from lanes.core import interrupts
 from lanes.cli import main
 from lanes.tasks.guard import guarded
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 import pytest
 from workspace import SHELL, hosts, sides
 
-from lanes import crew
-from lanes.build.workshop import Workshop
+from lanes.run import scheduler as crew
+from lanes.build.machine import BuildMachine
 from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.pipeline import run_lane
@@ -221,8 +221,8 @@ def test_spare_workers_run_no_more_cases_at_once_than_jobs(project, tmp_path, mo
 
 def test_a_program_that_went_with_the_runner_is_no_failed_build(project, monkeypatch):
     project.shell({"a": ":"})
-    run = Workshop.run
-    monkeypatch.setattr(Workshop, "run", lambda shop, *args: (run(shop, *args), shop.close())[0])
+    run = BuildMachine.run
+    monkeypatch.setattr(BuildMachine, "run", lambda shop, *args: (run(shop, *args), shop.close())[0])
 
     report = run_lane(load_project(project.root), Options(lane="plain"), project.new_out())
 

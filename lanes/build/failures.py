@@ -5,13 +5,13 @@ import re
 
 import msgspec
 
-from lanes.config.patterns import compile_pattern
+from lanes.core.patterns import compile_pattern
 from lanes.config.schema import Tool
-from lanes.errors import HarnessError
+from lanes.core.errors import HarnessError
 from lanes.judge.crashes import crash_evidence
 from lanes.judge.finding import Finding, Log
 from lanes.judge.signature import legacy_log
-from lanes.observation import SUCCESS, Ending, Observation, Output
+from lanes.core.observation import SUCCESS, Ending, Observation, Output
 
 _SHOWN_BYTES = 8000
 _LEGACY_BYTES = 1 << 20  # how much of each stream the first signatures read

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lanes.files import File, describe
+from lanes.core.files import File, describe
 
 # File times come from a clock that lags by up to a tick.
 TICK_NS = 20_000_000

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lanes.files import collapse
+from lanes.core.files import collapse
 
 _SEPARATORS = re.compile(r"""[\s=,:;()|&<>"'`]+""")
 _REDIRECTION = re.compile(r""">>?\s*(?:"[^"]*"|'[^']*'|[^\s;|&)]+)""")

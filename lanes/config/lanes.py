@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from lanes.errors import UsageError, suggest
+from lanes.core.errors import UsageError, suggest
 
 
 class Lane(msgspec.Struct, frozen=True):

@@ -6,7 +6,7 @@ import msgspec
 
 from lanes.config.lanes import find_lane
 from lanes.config.project import Project
-from lanes.errors import UsageError
+from lanes.core.errors import UsageError
 
 MAX_JOBS = 512
 MAX_REPEAT = 10_000

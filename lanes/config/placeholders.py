@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from lanes.errors import UsageError, suggest
+from lanes.core.errors import UsageError, suggest
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 _BRACE = "Write {{ and }} for a brace itself."

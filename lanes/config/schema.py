@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from lanes.documents import Table
+from lanes.core.documents import Table
 
 Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 Argv = tuple[Word, ...]

@@ -9,15 +9,15 @@ import msgspec
 
 from lanes.config.project import Project, Role
 from lanes.config.schema import Strings, SuiteSettings, Tool, listed
-from lanes.discover import globs
-from lanes.discover.declared import declared_paths
+from lanes.core import globs
+from lanes.core.declared_files import declared_paths
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.fixture import Fixture
-from lanes.errors import UsageError
-from lanes.files import File, describe, tree_digest
+from lanes.core.errors import UsageError
+from lanes.core.files import File, describe, tree_digest
 from lanes.judge.finding import Finding
 from lanes.judge.normalize import load_rules
-from lanes.observation import Observation
+from lanes.core.observation import Observation
 
 
 class Case(msgspec.Struct, frozen=True):
@@ -102,7 +102,7 @@ class Suite:
         return tuple(describe(path, relative_path(self.project, path)) for path in sorted(paths))
 
     @cached_property
-    def seal(self) -> str:
+    def uses_digest(self) -> str:
         """One digest of `uses`."""
         return tree_digest(self.uses)
 

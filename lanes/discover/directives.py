@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import msgspec
 
 from lanes.config import placeholders
-from lanes.config.patterns import Pattern, compile_pattern
+from lanes.core.patterns import Pattern, compile_pattern
 from lanes.config.schema import MAX_SECONDS, Argv, DirectiveSettings, Environment
-from lanes.errors import UsageError
+from lanes.core.errors import UsageError
 
 
 class Directives(msgspec.Struct, frozen=True):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.config.patterns import Pattern, compile_pattern
+from lanes.core.patterns import Pattern, compile_pattern
 from lanes.config.schema import Argv, Strings, listed
-from lanes.discover import globs
-from lanes.documents import Table, load_toml
-from lanes.errors import UsageError
+from lanes.core import globs
+from lanes.core.documents import Table, load_toml
+from lanes.core.errors import UsageError
 
 FILE_NAME = "case.toml"
 _MAIN = "main.*"

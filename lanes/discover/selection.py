@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from lanes.config.options import Options
-from lanes.config.patterns import compile_pattern
+from lanes.core.patterns import compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import listed
-from lanes.discover import globs
+from lanes.core import globs
 from lanes.discover.case import Suite
 from lanes.discover.suites import case_paths, load_suites
-from lanes.errors import UsageError, suggest
+from lanes.core.errors import UsageError, suggest
 
 _IDS = "A case's id is its path from the project folder. The task `cases` lists them."
 # The text that an anchored regular expression starts with, less a last letter that may be left out.

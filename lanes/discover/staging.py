@@ -16,8 +16,8 @@ from pathlib import Path
 import msgspec
 
 from lanes.discover.case import Case
-from lanes.files import File, climb, describe, digest_of, tree_digest, write_atomically
-from lanes.folders import home
+from lanes.core.files import File, climb, describe, digest_of, tree_digest, write_atomically
+from lanes.core.folders import home
 
 _UNUSED_SECONDS = 3 * 86400
 

@@ -8,13 +8,13 @@ from lanes.config.lanes import Lane, find_lane
 from lanes.config.options import Options
 from lanes.config.project import ROLES, Project
 from lanes.config.schema import listed
-from lanes.discover import globs
+from lanes.core import globs
 from lanes.discover.case import Case, Suite, relative_path
 from lanes.discover.directives import ineffective_directives, read_directives
 from lanes.discover.fixture import read_fixture
-from lanes.documents import convert
-from lanes.errors import UsageError
-from lanes.files import describe, describe_with_head
+from lanes.core.documents import convert
+from lanes.core.errors import UsageError
+from lanes.core.files import describe, describe_with_head
 from lanes.kinds import find_kind
 
 
@@ -42,7 +42,7 @@ def lane_suites(project: Project, lane: Lane, named: Sequence[str] = ()) -> list
         or (not lanes and suite.name in named)
     ]
     if lane.libraries:
-        from lanes.libraries.suite import library_suites
+        from lanes.kinds.library.suite import library_suites
 
         suites = library_suites(project)
     if not suites:
@@ -65,7 +65,7 @@ def discover(
 
         found = generated_cases(suite, options, worth_reading)
     if found is None:
-        found = (read_case(suite, path) for name, path in suite_files(suite) if worth_reading(name))
+        found = (read_case(suite, path) for name, path in matching_files(suite) if worth_reading(name))
     variants = (variant for case in found for variant in suite.variants(case))
     return (case for case in variants if suite.lists_tests or wanted(case.id))
 
@@ -83,11 +83,11 @@ def case_paths(project: Project) -> list[str]:
     for suite in load_suites(project):
         ids += [case.id for case in suite.own_cases(noted) or ()]
         ids += default_ids(suite) if suite.settings.generator else ()
-        ids += (name for name, _ in suite_files(suite)) if suite.settings.files else ()
+        ids += (name for name, _ in matching_files(suite)) if suite.settings.files else ()
     return ids
 
 
-def suite_files(suite: Suite) -> Iterator[tuple[str, str]]:
+def matching_files(suite: Suite) -> Iterator[tuple[str, str]]:
     """The id and the path of each match of `files`."""
     project, settings = suite.project, suite.settings
     paths = globs.expand(project.root, listed(settings.files), folders=True)

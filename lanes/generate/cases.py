@@ -6,10 +6,10 @@ from contextlib import closing
 
 from lanes.config.options import Options
 from lanes.discover.case import Case, Suite
-from lanes.generate.command import CommandGenerator
-from lanes.generate.contracts import ContractSuite
-from lanes.generate.drivers import ContractGenerator
-from lanes.generate.generator import Generator
+from lanes.discover.command_generator import CommandGenerator
+from lanes.kinds.contract.suite import ContractSuite
+from lanes.kinds.contract.drivers import ContractGenerator
+from lanes.discover.generator import Generator
 
 
 def generator_of(suite: Suite) -> Generator:

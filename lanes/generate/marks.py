@@ -13,8 +13,8 @@ import msgspec
 from lanes.judge.finding import Finding, Log
 from lanes.judge.signature import without_noise
 from lanes.judge.trials import Trial
-from lanes.observation import Output
-from lanes.run.examination import Outcome
+from lanes.core.observation import Output
+from lanes.run.executor import Outcome
 
 _READ_BYTES = 1 << 20
 _ALIGNED_LINES = 2000
@@ -51,8 +51,8 @@ def _marks(finding: Finding, outcome: Outcome, pinned: bool) -> Iterator[Mark]:
         yield Mark(verdict, symptom, _message(Output(finding.log.encode()), outcome))
     if not (trial and trial.binary):
         return
-    if verdict == "sanitizer" and (alarm := trial.binary.alarm):
-        function = next((frame.split()[0] for frame in alarm.frames), "")
+    if verdict == "sanitizer" and (sanitizer_report := trial.binary.sanitizer_report):
+        function = next((frame.split()[0] for frame in sanitizer_report.frames), "")
         yield Mark(verdict, symptom, re.sub(r"\d+", "N", function))
     elif verdict == "crashed":
         yield Mark(verdict, symptom, _message(trial.binary.stderr, outcome))

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from lanes.errors import HarnessError
+from lanes.core.errors import HarnessError
 from lanes.hosts.base import Host, Notify
 from lanes.hosts.local import LocalHost
 from lanes.runner.connection import Connection
-from lanes.targets import Target
+from lanes.core.targets import Target
 
 
 def choose_host(

@@ -12,9 +12,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from lanes.errors import HarnessError, UsageError
+from lanes.core.errors import HarnessError, UsageError
 from lanes.hosts.base import HostIdentity, Notify
-from lanes.hosts.docker_engine import LAB, Engine, find_engine
+from lanes.hosts.docker_engine import LAB, DockerEngine, find_engine
 from lanes.hosts.docker_image import cannot_run, provide
 from lanes.hosts.docker_pipe import ContainerPipe
 from lanes.hosts.docker_platform import Platform
@@ -22,7 +22,7 @@ from lanes.hosts.docker_store import CONTAINER_LABEL, Image, ImageStore
 from lanes.hosts.fallback import ENGINE_LABEL
 from lanes.interrupts import interrupt_deferred
 from lanes.runner.binary import runner_binary
-from lanes.targets import Target
+from lanes.core.targets import Target
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -41,7 +41,7 @@ class DockerHost:
         self._project = project
         self._writable = writable
         self._notify = notify
-        self._engine: Engine | None = None
+        self._engine: DockerEngine | None = None
 
     def connect(self) -> ContainerPipe:
         memory = _memory_limit()

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from lanes.errors import HarnessError
+from lanes.core.errors import HarnessError
 from lanes.hosts.fallback import ENGINE_LINK, lab_folder
 from lanes.hosts.ssh_config import resolve
 
@@ -31,7 +31,7 @@ _CONTACT_SECONDS = 15
 _REQUEST_SECONDS = 120
 
 
-class Engine(msgspec.Struct, frozen=True):
+class DockerEngine(msgspec.Struct, frozen=True):
     url: str
     source: str  # what chose it
     tls: TLSConfig | bool = False
@@ -82,13 +82,13 @@ class Engine(msgspec.Struct, frozen=True):
             ) from None
 
 
-def find_engine() -> Engine:
+def find_engine() -> DockerEngine:
     from docker.errors import DockerException
     from docker.utils import kwargs_from_env
 
     try:
         if url := os.environ.get("DOCKER_HOST"):
-            return Engine(url, "DOCKER_HOST", kwargs_from_env().get("tls", False))
+            return DockerEngine(url, "DOCKER_HOST", kwargs_from_env().get("tls", False))
         if engine := _active_context():
             return engine
     except (DockerException, OSError, ValueError, LookupError, AttributeError, TypeError) as error:
@@ -96,7 +96,7 @@ def find_engine() -> Engine:
             f"Docker's settings cannot be read: {error}", "Fix them; `docker info` must work."
         ) from None
     own = [
-        Engine(f"unix://{path}", source)
+        DockerEngine(f"unix://{path}", source)
         for path, source in [
             (DEFAULT_SOCKET, "the default socket"),
             *((p, PODMAN) for p in _podman_sockets()),
@@ -104,7 +104,7 @@ def find_engine() -> Engine:
         if os.path.exists(path)
     ]
     link = lab_folder() / ENGINE_LINK
-    lab = [Engine(f"unix://{os.readlink(link)}", LAB)] if os.path.islink(link) else []
+    lab = [DockerEngine(f"unix://{os.readlink(link)}", LAB)] if os.path.islink(link) else []
     if len(own) == 1 and not lab:
         return own[0]
     # If none answers, opening the user's first one says why.
@@ -135,7 +135,7 @@ def _podman_sockets() -> list[str]:
 
 def answers(url: str) -> bool:
     try:
-        Engine(url, "").open().close()
+        DockerEngine(url, "").open().close()
     except HarnessError:
         return False
     return True
@@ -148,7 +148,7 @@ def reason(error: BaseException) -> str:
     return str(getattr(error, "explanation", None) or getattr(error, "strerror", None) or error).rstrip(".")
 
 
-def _active_context() -> Engine | None:
+def _active_context() -> DockerEngine | None:
     """Read here because docker-py takes a missing or unreadable context for the default one."""
     from docker.tls import TLSConfig
 
@@ -168,7 +168,7 @@ def _active_context() -> Engine | None:
     tls: TLSConfig | bool = False
     if endpoint["Host"].startswith("tcp:") and (pems or not verify):
         tls = TLSConfig((pems["cert"], pems["key"]) if "cert" in pems else None, pems.get("ca"), verify)
-    return Engine(endpoint["Host"], f"the context '{name}'", tls)
+    return DockerEngine(endpoint["Host"], f"the context '{name}'", tls)
 
 
 def _read(path: Path) -> Any:

@@ -3,15 +3,15 @@
 import os
 from pathlib import Path
 
-from lanes.documents import read_text
-from lanes.errors import HarnessError, UsageError, suggest
-from lanes.files import describe
-from lanes.folders import definitions
+from lanes.core.documents import read_text
+from lanes.core.errors import HarnessError, UsageError, suggest
+from lanes.core.files import describe
+from lanes.core.folders import definitions
 from lanes.hosts.base import Notify
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import Image, ImageStore, PullError, own_name
 from lanes.hosts.dockerfile import Dockerfile, Source
-from lanes.targets import Target
+from lanes.core.targets import Target
 
 
 def provide(store: ImageStore, target: Target, project: Path | None, notify: Notify) -> Image:

@@ -16,9 +16,9 @@ from typing import IO, TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from lanes.documents import read_text
-from lanes.errors import HarnessError
-from lanes.files import digest_of
+from lanes.core.documents import read_text
+from lanes.core.errors import HarnessError
+from lanes.core.files import digest_of
 from lanes.hosts.base import Notify
 from lanes.hosts.docker_engine import reason
 from lanes.hosts.docker_platform import Platform

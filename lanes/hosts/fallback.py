@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from lanes.folders import home
+from lanes.core.folders import home
 
 ENGINE_LABEL = "crosslane.lab=1"  # on an engine: reports say that it is the lab's
 STAND_IN_LABEL = "crosslane.stand-in"  # on an image: the system that it only stands in for

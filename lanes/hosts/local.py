@@ -8,11 +8,11 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 
-from lanes.errors import HarnessError
+from lanes.core.errors import HarnessError
 from lanes.hosts.base import HostIdentity, Notify
 from lanes.runner.binary import local_runner_binary
 from lanes.runner.pipe import Pipe
-from lanes.targets import Target
+from lanes.core.targets import Target
 
 _GRACE_SECONDS = 5
 

@@ -9,17 +9,17 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lanes.errors import HarnessError
+from lanes.core.errors import HarnessError
 from lanes.hosts.base import HostIdentity, Notify
 from lanes.hosts.ssh_config import Box, resolve
 from lanes.runner.binary import runner_binary
 from lanes.runner.pipe import Pipe
-from lanes.targets import Target
+from lanes.core.targets import Target
 
 if TYPE_CHECKING:
     from paramiko import SFTPClient
 
-    from lanes.hosts.ssh_session import Session
+    from lanes.hosts.ssh_connection import SshConnection
 
 FOLDER = ".crosslane"
 # A bare `cmd` would keep the closing quote that Win32-OpenSSH puts after the command. `cmd.exe` does not.
@@ -38,13 +38,13 @@ class SshHost:
     def connect(self) -> Pipe:
         from paramiko import SFTPClient
 
-        from lanes.hosts.ssh_session import ChannelPipe, Session
+        from lanes.hosts.ssh_connection import ChannelPipe, SshConnection
 
         box = resolve(self._alias)
         if box.borrowed and not self.identity.lab:
             self._notify(f"Your ssh config has no '{self._alias}', so this run uses the lab's.")
         self.identity = HostIdentity("ssh", self._alias, lab=box.in_lab)
-        session = Session(box)
+        session = SshConnection(box)
         try:
             runner = runner_binary(self._target, self._notify)
         except BaseException:
@@ -62,7 +62,7 @@ class SshHost:
         with session.step("start the runner"):
             return ChannelPipe(session, session.start(start_command(name)))
 
-    def _check_kind(self, session: Session) -> None:
+    def _check_kind(self, session: SshConnection) -> None:
         """Only before an upload: a box that has this runner has passed already."""
         system, arch = _probe(session)
         # Windows on Arm runs x86_64 programs.
@@ -98,13 +98,13 @@ def probe_os_arch(alias: str) -> tuple[str, str]:
         return _probe(session)
 
 
-def _session(box: Box) -> Session:
-    from lanes.hosts.ssh_session import Session
+def _session(box: Box) -> SshConnection:
+    from lanes.hosts.ssh_connection import SshConnection
 
-    return Session(box)
+    return SshConnection(box)
 
 
-def _probe(session: Session) -> tuple[str, str]:
+def _probe(session: SshConnection) -> tuple[str, str]:
     def ask(command: str) -> str:
         with session.start(command) as channel:  # no EOF, which the command's end can overtake
             return bytes(channel.makefile("rb").read(1 << 16)).decode(errors="replace")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.errors import HarnessError, UsageError
-from lanes.files import digest_of
+from lanes.core.errors import HarnessError, UsageError
+from lanes.core.files import digest_of
 from lanes.hosts.fallback import lab_folder
 
 _FALLBACK_ALIASES = ("windows-dev", "linux-board")

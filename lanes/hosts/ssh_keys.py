@@ -12,7 +12,7 @@ from pathlib import Path
 import paramiko
 from paramiko.agent import AgentSSH
 
-from lanes.errors import HarnessError
+from lanes.core.errors import HarnessError
 from lanes.hosts.ssh_config import Box, run_openssh
 
 

@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 import msgspec
 
-from lanes.observation import Output
+from lanes.core.observation import Output
 
 _BEFORE, _AFTER = 400, 800
 

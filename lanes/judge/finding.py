@@ -3,7 +3,7 @@
 import msgspec
 
 from lanes.judge.difference import Difference, first_difference
-from lanes.observation import Output
+from lanes.core.observation import Output
 
 
 class Log(msgspec.Struct, frozen=True):

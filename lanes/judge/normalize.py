@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from lanes.config.patterns import Pattern, compile_pattern
+from lanes.core.patterns import Pattern, compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import RuleSettings
-from lanes.documents import Table, load_toml
-from lanes.errors import UsageError, suggest
-from lanes.folders import definitions
-from lanes.observation import Observation, Output
+from lanes.core.documents import Table, load_toml
+from lanes.core.errors import UsageError, suggest
+from lanes.core.folders import definitions
+from lanes.core.observation import Observation, Output
 
 
 class _RuleSet(Table, frozen=True):

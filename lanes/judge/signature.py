@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from lanes.judge.finding import Finding, Log
 from lanes.judge.normalize import Rule, rewrite
-from lanes.observation import Output
+from lanes.core.observation import Output
 
 _IDS = rb"==\d+==|\((?:node|pid):? ?\d+\)|(?:pid|thread) \d+|^(?:qemu|wine): .*\n?"
 _DUMP_NOISE = re.compile(rb"0x[0-9a-fA-F]{5,}|" + _IDS, re.MULTILINE)

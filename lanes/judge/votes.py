@@ -7,7 +7,7 @@ import msgspec
 
 from lanes.judge.finding import Finding
 from lanes.judge.trials import Rules, divergence, oracle_failure
-from lanes.observation import Observation
+from lanes.core.observation import Observation
 
 
 class Vote(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -8,11 +8,11 @@ from lanes.config.project import Project
 from lanes.config.schema import SuiteSettings, Tool
 from lanes.discover.case import Case, Suite
 from lanes.discover.staging import restage
-from lanes.errors import UsageError, suggest
-from lanes.files import File
+from lanes.core.errors import UsageError, suggest
+from lanes.core.files import File
 from lanes.judge.finding import Finding, compare
-from lanes.kinds.beside import file_beside
-from lanes.observation import Observation, Output
+from lanes.kinds.sidecar import file_beside
+from lanes.core.observation import Observation, Output
 
 __all__ = [
     "Case",
@@ -36,11 +36,11 @@ _KINDS = {
     "differential": "lanes.discover.case:Suite",
     "assertion": "lanes.kinds.assertion:Assertion",
     "benchmark": "lanes.kinds.benchmark:Benchmark",
-    "contract": "lanes.generate.contracts:ContractSuite",
+    "contract": "lanes.kinds.contract.suite:ContractSuite",
     "golden": "lanes.kinds.golden:Golden",
     "inputs": "lanes.kinds.inputs:Inputs",
     "message": "lanes.kinds.message:Message",
-    "test262": "lanes.test262.suite:Test262",
+    "test262": "lanes.kinds.test262.suite:Test262",
     "unit": "lanes.kinds.unit:Unit",
 }
 
@@ -51,7 +51,7 @@ def find_kind(name: str, project: Project, key: str) -> type[Suite]:
         kind: type[Suite] = getattr(import_module(module), member)
         return kind
     if ":" in name or name.lower().endswith(".py"):
-        from lanes.kinds.own import load_kind
+        from lanes.kinds.plugin import load_kind
 
         return load_kind(name, project, key)
     raise UsageError(

@@ -15,8 +15,8 @@ from lanes.config.project import Project
 from lanes.config.schema import Argv, Strings, SuiteSettings, Tool, listed
 from lanes.discover.case import Case, Suite, project_files, relative_path
 from lanes.discover.staging import restage
-from lanes.errors import UsageError
-from lanes.files import File, describe
+from lanes.core.errors import UsageError
+from lanes.core.files import File, describe
 
 _HEADER = re.compile(rb"^[ \t]*(?://+|#+|;+|--+)[ \t]*(Flags|Files):(.*)", re.MULTILINE)
 

@@ -8,12 +8,12 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from lanes.discover.case import Case
-from lanes.files import File
+from lanes.core.files import File
 from lanes.judge.finding import Finding, compare
 from lanes.judge.normalize import normalize
 from lanes.kinds.assertion import Assertion
-from lanes.kinds.beside import file_beside, path_beside
-from lanes.observation import SUCCESS, Observation, Output
+from lanes.kinds.sidecar import file_beside, path_beside
+from lanes.core.observation import SUCCESS, Observation, Output
 
 UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 

@@ -12,7 +12,7 @@ from lanes.config.project import Project
 from lanes.config.schema import Argv, SuiteSettings, Text, Tool
 from lanes.discover.case import Case, Suite
 from lanes.discover.suites import read_case
-from lanes.errors import UsageError
+from lanes.core.errors import UsageError
 from lanes.kinds.assertion import require_placeholder
 
 

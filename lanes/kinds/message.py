@@ -10,10 +10,10 @@ from pathlib import Path
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding, Log
 from lanes.judge.signature import legacy_log
-from lanes.kinds.beside import path_beside
+from lanes.kinds.sidecar import path_beside
 from lanes.kinds.golden import UTF16, WithExpectedFile
-from lanes.observation import Observation, Output
-from lanes.printable import visible
+from lanes.core.observation import Observation, Output
+from lanes.core.terminal_text import visible
 
 _MOST_WILDCARDS = 100
 

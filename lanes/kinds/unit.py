@@ -8,15 +8,15 @@ from typing import Literal
 from msgspec.structs import replace
 
 from lanes.config import placeholders
-from lanes.config.patterns import compile_pattern
+from lanes.core.patterns import compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import Argv, SuiteSettings, Tool
 from lanes.discover.case import Case, Suite
-from lanes.errors import UsageError
+from lanes.core.errors import UsageError
 from lanes.judge.finding import Finding, Log
 from lanes.kinds import googletest
 from lanes.kinds.assertion import require_placeholder
-from lanes.observation import SUCCESS, Observation
+from lanes.core.observation import SUCCESS, Observation
 
 
 class UnitSettings(SuiteSettings, frozen=True):

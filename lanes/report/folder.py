@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.disk import PARTIAL_PREFIX, read_file
-from lanes.errors import HarnessError, UsageError
-from lanes.interrupts import interrupt_deferred
-from lanes.observation import Output
-from lanes.report.answer import answer_of
+from lanes.core.disk import PARTIAL_PREFIX, read_file
+from lanes.core.errors import HarnessError, UsageError
+from lanes.core.interrupts import interrupt_deferred
+from lanes.core.observation import Output
+from lanes.report.overview import overview_of
 from lanes.report.headline import Headline
 from lanes.report.junit import junit
 from lanes.report.model import SCHEMA, Report, Stream
@@ -101,7 +101,7 @@ def _write(folder: Path, report: Report, headline: Headline | None) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)  # a build's `make clean` may have removed it
         write_own(folder / FILE_NAME, msgspec.json.encode(report) + b"\n")
-        answer = answer_of(report, headline)
+        answer = overview_of(report, headline)
         for name, render in _FORMATS.items():
             write_own(folder / name, render(report, answer))
     except OSError as error:

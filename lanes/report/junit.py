@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from lanes.errors import Status
-from lanes.judge.verdicts import status_of
-from lanes.printable import one_line, printable
-from lanes.report.answer import Answer
+from lanes.core.errors import Status
+from lanes.core.verdicts import status_of
+from lanes.core.terminal_text import one_line, printable
+from lanes.report.overview import Overview
 from lanes.report.model import Report, Result
 from lanes.report.text import escaped, in_full, reason_of
 
@@ -16,7 +16,7 @@ _EVIDENCE = 4_000_000
 _TAGS = {"pass": "", "skipped": "skipped", "xfail": "skipped"}
 
 
-def junit(report: Report, answer: Answer) -> bytes:
+def junit(report: Report, answer: Overview) -> bytes:
     suites: dict[tuple[str, str, str], list[Result]] = {}
     for result in report.results:
         suites.setdefault((result.lane, result.target, result.suite), []).append(result)
@@ -56,7 +56,7 @@ class _Document:
         self._tags: Counter[str] = Counter()
         self._room = _EVIDENCE
 
-    def add_objections(self, answer: Answer) -> None:
+    def add_objections(self, answer: Overview) -> None:
         """A failing test for what no cell shows, since that is all that a CI system looks at."""
         tag = "failure" if answer.status == Status.FAILED else "error"
         outcome = _outcome(tag, "run", answer.objections[0], "\n".join(answer.objections))

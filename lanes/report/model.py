@@ -6,11 +6,11 @@ from collections import Counter
 import msgspec
 
 from lanes.config.options import Options
-from lanes.errors import Status
+from lanes.core.errors import Status
 from lanes.judge.difference import Difference
-from lanes.judge.verdicts import worst_status
+from lanes.core.verdicts import worst_status
 from lanes.judge.votes import Vote
-from lanes.observation import Alarm, Ending
+from lanes.core.observation import SanitizerReport, Ending
 
 SCHEMA = 1
 
@@ -40,7 +40,7 @@ class Evidence(Record, frozen=True):
     binary: Side | None = None
     oracle: Side | None = None
     difference: Difference | None = None
-    sanitizer: Alarm | None = None
+    sanitizer: SanitizerReport | None = None
     votes: tuple[Vote, ...] = ()
     log: str = ""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from lanes.disk import replace_file
+from lanes.core.disk import replace_file
 from lanes.report.ownership import OUTPUTS, subfolder
 
 MAX_BYTES = 1 << 30

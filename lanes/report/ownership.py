@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lanes.disk import PARTIAL_PREFIX, open_file, replace_file
-from lanes.errors import UsageError
+from lanes.core.disk import PARTIAL_PREFIX, open_file, replace_file
+from lanes.core.errors import UsageError
 
 REPORT_FILES = ("report.json", "junit.xml", "summary.md", "index.html")
 OUTPUTS = "outputs"

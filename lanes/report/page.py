@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.judge.verdicts import VERDICTS
-from lanes.printable import one_line, printable
-from lanes.report.answer import Answer
+from lanes.core.verdicts import VERDICTS
+from lanes.core.terminal_text import one_line, printable
+from lanes.report.overview import Overview
 from lanes.report.model import Report, Result
 from lanes.report.text import escaped, rerun_opening
 
@@ -19,7 +19,7 @@ _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("dom", "cells", "bytes", "diff", "detail", "matrix", "groups", "time", "runs", "main")
 
 
-def page(report: Report, answer: Answer) -> bytes:
+def page(report: Report, answer: Overview) -> bytes:
     style = _asset("page.css")
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     # The answer is markup, so that it shows where a CI server forbids scripts.
@@ -54,7 +54,7 @@ def _items(lines: tuple[str, ...]) -> str:
     return "".join(f"<li>{escaped(printable(line))}</li>" for line in lines)
 
 
-def _data(report: Report, answer: Answer) -> bytes:
+def _data(report: Report, answer: Overview) -> bytes:
     return msgspec.json.encode(
         {
             "statuses": {verdict: status.name.lower() for verdict, status in VERDICTS.items()},

@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from lanes.judge.verdicts import VERDICTS
+from lanes.core.verdicts import VERDICTS
 from lanes.report.model import SCHEMA, Report
 
 

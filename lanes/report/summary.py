@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from lanes.errors import Status
-from lanes.printable import one_line, printable
-from lanes.report.answer import Answer, tally
+from lanes.core.errors import Status
+from lanes.core.terminal_text import one_line, printable
+from lanes.report.overview import Overview, tally
 from lanes.report.model import Report, Result
 from lanes.report.text import failures, in_full, reason_of, timings, title
 
@@ -19,7 +19,7 @@ _WIDTH = 400
 _MARKS = {Status.FINE: "✅", Status.FAILED: "❌", None: "📊"}
 
 
-def summary(report: Report, answer: Answer) -> bytes:
+def summary(report: Report, answer: Overview) -> bytes:
     kept, room = [], _BYTES
     for block in _blocks(report, answer):
         data = f"{block}\n\n".encode()
@@ -30,7 +30,7 @@ def summary(report: Report, answer: Answer) -> bytes:
     return b"".join(kept)
 
 
-def _blocks(report: Report, answer: Answer) -> Iterator[str]:
+def _blocks(report: Report, answer: Overview) -> Iterator[str]:
     yield f"## {_MARKS.get(answer.status, '⚠️')} {_text(answer.title)}: {_text(answer.text)}"
     yield _text(answer.tally)
     for lines in (answer.objections, answer.remarks):

@@ -6,10 +6,10 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lanes.errors import Status
-from lanes.judge.verdicts import status_of
-from lanes.printable import one_line, printable
-from lanes.report.answer import WORDS, tally
+from lanes.core.errors import Status
+from lanes.core.verdicts import status_of
+from lanes.core.terminal_text import one_line, printable
+from lanes.report.overview import WORDS, tally
 from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
 from lanes.report.text import explanation, failures, program_name, rerun_command, timings, title

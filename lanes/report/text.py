@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lanes.judge.difference import Difference
-from lanes.judge.verdicts import status_of
-from lanes.printable import one_line, printable, visible
+from lanes.core.verdicts import status_of
+from lanes.core.terminal_text import one_line, printable, visible
 from lanes.report.model import Evidence, Report, Result, Run, Stream
 
 _WIDTH = 100

@@ -4,19 +4,19 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from lanes.build.implementation import Implementation, Program
+from lanes.build.toolchain import Toolchain, Program
 from lanes.discover.case import Case
 from lanes.runner.connection import Command, Tree
-from lanes.ship.cargo import Cargo
-from lanes.ship.site import Link
+from lanes.run.case_files import CaseFiles
+from lanes.run.host import HostSession
 
 
-def environment(link: Link, folder: str, implementation: Implementation | None) -> dict[str, str]:
+def environment(session: HostSession, folder: str, toolchain: Toolchain | None) -> dict[str, str]:
     """The small fixed environment, with the implementation's packs first on PATH."""
-    machine = link.machine
+    machine = session.machine
     windows = machine.os == "windows"
-    packs = implementation.run_packs if implementation else ()
-    path = [f"{link.pack_root(pack)}/{entry}" for pack in packs for entry in pack.path]
+    packs = toolchain.run_packs if toolchain else ()
+    path = [f"{session.pack_root(pack)}/{entry}" for pack in packs for entry in pack.path]
     tmp = f"{folder}/tmp"
     if windows:
         path = [entry.replace("/", "\\") for entry in path]
@@ -27,16 +27,16 @@ def environment(link: Link, folder: str, implementation: Implementation | None) 
     return machine.env | own | {"PATH": (";" if windows else ":").join(filter(None, path))}
 
 
-def target_values(link: Link, implementation: Implementation) -> dict[str, str | Sequence[str]]:
-    return implementation.values({pack.name: link.pack_root(pack) for pack in implementation.run_packs})
+def target_values(session: HostSession, toolchain: Toolchain) -> dict[str, str | Sequence[str]]:
+    return toolchain.values({pack.name: session.pack_root(pack) for pack in toolchain.run_packs})
 
 
-class Shipment:
+class DeployedProgram:
     """A program, with the tree that puts its artifact at `bin/NAME`."""
 
     def __init__(self, program: Program, name: str = "program") -> None:
         self.program = program
-        self.path = f"bin/{name}{program.implementation.target.suffix}"
+        self.path = f"bin/{name}{program.toolchain.target.suffix}"
         artifact = program.artifact
         self.tree = Tree(
             [msgspec.structs.replace(artifact, path=self.path, executable=True)] if artifact else []
@@ -46,38 +46,38 @@ class Shipment:
 class Launcher(msgspec.Struct, frozen=True):
     """Makes the commands of one case in one folder of a host."""
 
-    link: Link
+    session: HostSession
     folder: str
     case: Case
-    cargo: Cargo
+    case_files: CaseFiles
     env: Mapping[str, str]  # what the lane, the suite and the case declare
-    oracle: Implementation | None
+    oracle: Toolchain | None
 
-    def command(self, argv: Sequence[str], owner: Implementation | None = None) -> Command:
+    def command(self, argv: Sequence[str], owner: Toolchain | None = None) -> Command:
         """A program that runs by itself sees the oracle's PATH, so that both sides have the same."""
         settings = self.case.suite.settings
         return Command(
             argv=tuple(argv),
-            directory=f"{self.folder}/{self.cargo.home}",
-            env=environment(self.link, self.folder, owner or self.oracle) | dict(self.env),
+            directory=f"{self.folder}/{self.case_files.home}",
+            env=environment(self.session, self.folder, owner or self.oracle) | dict(self.env),
             timeout=self.case.directives.timeout or settings.timeout,
             output_limit=int(settings.output_limit_mb * (1 << 20)),
         )
 
-    def program(self, shipment: Shipment) -> Command:
-        implementation, recipe = shipment.program.implementation, shipment.program.recipe
-        output = f"{self.folder}/{shipment.path}"
-        if not implementation.tool.run:
+    def program(self, deployed: DeployedProgram) -> Command:
+        toolchain, spec = deployed.program.toolchain, deployed.program.spec
+        output = f"{self.folder}/{deployed.path}"
+        if not toolchain.tool.run:
             return self.command([output])
-        values = target_values(self.link, implementation) | {
-            "source": self.cargo.source(self.link, self.folder, recipe.source),
+        values = target_values(self.session, toolchain) | {
+            "source": self.case_files.source(self.session, self.folder, spec.source),
             "output": output,
             "tmp": f"{self.folder}/tmp",
         }
         command = self.command(
-            implementation.command(implementation.tool.run, recipe, values), implementation
+            toolchain.command(toolchain.tool.run, spec, values), toolchain
         )
-        return extended(command, env=implementation.variables(values) | self.case.directives.env)
+        return extended(command, env=toolchain.variables(values) | self.case.directives.env)
 
 
 def extended(command: Command, args: Sequence[str] = (), env: Mapping[str, str] | None = None) -> Command:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.config.patterns import compile_pattern
+from lanes.core.patterns import compile_pattern
 from lanes.config.schema import LaneSettings, listed
-from lanes.errors import HarnessError
+from lanes.core.errors import HarnessError
 from lanes.hosts.base import Notify
-from lanes.observation import SUCCESS, Alarm, Observation, Output
+from lanes.core.observation import SUCCESS, SanitizerReport, Observation, Output
 
 _LOG = "sanitizer-log"
 _VARIABLES = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS")
@@ -121,8 +121,8 @@ class Sanitizer:
                 pending.clear()
         kept.append(bytes(pending))
         text = (printed + logged).replace(f"{folder}/".encode(errors="surrogateescape"), b"")
-        alarm = _alarm(text.decode(errors="replace"), audited.decode(errors="replace"))
-        return msgspec.structs.replace(seen, stderr=kept, alarm=alarm)
+        sanitizer_report = _parse_report(text.decode(errors="replace"), audited.decode(errors="replace"))
+        return msgspec.structs.replace(seen, stderr=kept, sanitizer_report=sanitizer_report)
 
 
 def _is_report(line: bytes, own: Counter[int], *, logged: bool) -> bool:
@@ -168,12 +168,12 @@ def _read_log(lines: Iterable[bytes], text: bytearray) -> None:
                 raise HarnessError(f"The sanitizer cannot work here: {match[0].decode()}.", remedy)
 
 
-def _alarm(text: str, audited: str) -> Alarm | None:
+def _parse_report(text: str, audited: str) -> SanitizerReport | None:
     """The kind and the frames are those of the first report."""
     if not text:
-        return Alarm(f"audit: {audited.splitlines()[0][:200]}", (), audited.strip()) if audited else None
+        return SanitizerReport(f"audit: {audited.splitlines()[0][:200]}", (), audited.strip()) if audited else None
     first = re.split(r"(?m)(?<=\n)(?=.*(?:==ERROR: |: runtime error: ))", text, maxsplit=1)[0]
     kinds = (name or match[1] for pattern, name in _KINDS if (match := pattern.search(first)))
     stack = first.partition(" #0 ")[2].partition("\n\n")[0]
     frames = [frame for frame in _FRAME.findall(f"#0 {stack}") if frame and not _OWN_FRAME.match(frame)]
-    return Alarm(next(kinds, "report"), tuple(frames[:_FRAMES]), (audited + text).strip())
+    return SanitizerReport(next(kinds, "report"), tuple(frames[:_FRAMES]), (audited + text).strip())

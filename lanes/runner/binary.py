@@ -9,13 +9,13 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from lanes import folders
-from lanes.errors import HarnessError
-from lanes.files import File, describe, digest_of, write_atomically
+from lanes.core import folders
+from lanes.core.errors import HarnessError
+from lanes.core.files import File, describe, digest_of, write_atomically
 from lanes.hosts.base import Notify
 from lanes.runner.system_compiler import Start, UnusableCompilerError, compile_with_cc, try_out
-from lanes.targets import Target
-from lanes.zig import zig_path
+from lanes.core.targets import Target
+from lanes.core.zig import zig_path
 
 _SOURCES = Path(__file__).with_name("c")
 _CODE_FLAGS = ("-O2", "-std=gnu11", "-D_GNU_SOURCE")

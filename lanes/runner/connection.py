@@ -7,10 +7,10 @@ from functools import partial
 
 import msgspec
 
-from lanes.errors import HarnessError
-from lanes.observation import Change, Observation
-from lanes.runner.frames import Kind, decode_fields, encode_fields, encode_frame
-from lanes.runner.link import Link, Reply
+from lanes.core.errors import HarnessError
+from lanes.core.observation import FileChange, Observation
+from lanes.runner.frames import FrameKind, decode_fields, encode_fields, encode_frame
+from lanes.runner.multiplexer import Multiplexer, Reply
 from lanes.runner.pipe import Pipe
 from lanes.runner.process import Command, Process, observe
 from lanes.runner.tree import Tree
@@ -57,11 +57,11 @@ class Connection:
     ) -> None:
         self.pipe = pipe
         self._same_disk = same_disk
-        self._link = Link(pipe, lambda number: self._uploads.spoil(number))
-        self._uploads: Uploads = Uploads(self._link)
+        self._multiplexer = Multiplexer(pipe, lambda number: self._uploads.spoil(number))
+        self._uploads: Uploads = Uploads(self._multiplexer)
         hello = encode_fields([str(round(heartbeat * 1000)), str(round(patience * 1000))])
         try:
-            fields = self._link.open(hello, heartbeat=heartbeat, silence=silence, handshake=handshake)
+            fields = self._multiplexer.open(hello, heartbeat=heartbeat, silence=silence, handshake=handshake)
             self.machine = self._machine(fields)
         except BaseException:
             self.close()
@@ -74,48 +74,48 @@ class Connection:
         `run` or `changes`, and every later one in that directory until it is placed again. Any other place
         is complete on return. With `keep`, content stays in the host's store for later connections.
         """
-        self._link.check()
+        self._multiplexer.check()
         if self._same_disk:
             unnamed = [tree.encoding(origins=True) for tree in trees]
             self._place(b"\0".join([self._request(directory, []), *unnamed]), exact=exact)
             return
-        shipments = [self._uploads.hold(tree) for tree in trees]
+        sent_trees = [self._uploads.hold(tree) for tree in trees]
         try:
-            request = self._request(directory, [shipment.name for shipment in shipments])
-            for tree, shipment in zip(trees, shipments, strict=True):
-                self._uploads.send(tree, shipment, keep=keep)
+            request = self._request(directory, [sent_tree.name for sent_tree in sent_trees])
+            for tree, sent_tree in zip(trees, sent_trees, strict=True):
+                self._uploads.send(tree, sent_tree, keep=keep)
             self._place(request, exact=exact)
         finally:
-            for shipment in shipments:
-                self._uploads.release(shipment)
+            for sent_tree in sent_trees:
+                self._uploads.release(sent_tree)
 
     def _place(self, request: bytes, *, exact: bool) -> None:
         if exact:
-            self._link.queue(encode_frame(Kind.PLACE, 0, request))
-            self._link.flush_if_full()
+            self._multiplexer.queue(encode_frame(FrameKind.PLACE, 0, request))
+            self._multiplexer.flush_if_full()
         else:
-            self._link.ask(Kind.ENSURE, request).wait()
+            self._multiplexer.ask(FrameKind.ENSURE, request).wait()
 
     def forget(self, tree: Tree) -> None:
         """Lets the tree's content leave the store. Copies stay, and placing it again sends it again."""
-        self._link.check()
+        self._multiplexer.check()
         self._uploads.forget(tree)
 
-    def changes(self, directory: str) -> tuple[Change, ...]:
+    def changes(self, directory: str) -> tuple[FileChange, ...]:
         """What differs from the last exact place in `directory`. The path `.` is the directory itself."""
-        reply = self._link.ask(Kind.CHANGES, self._request(directory, []))
+        reply = self._multiplexer.ask(FrameKind.CHANGES, self._request(directory, []))
         if reply.wait() != [str(reply.stdout.size)]:
-            raise self._link.lose("The runner's reply is damaged: some changes are missing.")
+            raise self._multiplexer.lose("The runner's reply is damaged: some changes are missing.")
         fields = iter(decode_fields(reply.stdout.read()))
         return tuple(
-            msgspec.convert({"path": path, "kind": kind, "content": content}, Change)
+            msgspec.convert({"path": path, "kind": kind, "content": content}, FileChange)
             for path, kind, content in sorted(zip(fields, fields, fields, strict=False))
         )
 
     def locate(self, name: str, env: dict[str, str], *, digest: bool = False) -> tuple[str, str] | None:
         """The program that `start` would run, and its SHA-256 if asked. Relative paths start at the root."""
         request = self._request(self.machine.root, [name, "1" if digest else "0", *self._variables(env)])
-        fields = self._link.ask(Kind.LOCATE, request).wait()
+        fields = self._multiplexer.ask(FrameKind.LOCATE, request).wait()
         return (fields[0], fields[1]) if fields else None
 
     def confirm(self) -> None:
@@ -124,27 +124,27 @@ class Connection:
 
     def start(self, command: Command) -> Process:
         """Returns once the process runs, or the target's loader has refused it."""
-        reply = self._link.ask(Kind.START, self._order(command, watched=True), watched=True)
+        reply = self._multiplexer.ask(FrameKind.START, self._order(command, watched=True), watched=True)
         assert reply.progress
         with reply.progress:
             reply.progress.wait_for(lambda: reply.started or reply.ended)
         if not reply.started:
             reply.wait()
-        return Process(self._link, reply, self._observe)
+        return Process(self._multiplexer, reply, self._observe)
 
     def run(self, command: Command) -> Observation:
-        return self._observe(self._link.ask(Kind.START, self._order(command)))
+        return self._observe(self._multiplexer.ask(FrameKind.START, self._order(command)))
 
     def lead(self, command: Command) -> Callable[[], Observation]:
         """Runs it ahead of this thread's next request, in the same round trip. Call the result after that."""
-        return partial(self._observe, self._link.enlist(Kind.LEAD, self._order(command)))
+        return partial(self._observe, self._multiplexer.enlist(FrameKind.LEAD, self._order(command)))
 
     def close(self) -> None:
         """The runner kills what still runs, and removes its root."""
-        self._link.close()
+        self._multiplexer.close()
 
     def _observe(self, reply: Reply) -> Observation:
-        seen = observe(self._link, reply)
+        seen = observe(self._multiplexer, reply)
         if self.machine.emulation.startswith("Wine"):
             # With the loader's exit code, the ending's detail lists the DLLs that it did not find.
             missing = reply.wait()[2].split("/")[:-1] if seen.ending.kind == "not-started" else []
@@ -189,4 +189,4 @@ class Connection:
             env = dict(zip(pairs[::2], pairs[1::2], strict=True))
             return Machine(system, arch, libc, distribution, emulation, int(cpus), root, env)
         except ValueError:
-            raise self._link.lose("The runner's greeting is damaged.") from None
+            raise self._multiplexer.lose("The runner's greeting is damaged.") from None

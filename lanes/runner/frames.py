@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
-from lanes.errors import HarnessError
+from lanes.core.errors import HarnessError
 
 GREETING = b"\0crosslane runner 1\r\n\n\x1a\xff"
 MAX_REQUEST = 256 << 20
@@ -12,7 +12,7 @@ MAX_REPLY = 1 << 20
 _HEADER = struct.Struct("<IIB")
 
 
-class Kind(IntEnum):
+class FrameKind(IntEnum):
     HELLO = 1
     BEAT = 2
     OFFER = 3

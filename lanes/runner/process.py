@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import msgspec
 
-from lanes.config.patterns import Pattern
-from lanes.observation import SUCCESS, Ending, Observation, Output
-from lanes.runner.frames import Kind, encode_fields, encode_frame
-from lanes.runner.link import Link, Reply
+from lanes.core.patterns import Pattern
+from lanes.core.observation import SUCCESS, Ending, Observation, Output
+from lanes.runner.frames import FrameKind, encode_fields, encode_frame
+from lanes.runner.multiplexer import Multiplexer, Reply
 
 _MAX_LINE = 1 << 16
 
@@ -64,8 +64,8 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
 class Process:
     """A running command. Any thread may call any method, more than once."""
 
-    def __init__(self, link: Link, reply: Reply, observe: Callable[[Reply], Observation]) -> None:
-        self._link = link
+    def __init__(self, multiplexer: Multiplexer, reply: Reply, observe: Callable[[Reply], Observation]) -> None:
+        self._multiplexer = multiplexer
         self._observe = observe
         self._reply = reply
 
@@ -75,8 +75,8 @@ class Process:
     def stop(self) -> None:
         """Kills its tree, and returns once that is dead. An ending that it came to by itself stands."""
         if not self._reply.ended:
-            self._link.queue(encode_frame(Kind.STOP, 0, encode_fields([str(self._reply.number)])))
-            self._link.flush()
+            self._multiplexer.queue(encode_frame(FrameKind.STOP, 0, encode_fields([str(self._reply.number)])))
+            self._multiplexer.flush()
         self._reply.wait()
 
     def expect(self, pattern: Pattern[bytes]) -> re.Match[bytes] | None:
@@ -119,7 +119,7 @@ class _Lines:
         return None
 
 
-def observe(link: Link, reply: Reply) -> Observation:
+def observe(multiplexer: Multiplexer, reply: Reply) -> Observation:
     fields = reply.wait()
     try:
         kind, code, detail, microseconds, stdout_size, stderr_size, interference = fields
@@ -128,7 +128,7 @@ def observe(link: Link, reply: Reply) -> Observation:
         ending, seconds = _ending(kind, int(code), detail), int(microseconds) / 1e6
         return Observation(reply.stdout, reply.stderr, ending, seconds, interference=interference)
     except ValueError as error:
-        raise link.lose(f"The runner's reply is damaged: {error}.") from None
+        raise multiplexer.lose(f"The runner's reply is damaged: {error}.") from None
 
 
 def _ending(kind: str, code: int, detail: str) -> Ending:

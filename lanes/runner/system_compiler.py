@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-from lanes.errors import HarnessError
-from lanes.files import describe
-from lanes.observation import Ending
+from lanes.core.errors import HarnessError
+from lanes.core.files import describe
+from lanes.core.observation import Ending
 from lanes.runner.connection import Command, Connection, Tree
 from lanes.runner.pipe import Pipe
-from lanes.targets import Target
+from lanes.core.targets import Target
 
 Start = Callable[[Sequence[str]], Pipe]
 
@@ -43,10 +43,10 @@ def compile_with_cc(
         return name
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        link = [*pool.map(compile_one, sources), "-o", output.name]
+        multiplexer = [*pool.map(compile_one, sources), "-o", output.name]
     # A static runner ignores the LD_PRELOAD and LD_LIBRARY_PATH that are meant for the user's programs.
     # macOS has no static C library, and some distributions package theirs apart.
-    if not ((sys.platform == "linux" and cc("-static", "-s", *link)) or cc(*link)) or not output.is_file():
+    if not ((sys.platform == "linux" and cc("-static", "-s", *multiplexer)) or cc(*multiplexer)) or not output.is_file():
         raise UnusableCompilerError("cannot link a program")
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from lanes.errors import HarnessError
-from lanes.files import File
+from lanes.core.errors import HarnessError
+from lanes.core.files import File
 from lanes.runner.frames import encode_fields
 
 _DIGEST = re.compile(r"[0-9a-f]{64}")

@@ -6,10 +6,10 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 
-from lanes.errors import HarnessError
-from lanes.files import File
-from lanes.runner.frames import Kind, encode_fields, encode_frame
-from lanes.runner.link import Link
+from lanes.core.errors import HarnessError
+from lanes.core.files import File
+from lanes.runner.frames import FrameKind, encode_fields, encode_frame
+from lanes.runner.multiplexer import Multiplexer
 from lanes.runner.tree import Tree
 
 _CHUNK = 1 << 18
@@ -25,7 +25,7 @@ class _Content:
         self.sending = threading.Lock()
 
 
-class Shipment:
+class SentTree:
     """A tree on one connection. It has a holder until it is forgotten, and one for each place under way."""
 
     __slots__ = ("contents", "holders", "name", "sending", "sent")
@@ -39,75 +39,75 @@ class Shipment:
 
 
 class Uploads:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, multiplexer: Multiplexer) -> None:
+        self._multiplexer = multiplexer
         self._numbers = itertools.count(1)
-        self._shipments: dict[Tree, Shipment] = {}
+        self._sent_trees: dict[Tree, SentTree] = {}
         self._contents: dict[str, _Content] = {}
         self._state = threading.Lock()  # Never held while writing to the pipe.
 
-    def hold(self, tree: Tree) -> Shipment:
+    def hold(self, tree: Tree) -> SentTree:
         """Keeps the tree on the runner until `release`, whoever forgets it meanwhile."""
         with self._state:
-            shipment = self._shipments.get(tree)
-            if shipment is None:
+            sent_tree = self._sent_trees.get(tree)
+            if sent_tree is None:
                 contents = {file.digest: self._contents.get(file.digest) or _Content() for file in tree.files}
                 for content in contents.values():
                     content.holders += 1
                 self._contents.update(contents)
-                shipment = self._shipments[tree] = Shipment(str(next(self._numbers)), contents)
-            shipment.holders += 1
-            return shipment
+                sent_tree = self._sent_trees[tree] = SentTree(str(next(self._numbers)), contents)
+            sent_tree.holders += 1
+            return sent_tree
 
-    def release(self, shipment: Shipment) -> None:
+    def release(self, sent_tree: SentTree) -> None:
         with self._state:
-            shipment.holders -= 1
-            if shipment.holders:
+            sent_tree.holders -= 1
+            if sent_tree.holders:
                 return
             dropped = []
-            for digest, content in shipment.contents.items():
+            for digest, content in sent_tree.contents.items():
                 content.holders -= 1
                 if not content.holders:
                     del self._contents[digest]
                     dropped.append(digest)
-            self._link.queue(
-                encode_frame(Kind.FORGET, 0, encode_fields([shipment.name]))
-                + encode_frame(Kind.DROP, 0, encode_fields(dropped))
+            self._multiplexer.queue(
+                encode_frame(FrameKind.FORGET, 0, encode_fields([sent_tree.name]))
+                + encode_frame(FrameKind.DROP, 0, encode_fields(dropped))
             )
 
     def forget(self, tree: Tree) -> None:
         with self._state:
-            shipment = self._shipments.pop(tree, None)
-        if shipment:
-            self.release(shipment)
+            sent_tree = self._sent_trees.pop(tree, None)
+        if sent_tree:
+            self.release(sent_tree)
 
     def spoil(self, number: int) -> None:
         """The runner could not store some of this tree, or lost it: the next place sends it again."""
         with self._state:
-            for shipment in self._shipments.values():
-                if shipment.name == str(number):
-                    for content in shipment.contents.values():
+            for sent_tree in self._sent_trees.values():
+                if sent_tree.name == str(number):
+                    for content in sent_tree.contents.values():
                         content.sent = False
-                    shipment.sent = False
+                    sent_tree.sent = False
 
-    def send(self, tree: Tree, shipment: Shipment, *, keep: bool) -> None:
-        with shipment.sending:
-            if shipment.sent:
+    def send(self, tree: Tree, sent_tree: SentTree, *, keep: bool) -> None:
+        with sent_tree.sending:
+            if sent_tree.sent:
                 return
             if keep:
-                self._offer([digest for digest, content in shipment.contents.items() if not content.sent])
+                self._offer([digest for digest, content in sent_tree.contents.items() if not content.sent])
             for file in tree.files:
-                content = shipment.contents[file.digest]
+                content = sent_tree.contents[file.digest]
                 with content.sending:
                     if not content.sent:
                         self._upload(file, keep=keep)
                         content.sent = True
-            self._link.queue(encode_frame(Kind.TREE, 0, encode_fields([shipment.name]) + tree.encoding()))
-            shipment.sent = True
+            self._multiplexer.queue(encode_frame(FrameKind.TREE, 0, encode_fields([sent_tree.name]) + tree.encoding()))
+            sent_tree.sent = True
 
     def _offer(self, digests: Sequence[str]) -> None:
         replies = [
-            self._link.ask(Kind.OFFER, encode_fields(["0", "", *digests[start : start + _OFFER_COUNT]]))
+            self._multiplexer.ask(FrameKind.OFFER, encode_fields(["0", "", *digests[start : start + _OFFER_COUNT]]))
             for start in range(0, len(digests), _OFFER_COUNT)
         ]
         for reply in replies:
@@ -117,8 +117,8 @@ class Uploads:
     def _upload(self, file: File, *, keep: bool) -> None:
         for offset, chunk in _chunks(file):
             fields = encode_fields([file.digest, str(file.size), str(offset), "1" if keep else "0"])
-            self._link.queue(encode_frame(Kind.CONTENT, 0, fields + chunk))
-            self._link.flush_if_full()
+            self._multiplexer.queue(encode_frame(FrameKind.CONTENT, 0, fields + chunk))
+            self._multiplexer.flush_if_full()
 
 
 def _chunks(file: File) -> Iterator[tuple[int, bytes]]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from lanes.errors import HarnessError
-from lanes.observation import SUCCESS, Observation
-from lanes.zig import zig_path
+from lanes.core.errors import HarnessError
+from lanes.core.observation import SUCCESS, Observation
+from lanes.core.zig import zig_path
 
 _API_SETS = ("api-ms-win-", "ext-ms-win-")
 # MinGW lists these too, but they come with Visual Studio or an SDK. Windows would lack them as well.

@@ -15,7 +15,7 @@ def builds(context: Context, iterations: str = "5", project: str = "") -> None:
     """
     import msgspec
 
-    from lanes.bench import MAX_ITERATIONS, measure_builds
+    from lanes.commands.bench import MAX_ITERATIONS, measure_builds
     from lanes.config.options import whole_number
     from lanes.config.project import load_project
 

@@ -10,7 +10,7 @@ NAMESPACE = "cache"
 @task
 def show(context: Context) -> None:
     """Say where the cache is, and what it holds."""
-    from lanes.cache.upkeep import show_cache
+    from lanes.commands.cache.show import show_cache
 
     show_cache()
 
@@ -18,7 +18,7 @@ def show(context: Context) -> None:
 @task
 def clear(context: Context) -> None:
     """Delete every cached build and oracle result."""
-    from lanes.cache.store import Store
+    from lanes.build.cache.store import Store
 
     Store().clear()
     show(context)
@@ -27,7 +27,7 @@ def clear(context: Context) -> None:
 @task(help=help_for("run", "filter"))
 def why(context: Context, run: str = "", filter: str = "") -> None:  # noqa: A002
     """Say why each case of a run missed the cache."""
-    from lanes.cache.upkeep import explain_misses
+    from lanes.commands.cache.show import explain_misses
 
     explain_misses(required(run, "--run"), filter)
 
@@ -48,7 +48,7 @@ def identity(
 ) -> int:
     """Run a lane uncached, populating and cached, and fail on any drift."""
     options = options_from(lane, locals())
-    from lanes.cache.identity import check_identity
+    from lanes.commands.cache.identity import check_identity
     from lanes.config.project import load_project
 
     return check_identity(load_project(project), options)

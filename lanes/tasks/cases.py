@@ -32,7 +32,7 @@ def cases(
     """List the cases that a lane would run with the same flags."""
     options = options_from(lane, locals())
     from lanes.config.project import load_project
-    from lanes.kinds.listing import print_cases
+    from lanes.commands.cases import print_cases
     from lanes.plan import make_plan
 
     print_cases(make_plan(load_project(project), options))

@@ -36,9 +36,9 @@ def compat(
     """
     folder = None if status or owner else out_folder(out)
     options = options_from(lane, locals())
-    from lanes.compat.check import check_profile, list_rows
+    from lanes.commands.compat.check import check_profile, list_rows
     from lanes.config.project import load_project
-    from lanes.errors import UsageError
+    from lanes.core.errors import UsageError
 
     if not (status or owner):
         return check_profile(load_project(project), options, folder, write=write)

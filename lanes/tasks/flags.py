@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from lanes.errors import UsageError
+from lanes.core.errors import UsageError
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -39,6 +39,6 @@ def fuzz(
     folder = out_folder(out)
     options = options_from(lane, locals())
     from lanes.config.project import load_project
-    from lanes.generate.campaign import parse_minutes, run_campaign
+    from lanes.commands.fuzz.campaign import parse_minutes, run_campaign
 
     return run_campaign(load_project(project), options, parse_minutes(minutes), folder).status

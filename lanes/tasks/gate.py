@@ -27,7 +27,7 @@ def gate(
     from pathlib import Path
 
     from lanes.config.project import load_project
-    from lanes.gate import remove_old_gate, run_gate
+    from lanes.commands.gate import remove_old_gate, run_gate
 
     if out:
         remove_old_gate(Path(out))

@@ -6,8 +6,8 @@ from functools import wraps
 
 from invoke import Exit
 
-from lanes.errors import CrosslaneError, Status, UsageError
-from lanes.printable import outlive_readers, printable
+from lanes.core.errors import CrosslaneError, Status, UsageError
+from lanes.core.terminal_text import outlive_readers, printable
 
 
 def guarded(body: Callable[..., int | None]) -> Callable[..., None]:
@@ -15,7 +15,7 @@ def guarded(body: Callable[..., int | None]) -> Callable[..., None]:
 
     @wraps(body)
     def run(*args: object, **flags: object) -> None:
-        from lanes.interrupts import interrupted_once
+        from lanes.core.interrupts import interrupted_once
 
         outlive_readers()
         try:
@@ -37,7 +37,7 @@ def guarded(body: Callable[..., int | None]) -> Callable[..., None]:
 
 
 def complain(error: CrosslaneError | OSError) -> Status:
-    from lanes.disk import NotAFileError
+    from lanes.core.disk import NotAFileError
 
     if isinstance(error, NotAFileError):
         error = UsageError(

@@ -2,7 +2,7 @@
 
 from invoke import Context, task
 
-from lanes.printable import say
+from lanes.core.terminal_text import say
 
 NAMESPACE = "lab"
 
@@ -10,7 +10,8 @@ NAMESPACE = "lab"
 @task(help={"install": "Install the Debian packages that the lab lacks."})
 def up(context: Context, install: bool = False) -> None:
     """Start a private Docker engine and SSH boxes on this machine."""
-    from lanes.lab import layout, lifecycle
+    from lanes.commands.lab import layout
+    from lanes.commands.lab import lifecycle
 
     lifecycle.up(layout.find_lab(), say, install)
 
@@ -18,6 +19,7 @@ def up(context: Context, install: bool = False) -> None:
 @task
 def down(context: Context) -> None:
     """Stop the lab and delete what it made."""
-    from lanes.lab import layout, lifecycle
+    from lanes.commands.lab import layout
+    from lanes.commands.lab import lifecycle
 
     lifecycle.down(layout.find_lab(), say)

@@ -69,11 +69,11 @@ def lane(
     from lanes.pipeline import run_lane
 
     if watch:
-        from lanes.watch import watch_lane
+        from lanes.commands.watch import watch_lane
 
         return watch_lane(project, options, folder)
     if scheduler:
-        from lanes.cluster import run_on_cluster
+        from lanes.commands.cluster import run_on_cluster
 
         return run_on_cluster(load_project(project), options, scheduler, folder).status
     return run_lane(load_project(project), options, folder).status

@@ -18,6 +18,6 @@ def merge(context: Context, run: list[str] | None = None, out: str = "") -> int:
     """
     from pathlib import Path
 
-    from lanes.merge import merge_runs
+    from lanes.report.merging import merge_runs
 
     return merge_runs([Path(path) for path in run or ()], Path(out) if out else None)

@@ -45,7 +45,7 @@ def qualify(
 
     from lanes.config.options import MAX_JOBS, whole_number
     from lanes.config.project import load_project
-    from lanes.release.qualify import Request, qualify, remove_old_answer
+    from lanes.commands.release.qualify import Request, qualify, remove_old_answer
 
     request = Request(
         out=Path(out) if out else None,
@@ -78,7 +78,7 @@ def verify(
     """
     from pathlib import Path
 
-    from lanes.release.record import verify
+    from lanes.commands.release.record import verify
 
     signers = Path(allowed_signers) if allowed_signers else None
     return verify(Path(folder), [Path(path) for path in artifact or ()], signers)
@@ -92,6 +92,6 @@ def diff(context: Context, before: str, after: str) -> int:
     """
     from pathlib import Path
 
-    from lanes.release.changes import diff_runs
+    from lanes.commands.release.changes import diff_runs
 
     return diff_runs(Path(before), Path(after))

@@ -39,7 +39,7 @@ def survey(
     from pathlib import Path
 
     from lanes.config.project import load_project
-    from lanes.test262.survey import run_survey
+    from lanes.commands.survey.survey import run_survey
 
     return run_survey(load_project(project), options, Path(out) if out else None)
 
@@ -50,6 +50,6 @@ def promote(context: Context, run: str, project: str = "") -> None:
     from pathlib import Path
 
     from lanes.config.project import load_project
-    from lanes.test262 import promote as promotion
+    from lanes.commands.survey import promote as promotion
 
     promotion.promote(load_project(project), Path(run))

@@ -13,7 +13,7 @@ _CELL = {
 
 
 def _require(task_name: str, **flags: str) -> None:
-    from lanes.errors import UsageError
+    from lanes.core.errors import UsageError
 
     if missing := [f"--{name}" for name, value in flags.items() if not value]:
         raise UsageError(f"'{task_name}' needs {' and '.join(missing)}.", f"See `--help {task_name}`.")
@@ -44,8 +44,8 @@ def reduce(
     from pathlib import Path
 
     from lanes.config.options import MAX_JOBS, whole_number
-    from lanes.triage.failure import stored_failure
-    from lanes.triage.reduce import reduce_failure
+    from lanes.commands.triage.failure import stored_failure
+    from lanes.commands.triage.reduce import reduce_failure
 
     return reduce_failure(
         stored_failure(run, case, project, target, mode),
@@ -77,8 +77,8 @@ def repro(
     _require("repro", run=run, case=case)
     from pathlib import Path
 
-    from lanes.triage.failure import stored_failure
-    from lanes.triage.repro import default_folder, reproduce
+    from lanes.commands.triage.failure import stored_failure
+    from lanes.commands.triage.repro import default_folder, reproduce
 
     failure = stored_failure(run, case, project, target, mode)
     reproduce(failure, Path(out) if out else default_folder(run, failure), shell=shell)
@@ -113,9 +113,9 @@ def bisect(
     """
     _require("bisect", good=good, bad=bad, **({"case": case} if run else {}))
     from lanes.config.options import Options
-    from lanes.errors import UsageError
-    from lanes.triage.bisect import bisect, subject_of
-    from lanes.triage.failure import stored_failure
+    from lanes.core.errors import UsageError
+    from lanes.commands.triage.bisect import bisect, subject_of
+    from lanes.commands.triage.failure import stored_failure
 
     if run and lane:
         raise UsageError("--run says which lane.", "Leave out --lane.")

@@ -10,7 +10,7 @@ _SELECTION = ("lane", "project", "target", "suite", "select", "filter", "jobs", 
 @task(help=help_for("run", "project", "filter", reason="Why the failures are expected."))
 def bless(context: Context, run: str = "", reason: str = "", project: str = "", filter: str = "") -> None:  # noqa: A002
     """Add, update and remove expectations, and update golden files, to match a run."""
-    from lanes.expectations.bless import bless
+    from lanes.commands.bless.command import bless
 
     bless(required(run, "--run"), reason, project, filter)
 
@@ -19,7 +19,7 @@ def bless(context: Context, run: str = "", reason: str = "", project: str = "", 
 def worklist(context: Context, target: str = "", project: str = "", run: str = "") -> None:
     """List what is skipped or expected to fail on a target, by reason."""
     from lanes.config.project import load_project
-    from lanes.expectations.worklist import show_worklist
+    from lanes.commands.worklist import show_worklist
 
     show_worklist(load_project(project), target, run)
 
@@ -39,7 +39,7 @@ def record(
     """Store the oracle's results, for targets where it cannot run."""
     options = options_from(lane, locals())
     from lanes.config.project import load_project
-    from lanes.record import record
+    from lanes.commands.record import record
 
     return record(load_project(project), options)
 
@@ -61,6 +61,6 @@ def scoreboard(
     folder = out_folder(out)
     options = options_from(lane, locals())
     from lanes.config.project import load_project
-    from lanes.scoreboard import scoreboard
+    from lanes.commands.scoreboard import scoreboard
 
     return scoreboard(load_project(project), options, folder)

@@ -7,10 +7,10 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from lanes.files import describe
-from lanes.observation import SUCCESS
+from lanes.core.files import describe
+from lanes.core.observation import SUCCESS
 from lanes.runner.connection import Command, Connection, Tree
-from lanes.zig import zig_path
+from lanes.core.zig import zig_path
 
 
 @cache

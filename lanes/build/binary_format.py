@@ -1,0 +1,87 @@
+"""Reads a program's header, to catch one that was built for another target or was cut short.
+
+The target's own loader would refuse it, but an emulated host may not: an arm64 container on an x86_64
+machine runs x86_64 programs too, and Wine runs Linux ones. They would then pass for the wrong target.
+"""
+
+import os
+from typing import Literal
+
+from lanes.judge.finding import Finding
+from lanes.core.targets import Target
+
+# By the header's number for the machine: the names for 32 and 64 bits, little-endian and then big-endian.
+_ELF = {
+    2: ("sparc",) * 4,
+    3: ("x86",) * 4,
+    4: ("m68k",) * 4,
+    8: ("mipsel", "mips64el", "mips", "mips64"),
+    18: ("sparc",) * 4,
+    20: ("powerpcle", "powerpcle", "powerpc", "powerpc"),
+    21: ("powerpc64le", "powerpc64le", "powerpc64", "powerpc64"),
+    22: ("s390x",) * 4,
+    40: ("arm", "arm", "armeb", "armeb"),
+    43: ("sparc64",) * 4,
+    62: ("x86_64",) * 4,
+    164: ("hexagon",) * 4,
+    183: ("aarch64", "aarch64", "aarch64_be", "aarch64_be"),
+    243: ("riscv32", "riscv64", "riscv32be", "riscv64be"),
+    258: ("loongarch32", "loongarch64") * 2,
+}
+_COFF = {0x14C: "x86", 0x1C4: "arm", 0x5064: "riscv64", 0x8664: "x86_64", 0xAA64: "aarch64"}
+_MACHO = {7: "x86", 12: "arm", 0x1000007: "x86_64", 0x100000C: "aarch64"}
+_KNOWN = {name for names in _ELF.values() for name in names}
+_UNKNOWN = "another architecture"
+_ALIASES = {
+    **dict.fromkeys(("i386", "i486", "i586", "i686"), "x86"),
+    **dict.fromkeys(("thumb", "armv5te", "armv6", "armv6l", "armv7", "armv7l", "armv7a", "armhf"), "arm"),
+    "amd64": "x86_64",
+    "arm64": "aarch64",
+    "ppc": "powerpc",
+    "ppc64": "powerpc64",
+    "ppc64le": "powerpc64le",
+}
+
+
+class _Header:
+    def __init__(self, path: str) -> None:
+        with open(path, "rb") as stream:
+            self.data = stream.read(4096)
+            self.file_size = os.fstat(stream.fileno()).st_size
+        self.is_elf = self.data.startswith(b"\x7fELF")
+        self.is_64_bit = self.is_elf and self.data[4:5] == b"\2"
+        self.is_big_endian = self.is_elf and self.data[5:6] == b"\2"
+
+    def number(self, start: int, size: int) -> int:
+        order: Literal["big", "little"] = "big" if self.is_big_endian else "little"
+        return int.from_bytes(self.data[start : start + size], order)
+
+    def format_and_arch(self) -> tuple[str, str] | None:
+        if self.is_elf:
+            names = _ELF.get(self.number(18, 2), (_UNKNOWN,) * 4)
+            return "elf", names[2 * self.is_big_endian + self.is_64_bit]
+        if self.data.startswith(b"MZ"):
+            return "coff", _COFF.get(self.number(self.number(60, 4) + 4, 2), _UNKNOWN)
+        if self.data.startswith((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")):
+            return "macho", _MACHO.get(self.number(4, 4), _UNKNOWN)
+        return None
+
+
+def wrong_target(path: str, target: Target) -> Finding | None:
+    """None for a script too. Two architectures that are both unknown here are taken for the same."""
+    if not (found := _Header(path).format_and_arch()):
+        return None
+    wanted = _ALIASES.get(target.arch, target.arch)
+    if found == (target.format, wanted if wanted in _KNOWN else _UNKNOWN):
+        return None
+    reason = f"the loader of {target.triple} rejects a program in {found[0]} format for {found[1]}"
+    return Finding("crashed", f"{reason}; does the build use {{target}}?", "loader", found)
+
+
+def is_truncated(path: str) -> bool:
+    """Whether an ELF file ends before the table of sections that its header points to."""
+    header = _Header(path)
+    return (
+        header.is_elf
+        and (header.number(40, 8) if header.is_64_bit else header.number(32, 4)) > header.file_size
+    )

@@ -1,0 +1,218 @@
+"""Answers a build from the cache, where the project has declared all that it depends on."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from lanes.build.failures import build_failure
+from lanes.build.toolchain import Toolchain, Program, BuildSpec
+from lanes.build.input_watcher import InputWatcher
+from lanes.build.cache.audit import Audit
+from lanes.build.cache.depfiles import Dependencies, read_depfile
+from lanes.build.cache.keys import Key
+from lanes.build.cache.pending import Write
+from lanes.build.cache.store import Store
+from lanes.config import placeholders
+from lanes.discover.case import Suite
+from lanes.core.files import File, digest_of, tree_digest
+from lanes.core.folders import home
+from lanes.hosts.base import Notify
+from lanes.judge.signature import signature
+from lanes.core.observation import Ending, Observation, Output
+
+# These point a compiler at folders whose content no key covers.
+_SEARCH_PATHS = (
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "INCLUDE", "SDKROOT"),
+    *("LIBRARY_PATH", "LIB", "LD_RUN_PATH", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES", "COMPILER_PATH"),
+    *(
+        "GCC_EXEC_PREFIX",
+        "CCC_OVERRIDE_OPTIONS",
+        "CLANG_CONFIG_FILE_SYSTEM_DIR",
+        "CLANG_CONFIG_FILE_USER_DIR",
+    ),
+    *("ZIG_LIB_DIR", "ZIG_LIBC"),
+)
+# Every other variable is part of the key, but for these, which differ from one shell or CI job to the next.
+_PASSING = re.compile(
+    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|HOSTNAME|TMPDIR|INVOCATION_ID|JOURNAL_STREAM|STY|CI"
+    r"|(LANES|SSH|XDG|DBUS|GPG|DOCKER|TERM|COLORTERM|TMUX|ITERM|VSCODE|KITTY|PYTEST|DASK)(_.*)?"
+    r"|(GITHUB|RUNNER|ACTIONS|CI|BUILDKITE|CIRCLE|JENKINS)_.*"
+)
+_LAUNCHERS = {"ccache", "sccache", "buildcache", "distcc", "icecc"}
+_LARGEST_LOG = 1 << 20
+
+
+class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    program: str = ""
+    refusal: bytes = b""  # its whole log
+    command: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    state: str = ""
+
+
+class BuildRequest(msgspec.Struct, frozen=True):
+    spec: BuildSpec
+    suite: Suite
+    files: Sequence[File]  # the case's own
+    folder: str
+    build: Callable[[], Program]  # afresh, in `folder`
+    behave_alike: Callable[[Program, Program], bool]  # a cached program, and a fresh one with other bytes
+    defer: Callable[[Write], None]  # takes what is to be stored, if all goes well with the cell
+
+
+class BuildCache:
+    """For one implementation, whose digest is `identity`. If it is `write_only`, every build is fresh."""
+
+    def __init__(
+        self,
+        store: Store,
+        toolchain: Toolchain,
+        identity: str,
+        watcher: InputWatcher,
+        notify: Notify,
+        *,
+        write_only: bool,
+    ) -> None:
+        self._store = store
+        self._toolchain = toolchain
+        self._notify = notify
+        self._write_only = write_only
+        tool, env, root = toolchain.tool, toolchain.environment, str(toolchain.project.root)
+        self._has_depfile = "depfile" in placeholders.names_in(tool.build)
+        self._dependencies = Dependencies(root, watcher)
+        self._obstacle = self._find_obstacle()
+        self._variables = {
+            f"${name}": digest_of(ascii(env[name])) for name in env if not _PASSING.fullmatch(name)
+        }
+        programs = [
+            (os.fsencode(os.path.realpath(file.origin)), file.digest) for file in toolchain.programs
+        ]
+        self._parts = {
+            "the compiler": digest_of([identity, programs]),
+            "the command": digest_of([tool.build, tool.env, tool.refusal, tool.crash, tool.timeout]),
+            "the environment": digest_of(sorted(map(ascii, self._variables.items()))),
+        }
+        self.audit = Audit(store, ("builds", root, toolchain.name, identity))
+
+    def _find_obstacle(self) -> str:
+        toolchain = self._toolchain
+        if toolchain.why_undeclared:
+            return toolchain.why_undeclared
+        for name in _SEARCH_PATHS:
+            if toolchain.environment.get(name) or toolchain.tool.env.get(name):
+                return f"{name} is set, which can change a build unseen"
+        for file in toolchain.programs:
+            if (name := os.path.basename(os.path.realpath(file.origin))) in _LAUNCHERS:
+                return f"{name} is a wrapper that hides which compiler runs"
+        local = (pack for pack in toolchain.build_packs if not pack.root.is_relative_to(home()))
+        declared = (*toolchain.inputs, *(file for pack in local for file in pack.files))
+        known = {os.path.realpath(file.origin) for file in declared}
+        with open(toolchain.executable, "rb") as stream:
+            script = stream.read(2) == b"#!" and os.path.realpath(toolchain.executable) not in known
+        # A script that is handed the project's own files is their interpreter, and they are the compiler.
+        if script and not toolchain.named_paths(toolchain.tool.build):
+            return f"{toolchain.executable} is a wrapper script; list it and what it runs under `inputs`"
+        return ""
+
+    def build(self, request: BuildRequest) -> Program:
+        obstacle = self._obstacle
+        if not obstacle and request.suite.settings.uses is None and not self._has_depfile:
+            obstacle = "list what a suite's cases include or import under `uses` ([] for nothing)"
+        if obstacle:
+            self._notify(f"The builds of [{self._toolchain.name}] are not cached: {obstacle}.")
+            return msgspec.structs.replace(request.build(), cache=f"off: {obstacle}")
+        key = self._key(request)
+        if self._write_only:
+            return self._fresh(request, key, "off: --live")
+        entry = self._store.read("builds", key.digest, _Entry)
+        if entry and not self._is_current(entry):
+            return self._fresh(request, key, "miss: changed a file in the depfile")
+        if not (entry and (cached := self._restore(entry, request.spec))):
+            return self._fresh(request, key, key.why_missed())
+        with self.audit.hit() as afresh:
+            if not afresh:
+                return cached
+            if self.audit.failed:
+                return self._fresh(request, key, "miss: dropped after a failed audit")
+            fresh = self._fresh(request, key, "audited")
+            if not fresh.interference and not _same(cached, fresh, request):
+                self.audit.fail()
+                self._notify(
+                    f"A fresh build of {request.spec.source.path} behaves differently from the cached one, "
+                    f"so `inputs` of [{self._toolchain.name}] is incomplete, or `uses` of its suite is. "
+                    "Add the missing files. This run takes no more of its builds from the cache."
+                )
+            return fresh
+
+    def _key(self, request: BuildRequest) -> Key:
+        toolchain, spec, suite = self._toolchain, request.spec, request.suite
+        root = str(toolchain.project.root)
+        subject = (toolchain.name, root, toolchain.target.triple, spec.source.path, spec.flags)
+        own = {
+            "the source": (
+                spec.sources,
+                [(file.path, file.digest, file.executable) for file in request.files],
+            ),
+            "a directive": spec.extra,
+            "a file in `uses`": (suite.uses_digest, suite.hidden_uses and tree_digest(suite.hidden_uses)),
+        }
+        return Key(self._store, self.audit, subject, self._parts | own, self._variables)
+
+    def _is_current(self, entry: _Entry) -> bool:
+        return not self._has_depfile or entry.state == self._dependencies.state(entry.read, entry.command)
+
+    def _restore(self, entry: _Entry, spec: BuildSpec) -> Program | None:
+        toolchain = self._toolchain
+        if entry.refusal:
+            seen = Observation(Output(), Output(entry.refusal), Ending("exit", 1))
+            refusal = build_failure(toolchain.name, toolchain.tool, seen, "{build}")
+            return Program(toolchain, spec, None, refusal, entry.command, cache="hit")
+        artifact = self._store.file(entry.program, toolchain.output_name)
+        return (
+            Program(toolchain, spec, artifact, None, entry.command, cache="hit") if artifact else None
+        )
+
+    def _fresh(self, request: BuildRequest, key: Key, why: str) -> Program:
+        program = request.build()
+        if entry := self._entry_for(program, request.folder):
+            request.defer(partial(self._write, key, entry))
+        return msgspec.structs.replace(program, cache=why)
+
+    def _entry_for(self, program: Program, folder: str) -> _Entry | None:
+        """None for what may be chance, such as a compiler's crash."""
+        failure, entry = program.failure, _Entry(command=program.command)
+        if program.interference or (
+            failure and (failure.verdict != "refused" or len(failure.whole_log) > _LARGEST_LOG)
+        ):
+            return None
+        if self._has_depfile:
+            depfile = Path(self._toolchain.depfile(folder))
+            listed = read_depfile(os.fsdecode(depfile.read_bytes())) if depfile.is_file() else []
+            read = tuple(path for path in listed if not path.startswith(f"{folder}/"))
+            entry = _Entry(
+                command=entry.command, read=read, state=self._dependencies.state(read, entry.command)
+            )
+            # A file that was saved meanwhile may be in the program, and not in the state.
+            if not read or self._dependencies.any_recent({*read} - {*program.spec.sources}):
+                return None
+        if program.artifact:
+            self._store.keep(program.artifact)
+            return msgspec.structs.replace(entry, program=program.artifact.digest)
+        return msgspec.structs.replace(entry, refusal=failure.whole_log) if failure else None
+
+    def _write(self, key: Key, entry: _Entry) -> None:
+        self._store.write("builds", key.digest, entry)
+        key.remember()
+
+
+def _same(cached: Program, fresh: Program, request: BuildRequest) -> bool:
+    """Many compilers put a path or a time in their output, so other bytes alone prove nothing."""
+    if cached.artifact and fresh.artifact:
+        return cached.artifact.digest == fresh.artifact.digest or request.behave_alike(cached, fresh)
+    if cached.failure and fresh.failure:
+        return signature(cached.failure, {}) == signature(fresh.failure, {})
+    return False

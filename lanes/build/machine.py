@@ -1,0 +1,75 @@
+"""Runs commands on this machine, through a runner of its own.
+
+So a compiler gets what a case gets: a deadline, an output limit, and an end to its whole process
+tree, even when Crosslane itself is killed.
+"""
+
+import itertools
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from lanes.core.files import File, describe
+from lanes.hosts.base import Notify
+from lanes.hosts.local import LocalHost
+from lanes.core.observation import Observation
+from lanes.runner.connection import Command, Connection
+from lanes.core.targets import Target
+from lanes.core.zig import zig_path
+
+_OUTPUT_LIMIT = 64 << 20
+
+
+class BuildMachine:
+    def __init__(
+        self,
+        machine: Target,
+        notify: Notify,
+        describe: Callable[[str, str], File] = describe,
+        at_once: int = 0,
+    ) -> None:
+        self._at_once = at_once
+        self.describe = describe
+        self.machine = machine
+        self.notify = notify
+        self._connection = Connection(LocalHost(machine, notify).connect())
+        self._numbers = itertools.count()
+        self._environment = dict(os.environ)
+
+    def environment(self, first_on_path: Sequence[str] = ()) -> dict[str, str]:
+        """The user's own, with the bundled zig ahead of any other."""
+        path = [*first_on_path, str(zig_path().parent), self._environment.get("PATH", os.defpath)]
+        return self._environment | {"PATH": os.pathsep.join(path)}
+
+    def run(
+        self, argv: Sequence[str], directory: Path, env: Mapping[str, str], timeout: float
+    ) -> Observation:
+        return self._connection.run(
+            Command(
+                argv=tuple(argv),
+                directory=str(directory),
+                env=dict(env),
+                timeout=timeout,
+                output_limit=_OUTPUT_LIMIT,
+                at_once=self._at_once,
+            )
+        )
+
+    def confirm(self) -> None:
+        """Raises if the runner has ended. It removes what was built, which is no compiler's fault."""
+        self._connection.confirm()
+
+    @contextmanager
+    def scratch(self) -> Iterator[str]:
+        """A path for a private folder. Whoever needs the folder makes it; it is removed afterwards."""
+        folder = f"{self._connection.machine.root}/{next(self._numbers)}"
+        try:
+            yield folder
+        finally:
+            if os.path.exists(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def close(self) -> None:
+        self._connection.close()

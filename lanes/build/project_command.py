@@ -1,0 +1,38 @@
+"""Runs a project's own command on this machine, with the placeholders and packs that its compiler has."""
+
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from lanes.build.toolchain import Toolchain
+from lanes.build.machine import BuildMachine
+from lanes.config import placeholders
+from lanes.config.project import Project
+from lanes.config.schema import Argv, Tool
+from lanes.core.errors import UsageError
+from lanes.core.observation import Observation
+
+_SAID_BYTES = 2000
+
+
+class ProjectCommand:
+    def __init__(
+        self, project: Project, build_machine: BuildMachine, key: str, words: Argv, packs: Argv, own: Collection[str]
+    ) -> None:
+        """`key` is where `words` stand in lanes.toml, and `own` are the placeholders that `run` fills."""
+        self._where, self._words, self._build_machine = project.where(key), words, build_machine
+        # Any program will do here: the command's own may not exist until it is due.
+        tool = Tool(build=(sys.executable,), packs=packs)
+        self._tool = Toolchain(key, tool, project, build_machine.machine, build_machine)
+        placeholders.check(words, {*self._tool.build_values, *own}, self._where)
+
+    def run(self, directory: Path, timeout: float, **values: str) -> Observation:
+        argv = placeholders.expand(self._words, {**self._tool.build_values, **values})
+        return self._build_machine.run(argv, directory, self._tool.environment, timeout)
+
+    def failed(self, seen: Observation, subject: str) -> UsageError:
+        said = (output.read(max(0, output.size - _SAID_BYTES)) for output in (seen.stdout, seen.stderr))
+        return UsageError(
+            f"{self._where} ended with {seen.ending} on {subject}.",
+            b"".join(said).decode(errors="replace").strip() or "Check that command.",
+        )

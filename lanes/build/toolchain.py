@@ -1,0 +1,250 @@
+"""A compiler, oracle or engine, made ready for one target."""
+
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from lanes.build.failures import build_failure, build_interference
+from lanes.build.binary_format import is_truncated, wrong_target
+from lanes.build.named_files import named_files, names_in
+from lanes.build.machine import BuildMachine
+from lanes.config import placeholders
+from lanes.config.project import Project
+from lanes.config.schema import Tool, listed
+from lanes.discover.case import project_paths, relative_path
+from lanes.core.declared_files import declared_paths
+from lanes.core.errors import HarnessError, UsageError
+from lanes.core.files import File, collapse, describe
+from lanes.judge.finding import Finding
+from lanes.core.observation import SUCCESS, Observation
+from lanes.build.packs import Pack, load_pack
+from lanes.core.targets import Target
+from lanes.core.zig import zig_path
+
+_BUILD_SECONDS = 300
+# The first build for a target may compile its C library, which is no fault of the case.
+_FIRST_BUILD_SECONDS = 1200
+_PATIENCE_SECONDS = 8
+_LEAST_FREE_BYTES = 64 << 10
+
+
+class BuildSpec(msgspec.Struct, frozen=True):
+    """What to build: `flags` are the mode's, and `extra` is what the case's directives add."""
+
+    source: File
+    sources: tuple[str, ...]
+    flags: tuple[str, ...] = ()
+    extra: tuple[str, ...] = ()
+
+
+class Program(msgspec.Struct, frozen=True):
+    """A recipe and what came of it. There is no artifact where the implementation runs from source."""
+
+    toolchain: "Toolchain"
+    spec: BuildSpec
+    artifact: File | None = None
+    failure: Finding | None = None
+    command: tuple[str, ...] = ()
+    seconds: float = 0.0
+    cache: str = ""  # "hit", or why not
+    interference: str = ""  # what the host did to the build, if anything
+
+
+class Toolchain:
+    def __init__(self, name: str, tool: Tool, project: Project, target: Target, build_machine: BuildMachine) -> None:
+        """`name` is its table: `compiler`, `oracle` or `engines.NAME`."""
+        self.name = name
+        self.tool = tool
+        self.project = project
+        self.target = target
+        self.build_machine = build_machine
+        self.output_name = f"program{target.suffix}"
+        self.build_packs = self._packs(build_machine.machine) if tool.build else ()
+        self.run_packs = self._packs(target) if tool.run else ()
+        self.build_values = self.values({pack.name: str(pack.root) for pack in self.build_packs})
+        self.environment = build_machine.environment(
+            [str(pack.root / folder) for pack in self.build_packs for folder in pack.path]
+        )
+        self.executable = self._find_executable() if tool.build else ""
+        self._built: set[tuple[str, ...]] = set()
+        self._first_build = threading.Lock()
+
+    def _packs(self, machine: Target) -> tuple[Pack, ...]:
+        root, notify = self.project.root, self.build_machine.notify
+        return tuple(
+            load_pack(name, machine=machine, target=self.target, project=root, notify=notify)
+            for name in self.tool.packs
+        )
+
+    def values(self, pack_roots: dict[str, str]) -> dict[str, str | Sequence[str]]:
+        """The placeholders that are the same for every case."""
+        packs = {f"pack:{name}": root for name, root in pack_roots.items()}
+        return {"target": self.target.triple, "zig": str(zig_path()), "python": sys.executable, **packs}
+
+    def command(self, words: tuple[str, ...], spec: BuildSpec, values: placeholders.Values) -> tuple[str, ...]:
+        """Fills `build` or `run`. A directive's arguments follow `{flags}`, or else precede the source."""
+        tool = self.tool
+        if spec.extra and "{flags}" not in tool.build + tool.run and words == (tool.build or tool.run):
+            at = next((at for at, word in enumerate(words) if "{source}" in word), len(words))
+            words = (*words[:at], "{flags}", *words[at:])
+            return placeholders.expand(words, {**values, "flags": spec.extra})
+        return placeholders.expand(words, {**values, "flags": spec.flags + spec.extra})
+
+    def variables(self, values: placeholders.Values) -> dict[str, str]:
+        """The tool's `env`, less what needs a case where there is none, as in the version command."""
+        return {
+            name: placeholders.fill(value, values)
+            for name, value in self.tool.env.items()
+            if placeholders.names_in((value,)) <= values.keys()
+        }
+
+    @property
+    def static_words(self) -> tuple[str, ...]:
+        """The build command with the flags of every mode, and nothing where a case's paths go."""
+        blanks = dict.fromkeys(("source", "output", "tmp", "depfile"), "")
+        flags = [flag for mode in self.tool.modes.values() for flag in mode]
+        return placeholders.expand(self.tool.build, {**self.build_values, **blanks, "flags": flags})
+
+    def _find_executable(self) -> str:
+        name = next(iter(self.static_words), "")
+        path = (self.environment | self.variables(self.build_values))["PATH"]
+        found = shutil.which(self.project.root / name if "/" in name else name, path=path)
+        if found is None:
+            raise UsageError(
+                f"{self.project.where(f'{self.name}.build')} starts with '{name}', "
+                "which is missing or not executable.",
+                "Build or install it, or correct the command. It is an argument list, not shell text.",
+            )
+        return collapse(found)
+
+    def named_paths(self, words: Sequence[str]) -> list[str]:
+        """The project's files that a command names, such as an interpreter or a build script."""
+        root = self.project.root
+        outside = {collapse(name.lstrip("@")) for name in names_in(words) if name.lstrip("@")[:1] == "/"}
+        return [
+            path for path in named_files(root, words) if path.startswith(f"{root}/") or path not in outside
+        ]
+
+    def _describe(self, paths: Sequence[str]) -> tuple[File, ...]:
+        return tuple(
+            self.build_machine.describe(path, relative_path(self.project, path)) for path in sorted(set(paths))
+        )
+
+    @cached_property
+    def uses(self) -> tuple[File, ...]:
+        """What is shipped with it."""
+        declared = project_paths(self.project, self.tool.uses, f"{self.name}.uses")
+        named = (collapse(self.project.root / word) for word in self.tool.run if word[:1] != "/")
+        return self._describe([*declared, *filter(os.path.isfile, named)])
+
+    @property
+    def _command_words(self) -> list[str]:
+        return [*self.static_words, *self.variables(self.build_values).values()] if self.tool.build else []
+
+    def input_paths(self) -> list[str]:
+        declared = declared_paths(self.project.root, listed(self.tool.inputs))
+        return declared + self.named_paths([*self._command_words, *self.tool.run])
+
+    @cached_property
+    def inputs(self) -> tuple[File, ...]:
+        """The files that make it up, beside its executable and its packs."""
+        project_paths(self.project, self.tool.inputs, f"{self.name}.inputs")  # refuses a misspelt name
+        return self._describe(self.input_paths() + [file.origin for file in self.uses])
+
+    def program_paths(self) -> list[str]:
+        """Every program or file that the build command names, as `env cc` and `sh -c "cc"` do."""
+        if not self.tool.build:
+            return []
+        words, path = self._command_words, (self.environment | self.variables(self.build_values))["PATH"]
+        programs = (shutil.which(name, path=path) for name in {*names_in(words)} if "/" not in name)
+        found = {*map(os.path.abspath, filter(None, programs)), *named_files(self.project.root, words)}
+        return sorted({self.executable, *found})
+
+    @cached_property
+    def programs(self) -> tuple[File, ...]:
+        return tuple(self.build_machine.describe(path, path) for path in self.program_paths())
+
+    @cached_property
+    def why_undeclared(self) -> str:
+        """Why the project's list of its files cannot be taken for complete, if so."""
+        if self.tool.inputs is None and not self.tool.packs:
+            return "list the files that make it up under `inputs` ([] for none)"
+        for pattern in listed(self.tool.inputs):
+            if not declared_paths(self.project.root, [pattern]):
+                return f"'{pattern}' under `inputs` matches no file"
+        return ""
+
+    def ask_version(self) -> Observation:
+        """Runs the version command on this machine."""
+        argv = placeholders.expand(self.tool.version, self.build_values)
+        env = self.environment | self.variables(self.build_values)
+        return self.build_machine.run(argv, self.project.root, env, _BUILD_SECONDS)
+
+    def depfile(self, folder: str) -> str:
+        return f"{folder}/dependencies.d"
+
+    def build(self, spec: BuildSpec, folder: str) -> Program:
+        """Builds in `folder`, which it makes. The artifact lasts as long as that does."""
+        if not self.tool.build:
+            return Program(self, spec)
+        output = f"{folder}/{self.output_name}"
+        if os.path.exists(f"{folder}/tmp"):  # this is a second try
+            Path(output).unlink(missing_ok=True)
+            for leftover in ("tmp", "zig"):
+                shutil.rmtree(f"{folder}/{leftover}", ignore_errors=True)
+        os.makedirs(f"{folder}/tmp")
+        paths = {"output": output, "tmp": f"{folder}/tmp", "depfile": self.depfile(folder)}
+        values = {**self.build_values, "source": spec.sources, **paths}
+        argv = self.command(self.tool.build, spec, values)
+        # zig's local cache can answer with old code after a header changes, so each build has its own.
+        env = self.environment | {"ZIG_LOCAL_CACHE_DIR": f"{folder}/zig"} | self.variables(values)
+        with self._turn(spec.flags) as timeout:
+            seen = self.build_machine.run(argv, self.project.root, env, self.tool.timeout or timeout)
+        shown = tuple(word.replace(folder, "{build}") for word in argv)
+        self._check_free_space(folder)
+        if seen.ending == SUCCESS and os.path.isfile(output):
+            runs_itself = self.tool.run[:1] in ((), ("{output}",))
+            failure = wrong_target(output, self.target) if runs_itself else None
+            artifact = None if failure else describe(output, self.output_name)
+            interference = "truncated" if is_truncated(output) else ""
+            return Program(self, spec, artifact, failure, shown, seen.seconds, interference=interference)
+        self.build_machine.confirm()
+        failure = build_failure(self.name, self.tool, seen, folder)
+        return Program(
+            self, spec, None, failure, shown, seen.seconds, interference=build_interference(seen)
+        )
+
+    def _check_free_space(self, folder: str) -> None:
+        """Some compilers ignore a failed write, and exit 0 with half a program."""
+        with suppress(FileNotFoundError):
+            usage = shutil.disk_usage(folder)
+            if usage.total and usage.free < _LEAST_FREE_BYTES:
+                raise HarnessError(
+                    f"The disk filled up while the {self.name} wrote to {folder}.",
+                    "Free some space there, or set TMPDIR to another folder.",
+                )
+
+    @contextmanager
+    def _turn(self, flags: tuple[str, ...]) -> Iterator[float]:
+        """Lets the first build of a mode go alone, since parallel first builds race in zig's cache."""
+        with self._first_build:
+            if flags not in self._built:
+                slow = (
+                    f"Still on the first build for {self.target.triple}: it may be compiling the C library."
+                )
+                timer = threading.Timer(_PATIENCE_SECONDS, self.build_machine.notify, [slow])
+                timer.start()
+                try:
+                    yield _FIRST_BUILD_SECONDS
+                finally:
+                    timer.cancel()
+                    self._built.add(flags)
+                return
+        yield _BUILD_SECONDS

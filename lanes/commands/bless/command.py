@@ -1,0 +1,190 @@
+"""Brings the expectations in line with a run, claiming no more than the run has shown."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lanes.core.patterns import compile_pattern
+from lanes.config.project import Project, load_project
+from lanes.config.schema import listed
+from lanes.core.disk import locked_folder
+from lanes.core.errors import Status, UsageError
+from lanes.commands.bless.editing import Editor
+from lanes.judge.expectations import Index, Xfail, expectations_path, load_entries
+from lanes.commands.bless.goldens import Goldens, show_and_write
+from lanes.core.interrupts import interrupt_deferred
+from lanes.core.verdicts import status_of
+from lanes.core.terminal_text import say
+from lanes.report.folder import read_report
+from lanes.report.model import Report, Result
+from lanes.report.text import title
+
+
+def bless(run: str, reason: str, folder: str = "", only: str = "") -> None:
+    report = read_report(run)
+    project = _project_of(report, folder)
+    with locked_folder(project.root, lambda: say(f"Waiting for another task that edits {project.root}.")):
+        _bless(project, report, Path(run) if Path(run).is_dir() else Path(run).parent, reason, only)
+
+
+def _bless(project: Project, report: Report, run: Path, reason: str, only: str) -> None:
+    wanted = compile_pattern(only, "--filter").search
+    # A skip shows nothing about a cell, and nor does a broken host.
+    shown = [
+        result
+        for result in report.results
+        if wanted(result.case)
+        and (result.verdict in ("pass", "xpass") or result.signature)
+        and result.verdict != "skipped"
+    ]
+    goldens = Goldens(project, report, run)
+    differing, orphans = list(goldens.differing(shown)), goldens.orphans()
+    rewritten = [golden for golden in differing if not golden.obstacle]
+    # Where a golden cannot be rewritten, a reason says that its failures are to be expected instead.
+    settled = {
+        cell.cell
+        for golden in differing
+        if not golden.obstacle or golden.stale or not reason.strip()
+        for cell in golden.cells
+    }
+    blessing = _Blessing(project, report, [one for one in shown if one.cell not in settled], reason)
+    changes = list(blessing.edit())
+    if blessing.needs_reason and not reason.strip():
+        raise UsageError(
+            "Each expected failure needs a reason.", "Say why with --reason. Nothing was changed."
+        )
+    with interrupt_deferred():
+        for golden in rewritten:
+            show_and_write(golden)
+        if changes:
+            blessing.editor.save()
+    for line in changes:
+        say(line)
+    for golden in differing:
+        if golden.obstacle:
+            say(f"kept      {golden.path}: {golden.obstacle}. Bless a new run of all its cells.")
+    for name in orphans:
+        say(f"orphan    {name}: no case has this golden file. Delete it, or restore its case.")
+    broken = sum(status_of(result.verdict) == Status.BROKEN for result in report.results)
+    if broken:
+        say(f"{broken} cells are `error` or `not-run`, which cannot be expected.")
+    say(f"Changed {len(changes)} entries in {expectations_path(project)}, and {len(rewritten)} golden files.")
+
+
+def _project_of(report: Report, folder: str) -> Project:
+    if any(run.scoreboard for run in report.runs):
+        raise UsageError("That is a scoreboard.", "Bless the run of a lane.")
+    project = load_project(folder, report.runs[0].project if report.runs else "")
+    if not folder and any(
+        Path(run.project) != project.root and Path(run.project).exists() for run in report.runs
+    ):
+        raise UsageError(
+            f"That run is of {report.runs[0].project}, and the nearest project is {project.root}.",
+            "Say which to bless with --project.",
+        )
+    return project
+
+
+class _Blessing:
+    def __init__(self, project: Project, report: Report, results: Sequence[Result], reason: str) -> None:
+        self._entries = load_entries(project).xfail
+        self.editor = Editor(expectations_path(project), len(self._entries))
+        self.needs_reason = False
+        self._reason = reason
+        self._report = report
+        self._stale: dict[int, list[Result]] = defaultdict(list)
+        # By entry and by its signature: what the failures that it pins are called now.
+        self._current: dict[int, dict[str, dict[str, Result]]] = defaultdict(dict)
+        self._new: dict[tuple[str, ...], Result] = {}
+        self._suites: dict[str, set[str]] = defaultdict(set)
+        self._modes: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for result in report.results:
+            self._suites[result.case].add(result.suite)
+            self._modes[result.case, result.lane, result.target].add(result.mode)
+        index = Index(self._entries)
+        emulated = {
+            one.triple for run in report.runs for one in run.targets if one.host and one.host.emulation
+        }
+        for result in results:
+            covering = list(index.covering(result, result.target in emulated))
+            for number, entry in covering:
+                for pinned in {result.signature, result.legacy_signature}.intersection(
+                    listed(entry.signature)
+                ):
+                    self._current[number].setdefault(pinned, {})[result.signature] = result
+            if not any(entry.pins(result) for _, entry in covering):
+                for number, _ in covering:
+                    self._stale[number].append(result)
+                if result.signature:
+                    self._new[result.cell] = result
+
+    def edit(self) -> Iterator[str]:
+        """Edits in memory, and says what it did."""
+        for number, current in self._current.items():
+            before = listed(self._entries[number].signature)
+            after = list(dict.fromkeys(new for old in before for new in current.get(old, [old])))
+            if set(after) != set(before):
+                self.editor.change(number, {"signature": _one_or_list(after)})
+                cell = next(cell for cells in current.values() for cell in cells.values())
+                yield f"upgraded  {title(cell)}: {', '.join(after)}"
+        for number, cells in self._stale.items():
+            yield self._revise(number, self._entries[number], cells)
+        groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)
+        for result in self._new.values():
+            groups[result.case, result.suite, result.lane, result.target, result.signature].append(result)
+        for cells in groups.values():
+            self.needs_reason = True
+            values = self._scope(cells[0]) | {"mode": _one_or_list([cell.mode for cell in cells])}
+            self.editor.add(values | {"signature": cells[0].signature, "reason": self._reason})
+            yield f"added     {title(cells[0])}{' and more modes' * (len(cells) > 1)}: {cells[0].signature}"
+
+    def _revise(self, number: int, entry: Xfail, cells: list[Result]) -> str:
+        signatures = {cell.signature for cell in cells}
+        scope = list(itertools.product(listed(entry.case), listed(entry.lane), listed(entry.target)))
+        left = self._modes_left(entry, scope, cells)
+        if left == [] and len(signatures) == 1 and (signature := signatures.pop()):
+            self.editor.change(
+                number, {"signature": signature} | ({"reason": self._reason} if self._reason else {})
+            )
+            for cell in cells:
+                self._new.pop(cell.cell, None)
+            return f"updated   {title(cells[0])}: {signature}"
+        if left == []:
+            self.editor.remove(number)
+            return f"removed   {title(cells[0])}: {entry.reason}"
+        if left and len(scope) == 1:
+            self.editor.change(number, {"mode": _one_or_list(left)})
+        else:
+            self.editor.change(
+                number, {"unless": [self._scope(cell) | {"mode": cell.mode} for cell in cells]}
+            )
+        return f"narrowed  {title(cells[0])}{' and more cells' * (len(cells) > 1)}: {entry.reason}"
+
+    def _modes_left(
+        self, entry: Xfail, scope: list[tuple[str, str, str]], cells: list[Result]
+    ) -> list[str] | None:
+        """The modes in which the entry still holds, or None if it reaches beyond what the run has shown."""
+        options = [run.options for run in self._report.runs]
+        all_modes = not any(one.modes or one.shard or one.failed for one in options)
+        stale = {(cell.case, cell.lane, cell.target, cell.mode) for cell in cells}
+        if set(scope) != {key[:3] for key in stale} or not (entry.mode or all_modes):
+            return None
+        if not entry.suite and any(len(self._suites[cell.case]) > 1 for cell in cells):
+            return None
+        return sorted(
+            {
+                mode
+                for key in scope
+                for mode in listed(entry.mode) or self._modes[key]
+                if (*key, mode) not in stale
+            }
+        )
+
+    def _scope(self, cell: Result) -> dict[str, object]:
+        suite = {"suite": cell.suite} if len(self._suites[cell.case]) > 1 else {}
+        return {"case": cell.case, **suite, "lane": cell.lane, "target": cell.target}
+
+
+def _one_or_list(names: list[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else names

@@ -1,0 +1,194 @@
+"""Decides which golden files a run may rewrite, and finds those that no case has."""
+
+import glob
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from lanes.config.lanes import find_lane
+from lanes.config.options import Options
+from lanes.config.project import Project
+from lanes.config.schema import listed
+from lanes.core import globs
+from lanes.discover.case import Case, Suite, relative_path
+from lanes.discover.suites import discover, load_suites
+from lanes.core.disk import read_file
+from lanes.core.errors import Status, UsageError
+from lanes.core.files import write_atomically
+from lanes.judge.normalize import normalize
+from lanes.core.verdicts import status_of
+from lanes.core.observation import SUCCESS, Observation, Output
+from lanes.plan import served_targets
+from lanes.core.terminal_text import changed_lines, say
+from lanes.report.model import Report, Result, Stream
+from lanes.run.results import case_digest
+
+
+class Golden(msgspec.Struct, frozen=True):
+    """A golden file from which a run's output differs."""
+
+    path: Path
+    cells: tuple[Result, ...]
+    content: bytes = b""
+    obstacle: str = ""  # why the run cannot rewrite it
+    stale: bool = False  # the run is older than the case, so it says nothing about the case
+
+
+class Goldens:
+    """The golden files of a project, beside the results of one report."""
+
+    def __init__(self, project: Project, report: Report, folder: Path) -> None:
+        self._project = project
+        self._folder = folder
+        self._targets: dict[str, set[str]] = defaultdict(set)  # by lane
+        for run in report.runs:
+            self._targets[run.options.lane] |= {*run.options.targets, *self._usual_targets(run.options.lane)}
+        self._suites = [suite for suite in load_suites(project) if type(suite).golden is not Suite.golden]
+        self._cells: dict[tuple[str, str], list[Result]] = defaultdict(list)
+        for result in report.results:
+            self._cells[result.suite, result.case].append(result)
+        options = report.runs[0].options if report.runs else Options("plain")
+        self._owners: dict[str, list[Case]] = defaultdict(list)  # by the file's real path
+        self._unread: list[str] = []
+        for suite in self._suites:
+            try:
+                cases = list(discover(suite, options, lambda _: True))
+            except UsageError as error:
+                if any(result.suite == suite.name for result in report.results):
+                    raise
+                self._unread.append(error.problem)  # a suite of another lane, whose files may be absent
+                continue
+            for case in cases:
+                if path := suite.golden(case):
+                    self._owners[os.path.realpath(path)].append(case)
+
+    def differing(self, shown: Sequence[Result]) -> Iterator[Golden]:
+        """Those where every cell that ran ended as declared and printed the same new bytes."""
+        wanted = {(result.suite, result.case) for result in shown}
+        for path, cases in self._owners.items():
+            for name in dict.fromkeys(case.id for case in cases if (case.suite.name, case.id) in wanted):
+                # One file may be a case of several suites, and then the cells of all of them count.
+                golden = self._consider(Path(path), [case for case in cases if case.id == name])
+                if golden and not golden.obstacle and (others := {case.id for case in cases} - {name}):
+                    raise UsageError(
+                        f"{name} and {min(others)} share the golden file {path}.",
+                        "Rename one of them, or leave them out with --filter. Nothing was changed.",
+                    )
+                if golden:
+                    yield golden
+
+    def _consider(self, path: Path, cases: Sequence[Case]) -> Golden | None:
+        ran = [
+            (case, cell)
+            for case in cases
+            for cell in self._cells[case.suite.name, case.id]
+            if cell.verdict != "skipped" and status_of(cell.verdict) != Status.BROKEN
+        ]
+        cells = tuple(cell for _, cell in ran)
+        streams = [stream for cell in cells if (stream := _wrong_stdout(cell))]
+        if not cells or len(streams) < len(cells):
+            return None
+        if any(cell.case_digest and cell.case_digest != case_digest(case) for case, cell in ran):
+            return Golden(path, cells, obstacle="it or its case has changed since the run", stale=True)
+        printed = [output for stream in streams if (output := self._read(stream, cases[0])) is not None]
+        if len(printed) < len(streams):
+            return Golden(path, cells, obstacle="the run's folder does not have the whole output")
+        seen = (Observation(output, Output(), SUCCESS) for output in printed)
+        if (
+            len({normalize(one, case.suite.rules).stdout for one, (case, _) in zip(seen, ran, strict=True)})
+            > 1
+        ):
+            return None
+        if missing := next((cell for case in cases for cell in self._cells_not_run(case)), None):
+            return Golden(path, cells, obstacle=f"{missing} did not run")
+        if not all(cell.case_digest for cell in cells):
+            return Golden(path, cells, obstacle="the report does not say which version of the case ran")
+        return Golden(path, cells, printed[0].read())
+
+    def _cells_not_run(self, case: Case) -> Iterator[str]:
+        """Of the cells that a whole run of each of the report's lanes has, whatever this run's flags were."""
+        own = self._cells[case.suite.name, case.id]
+        done = {(one.lane, one.target, one.mode) for one in own if status_of(one.verdict) != Status.BROKEN}
+        expected = {(one.lane, one.target, one.mode) for one in own}
+        lanes = case.suite.settings.lanes
+        for lane, targets in self._targets.items():
+            compiler = case.suite.tool("compiler", lane)
+            if compiler and (lanes is None or lane in lanes or any(one.lane == lane for one in own)):
+                allowed = case.directives.modes
+                modes = [mode for mode in compiler.mode_names if allowed is None or mode in allowed]
+                expected |= {(lane, target, mode) for target in targets for mode in modes}
+        for lane, target, mode in sorted(expected - done):
+            yield f"{case.id} [{case.suite.name}, {lane}, {mode}, {target}]"
+
+    def _usual_targets(self, name: str) -> Sequence[str]:
+        lane = find_lane(name)
+        if lane.os == "native":  # the machine that made the report, which need not be this one
+            return ()
+        served = served_targets(self._project, lane)
+        return self._project.lane(name).targets or [target.triple for target in served if target.by_default]
+
+    def _read(self, stream: Stream, case: Case) -> Output | None:
+        try:
+            output = Output(read_file(self._folder / stream.file) if stream.file else stream.head)
+        except FileNotFoundError:
+            return None
+        if not stream.file and output.size < stream.size:
+            return None
+        if output.digest != stream.sha256:
+            raise UsageError(f"The output of {case.id} in {self._folder} is damaged.", "Run the lane again.")
+        return output
+
+    def orphans(self) -> list[str]:
+        """Files that are named like a suite's goldens, where its cases are, and belong to none."""
+        patterns = {
+            posixpath.join(posixpath.dirname(files.rstrip("/")), "**" if files.endswith("**") else "", ending)
+            for suite, ending in self._endings()
+            for files in listed(suite.settings.files)
+        }
+        found = [] if self._unread else globs.expand(self._project.root, patterns)
+        unowned = (path for path in found if os.path.realpath(path) not in self._owners)
+        return [relative_path(self._project, path) for path in unowned if not self._of_excluded_case(path)]
+
+    def _endings(self) -> set[tuple[Suite, str]]:
+        """Globs such as `*-expected.txt`: what each suite puts after the stem of a case."""
+        endings = set()
+        for path, cases in self._owners.items():
+            for case in cases:
+                name = os.path.basename(path)
+                stem = Path(case.id).name if case.fixture else Path(case.id).stem
+                if name.startswith(stem) and name != stem:
+                    endings.add((case.suite, f"*{glob.escape(name.removeprefix(stem))}"))
+        return endings
+
+    def _of_excluded_case(self, path: str) -> bool:
+        golden = path.lower()
+        return any(golden[:end] in self._excluded_stems for end in range(len(golden)) if golden[end] in "-._")
+
+    @cached_property
+    def _excluded_stems(self) -> set[str]:
+        stems = set()
+        for suite in (suite for suite in self._suites if suite.settings.exclude):
+            excluded = globs.Globs(listed(suite.settings.exclude))
+            for path in globs.expand(self._project.root, listed(suite.settings.files), folders=True):
+                if excluded.cover(relative_path(self._project, path)):
+                    stems.add(os.path.splitext(path)[0].lower())
+        return stems
+
+
+def _wrong_stdout(result: Result) -> Stream | None:
+    """The binary's stdout, if that is what failed. A new golden fixes nothing else."""
+    side = result.evidence.binary if result.evidence else None
+    return side.stdout if side and (result.verdict, result.symptom) == ("diverged", "stdout") else None
+
+
+def show_and_write(golden: Golden) -> None:
+    before = read_file(golden.path) if golden.path.exists() else b""
+    say(f"golden    {golden.path}")
+    for line in changed_lines(before, golden.content):
+        say(f"    {line}")
+    write_atomically(golden.path, golden.content)

@@ -1,0 +1,96 @@
+"""What `inv compat` does: runs a profile's claims through the pipeline, and says which are false."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from lanes.commands.compat.claims import Claims
+from lanes.kinds.compat.probes import Inspection
+from lanes.commands.compat.manifest import staleness, write_manifest
+from lanes.kinds.compat.profile import STATUSES, load_profile, work_queue
+from lanes.config.lanes import find_lane
+from lanes.config.options import Options
+from lanes.config.project import Project
+from lanes.core import globs
+from lanes.core.errors import Status, UsageError
+from lanes.core.verdicts import status_of
+from lanes.pipeline import Pipeline
+from lanes.plan import make_plan
+from lanes.core.terminal_text import one_line, printable, say
+from lanes.report.events import Event, Note
+from lanes.report.folder import default_folder, new_run_id, write_report
+from lanes.report.headline import Headline, Listing
+from lanes.report.model import Report, Result, TargetRecord
+from lanes.report.text import explanation, title
+
+_ANSWERS = {Status.FINE: "HOLDS", Status.FAILED: "FAILED", Status.INTERRUPTED: "INTERRUPTED"}
+
+
+def list_rows(project: Project, statuses: list[str], owner: str) -> None:
+    rows = work_queue(load_profile(project)[1], statuses, owner)
+    width = max((len(member) for member, _ in rows), default=0)
+    for member, row in rows:
+        owned = f"[{row.owner}] " if row.owner else ""
+        say(one_line(f"{row.status:12}  {member:{width}}  {owned}{row.reason}").rstrip())
+
+
+def check_profile(project: Project, options: Options, out: Path | None, *, write: bool) -> Status:
+    """With `write`, a manifest that is out of date is replaced, but only if all else holds."""
+    settings, profile = load_profile(project)
+    if find_lane(options.lane).libraries:
+        raise UsageError("The library-cross lane runs no programs beside an oracle.", "Name another lane.")
+    manifest = project.root / settings.manifest
+    stale = staleness(profile, manifest)
+    claims = Claims(make_plan(project, options), settings, profile)
+    run_id = new_run_id("compat")
+    out = out or default_folder(project.root, run_id)
+    report = Pipeline(claims.plan(), out, [_show], run_id=run_id, examiner=Inspection, expect=False).run()
+    faults = list(dict.fromkeys([*claims.gaps, *_false_claims(claims, report)]))
+    if stale and write and not (faults or report.status):
+        write_manifest(profile, manifest)
+        say(f"Wrote {manifest}.")
+    elif stale:
+        faults.append(f"the manifest {settings.manifest} is {stale}: --write renews it once all else holds")
+    status = max(report.status, Status.FAILED if faults else Status.FINE)
+    counts = Counter(row.status for row in profile.members.values())
+    tally = ", ".join(f"{counts[name]} {name}" for name in STATUSES if counts[name])
+    answer = f"{_ANSWERS.get(status, 'INCOMPLETE')}: {tally}"
+    rows = tuple((member, row.status, row.owner, row.reason) for member, row in work_queue(profile, [], ""))
+    listing = Listing("Members", ("member", "status", "owner", "reason"), rows)
+    runs = [msgspec.structs.replace(run, notes=(*run.notes, *faults)) for run in report.runs]
+    write_report(
+        out,
+        msgspec.structs.replace(report, runs=runs),
+        Headline("Compatibility profile", answer, not status, tuple(faults), (listing,)),
+    )
+    for problem in report.runs[0].problems:
+        print(f"error: {printable(problem)}", file=sys.stderr, flush=True)
+    say("\n".join(["", *(f"- {one_line(fault)}" for fault in faults), f"{answer}. Report: {out}"]))
+    return status
+
+
+def _false_claims(claims: Claims, report: Report) -> Iterator[str]:
+    """Only a pass is evidence: a skipped cell is none. A broken host says nothing of the profile."""
+    for result in report.results:
+        if result.verdict == "pass" or status_of(result.verdict) == Status.BROKEN:
+            continue
+        # A program that lists its tests has a cell for each, with a longer id.
+        keys = ((result.suite, name) for name in globs.names_of(result.case))
+        for meaning in next(claims.meanings[key] for key in keys if key in claims.meanings):
+            if meaning or result.verdict == "skipped":
+                yield f"{meaning or 'the census must run'}: {result.verdict} in {result.case}"
+            else:
+                yield from result.reason.splitlines()
+
+
+def _show(event: Event) -> None:
+    match event:
+        case TargetRecord():
+            say(f"{event.triple}: {event.host}")
+        case Note(text):
+            say(text)
+        case Result() if event.verdict != "pass":
+            say("\n    ".join([f"\n{event.verdict.upper()} {title(event)}", *explanation(event)]))

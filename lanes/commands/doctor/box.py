@@ -1,0 +1,77 @@
+"""Proves that a host carries every byte and every ending."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from lanes.build.toolchain import Toolchain, BuildSpec
+from lanes.build.machine import BuildMachine
+from lanes.config.project import Project, load_project
+from lanes.config.schema import ProjectSettings, Tool
+from lanes.core.errors import HarnessError, Status
+from lanes.core.files import describe
+from lanes.hosts.base import Host
+from lanes.hosts.choose import box_target
+from lanes.hosts.ssh import SshHost
+from lanes.judge.trials import Rules
+from lanes.core.observation import Ending, Observation
+from lanes.core.terminal_text import say
+from lanes.run.launch import DeployedProgram, environment
+from lanes.run.open_target import host_record
+from lanes.runner.connection import Command, Tree
+from lanes.run.host import ReconnectingHost
+from lanes.core.targets import Target, load_targets, native_target
+
+_SOURCE = Path(__file__).with_name("proof.c")
+_BUILD = Tool(build=("{zig}", "cc", "-target", "{target}", "-O2", "-s", "{source}", "-o", "{output}"))
+
+
+def prove_box(alias: str, project: str) -> Status:
+    targets = load_project(project).targets if project else load_targets()
+    target = box_target(alias, targets.values(), say)
+    failed = False
+    for claim, holds in proofs(SshHost(alias, target, say), target):
+        say(f"{'ok  ' if holds else 'FAIL'}  {claim}")
+        failed |= not holds
+    return Status.BROKEN if failed else Status.FINE
+
+
+def proofs(host: Host, target: Target) -> Iterator[tuple[str, bool]]:
+    """Each thing tried, and whether it held."""
+    with (
+        closing(ReconnectingHost(host, target, say)) as host,
+        closing(BuildMachine(native_target(), say)) as build_machine,
+        build_machine.scratch() as scratch,
+        host.session.folder() as folder,
+    ):
+        yield f"{target.triple} on {host_record(host)}", True
+        compiler = Toolchain(
+            "compiler", _BUILD, Project(_SOURCE.parent, ProjectSettings(), {}), target, build_machine
+        )
+        program = compiler.build(BuildSpec(describe(_SOURCE, _SOURCE.name), (str(_SOURCE),)), scratch)
+        if program.failure:
+            raise HarnessError(f"zig cannot build for {target.triple}.", program.failure.log)
+        deployed, session = DeployedProgram(program), host.session
+        session.connection.place(folder, [deployed.tree, Tree((), ["tmp"])])
+
+        def run(what: str, stdin: bytes = b"", timeout: float = 60) -> Observation:
+            argv, env = (f"{folder}/{deployed.path}", what), environment(session, folder, None)
+            return session.connection.run(
+                Command(
+                    argv=argv, directory=folder, env=env, stdin=stdin, timeout=timeout, output_limit=1 << 20
+                )
+            )
+
+        windows, every_byte = target.os == "windows", bytes(range(256))
+        echo = run("bytes", every_byte)
+        yield (
+            "all 256 byte values pass through stdin, stdout and stderr",
+            (echo.stdout.read() == echo.stderr.read() == every_byte),
+        )
+        ending = run("exit").ending
+        wide = "arrives whole" if windows else "arrives as its low 8 bits, all that this OS keeps"
+        yield f"the exit code 300 {wide}: {ending}", ending == Ending("exit", 300 if windows else 44)
+        ending = run("crash").ending
+        yield f"a crash is seen as one: {ending}", Rules("SIGSEGV", windows=windows).declares(ending)
+        ending = run("hang", timeout=1).ending
+        yield f"a hang ends at its deadline: {ending}", ending.kind == "timeout"

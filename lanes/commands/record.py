@@ -1,0 +1,111 @@
+"""`inv record`: stores what the oracle does, once two runs of it agree."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lanes.config.options import Options
+from lanes.config.project import Project
+from lanes.core.errors import Status, UsageError
+from lanes.judge.finding import Finding
+from lanes.judge.trials import Trial, judge
+from lanes.core.observation import Observation
+from lanes.pipeline import Pipeline
+from lanes.plan import make_plan
+from lanes.core.terminal_text import changed_lines, say
+from lanes.run.recordings import (
+    FORMAT,
+    MAX_BYTES,
+    Recording,
+    RefusedError,
+    command_digest,
+    env_digest,
+    path_for_lane,
+    read_recording,
+    source_digest,
+    write_recording,
+)
+from lanes.report.events import Event, Note
+from lanes.report.model import Result
+from lanes.report.text import explanation
+from lanes.run.context import unbuilt_reference
+from lanes.run.executor import CaseExecutor, Outcome
+from lanes.judge.stored_observation import mentions, outputs, store
+
+_PARTS = ("stdout", "stderr", "files", "the driver's stdout", "the driver's stderr")
+
+
+class Recorder(CaseExecutor):
+    def examine(self, mode: str) -> Outcome:
+        assert self.sides.oracle
+        oracle = self.build(self.sides.oracle, mode)
+        if failure := oracle.program.failure:
+            return Outcome(unbuilt_reference(failure), None, oracle.program)
+        runs = [self.run_alone(oracle) for _ in range(2)]
+        finding, trial = judge(self.rules, [Trial("", seen, seen) for seen in runs])
+        if finding := finding or self._unfit(runs[0]):
+            return Outcome(finding, None, oracle.program, trial)
+        version = self.open_target.identities[self.sides.oracle].record.version.partition("\n")[0]
+        return Outcome(None, fields={"reason": self._write(runs[0], version)})
+
+    def _unfit(self, seen: Observation) -> Finding | None:
+        if mentions(seen, self.open_target.host.session.machine.root):
+            return Finding("oracle-unstable", "its output holds the run's own folder, which no later run has")
+        if any(output.size > MAX_BYTES for output in outputs(seen)):
+            return Finding("oracle-failed", f"its output is over the {MAX_BYTES >> 20} MB of a recording")
+        return None
+
+    def _write(self, seen: Observation, version: str) -> str:
+        """Says what changed. The bytes are stored normalized, so that nothing changes by chance."""
+        case, triple = self.case, self.open_target.target.triple
+        lane = self.open_target.plan.lane.name
+        setup = lane, env_digest(case, lane), command_digest(case, lane)
+        recording = Recording(FORMAT, case.id, triple, version, source_digest(case), store(seen), *setup)
+        path, lines = path_for_lane(case, lane, triple), ["new"]
+        with suppress(FileNotFoundError, RefusedError):
+            old, before = read_recording(path)
+            if old == recording:
+                return "unchanged"
+            lines = ["changed", *["its source"] * (old.source != recording.source)]
+            if (old.lane, old.env, old.command) != setup:
+                lines.append("the lane, its `env` or the oracle's command")
+            lines += [f"the oracle, from {old.version} to {version}"] * (old.version != version)
+            lines += [f"from {before.ending} to {seen.ending}"] * (before.ending != seen.ending)
+            for part, ours, theirs in zip(_PARTS, outputs(before), outputs(seen), strict=False):
+                lines += [f"{part}:", *changed_lines(ours.read(), theirs.read())] * (ours != theirs)
+        write_recording(path, recording)
+        return "\n".join(lines)
+
+
+def record(project: Project, options: Options) -> Status:
+    plan = make_plan(project, msgspec.structs.replace(options, live=True))
+    jobs = [
+        msgspec.structs.replace(job, modes=job.modes[:1])
+        for job in plan.selected
+        if job.case.suite.needs_oracle
+    ]
+    if not jobs or not all(job.case.suite.tool("oracle", plan.lane.name) for job in jobs):
+        raise UsageError("The selected cases have no oracle to record.", "Add [oracle], or select others.")
+    plan = msgspec.structs.replace(plan, selected=tuple(jobs))
+    with tempfile.TemporaryDirectory() as out:
+        report = Pipeline(plan, Path(out), [_show], examiner=Recorder, expect=False).run()
+    for problem in report.runs[0].problems:
+        say(f"error: {problem}")
+    say(f"Recorded {report.counts['pass']} of {len(report.results)} in {project.root / 'recordings'}.")
+    return report.status
+
+
+def _show(event: Event) -> None:
+    if isinstance(event, Note):
+        say(event.text)
+    elif isinstance(event, Result) and event.verdict == "pass":
+        state, *details = event.reason.split("\n")
+        say("\n    ".join([f"{state:9} {event.case} [{event.target}]", *details]))
+    elif isinstance(event, Result):
+        say(
+            "\n    ".join(
+                [f"NOT RECORDED, {event.verdict}: {event.case} [{event.target}]", *explanation(event)]
+            )
+        )

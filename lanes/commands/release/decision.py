@@ -1,0 +1,165 @@
+"""Holds reports against a demand. A pure function, so that a record can be judged again years later."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from lanes.core.errors import Status
+from lanes.core.verdicts import status_of
+from lanes.report.merging import conflicts, some
+from lanes.commands.release.model import Cases, Requirements, Requirement, Place, Ran, Waiver
+from lanes.commands.release.provenance import artifact_faults, unfit_runs
+from lanes.report.model import Report, Result
+
+
+class Fault(NamedTuple):
+    """`failed`: sound evidence says no. `unfit`: the evidence proves nothing. `broken`: it could not run."""
+
+    kind: Literal["broken", "unfit", "failed"]
+    text: str
+
+
+class Decision:
+    def __init__(self, demand: Requirements, reports: Sequence[Report]) -> None:
+        self._demand = demand
+        self._reports = reports
+        lanes = {requirement.lane for requirement in demand.needs}
+        self._runs = [run for report in reports for run in report.runs if run.options.lane in lanes]
+        self._results: dict[tuple[str, ...], list[Result]] = defaultdict(list)
+        for result in (result for report in reports for result in report.results):
+            self._results[result.lane, result.target, result.suite, result.mode].append(result)
+        self._places = [(requirement, place) for requirement in demand.needs for place in requirement.places]
+        self.required = [result for requirement, place in self._places for result in self.results(requirement, place)]
+        self.faults = sorted(dict.fromkeys(self._faults()), key=lambda fault: fault.kind != "broken")
+
+    @property
+    def status(self) -> Status:
+        if any(fault.kind == "broken" for fault in self.faults):
+            return Status.BROKEN
+        return Status.FAILED if self.faults else Status.FINE
+
+    @property
+    def ran(self) -> tuple[Ran, ...]:
+        wanted = {(requirement.lane, place.triple) for requirement, place in self._places}
+        found = (
+            Ran(run.options.lane, target.triple, target.host, target.tools)
+            for run in self._runs
+            for target in run.targets
+        )
+        return tuple(dict.fromkeys(ran for ran in found if (ran.lane, ran.target) in wanted))
+
+    @property
+    def waivers(self) -> tuple[Waiver, ...]:
+        return tuple(
+            Waiver(*result.cell, result.verdict, result.expected or result.reason)
+            for result in sorted(self.required, key=lambda result: result.cell)
+            if result.verdict in ("skipped", "xfail")
+        )
+
+    def results(self, requirement: Requirement, place: Place) -> list[Result]:
+        return [
+            result
+            for cases in requirement.cases
+            for mode in cases.by_mode
+            for result in self._results[requirement.lane, place.triple, cases.suite, mode]
+        ]
+
+    def _faults(self) -> Iterator[Fault]:
+        demand = self._demand
+        yield from (Fault("broken", text) for text in demand.obstacles)
+        yield from (Fault("failed", text) for text in artifact_faults(demand))
+        for run in self._runs:
+            subject = f"{run.options.lane} on {', '.join(run.options.targets)}"
+            yield from (Fault("broken", f"{subject}: {problem}") for problem in run.problems)
+            if run.interrupted:
+                yield Fault("broken", f"{subject}: the run was interrupted.")
+        yield from (Fault("unfit", text) for text in conflicts(self._reports))
+        yield from (Fault("unfit", text) for text in unfit_runs(demand, self._runs))
+        for requirement, place in self._places:
+            for kind, text in (*self._cell_faults(requirement, place), *self._host_faults(requirement, place)):
+                yield Fault(kind, f"{requirement.lane} on {place.triple}: {text}.")
+        yield from (Fault("failed", text) for text in self._policy_faults())
+
+    def _cell_faults(self, requirement: Requirement, place: Place) -> Iterator[Fault]:
+        results = self.results(requirement, place)
+        if not results:
+            yield Fault("unfit", "there is no report of it")
+            return
+        if missing := [name for cases in requirement.cases for name in self._missing(requirement, place, cases)]:
+            yield Fault("unfit", f"{_cells(len(missing))} in no report: {some(missing, len(missing))}")
+        groups: dict[Fault, list[str]] = defaultdict(list)
+        for result in results:
+            for fault in _result_faults(result, self._demand, requirement.libraries and place.runnable):
+                groups[fault].append(f"{result.case} [{result.mode}]")
+        for (kind, text), names in groups.items():
+            yield Fault(kind, f"{_cells(len(names))} {text}: {some(names, len(names))}")
+        if not groups:
+            yield from (Fault("failed", text) for text in _without_a_pass(requirement, results))
+
+    def _missing(self, requirement: Requirement, place: Place, cases: Cases) -> Iterator[str]:
+        for mode, names in cases.by_mode.items():
+            found = {result.case for result in self._results[requirement.lane, place.triple, cases.suite, mode]}
+            if cases.lists_tests:
+                found |= {name[:at] for name in found for at, letter in enumerate(name) if letter == "#"}
+            yield from (f"{name} [{mode}]" for name in names if name not in found)
+
+    def _host_faults(self, requirement: Requirement, place: Place) -> Iterator[Fault]:
+        policy = self._demand.policy
+        for report in self._reports:
+            runs = (run for run in report.runs if run.options.lane == requirement.lane)
+            hosts = [target.host for run in runs for target in run.targets if target.triple == place.triple]
+            if not hosts and any(
+                result.verdict != "not-run" and result.cell[:2] == (requirement.lane, place.triple)
+                for result in report.results
+            ):
+                yield Fault("unfit", "a report does not say where and with what it ran")
+            for host in hosts if place.runnable else ():
+                if host is None:
+                    yield Fault("unfit", "nothing was executed on a host")
+                    continue
+                # A host with no C library can only have run static programs, which need none.
+                if (host.os, host.arch, host.libc or place.libc) != (place.os, place.arch, place.libc):
+                    yield Fault("unfit", f"its host was {f'{host.os} {host.arch} {host.libc}'.strip()}")
+                if host.emulation and not policy.allow_emulated:
+                    yield Fault("unfit", f"its host was emulated ({host.emulation}), which is not allowed")
+                if host.stand_in and not policy.allow_stand_in:
+                    yield Fault("unfit", f"its host was a stand-in for {host.stand_in}, which is not allowed")
+
+    def _policy_faults(self) -> Iterator[str]:
+        demand, counts = self._demand, Counter(result.verdict for result in self.required)
+        for verdict, cap in (("skipped", demand.policy.max_skipped), ("xfail", demand.policy.max_xfail)):
+            if cap is not None and counts[verdict] > cap:
+                yield f"{_cells(counts[verdict])} {verdict}, and max_{verdict} is {cap}."
+        if not self._places:
+            yield "Nothing is required, so nothing is shown."
+        elif demand.compiler and all(cases.own_build for requirement in demand.needs for cases in requirement.cases):
+            yield "No required cell is built by [compiler]: each lane or suite replaces it."
+
+
+def _cells(count: int) -> str:
+    return "1 cell is" if count == 1 else f"{count} cells are"
+
+
+def _result_faults(result: Result, demand: Requirements, has_probe: bool) -> Iterator[Fault]:
+    if status := status_of(result.verdict):
+        yield Fault("broken" if status == Status.BROKEN else "failed", f"'{result.verdict}'")
+    if result.recorded:
+        yield Fault("unfit", "judged against a recording, not a live oracle")
+    if result.oracle_cache == "hit":
+        yield Fault("unfit", "judged against a cached oracle result, which --live prevents")
+    if demand.fresh_builds and result.build_cache == "hit":
+        yield Fault("unfit", "built by an earlier run and taken from the cache, which --live prevents")
+    if has_probe and result.verdict == "pass" and "execute" not in result.steps:
+        yield Fault("unfit", "without a run of the probe, which --execute gives")
+
+
+def _without_a_pass(requirement: Requirement, results: list[Result]) -> Iterator[str]:
+    """Skips and expected failures alone show nothing of a target, nor of a mode or suite that is named."""
+    passed = [result for result in results if result.verdict == "pass"]
+    if not passed:
+        yield "no cell passed"
+        return
+    for mode in sorted({*requirement.modes} - {result.mode for result in passed}):
+        yield f"no cell passed in the mode '{mode}'"
+    for suite in sorted({*requirement.suites} - {result.suite for result in passed}):
+        yield f"no cell passed in the suite '{suite}'"

@@ -1,0 +1,126 @@
+"""What `qualification.json` holds. Fields may be added with a default; none is ever renamed or removed."""
+
+from typing import Literal
+
+from lanes.report.model import HostRecord, Record, ToolRecord
+
+FORMAT = 1
+
+
+class Cases(Record, frozen=True):
+    """The required cells of one suite, on each target of a requirement."""
+
+    suite: str
+    by_mode: dict[str, tuple[str, ...]]
+    lists_tests: bool = False  # each case stands for the tests that it lists when it runs
+    own_build: bool = False  # its lane or suite replaces the command or the packs of [compiler]
+    unvouched: str = ""  # why the digests may not cover all that it depends on
+
+
+class Place(Record, frozen=True):
+    """A required target, and by suite the tools that the project has for it. An empty digest is any."""
+
+    triple: str
+    os: str
+    arch: str
+    libc: str = ""
+    runnable: bool = True
+    tools: dict[str, tuple[ToolRecord, ...]] = {}
+
+
+class Requirement(Record, frozen=True):
+    """One `[[release.require]]`, spelt out. `modes` and `suites` are those that it names."""
+
+    lane: str
+    places: tuple[Place, ...]
+    cases: tuple[Cases, ...]
+    modes: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+    libraries: bool = False
+    lacks_canary: bool = False  # it is sanitized, and nothing proves that its builds are instrumented
+
+
+class Sources(Record, frozen=True):
+    """The digests that a run of `lane` must have had, if its flags named these `modes` and `suites`."""
+
+    lane: str
+    corpus: str
+    settings: str
+    covers: tuple[str, ...]  # the suites that such a run has
+    modes: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+
+
+class Artifact(Record, frozen=True):
+    name: str
+    sha256: str
+
+
+class Policy(Record, frozen=True):
+    max_skipped: int | None
+    max_xfail: int | None
+    allow_emulated: bool
+    allow_stand_in: bool
+
+
+class Requirements(Record, frozen=True):
+    """All that a yes takes. It comes from the project, and never from a report."""
+
+    crosslane: str
+    compiler: ToolRecord | None
+    policy: Policy
+    needs: tuple[Requirement, ...]
+    sources: tuple[Sources, ...]
+    artifacts: tuple[Artifact, ...] = ()
+    obstacles: tuple[str, ...] = ()  # what kept the lanes from running, or a tool from being identified
+    fresh_builds: bool = False  # no build may come from the cache; the first records allowed that
+
+
+class Ran(Record, frozen=True):
+    """Where a lane ran for a target, and with what."""
+
+    lane: str
+    target: str
+    host: HostRecord | None
+    tools: tuple[ToolRecord, ...]
+
+
+class Waiver(Record, frozen=True):
+    """A required cell that was skipped or is expected to fail."""
+
+    lane: str
+    target: str
+    suite: str
+    case: str
+    mode: str
+    verdict: str
+    reason: str
+
+
+ChangeKind = Literal["regressed", "new failure", "disappeared", "changed", "fixed", "new"]
+
+
+class CellChange(Record, frozen=True):
+    """A cell in two runs. An empty verdict means that the run did not have it."""
+
+    kind: ChangeKind
+    lane: str
+    target: str
+    suite: str
+    case: str
+    mode: str
+    before: str
+    after: str
+
+
+class Qualification(Record, frozen=True):
+    format: int
+    made: str
+    qualified: bool
+    reasons: tuple[str, ...]
+    demand: Requirements
+    ran: tuple[Ran, ...]
+    waivers: tuple[Waiver, ...]
+    reports: tuple[str, ...]  # those that were judged, by their paths in the folder
+    files: dict[str, str] = {}  # the SHA-256 of each file, by its path in the folder
+    changes: tuple[CellChange, ...] | None = None  # since the baseline, if there was one

@@ -1,0 +1,59 @@
+"""The table `[release]`: what a project demands of a release, and what it tolerates."""
+
+from typing import Annotated
+
+import msgspec
+
+from lanes.config.lanes import find_lane
+from lanes.config.options import Options
+from lanes.config.project import Project
+from lanes.core.documents import Table, convert
+from lanes.core.errors import UsageError, suggest
+from lanes.plan import served_targets
+
+Cap = Annotated[int, msgspec.Meta(ge=0)]
+# An empty list could be meant as "none", so it does not pass for "all".
+Names = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+
+
+class RequireTable(Table, frozen=True):
+    lane: str
+    targets: Names | None = None
+    modes: Names | None = None
+    suites: Names | None = None
+
+
+class Release(Table, frozen=True):
+    require: tuple[RequireTable, ...] = ()
+    max_skipped: Cap | None = None
+    max_xfail: Cap | None = None
+    allow_emulated: bool = True
+    allow_stand_in: bool = True
+
+
+def load_release(project: Project) -> Release:
+    release = convert(project.settings.release, Release, project.file, "release")
+    if not release.require:
+        raise UsageError(
+            f"{project.file} requires nothing of a release, so nothing can qualify.",
+            'Add a table [[release.require]] for each lane, such as lane = "plain".',
+        )
+    return release
+
+
+def options_for(requirement: RequireTable, project: Project, where: str) -> Options:
+    """The run that meets it. It names its targets, so that no variable or SSH box can choose fewer."""
+    lane = find_lane(requirement.lane, where)
+    served = served_targets(project, lane)
+    usual = [target.triple for target in served if target.by_default or len(served) == 1]
+    targets = requirement.targets or project.lane(lane.name).targets or usual
+    if not targets:
+        raise UsageError(f"{where} has no target.", suggest("", (target.triple for target in served)))
+    return Options(
+        lane.name,
+        targets=tuple(dict.fromkeys(targets)),
+        modes=requirement.modes or (),
+        suites=requirement.suites or (),
+        execute=lane.libraries,
+        live=True,
+    )

@@ -1,0 +1,171 @@
+"""Works out from the project as it is now which cells a release needs, from which sources and tools."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import product
+from pathlib import Path
+
+import msgspec
+
+from lanes import __version__
+from lanes.config.lanes import Lane
+from lanes.config.options import Options
+from lanes.config.project import ROLES, Project
+from lanes.config.schema import Tool, listed
+from lanes.discover.case import Suite
+from lanes.core.declared_files import declared_paths
+from lanes.core.errors import CrosslaneError, UsageError
+from lanes.core.files import describe
+from lanes.plan import Plan, check_packs, make_plan
+from lanes.core.terminal_text import printable
+from lanes.commands.release.model import Artifact, Cases, Requirements, Requirement, Place, Policy, Sources
+from lanes.commands.release.policy import load_release, options_for
+from lanes.run.local_tools import Tools
+from lanes.report.model import Run, ToolRecord
+from lanes.core.targets import Target
+
+
+def required_plans(project: Project) -> list[Plan]:
+    """One for each `[[release.require]]`."""
+    plans = []
+    owners: dict[tuple[str, ...], int] = {}
+    for number, requirement in enumerate(load_release(project).require, 1):
+        where = project.where(f"release.require[{number}]")
+        options = options_for(requirement, project, where)
+        try:
+            plan = make_plan(project, options)
+            check_packs(plan)
+        except UsageError as error:
+            raise UsageError(f"{where}: {error.problem}", error.remedy) from None
+        parts = {(job.case.suite.name, mode) for job in plan.selected for mode in job.modes}
+        idle = {*options.suites} - {suite for suite, _ in parts} | {*options.modes} - {m for _, m in parts}
+        if idle:
+            raise UsageError(f"{where} names '{min(idle)}', but has no case in it.", "Add one, or drop it.")
+        for triple, (suite, mode) in product(options.targets, sorted(parts)):
+            if (first := owners.setdefault((options.lane, triple, suite, mode), number)) != number:
+                raise UsageError(
+                    f"{where} and require[{first}] both cover '{suite}' in the mode '{mode}' on {triple}.",
+                    "A cell has one result: narrow one of them.",
+                )
+        plans.append(plan)
+    return plans
+
+
+def describe_artifacts(paths: Iterable[Path]) -> tuple[Artifact, ...]:
+    try:
+        return tuple(Artifact(printable(path.name), describe(path, "").digest) for path in paths)
+    except OSError as error:
+        raise UsageError(f"{error.filename}: {error.strerror}.", "Name the release archive.") from None
+
+
+def find_requirements(plans: Sequence[Plan], runs: Iterable[Run], artifacts: Sequence[Path] = ()) -> Requirements:
+    """`runs` only say which other selections to work out the digests of."""
+    project = plans[0].project
+    release = load_release(project)
+    with closing(_Survey(project)) as survey:
+        compiler = survey.compiler()
+        needs = tuple(survey.requirement(plan) for plan in plans)
+    return Requirements(
+        crosslane=__version__,
+        compiler=compiler,
+        policy=Policy(release.max_skipped, release.max_xfail, release.allow_emulated, release.allow_stand_in),
+        needs=needs,
+        sources=tuple(_sources(plans, runs)),
+        artifacts=describe_artifacts(artifacts),
+        obstacles=tuple(survey.obstacles),
+        fresh_builds=True,
+    )
+
+
+def selection_of(run: Options | Sources) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    return run.lane, tuple(sorted(set(run.modes))), tuple(sorted(set(run.suites)))
+
+
+def _sources(plans: Sequence[Plan], runs: Iterable[Run]) -> Iterator[Sources]:
+    known = {selection_of(plan.options): plan for plan in plans}
+    by_lane = {plan.lane.name: plan for plan in plans}
+    for selection in sorted({selection_of(run.options) for run in runs} - known.keys()):
+        lane, modes, suites = selection
+        if plan := by_lane.get(lane):
+            with suppress(UsageError):  # it names what the project no longer has, so it matches nothing
+                options = msgspec.structs.replace(plan.options, modes=modes, suites=suites)
+                known[selection] = make_plan(plan.project, options)
+    for (lane, modes, suites), plan in known.items():
+        covers = tuple(suite.name for suite in plan.suites)
+        yield Sources(lane, plan.corpus_digest(), plan.settings_digest(), covers, modes, suites)
+
+
+class _Survey:
+    """A tool that cannot be identified here is an obstacle to a yes, and the other lanes still run."""
+
+    def __init__(self, project: Project) -> None:
+        self._tools = Tools(project)
+        self.obstacles: dict[str, None] = {}
+
+    def compiler(self) -> ToolRecord | None:
+        try:
+            return self._tools.project_compiler()
+        except CrosslaneError as error:
+            self.obstacles[error.problem] = None
+            return None
+
+    def requirement(self, plan: Plan) -> Requirement:
+        ids: dict[Suite, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for job in plan.selected:
+            for mode in job.modes:
+                ids[job.case.suite][mode].append(job.case.id)
+        return Requirement(
+            lane=plan.lane.name,
+            places=tuple(self._place(plan, target) for target in plan.targets),
+            cases=tuple(_cases(plan, suite, by_mode) for suite, by_mode in ids.items()),
+            modes=plan.options.modes,
+            suites=plan.options.suites,
+            libraries=plan.lane.libraries,
+            lacks_canary=plan.lane.sanitized and not plan.project.lane(plan.lane.name).canary,
+        )
+
+    def _place(self, plan: Plan, target: Target) -> Place:
+        tools = {suite.name: tuple(self._expected(suite, plan.lane, target)) for suite in plan.suites}
+        runnable = not (plan.lane.libraries and target.os == "macos")
+        return Place(target.triple, target.os, target.arch, target.libc, runnable, tools)
+
+    def _expected(self, suite: Suite, lane: Lane, target: Target) -> Iterator[ToolRecord]:
+        for role in ROLES:
+            if not (tool := suite.tool(role, lane.name)):
+                continue
+            try:
+                record = self._tools.identify(suite.name if lane.libraries else role, tool, target)
+            except CrosslaneError as error:
+                self.obstacles[error.problem] = None
+                continue
+            # What runs on the target cannot be seen from here, and only a pin ties down an oracle's version.
+            if role == "oracle":
+                record = msgspec.structs.replace(record, executable="", version="", digest="")
+            yield msgspec.structs.replace(record, digest="") if tool.run else record
+
+    def close(self) -> None:
+        self._tools.close()
+
+
+def _cases(plan: Plan, suite: Suite, by_mode: dict[str, list[str]]) -> Cases:
+    project = plan.project
+    tool, base = suite.tool("compiler", plan.lane.name) or Tool(), project.tool("compiler") or Tool()
+    replaced = (tool.build, tool.run, tool.packs) != (base.build, base.run, base.packs)
+    return Cases(
+        suite=suite.name,
+        by_mode={mode: tuple(names) for mode, names in by_mode.items()},
+        lists_tests=suite.lists_tests,
+        own_build=replaced and not plan.lane.libraries,
+        unvouched=_unvouched(suite, tool),
+    )
+
+
+def _unvouched(suite: Suite, compiler: Tool) -> str:
+    """The rule of the caches: only the project can say that its lists of files are complete."""
+    if not (compiler.packs or compiler.inputs or (compiler.build and compiler.inputs is not None)):
+        return "its compiler has no `inputs` or pack"
+    for pattern in listed(compiler.inputs):
+        if not declared_paths(suite.project.root, [pattern]):
+            return f"'{pattern}' under its compiler's `inputs` matches no file"
+    return "it has no `uses`" if suite.settings.uses is None else ""

@@ -1,0 +1,187 @@
+"""Runs all of a snapshot, or what the flags select of it, to count outcomes rather than to judge them."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from lanes.config.options import Options
+from lanes.config.project import Project
+from lanes.config.schema import Tool
+from lanes.discover.case import Case
+from lanes.discover.staging import staging_folder
+from lanes.core.disk import locked_folder
+from lanes.core.documents import first_format
+from lanes.core.errors import HarnessError, Status, UsageError, suggest
+from lanes.core.files import digest_of
+from lanes.core.verdicts import status_of
+from lanes.run.lock import lane_lock
+from lanes.pipeline import Pipeline
+from lanes.plan import Job, Plan, make_plan
+from lanes.core.terminal_text import say
+from lanes.report.events import Event, Note, Tick
+from lanes.report.folder import default_folder, new_run_id
+from lanes.report.model import Report, Result, TargetRecord
+from lanes.report.ownership import check_replaceable, not_ours, write_own, writing_to
+from lanes.run.context import CaseContext
+from lanes.run.executor import Built
+from lanes.run.open_target import OpenTarget
+from lanes.commands.survey import journal as journals
+from lanes.commands.survey import summary as summaries
+from lanes.commands.survey.journal import Cell, EngineRecord, Header, Journal
+from lanes.kinds.test262.suite import Test262
+
+_PROGRESS_SECONDS = 10
+_AFRESH = "Name another folder with --out, to start afresh."
+_DIFFERENCES = {"settings": "the suite, its compiler's table or its harness"}
+
+
+def find_suite(project: Project, name: str) -> str:
+    names = [one for one, table in project.settings.suites.items() if table.get("kind") == "test262"]
+    if not names:
+        raise UsageError(f"{project.file} has no Test262 suite.", 'Add one, with kind = "test262".')
+    if name not in names and (name or len(names) > 1):
+        raise UsageError(f"Name a Test262 suite of {project.file} with --suite.", suggest(name, names))
+    return name or names[0]
+
+
+def run_survey(project: Project, options: Options, out: Path | None) -> Status:
+    name = find_suite(project, next(iter(options.suites), ""))
+    table = {key: value for key, value in project.settings.suites[name].items() if key != "profile"}
+    project = replace(
+        project, settings=replace(project.settings, suites=project.settings.suites | {name: table})
+    )
+    plan = make_plan(project, replace(options, suites=(name,)))
+    (suite,) = plan.suites
+    assert isinstance(suite, Test262)
+    suite.owner = os.urandom(4).hex()
+    out = out or default_folder(project.root, new_run_id("survey"))
+    with _sole_writer(out), lane_lock(plan, say):
+        journal = _open_journal(out, _header(plan, suite, table))
+        survey = _Survey(plan, journal)
+        say(f"Surveying {survey.left()} cells, with {len(journal.cells)} done before, into {out}")
+        reports = survey.run(out)
+        summary = summaries.summarize(journal, survey.left())
+        write_own(out / summaries.FILE_NAME, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+    say("\n".join(summaries.summary_lines(summary)))
+    if not summary.left and all(report.status <= Status.FAILED for report in reports):
+        return Status.FINE
+    resume = f"{summary.left} cells are left. The same command with --out {out} goes on from here."
+    if any(report.status == Status.INTERRUPTED for report in reports):
+        say(resume)
+        return Status.INTERRUPTED
+    problems = [problem for report in reports for problem in report.runs[0].problems]
+    problems += [
+        f"{one.case}: {one.reason}" for report in reports for one in report.results if one.verdict == "error"
+    ]
+    raise HarnessError(f"The survey is incomplete. {next(iter(problems), '')}", resume)
+
+
+@contextmanager
+def _sole_writer(out: Path) -> Iterator[None]:
+    def refuse() -> None:
+        raise UsageError(f"Another survey is writing to {out}.", "Wait for it to end.")
+
+    with writing_to(out):
+        out.mkdir(parents=True, exist_ok=True)
+    with locked_folder(out, refuse):
+        check_replaceable(out / summaries.FILE_NAME)
+        if (out / journals.FILE_NAME).is_symlink():
+            raise not_ours(out / journals.FILE_NAME)
+        yield
+
+
+def _header(plan: Plan, suite: Test262, table: dict[str, object]) -> Header:
+    lane = plan.lane.name
+    compiler = suite.tool("compiler", lane) or Tool()
+    return Header(
+        journals.VERSION,
+        suite.name,
+        suite.checkout.commit,
+        lane,
+        tuple(sorted(target.triple for target in plan.targets)),
+        tuple(sorted(plan.selected[0].modes)),
+        digest_of([table, first_format(compiler, 12), first_format(plan.project.lane(lane), 13), suite.uses_digest]),
+        tuple(suite.settings.harness),
+    )
+
+
+def _open_journal(out: Path, header: Header) -> Journal:
+    if not (path := out / journals.FILE_NAME).exists():
+        return Journal(path, header)
+    journal = Journal.read(out)
+    for field in Header.__struct_fields__:
+        if getattr(journal.header, field) != getattr(header, field):
+            what = _DIFFERENCES.get(field, f"the {field}")
+            raise UsageError(f"Since the survey in {out} began, there is a change in {what}.", _AFRESH)
+    return journal
+
+
+class _Tidy(CaseContext):
+    """Removes each staged test after its run, since those of a whole snapshot would take gigabytes."""
+
+    @classmethod
+    @contextmanager
+    def of(cls, open_target: OpenTarget, case: Case, built: Built | None = None) -> Iterator[Self]:
+        with super().of(open_target, case, built) as context:
+            yield context
+        own = Path(context.case.source.origin).relative_to(staging_folder()).parts[0]
+        shutil.rmtree(staging_folder() / own, ignore_errors=True)
+
+
+class _Survey:
+    def __init__(self, plan: Plan, journal: Journal) -> None:
+        self._plan = plan
+        self._journal = journal
+        self._tests = {job.case.id: job.case.detail for job in plan.selected}
+        self._shown = time.monotonic()
+
+    def _waiting(self, triple: str) -> Iterator[Job]:
+        done = self._journal.cells
+        for job in self._plan.selected:
+            if modes := tuple(mode for mode in job.modes if (job.case.detail.name, triple, mode) not in done):
+                yield Job(job.case, modes)
+
+    def left(self) -> int:
+        return sum(len(job.modes) for target in self._plan.targets for job in self._waiting(target.triple))
+
+    def run(self, out: Path) -> list[Report]:
+        """Each sitting on each target keeps a report of its own, with the evidence."""
+        reports = []
+        for target in self._plan.targets:
+            # With nothing left, one case still runs: an old survey must not speak for a new compiler.
+            jobs = tuple(self._waiting(target.triple)) or self._plan.selected[:1]
+            plan = replace(self._plan, targets=(target,), selected=jobs)
+            folder = out / new_run_id(target.triple)
+            reports.append(Pipeline(plan, folder, [self._listen], examiner=_Tidy, expect=False).run())
+            if reports[-1].status == Status.INTERRUPTED:
+                break
+        return reports
+
+    def _listen(self, event: Event) -> None:
+        journal = self._journal
+        match event:
+            case Result() if status_of(event.verdict) != Status.BROKEN:
+                test = self._tests[event.case]
+                code = event.symptom if event.verdict == "refused" else ""
+                features = test.matter.features
+                journal.add(
+                    Cell(test.name, event.target, event.mode, event.verdict, features, code, event.reason)
+                )
+            case TargetRecord():
+                digest = digest_of([tool.digest for tool in event.tools])
+                if journal.engines.get(event.triple, digest) != digest:
+                    raise UsageError(f"The compiler has changed since {journal.path} began.", _AFRESH)
+                journal.add(EngineRecord(event.triple, digest))
+                say(f"{event.triple}: {event.host}")
+            case Note(text):
+                say(text)
+            case Tick() if time.monotonic() - self._shown >= _PROGRESS_SECONDS:
+                self._shown = time.monotonic()
+                say(f"{len(journal.cells)} cells done")

@@ -1,0 +1,152 @@
+"""Finds a run's failure again in today's project."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from lanes.config.lanes import find_lane
+from lanes.config.options import Options
+from lanes.config.project import FILE_NAME, Project, find_project, load_project
+from lanes.discover.case import Case
+from lanes.core.errors import Status, UsageError, suggest
+from lanes.core.verdicts import status_of
+from lanes.plan import Plan, make_plan
+from lanes.report.folder import read_report
+from lanes.report.model import Report, Result, Run
+from lanes.report.text import title
+from lanes.run.context import CaseContext
+from lanes.run.executor import Outcome
+from lanes.run.open_target import OpenTarget
+
+# These are slow to see again, come by chance, or say nothing of the compiler.
+_AWKWARD = ("timeout", "flaky", "oracle-unstable", "oracle-failed")
+
+
+class Subject(msgspec.Struct, frozen=True):
+    """A case, with the options that run it. It is small enough to hand to another process."""
+
+    project: str
+    options: Options
+    case: str
+
+    def plan(self, *, votes: bool = False) -> Plan:
+        """No cache is read or written: what it looks at has to happen again."""
+        if find_lane(self.options.lane).libraries:
+            raise UsageError("This task is for programs, not libraries.", "Run the lane again with --filter.")
+        project = load_project(self.project)
+        if not votes:
+            project = msgspec.structs.replace(
+                project, settings=msgspec.structs.replace(project.settings, engines={})
+            )
+        exact = rf"\A{re.escape(self.case)}\Z"
+        try:
+            return make_plan(project, msgspec.structs.replace(self.options, filter=exact, no_cache=True))
+        except UsageError as error:
+            if exact not in error.problem:
+                raise
+            raise self._missing(project) from None
+
+    def find(self, open_target: OpenTarget) -> Case:
+        """A test that a program lists is found by running that program."""
+        for job in open_target.plan.selected:
+            cases = [job.case]
+            if job.case.suite.lists_tests and self.case.startswith(f"{job.case.id}#"):
+                with CaseContext.of(open_target, job.case) as context:
+                    trial = context.outcome(job.modes[0]).trial
+                cases += job.case.suite.tests(job.case, trial.binary) if trial and trial.binary else ()
+            for case in cases:
+                if case.id == self.case:
+                    return case
+        raise self._missing(open_target.project)
+
+    def _missing(self, project: Project) -> UsageError:
+        return UsageError(
+            f"{project.root} has no case '{self.case}' for the {self.options.lane} lane.",
+            "A case's id is its path from the project folder. The task `cases` lists them.",
+        )
+
+
+class Failure(msgspec.Struct, frozen=True):
+    """One failed cell of a stored run."""
+
+    subject: Subject
+    result: Result
+
+    @property
+    def verdict(self) -> str:
+        return _verdict(self.result)
+
+    def confirm(self, outcome: Outcome) -> None:
+        """Refuses to go on with anything but the stored failure."""
+        finding = outcome.finding
+        if finding and kind_of(finding.verdict) == kind_of(self.verdict):
+            if self.result.symptom in ("", finding.symptom):
+                return
+        elif finding and {finding.verdict, self.verdict} == {"flaky", "diverged"}:
+            return  # two runs of a flaky binary can agree
+        now = f"it is {finding.verdict}: {finding.reason}" if finding else "it passes"
+        raise UsageError(
+            f"The failure of {title(self.result)} no longer reproduces. "
+            f"It was {self.verdict}: {self.result.reason}. Now {now}.",
+            "The case, the compiler or the host has changed, or it comes by chance. Run the lane again.",
+        )
+
+
+def kind_of(verdict: str) -> str:
+    """A vote says whose fault a divergence is, and does not make it another."""
+    return "diverged" if verdict == "oracle-suspect" else verdict
+
+
+def _verdict(result: Result) -> str:
+    return result.actual if result.verdict == "xfail" else result.verdict
+
+
+def stored_failure(folder: str, case: str, project: str = "", target: str = "", mode: str = "") -> Failure:
+    report = read_report(folder)
+    result = _choose(report, case, target, mode)
+    run = _run_of(report, result)
+    if not project and run and os.path.isfile(Path(run.project, FILE_NAME)):
+        project = run.project
+    then = run.options if run else Options(result.lane)
+    options = msgspec.structs.replace(
+        Options(result.lane, (result.target,), (result.mode,), suites=(result.suite,)),
+        **{name: getattr(then, name) for name in ("host", "repeat", "recorded", "seed", "count")},
+    )
+    return Failure(Subject(str(find_project(project)), options, result.case), result)
+
+
+def _run_of(report: Report, result: Result) -> Run | None:
+    runs = [run for run in report.runs if run.options.lane == result.lane]
+    runs.sort(key=lambda run: all(target.triple != result.target for target in run.targets))
+    return next(iter(runs), None)
+
+
+def _choose(report: Report, case: str, target: str, mode: str) -> Result:
+    """Of several failed cells, the one that is plainest and quickest to see again."""
+    cells = [result for result in report.results if result.case in (case, case.removeprefix("./"))]
+    if not cells:
+        failed = list(dict.fromkeys(result.case for result in report.results if _failed(result)))
+        remedy = suggest(case, failed[:30]) if failed else "None of its cases failed."
+        raise UsageError(f"The run has no case '{case}'.", remedy)
+    for field, wanted in (("target", target), ("mode", mode)):
+        known = {getattr(cell, field) for cell in cells}
+        if wanted and wanted not in known:
+            raise UsageError(f"The run has no {field} '{wanted}' for {case}.", suggest(wanted, known))
+        cells = [cell for cell in cells if wanted in ("", getattr(cell, field))]
+    if not any(map(_failed, cells)):
+        verdicts = ", ".join(sorted({cell.verdict for cell in cells}))
+        raise UsageError(f"{case} did not fail in that run: it is {verdicts}.", "Name a case that failed.")
+    hosts = {target.triple: target.host for run in report.runs for target in run.targets}
+
+    def effort(cell: Result) -> tuple[bool, ...]:
+        host = hosts.get(cell.target)
+        remote = (bool(host.emulation), host.kind != "local") if host else ()
+        return _verdict(cell) in _AWKWARD, cell.verdict == "xfail", *remote
+
+    return min(filter(_failed, cells), key=effort)
+
+
+def _failed(result: Result) -> bool:
+    return result.verdict != "xpass" and status_of(_verdict(result)) == Status.FAILED

@@ -1,0 +1,157 @@
+"""Shrinks a stored failure on the host where it happened."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from lanes.discover.case import Case
+from lanes.core.errors import Status, UsageError
+from lanes.core.files import write_atomically
+from lanes.core.interrupts import interrupted_once
+from lanes.plan import Plan
+from lanes.core.terminal_text import say
+from lanes.report.text import diff_lines, title
+from lanes.run.context import CaseContext
+from lanes.run.executor import Outcome
+from lanes.run.open_target import OpenTarget
+from lanes.commands.triage.check import Check
+from lanes.commands.triage.failure import Failure, kind_of
+from lanes.judge.fingerprint import Manner, manner_of
+from lanes.commands.triage.passes import line_count
+from lanes.commands.triage.script import Wanted, write_script
+from lanes.commands.triage.search import Search
+
+MAX_BYTES = 16 << 20
+# A candidate may take this many times as long as the original did, and at least this many seconds.
+_SLOWER, _LEAST_SECONDS = 10, 1.0
+_PROGRESS_SECONDS = 2
+
+
+def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None, jobs: int = 0) -> Status:
+    """What `inv reduce` does. From the first candidate on, `output` holds the best so far."""
+    if failure.verdict in ("oracle-failed", "oracle-unstable"):
+        raise UsageError(
+            f"{title(failure.result)} is {failure.verdict}, so the oracle can vouch for no smaller program.",
+            "Mend the case or the oracle. The task `repro` shows what happens.",
+        )
+    options = msgspec.structs.replace(failure.subject.options, jobs=jobs, recorded=False, live=True)
+    subject = msgspec.structs.replace(failure.subject, options=options)
+    plan, began = subject.plan(), time.monotonic()
+    with interrupted_once(), ExitStack() as opened:
+        # Left last, since it is closing the session that wakes the threads.
+        pool = opened.enter_context(ThreadPoolExecutor(plan.options.jobs))
+        open_target = opened.enter_context(closing(OpenTarget(plan, plan.targets[0], say)))
+        opened.callback(pool.shutdown, wait=False, cancel_futures=True)
+        check = Check(open_target, subject.find(open_target))
+        _check_paths(plan, check.case, output, script)
+        manner = _establish(open_target, check, failure)
+        say(f"Reducing {title(failure.result)}, {_size(check.original)}: {failure.verdict}.")
+        keep = _Keeper(output)
+        keep(check.original)
+        judge = partial(check.manner, kind=manner.kind)
+        search = Search(check.original, manner, check.admits, judge, keep, pool, plan.options.jobs)
+        try:
+            search.run()
+        except BaseException:
+            say(f"Stopped early. {output} has the best so far: {_size(output.read_bytes())}.")
+            raise
+        finally:
+            if script:
+                wanted = Wanted(subject, search.manner, check.deadline)
+                write_script(script, wanted, output.name)
+        check.deadline = None
+        status = _show(check.examine(search.best)[0], search)
+    seconds = time.monotonic() - began
+    say(f"Wrote {output}: {_size(search.best)}, after {search.tries} candidates in {seconds:.0f} s.")
+    return status
+
+
+def _size(text: bytes) -> str:
+    return f"{line_count(text)} line{'s' * (line_count(text) != 1)}"
+
+
+class _Keeper:
+    def __init__(self, output: Path) -> None:
+        self._output = output
+        self._said = time.monotonic()
+
+    def __call__(self, text: bytes) -> None:
+        try:
+            self._output.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self._output, text)
+        except OSError as error:
+            raise UsageError(f"Cannot write {self._output}: {error.strerror}.", "Name another.") from None
+        if time.monotonic() - self._said >= _PROGRESS_SECONDS:
+            self._said = time.monotonic()
+            say(f"  {_size(text)}")
+
+
+def _check_paths(plan: Plan, case: Case, output: Path, script: Path | None) -> None:
+    if case.source.size > MAX_BYTES:
+        raise UsageError(f"{case.id} is larger than the limit of {MAX_BYTES >> 20} MB.", "Trim it first.")
+    files = (case.source, *case.files, *case.suite.uses)
+    originals = [str(plan.project.file), *(file.origin for file in files)]
+    if script and script.resolve() == output.resolve():
+        raise UsageError("--script and --output name the same file.", "Name two.")
+    for path in filter(None, (output, script)):
+        if path.exists() and not path.is_file():
+            raise UsageError(f"{path} is not a file.", "Name the file to write.")
+        if path.exists() and any(os.path.samefile(path, original) for original in originals):
+            raise UsageError(
+                f"{path} is one of the case's own files, which stay as they are.", "Name a new one."
+            )
+
+
+def _establish(open_target: OpenTarget, check: Check, failure: Failure) -> Manner:
+    """Sees the failure again, in place and then in a copy, and sets the deadline for candidates."""
+    case, sides = check.case, open_target.sides[check.case.suite]
+    if sides.recorded:
+        raise UsageError(
+            f"{case.id} is judged against a recording, which says nothing of a smaller program.",
+            "Reduce it on a target where the oracle runs.",
+        )
+    with CaseContext.of(open_target, case) as context:
+        failure.confirm(first := context.outcome(failure.result.mode))
+        trial = first.trial
+        runs = [trial.oracle, trial.binary] if trial else []
+        if sides.oracle and not trial:
+            oracle = context.build(sides.oracle, failure.result.mode)
+            runs = [] if oracle.program.failure else [context.run_alone(oracle)]
+    if not sides.oracle and kind_of(failure.verdict) == "diverged" and not check.has_validity_check:
+        raise UsageError(
+            f"The suite '{case.suite.name}' has no oracle, so nothing would tell a bug from a broken test.",
+            "Give lanes.toml a check of your own: `valid` under [reduce].",
+        )
+    outcome, complaint = check.examine(check.original)
+    manner, wanted = manner_of(outcome), manner_of(first)
+    if not (manner and wanted and manner.kind == wanted.kind):
+        now = f"is {outcome.finding.verdict}: {outcome.finding.reason}" if outcome.finding else "passes"
+        raise UsageError(
+            f"An exact copy of {case.id} does not count as the same failure: it {now}.",
+            "The oracle has to run the case properly, and the suite's `uses` has to list what it reads.",
+        )
+    if complaint:
+        raise complaint
+    if times := [seen.seconds for seen in runs if seen and seen.ending.kind != "timeout"]:
+        own = case.directives.timeout or case.suite.settings.timeout
+        check.deadline = min(own, max(_LEAST_SECONDS, _SLOWER * max(times)))
+    return manner
+
+
+def _show(outcome: Outcome, search: Search) -> Status:
+    """`outcome` is that of the result, run once more with the case's own deadline."""
+    finding, manner = outcome.finding, manner_of(outcome)
+    if not (finding and manner and manner.kind == search.manner.kind):
+        say("Run once more, the result did not fail in that way: the failure depends on chance or on timing.")
+        return Status.FAILED
+    say(f"{finding.verdict}: {finding.reason}")
+    for line in diff_lines(finding.difference) if finding.difference else ():
+        say(f"  {line}")
+    if search.drifted:
+        say("The wrong values are no longer those of the original.")
+    return Status.FINE

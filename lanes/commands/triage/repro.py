@@ -1,0 +1,142 @@
+"""Sees a stored failure again, and writes all that a bug report needs into one folder."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from lanes.run.scheduler import blank_result
+from lanes.core.errors import UsageError
+from lanes.core.files import climb
+from lanes.core.interrupts import interrupted_once
+from lanes.core.terminal_text import printable, say
+from lanes.report.folder import RunFolder, new_run_id
+from lanes.report.model import Report, Result, Run
+from lanes.report.ownership import written_by_a_run
+from lanes.run.results import with_outcome
+from lanes.report.text import explanation, program_name, rerun_command, title
+from lanes.run.context import CaseContext
+from lanes.run.executor import Outcome
+from lanes.run.open_target import OpenTarget
+from lanes.commands.triage.failure import Failure
+from lanes.commands.triage.shell import command_of, open_shell, programs_of
+from lanes.discover.neighbours import with_neighbours
+
+SUMMARY = "repro.txt"
+_ENTRIES = ("sources", "binary", "oracle", "outputs")
+
+
+def default_folder(run: str, failure: Failure) -> Path:
+    result = failure.result
+    name = re.sub(r"[^\w.-]+", "_", f"{result.case[-100:]}-{result.target}-{result.mode}").lstrip(".")
+    return (Path(run).parent if Path(run).is_file() else Path(run)) / "repro" / name
+
+
+def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
+    """What `inv repro` does."""
+    _check_out(out)
+    plan, mode = failure.subject.plan(votes=True), failure.result.mode
+    with interrupted_once(), closing(OpenTarget(plan, plan.targets[0], say)) as open_target:
+        case = failure.subject.find(open_target)
+        with CaseContext.of(open_target, case) as context:
+            failure.confirm(outcome := context.outcome(mode))
+            _check_out(out)
+            for entry in _ENTRIES:
+                shutil.rmtree(out / entry, ignore_errors=True)
+            folder = RunFolder(out)
+            result = with_outcome(blank_result(plan, open_target.target.triple, case, mode), outcome, folder)
+            run = msgspec.structs.replace(
+                plan.as_run(new_run_id(plan.lane.name)), cells=1, targets=(open_target.record,)
+            )
+            summary = "\n".join(_summary(run, result, context, outcome, failure))
+            (out / SUMMARY).write_text(f"{printable(summary)}\n", encoding="utf-8")
+            _write_sources(out / "sources", context)
+            _write_sides(out, context, outcome, mode)
+            folder.write(Report(runs=[run], results=[result]))
+            say("\n  ".join((f"{result.verdict}: {title(result)}", *explanation(result))))
+            say(f"Wrote {out}: start with {SUMMARY}.")
+            if shell:
+                open_shell(context, mode)
+
+
+def _check_out(out: Path) -> None:
+    """An older reproduction is replaced only as it was written. Its page was the last of its files."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return
+    if not (written_by_a_run(out / SUMMARY) and written_by_a_run(page := out / "index.html")):
+        raise UsageError(f"{out} is in use for something else.", "Name a new folder with --out.")
+    written = page.stat().st_ctime_ns
+    for entry in (SUMMARY, "stdin", *_ENTRIES):
+        for path in (*(out / entry).rglob("*"), out / entry):
+            if os.path.lexists(path) and path.lstat().st_ctime_ns > written:
+                raise UsageError(
+                    f"{path} has changed since it was written, and would be lost.",
+                    f"Delete {out}, or name a new folder with --out.",
+                )
+
+
+def _write_sources(folder: Path, context: CaseContext) -> None:
+    case, project = with_neighbours(context.case), context.open_target.project
+    files = (case.source, *case.files, *context.sides.suite_files.files)
+    # Files from above the project's folder keep their place in relation to it.
+    root = folder.joinpath(
+        *project.root.parts[len(project.root.parts) - climb(file.path for file in files) :]
+    )
+    root.mkdir(parents=True)
+    shutil.copy(project.file, root)
+    for file in files:
+        (root / file.path).parent.mkdir(parents=True, exist_ok=True)
+        (root / file.path).unlink(missing_ok=True)
+        shutil.copy(file.origin, root / file.path)
+    (folder.parent / "stdin").write_bytes(case.directives.stdin)
+
+
+def _write_sides(out: Path, context: CaseContext, outcome: Outcome, mode: str) -> None:
+    for name, deployed in programs_of(context, mode).items():
+        program, folder = deployed.program, out / name
+        folder.mkdir()
+        if program.artifact:
+            shutil.copy(program.artifact.origin, folder / program.artifact.path)
+        if program.failure:
+            (folder / "build.log").write_text(program.failure.log, encoding="utf-8")
+        if seen := getattr(outcome.trial, name, None):
+            for stream in ("stdout", "stderr"):
+                with open(folder / stream, "wb") as file:
+                    file.writelines(getattr(seen.raw or seen, stream).chunks())
+
+
+def _summary(
+    run: Run, result: Result, context: CaseContext, outcome: Outcome, failure: Failure
+) -> Iterator[str]:
+    open_target, before = context.open_target, failure.result.signature
+    yield f"{result.verdict}: {title(result)}"
+    yield from (f"  {line}" for line in explanation(result))
+    yield f"\nsignature: {result.signature}" + f" (it was {before})" * (before not in ("", result.signature))
+    yield f"host: {open_target.record.host}"
+    yield f"Crosslane: {run.crosslane}, {result.lane} lane"
+    yield f"again: {rerun_command(run, result, program_name())}"
+    for name, deployed in programs_of(context, result.mode).items():
+        program = deployed.program
+        toolchain, record = program.toolchain, open_target.identities[program.toolchain].record
+        yield f"\nThe {name}"
+        yield f"  {toolchain.name} version: {record.version or 'not given'}"
+        yield from [f"  executable: SHA-256 {record.executable}"] * bool(record.executable)
+        yield from (f"  pack: {pack.name} {pack.version}" for pack in record.packs)
+        if program.command:
+            paths = {"output": f"{{build}}/{toolchain.output_name}", "tmp": "{build}/tmp"}
+            values = {**toolchain.build_values, "source": program.spec.sources, **paths}
+            variables = [f"{key}={value}" for key, value in toolchain.variables(values).items()]
+            yield f"  built in {open_target.project.root}, where {{build}} is an empty folder:"
+            yield f"    {shlex.join([*['env'] * bool(variables), *variables, *program.command])}"
+        if outcome.trial and (seen := getattr(outcome.trial, name)):
+            command = command_of(context, outcome.trial.directory, deployed)
+            yield f"  run in {command.directory}:"
+            yield f"    {shlex.join(command.argv)}{' <stdin' * bool(command.stdin)}"
+            yield "  with just these variables:"
+            yield from (f"    {key}={value}" for key, value in sorted(command.env.items()))
+            yield f"  ended with: {seen.ending}"

@@ -1,0 +1,188 @@
+"""Builds the compiler of one revision in a scratch clone, and tries today's case with it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from lanes.build.toolchain import Toolchain
+from lanes.build.machine import BuildMachine
+from lanes.config.project import Project
+from lanes.config.schema import Argv, Seconds, Strings, Tool
+from lanes.discover.case import project_paths
+from lanes.core.documents import Table, convert
+from lanes.core.errors import CrosslaneError, HarnessError, UsageError
+from lanes.core.interrupts import interrupted_once
+from lanes.core.observation import SUCCESS
+from lanes.plan import Plan
+from lanes.core.terminal_text import one_line, printable
+from lanes.run.context import CaseContext
+from lanes.run.executor import Outcome
+from lanes.run.open_target import OpenTarget
+from lanes.core.targets import native_target
+from lanes.tasks.guard import complain
+from lanes.build.project_command import ProjectCommand
+from lanes.commands.triage.failure import Subject
+from lanes.judge.fingerprint import Manner, manner_of
+from lanes.discover.neighbours import tool_paths
+
+# What `git bisect run` makes of an exit status.
+GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255
+
+
+class Settings(Table, frozen=True):
+    build: Argv = ()
+    repository: str = "."
+    keep: Strings = ()
+    packs: Argv = ()
+    timeout: Seconds = 3600
+
+
+class UnbuiltError(UsageError):
+    """A revision has no compiler that works."""
+
+
+def settings_of(project: Project) -> Settings:
+    return convert(project.settings.bisect, Settings, project.file, "bisect")
+
+
+def git_environment() -> dict[str, str]:
+    """Without the variables, as a hook or an alias has them, that would point git at the user's tree."""
+    own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+    return {name: value for name, value in os.environ.items() if name not in own}
+
+
+def git(folder: str | Path, *words: str) -> str:
+    done = subprocess.run(
+        ["git", "-C", str(folder), *words],
+        env=git_environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    if done.returncode:
+        raise HarnessError(
+            f"git {words[0]} failed in {folder}.", done.stderr.decode(errors="replace").strip()
+        )
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def progress(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+class Scratch(msgspec.Struct, frozen=True):
+    """`folder` mirrors `base`, which holds both the repository and the project, so relative paths hold."""
+
+    subject: Subject
+    repository: str
+    base: str
+    folder: str
+
+    def twin(self, path: str | Path) -> Path:
+        return Path(self.folder, os.path.relpath(path, self.base))
+
+    @property
+    def clone(self) -> Path:
+        return self.twin(self.repository)
+
+    def name(self, commit: str) -> str:
+        return one_line(git(self.clone, "log", "-1", "--no-show-signature", "--format=%h %s", commit))
+
+    def outcome(self, commit: str) -> Outcome:
+        git(self.clone, "checkout", "--force", "--detach", commit)
+        git(self.clone, "clean", "-ffdx")  # so that no other revision's compiler can answer
+        plan = self.subject.plan()
+        self._lend_files(plan)
+        then = msgspec.structs.replace(plan.project, root=self.twin(plan.project.root))
+        self._build(plan.project, then.root, commit)
+        with closing(_RevisionSession(plan, self, then)) as open_target:
+            case = self.subject.find(open_target)
+            with CaseContext.of(open_target, case) as context:
+                return context.outcome(plan.options.modes[0])
+
+    def _lend_files(self, plan: Plan) -> None:
+        """Builds run in the mirror, so it gets today's copy of what they read that is not the compiler."""
+        project, suite = plan.project, plan.suites[0]
+        compiler = tool_paths(project, suite.tool("compiler", plan.lane.name) or Tool())
+        revised = {path for path in compiler if Path(path).is_relative_to(self.repository)}
+        paths = {file.origin for file in suite.uses} | compiler
+        paths |= {*map(str, project.root.glob("runtime-packs/*.toml")), str(project.file)}
+        for path in paths - revised | {*project_paths(project, settings_of(project).keep, "bisect.keep")}:
+            twin = self.twin(path)
+            if twin.parent.resolve().is_relative_to(self.folder):  # a committed link may lead out of it
+                twin.parent.mkdir(parents=True, exist_ok=True)
+                twin.unlink(missing_ok=True)
+                shutil.copy(path, twin)
+
+    def _build(self, project: Project, root: Path, commit: str) -> None:
+        if (settings := settings_of(project)).build:
+            with closing(BuildMachine(native_target(project.targets), progress)) as build_machine:
+                words = self.moved(settings.build)
+                command = ProjectCommand(project, build_machine, "bisect.build", words, settings.packs, ())
+                if (seen := command.run(root, settings.timeout)).ending != SUCCESS:
+                    raise UnbuiltError(*command.failed(seen, commit[:12]).args)
+
+    def moved(self, words: Argv) -> Argv:
+        """With any absolute path into the repository leading into the clone."""
+        clone = str(self.clone).replace("{", "{{").replace("}", "}}")
+        return tuple(f"{word}/".replace(f"{self.repository}/", f"{clone}/")[:-1] for word in words)
+
+
+class _RevisionSession(OpenTarget):
+    """The case, the oracle and the settings are today's. Only the compiler is the revision's."""
+
+    def __init__(self, plan: Plan, scratch: Scratch, then: Project) -> None:
+        self._scratch, self._then = scratch, then
+        super().__init__(plan, plan.targets[0], progress)
+
+    def toolchain(self, name: str, tool: Tool) -> Toolchain:
+        if name != "compiler":
+            return super().toolchain(name, tool)
+        moved = {key: self._scratch.moved(getattr(tool, key)) for key in ("build", "run", "version")}
+        self.project = self._then
+        try:  # `inputs` serve only the caches, and may name what this revision lacks
+            return super().toolchain(name, msgspec.structs.replace(tool, inputs=None, **moved))
+        except CrosslaneError as error:
+            raise error if self.down else UnbuiltError(error.problem, error.remedy) from None
+        finally:
+            self.project = self.plan.project
+
+
+def _step(scratch: Scratch, wanted: Manner) -> int:
+    commit = git(scratch.clone, "rev-parse", "BISECT_HEAD")
+    try:
+        outcome = scratch.outcome(commit)
+    except UnbuiltError:
+        status, word = SKIP, "skipped, as it does not build"
+    else:
+        if outcome.finding is None:
+            status, word = GOOD, "good"
+        elif manner_of(outcome) == wanted:
+            status, word = BAD, "bad"
+        else:
+            finding = outcome.finding
+            status, word = SKIP, f"skipped, as it fails in another way ({finding.verdict}: {finding.reason})"
+    progress(f"  {scratch.name(commit)}: {word}")
+    return status
+
+
+def _main(request: str) -> int:
+    """Python's own status for a mistake is 1, which git would take for "bad"."""
+    try:
+        with interrupted_once():
+            return _step(*msgspec.json.decode(request, type=tuple[Scratch, Manner]))
+    except (CrosslaneError, OSError) as error:
+        complain(error)
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    except KeyboardInterrupt:
+        pass
+    return ABORT
+
+
+if __name__ == "__main__":
+    sys.exit(_main(sys.argv[1]))

@@ -1,0 +1,54 @@
+"""What failed and what was slow in a project's earlier runs of a lane. Losing it loses nothing else."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lanes.core.files import digest_of, write_atomically
+from lanes.core.folders import home
+from lanes.core.verdicts import status_of
+from lanes.report.model import Report
+
+_SLOW_SECONDS = 0.5
+
+
+class History(msgspec.Struct, frozen=True):
+    """By target, suite and case."""
+
+    failed: dict[tuple[str, str, str], list[str]] = {}  # the modes
+    seconds: dict[tuple[str, str, str], float] = {}
+
+
+_Row = tuple[tuple[str, str, str], list[str], float]
+
+
+def _path(project: Path, lane: str) -> Path:
+    return home() / "history" / f"{digest_of([str(project), lane])[:24]}.json"
+
+
+def read_history(project: Path, lane: str) -> History:
+    with suppress(OSError, ValueError):
+        rows = msgspec.json.decode(_path(project, lane).read_bytes(), type=list[_Row])
+        return History(
+            {key: modes for key, modes, _ in rows if modes}, {key: seconds for key, _, seconds in rows}
+        )
+    return History()
+
+
+def update_history(project: Path, lane: str, report: Report) -> None:
+    """A cell that did not run keeps what was known of it."""
+    history = read_history(project, lane)
+    for result in report.results:
+        if result.verdict != "not-run":
+            key = (result.target, result.suite, result.case)
+            modes = [mode for mode in history.failed.pop(key, ()) if mode != result.mode]
+            history.seconds.pop(key, None)
+            if modes := modes + [result.mode] * bool(status_of(result.verdict)):
+                history.failed[key] = modes
+            if modes or result.seconds >= _SLOW_SECONDS:
+                history.seconds[key] = result.seconds
+    rows = [(key, history.failed.get(key, []), seconds) for key, seconds in history.seconds.items()]
+    with suppress(OSError):
+        _path(project, lane).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(_path(project, lane), msgspec.json.encode(rows))

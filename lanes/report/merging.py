@@ -1,0 +1,176 @@
+"""Joins the reports of several runs, and says why some do not belong together."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+import msgspec
+
+from lanes.config.options import Options
+from lanes.core.disk import open_file
+from lanes.core.errors import Status, UsageError
+from lanes.core.files import describe
+from lanes.core.terminal_text import say
+from lanes.report.overview import tally
+from lanes.report.folder import RunFolder, new_run_id, read_report
+from lanes.report.model import Report, Run, Stream
+from lanes.report.ownership import remove_old_run
+
+_OUTPUT = re.compile(r"outputs/[0-9a-f]{32}")
+_EXAMPLES = 3
+
+
+def merge_runs(paths: Sequence[Path], out: Path | None) -> Status:
+    """What `inv merge` does."""
+    out = out or Path("reports", new_run_id("merged"))
+    check_apart(out, paths)
+    remove_old_run(out)
+    if not paths:
+        raise UsageError("There is nothing to merge.", "Name each run's folder with --run.")
+    reports = [read_report(path) for path in paths]
+    unlike = differences([run for report in reports for run in report.runs])
+    found = [f"{run_name(run)} had {what} than {run_name(other)}." for what, run, other in unlike]
+    if found := [*found, *conflicts(reports)]:
+        raise UsageError(
+            "\n  ".join(["These runs cannot be merged:", *found]),
+            "Give each shard once, all made from the same checkout, compiler and flags.",
+        )
+    folder, merged = RunFolder(out), joined(reports)
+    for path, report in zip(paths, reports, strict=True):
+        copy_outputs(report, folder_of(path), folder)
+    folder.write(merged)
+    for note in folder.notes():
+        say(note)
+    for problem in dict.fromkeys(problem for run in merged.runs for problem in run.problems):
+        say(f"error: {problem}")
+    say(f"Merged {len(merged.runs)} runs: {tally(merged.counts)}. Report: {out}")
+    return min(merged.status, Status.BROKEN)  # it was a shard that was interrupted, not this command
+
+
+def folder_of(path: Path) -> Path:
+    return path.parent if path.is_file() else path
+
+
+def check_apart(out: Path, paths: Iterable[Path]) -> None:
+    if any(folder_of(path).resolve() == out.resolve() for path in paths):
+        raise UsageError(f"{out} holds a run that is being read, which would be lost.", "Name another --out.")
+
+
+def joined(reports: Sequence[Report]) -> Report:
+    results = (result for report in reports for result in report.results)
+    runs = [run for report in reports for run in report.runs]
+    return Report(runs=runs, results=sorted(results, key=lambda result: result.cell))
+
+
+def run_name(run: Run) -> str:
+    shard = run.options.shard
+    return f"{run.id} (shard {shard[0]}/{shard[1]})" if shard else run.id
+
+
+def cell_name(lane: str, target: str, suite: str, case: str, mode: str) -> str:
+    return f"{case} [{lane}, {mode}, {target}]"
+
+
+def some(names: Iterable[str], count: int) -> str:
+    """The first few of `count` names."""
+    shown = ", ".join(islice(names, _EXAMPLES))
+    return f"{shown} and {count - _EXAMPLES} more" if count > _EXAMPLES else shown
+
+
+def conflicts(reports: Sequence[Report]) -> Iterator[str]:
+    """Why the reports do not add up to whole runs with one result for each cell."""
+    for report in reports:
+        planned = sum(run.cells for run in report.runs)
+        if not report.runs:
+            yield "A report does not say which run made it."
+        elif planned != len(report.results):
+            found = len(report.results)
+            yield f"The report of {run_name(report.runs[0])} has {found} results for {planned} cells."
+    groups = defaultdict(list)
+    for options in (run.options for report in reports for run in report.runs):
+        if options.shard:
+            groups[_selection(options)].append(options.shard)
+    for options, shards in groups.items():
+        yield from _shard_faults(f"The {options.lane} lane on {', '.join(options.targets)}", shards)
+    yield from repeated_cells(reports)
+
+
+def repeated_cells(reports: Sequence[Report]) -> Iterator[str]:
+    counts = Counter(result.cell for report in reports for result in report.results)
+    if twice := [cell_name(*cell) for cell, count in counts.items() if count > 1]:
+        yield f"Some cells have more than one result: {some(twice, len(twice))}."
+
+
+def _shard_faults(subject: str, shards: list[tuple[int, int]]) -> Iterator[str]:
+    total, *others = sorted({total for _, total in shards})
+    if others:
+        yield f"{subject} was split both into {total} and into {others[0]} shards."
+        return
+    counts = Counter(index for index, _ in shards if 1 <= index <= total)
+    if len(counts) < total:
+        missing = (f"{index}/{total}" for index in range(1, total + 1) if index not in counts)
+        yield f"{subject} is missing shard {some(missing, total - len(counts))}."
+    if repeated := [f"{index}/{total}" for index, count in counts.items() if count > 1]:
+        yield f"{subject} has a repeated shard: {some(repeated, len(repeated))}."
+
+
+def _selection(options: Options) -> Options:
+    """The options that choose cells and judge them, less those that each machine may set for itself."""
+    own = {"shard": None, "host": "", "jobs": 0, "no_cache": False, "live": False, "fail_fast": False}
+    sets = {name: tuple(sorted(set(getattr(options, name)))) for name in ("targets", "modes", "suites")}
+    return msgspec.structs.replace(options, **own, **sets)
+
+
+def differences(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
+    """What should have been the same on every machine and was not, with two runs that show it."""
+    first: dict[Hashable, tuple[Run, object]] = {}
+    said = set()
+    for run in runs:
+        for what, scope, value in _facts(run):
+            other, known = first.setdefault((what, scope), (run, value))
+            if known != value and what not in said:
+                said.add(what)
+                yield what, run, other
+
+
+def _facts(run: Run) -> Iterator[tuple[str, Hashable, object]]:
+    """Each must have one value among the runs that share its scope."""
+    selection = msgspec.structs.replace(_selection(run.options), targets=())
+    yield "a different version of Crosslane", (), run.crosslane
+    yield "different cases", selection, run.corpus
+    yield "different settings or expectations", selection, run.settings
+    for target in run.targets:
+        place = (selection, target.triple)
+        if target.compiler:
+            yield "a different compiler", (), target.compiler
+        compilers = [tool for tool in target.tools if tool.role.startswith(("compiler", "libraries."))]
+        yield "a different compiler", place, {tool.digest for tool in compilers}
+        # An oracle that is the host's own may differ between hosts, but not what the project ships with it.
+        oracles = {(tool.inputs, tool.packs) for tool in target.tools if tool.role == "oracle"}
+        if oracles:
+            yield "different oracle files", place, oracles
+        for tool in compilers:
+            for name in {pack.name for pack in tool.packs}:
+                digests = {pack.digest for pack in tool.packs if pack.name == name}
+                yield f"a different pack '{name}'", (target.triple, tool.command), digests
+
+
+def stored_streams(report: Report) -> dict[str, Stream]:
+    """The outputs that stand in files. A report may come from anywhere, so other names are ignored."""
+    evidence = (result.evidence for result in report.results if result.evidence)
+    sides = (side for one in evidence for side in (one.binary, one.oracle) if side)
+    streams = chain.from_iterable((side.stdout, side.stderr, side.driver) for side in sides)
+    return {stream.file: stream for stream in streams if stream and _OUTPUT.fullmatch(stream.file)}
+
+
+def copy_outputs(report: Report, source: Path, folder: RunFolder) -> None:
+    """A report that travelled without its outputs is still good: it has the start of each."""
+    for name in stored_streams(report):
+        with suppress(FileNotFoundError):
+            file = describe(source / name, "")
+            with open_file(file.origin) as stream:
+                folder.outputs.store(file.digest, file.size, iter(partial(stream.read, 1 << 20), b""))

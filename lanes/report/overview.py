@@ -1,0 +1,86 @@
+"""What every format opens on. It is decided once, so that none reads as a pass where another fails."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from lanes.core.errors import Status
+from lanes.core.verdicts import VERDICTS
+from lanes.report.headline import Headline, Listing
+from lanes.report.model import HostRecord, Report
+
+WORDS = {
+    Status.FINE: "Passed",
+    Status.FAILED: "Failed",
+    Status.BROKEN: "Incomplete",
+    Status.INTERRUPTED: "Interrupted",
+}
+
+
+class Overview(msgspec.Struct, frozen=True):
+    title: str
+    text: str
+    status: Status | None  # None where failing cells are no fault, as on a scoreboard
+    tally: str
+    objections: tuple[str, ...]  # against the report as a whole: no cell need show them
+    remarks: tuple[str, ...]  # what the answer rests on, or leaves out
+    listings: tuple[Listing, ...]
+
+
+def overview_of(report: Report, headline: Headline | None = None) -> Overview:
+    status: Status | None = report.status
+    objections = [problem for run in report.runs for problem in run.problems]
+    objections += [f"The {run.options.lane} lane was interrupted." for run in report.runs if run.interrupted]
+    lanes = list(dict.fromkeys(run.options.lane for run in report.runs))
+    title = f"{'Lanes' if lanes[1:] else 'Lane'} {', '.join(lanes)}" if lanes else "Report"
+    text, remarks = WORDS[report.status], list(_limits(report))
+    if headline:
+        title = headline.title
+        if not headline.fine:
+            text, status = headline.answer, Status.FAILED
+            objections[:0] = headline.reasons or [headline.answer]
+        elif status in (Status.FINE, Status.FAILED):
+            text, status = headline.answer, None if status else Status.FINE
+            remarks[:0] = headline.reasons
+    return Overview(
+        title,
+        text,
+        status,
+        tally(report.counts),
+        tuple(dict.fromkeys(objections)),
+        tuple(dict.fromkeys(remarks)),
+        headline.listings if headline else (),
+    )
+
+
+def _limits(report: Report) -> Iterator[str]:
+    if filtered := dict.fromkeys(run.options.lane for run in report.runs if run.options.filtered):
+        yield f"Only a selection of cases ran ({', '.join(filtered)})."
+    shards: dict[tuple[str, int], set[int]] = {}
+    for run in report.runs:
+        options = run.options
+        if options.shard:
+            shards.setdefault((options.lane, options.shard[1]), set()).add(options.shard[0])
+        if options.recorded:
+            yield f"The {options.lane} lane was judged against recordings, not a live oracle."
+        if run.stopped_early:
+            yield f"The {options.lane} lane stopped at its first failure."
+        for target in run.targets:
+            if target.host and (unreal := " and ".join(_unreal(target.host))):
+                yield f"The host of {target.triple} is {unreal}."
+    for (lane, count), present in shards.items():
+        if len(present) < count:
+            yield f"This holds {len(present)} of the {count} shards of the {lane} lane."
+
+
+def _unreal(host: HostRecord) -> Iterator[str]:
+    if host.emulation:
+        yield f"emulated ({host.emulation})"
+    if host.stand_in:
+        yield f"a stand-in for {host.stand_in}"
+
+
+def tally(counts: Counter[str]) -> str:
+    verdicts = dict.fromkeys([*VERDICTS, *counts])
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict]) or "no cells"

@@ -1,0 +1,214 @@
+"""Runs the binary beside its oracle, live, cached or recorded, as often as a verdict needs."""
+
+from functools import partial
+
+import msgspec
+
+from lanes.build.cache.keys import Key
+from lanes.core.files import tree_digest
+from lanes.judge.finding import Finding
+from lanes.judge.normalize import normalize
+from lanes.judge.trials import Trial, divergence, judge, oracle_failure
+from lanes.judge.votes import Vote, cast_vote, with_votes
+from lanes.core.observation import Observation
+from lanes.run.recordings import RefusedError, find_recording
+from lanes.run.executor import CaseExecutor, Outcome
+from lanes.run.launch import DeployedProgram
+from lanes.run.host import HostSession
+
+# Where the oracle's side comes from: a program to run, what one did earlier, or nowhere.
+Reference = DeployedProgram | Observation | None
+
+
+class CaseContext(CaseExecutor):
+    _passed: Trial | None = None  # the last that was judged alone and passed
+
+    def examine(self, mode: str) -> Outcome:
+        binary = self.build(self.sides.compiler, mode)
+        if failure := binary.program.failure:
+            return Outcome(
+                self.case.suite.check_build(self.case, failure), binary.program, paths=self.paths()
+            )
+        if self.sides.recorded:
+            return self._against_recording(binary)
+        if self.sides.oracle is None:
+            return self.decide(binary, None, self.trials(None, binary))
+        oracle = self.build(self.sides.oracle, mode)
+        if failure := oracle.program.failure:
+            return Outcome(unbuilt_reference(failure), None, oracle.program, paths=self.paths())
+        trials, used = self._with_cache(oracle, binary, mode)
+        outcome = self.decide(binary, oracle, trials, {"oracle_cache": used})
+        return self._consult_engines(outcome, mode) if outcome.finding else outcome
+
+    def decide(
+        self,
+        binary: DeployedProgram,
+        oracle: DeployedProgram | None,
+        trials: list[Trial],
+        fields: dict[str, object] | None = None,
+    ) -> Outcome:
+        passed = len(trials) == 1 and trials[0] is self._passed
+        finding, trial = (None, trials[0]) if passed else judge(self.rules, trials)
+        paths = self.paths(trial.directory) if finding else {}
+        reference = oracle.program if oracle else None
+        return Outcome(finding, binary.program, reference, trial, len(trials), paths, (), fields or {})
+
+    def trials(self, reference: Reference, binary: DeployedProgram) -> list[Trial]:
+        self.companions()  # built here, before any thread needs them
+        host, repeat = self.open_target.host, self.open_target.plan.options.repeat
+        work = [partial(self._pair, reference, binary, rerun=repeat == 1)] * repeat
+        spread = map if repeat == 1 or self.case.directives.serial else self.open_target.pool.map
+        return [trial for trials in spread(host.attempt, work) for trial in trials]
+
+    def _pair(self, reference: Reference, binary: DeployedProgram, session: HostSession, *, rerun: bool) -> list[Trial]:
+        with session.folder() as folder:
+            return self._settle(
+                session, reference, binary, self._trial(session, folder, reference, binary), rerun=rerun
+            )
+
+    def _settle(
+        self, session: HostSession, reference: Reference, binary: DeployedProgram, first: Trial, *, rerun: bool
+    ) -> list[Trial]:
+        """A second run can only say whose fault a divergence is. The first is judged all the same."""
+        finding, _ = judge(self.rules, [first])
+        if finding is None:
+            self._passed = first
+            return [first]
+        again = rerun and finding.verdict == "diverged" and finding.symptom != "output limit"
+        trials = [first, self._trial(session, first.directory, reference, binary)] if again else [first]
+        session.confirm()
+        return trials
+
+    def _trial(self, session: HostSession, folder: str, reference: Reference, binary: DeployedProgram) -> Trial:
+        # The oracle goes first: with a rerun, its two runs then enclose the binary's, and show any drift.
+        expected: Observation | None
+        if isinstance(reference, DeployedProgram):
+            both = self.observe_together(session, folder, reference, binary)
+            expected, seen = both or (self.observe(session, folder, reference), None)
+        else:
+            expected, seen = reference, None
+        if expected and oracle_failure(self.rules, expected):
+            return Trial(folder, expected, None)
+        return Trial(folder, expected, seen or self.observe(session, folder, binary, expected))
+
+    def _against_recording(self, binary: DeployedProgram) -> Outcome:
+        try:
+            recording, expected = find_recording(
+                self.case, self.open_target.plan.lane.name, self.open_target.target.triple
+            )
+        except RefusedError as refusal:
+            finding = Finding("oracle-failed", str(refusal), "recording", ("recording",))
+            return Outcome(finding, binary.program, fields={"recorded": "refused"})
+        trials = self.trials(expected, binary)
+        made_by = f"{recording.version or 'the oracle'} on {recording.target}"
+        return self.decide(binary, None, trials, {"recorded": made_by})
+
+    def _why_live(self, oracle: DeployedProgram) -> str:
+        case, undeclared = self.case, oracle.program.toolchain.why_undeclared
+        reasons = {
+            "the case or its suite is live": case.directives.live or case.suite.settings.live,
+            "the fixture has more processes": case.fixture and case.fixture.companions,
+            "a live oracle was asked for": self.open_target.plan.options.live,
+            "--repeat": self.open_target.plan.options.repeat > 1,
+            f"for the oracle, {undeclared}": undeclared,
+            "the suite has no `uses`": case.suite.settings.uses is None,
+        }
+        return next((reason for reason, applies in reasons.items() if applies), "")
+
+    def _with_cache(self, oracle: DeployedProgram, binary: DeployedProgram, mode: str) -> tuple[list[Trial], str]:
+        """The trials, and what part the cache played."""
+        cache = self.open_target.oracle_cache
+        if cache is None or (why := self._why_live(oracle)):
+            return self.trials(oracle, binary), f"off: {why}" if cache else ""
+        key = self._key(oracle, mode)
+        if remembered := cache.lookup(key):
+            remembered = normalize(remembered, self.case.suite.rules)
+            with cache.audit.hit() as audit:
+                return self.open_target.host.attempt(
+                    partial(self._against_memory, oracle, binary, key, remembered, audit)
+                )
+        why, trials = key.why_missed(), self.trials(oracle, binary)
+        if (seen := trials[0].oracle) and judge(self.rules, trials)[0] is None:
+            root = self.open_target.host.session.machine.root
+            self.cache_writes.append(partial(cache.keep, key, seen.raw or seen, root))
+        return trials, why
+
+    def _against_memory(
+        self, oracle: DeployedProgram, binary: DeployedProgram, key: Key, remembered: Observation, audit: bool, session: HostSession
+    ) -> tuple[list[Trial], str]:
+        cache = self.open_target.oracle_cache
+        assert cache
+        with session.folder() as folder:
+            seen = self.observe(session, folder, binary, remembered)
+            agrees = judge(self.rules, [Trial(folder, remembered, seen)])[0] is None
+            if agrees and not audit:
+                return [Trial(folder, remembered, seen)], "hit"
+            live = self.observe(session, folder, oracle)
+            if divergence(msgspec.structs.replace(self.rules, check=None), remembered, live):
+                cache.drop(key)
+                if agrees:  # then only the audit stood between it and a wrong pass
+                    cache.audit.fail()
+                self.open_target.notify(
+                    f"The oracle no longer does what was cached for {self.case.id}: "
+                    "mark the case @live, or complete `inputs` and `uses`."
+                )
+            trials = self._settle(session, oracle, binary, Trial(folder, live, seen), rerun=True)
+            return trials, "audited live" if agrees else "confirmed live"
+
+    def _key(self, oracle: DeployedProgram, mode: str) -> Key:
+        open_target, case, program = self.open_target, self.case, oracle.program
+        assert open_target.oracle_cache
+        tool, directives, settings = program.toolchain.tool, case.directives, case.suite.settings
+        compiler_uses = [(file.path, file.digest) for file in self.sides.compiler.uses]
+        parts = {
+            "the oracle": (
+                open_target.identities[program.toolchain].record.digest,
+                program.artifact and program.artifact.digest,
+            ),
+            "the source": (
+                case.source.origin,
+                [(file.path, file.digest, file.executable) for file in self.files],
+            ),
+            "a file in `uses`": (case.suite.uses_digest, tree_digest(case.suite.hidden_uses), compiler_uses),
+            "the command": (
+                tool.run,
+                program.spec.flags,
+                directives.oracle,
+                [file.digest for file in self.directive_files(directives.oracle)],
+                directives.args,
+                directives.stdin,
+            ),
+            "the environment": (self.env, tool.env, open_target.settings.audit, open_target.settings.chatter),
+            "a limit": (directives.timeout, settings.timeout, settings.output_limit_mb, settings.effects),
+        }
+        subject = (str(open_target.project.root), open_target.plan.lane.name, open_target.target.triple, case.id, mode)
+        return open_target.oracle_cache.key(subject, parts)
+
+    def _consult_engines(self, outcome: Outcome, mode: str) -> Outcome:
+        finding, trial = outcome.finding, outcome.trial
+        if not (finding and finding.verdict == "diverged" and trial and trial.oracle and trial.binary):
+            return outcome
+        votes = tuple(
+            self._vote(name, engine.family or name, mode, trial.oracle, trial.binary)
+            for name, engine in self.open_target.project.settings.engines.items()
+        )
+        finding = with_votes(finding, votes, self.sides.compiler.tool.family)
+        return msgspec.structs.replace(outcome, finding=finding, votes=votes)
+
+    def _vote(self, name: str, family: str, mode: str, oracle: Observation, binary: Observation) -> Vote:
+        engine = self.open_target.engine(name)
+        if isinstance(engine, str):
+            return Vote(name, family, "neither", engine)
+        deployed = self.build(engine, mode)
+        if failure := deployed.program.failure:
+            return Vote(name, family, "neither", failure.reason)
+        return cast_vote(self.rules, name, family, self.run_alone(deployed), oracle, binary)
+
+
+def unbuilt_reference(failure: Finding) -> Finding:
+    return msgspec.structs.replace(
+        failure,
+        verdict="oracle-failed",
+        reason=f"nothing to compare with: {failure.reason}",
+        legacy=failure.legacy and msgspec.structs.replace(failure.legacy, verdict="oracle-failed"),
+    )

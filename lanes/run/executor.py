@@ -1,0 +1,310 @@
+"""Builds one case and runs its programs on the target. A subclass says what makes a verdict of that."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Self, TypeVar
+
+import msgspec
+
+from lanes.build.toolchain import Toolchain, Program, BuildSpec
+from lanes.build.named_files import named_files
+from lanes.build.cache.builds import BuildRequest
+from lanes.build.cache.pending import Write
+from lanes.core.patterns import compile_pattern
+from lanes.config.schema import listed
+from lanes.discover.case import Case
+from lanes.discover.fixture import Companion
+from lanes.core.errors import ConnectionLostError, HarnessError
+from lanes.core.files import File, describe
+from lanes.core.folders import home
+from lanes.judge.finding import Finding
+from lanes.judge.normalize import Rule, normalize
+from lanes.judge.signature import masked_digest
+from lanes.judge.trials import Rules, Trial, aspects, out_of_memory
+from lanes.judge.votes import Vote
+from lanes.core.observation import Observation
+from lanes.run.companions import run_fixture
+from lanes.run.launch import Launcher, DeployedProgram, extended
+from lanes.run.open_target import OpenTarget
+from lanes.runner.connection import Command
+from lanes.run.case_files import CaseFiles
+from lanes.run.host import HostSession
+
+T = TypeVar("T")
+Built = dict[tuple[Toolchain, BuildSpec, str], DeployedProgram]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """What came of one cell. With no finding, it passed."""
+
+    finding: Finding | None
+    binary: Program | None = None
+    oracle: Program | None = None
+    trial: Trial | None = None
+    trials: int = 0
+    paths: dict[str, str] = {}  # those of this run alone, each with its name in a signature
+    votes: tuple[Vote, ...] = ()
+    fields: dict[str, object] = {}  # more fields of the cell's result
+    rules: tuple[Rule, ...] = ()  # the suite's, for the signature
+
+
+class CaseExecutor(ABC):
+    """One case on one target. Each program is built once, whatever the number of modes and runs."""
+
+    def __init__(self, open_target: OpenTarget, case: Case, scratch: str, built: Built) -> None:
+        self.open_target = open_target
+        self.sides = open_target.sides[case.suite]
+        self.case = case = case.suite.prepare(case, self.sides.compiler.tool)
+        self.files = (case.source, *case.files)
+        self.case_files = CaseFiles(self.sides.suite_files, self.files)
+        self.built = built
+        self._scratch = scratch
+        self._numbers = itertools.count()
+        self.cache_writes: list[Write] = []
+        self._retried: dict[str, None] = {}
+        directives, settings = case.directives, case.suite.settings
+        self.env = open_target.settings.env | settings.env | directives.env
+        self.rules = Rules(
+            exit=case.declared_exit,
+            stderr=settings.stderr or open_target.settings.stderr or "auto",
+            stderr_pattern=directives.stderr,
+            windows=open_target.target.os == "windows",
+            stop=bool(case.fixture and case.fixture.stop),
+            check=partial(case.suite.check, case),
+        )
+
+    @classmethod
+    @contextmanager
+    def of(cls, open_target: OpenTarget, case: Case, built: Built | None = None) -> Iterator[Self]:
+        """`built` has the programs of an examination that is still open, to use again."""
+        with open_target.build_machine.scratch() as scratch:
+            context = cls(open_target, case, scratch, dict(built or {}))
+            try:
+                yield context
+                open_target.cache_writes.add(context.cache_writes)
+            finally:
+                if open_target.record.host and not built:
+                    context._forget()
+
+    @classmethod  # noqa: B027 - most need nothing
+    def preflight(cls, open_target: OpenTarget) -> None:
+        """Readies what the cases of a target need, so that what is missing is said once."""
+
+    @abstractmethod
+    def examine(self, mode: str) -> Outcome: ...
+
+    def outcome(self, mode: str) -> Outcome:
+        outcome = self.examine(mode)
+        if not (outcome.finding or self._retried):
+            return outcome
+        fields = outcome.fields | {
+            "retried": "; ".join(self._retried),
+            "gated": self._is_gated(outcome.finding),
+        }
+        self._retried = {}
+        return msgspec.structs.replace(outcome, fields=fields, rules=self.case.suite.rules)
+
+    def _is_gated(self, finding: Finding | None) -> bool:
+        """A refusal is gated only if each of its errors is, so that a new one cannot hide behind an old."""
+        if not (finding and finding.verdict == "refused"):
+            return False
+        gates = [compile_pattern(gate, "`gated`") for gate in listed(self.open_target.settings.gated)]
+        return all(any(gate.search(line) for gate in gates) for line in finding.errors or [finding.reason])
+
+    def _step(self, what: str, work: Callable[[], T], interference: Callable[[T], str]) -> T:
+        result, why = self.open_target.steps.run(work, interference)
+        if why:
+            self._retried[f"its {what}, as {why}"] = None
+            self.open_target.notify(f"The {what} of a case was repeated alone, as {why}.")
+        return result
+
+    def new_folder(self) -> str:
+        """A path on this machine that is removed when the examination ends."""
+        return f"{self._scratch}/{next(self._numbers)}"
+
+    def build(self, toolchain: Toolchain, mode: str) -> DeployedProgram:
+        directives, modes = self.case.directives, toolchain.tool.modes
+        # An engine runs in the oracle's place, but need not know the oracle's flags.
+        extra = {"compiler": directives.compiler, "oracle": directives.oracle}.get(toolchain.name, ())
+        flags = modes.get(mode, next(iter(modes.values()), ()))
+        return self._shipment(
+            toolchain, BuildSpec(self.case.source, self.case.sources, flags, extra), "program"
+        )
+
+    def _shipment(self, toolchain: Toolchain, spec: BuildSpec, name: str) -> DeployedProgram:
+        key = (toolchain, spec, name)
+        if key not in self.built:
+            self.built[key] = DeployedProgram(self.make(toolchain, spec, self.new_folder(), self.files), name)
+        return self.built[key]
+
+    def make(self, maker: Toolchain, spec: BuildSpec, folder: str, files: Sequence[File]) -> Program:
+        """Builds in `folder`, or takes the cache's. `files` are those that it reads, beside `uses`."""
+        if not maker.tool.build:
+            return Program(maker, spec)
+        files = (*files, *self.directive_files(spec.extra))
+
+        def build() -> Program:
+            return self._step("build", lambda: maker.build(spec, folder), lambda made: made.interference)
+
+        if not (cache := self.open_target.build_caches.get(maker)):
+            return build()
+        return cache.build(
+            BuildRequest(
+                spec, self.case.suite, files, folder, build, self.behave_alike, self.cache_writes.append
+            )
+        )
+
+    def directive_files(self, words: Sequence[str]) -> list[File]:
+        if not words:
+            return []
+        named = [describe(path, path) for path in named_files(self.open_target.project.root, words)]
+        self.open_target.watcher.watch("A file that a directive names", named)
+        return named
+
+    def behave_alike(self, cached: Program, fresh: Program) -> bool:
+        """A program that disagrees with itself shows nothing about the cache."""
+        if cached.spec.source != self.case.source:  # a driver or a service cannot run by itself
+            return True
+        programs = [DeployedProgram(program) for program in (cached, fresh, fresh)]
+
+        def work(session: HostSession) -> bool:
+            with session.folder() as folder:
+                conduct = (self._conduct(self.observe(session, folder, one), folder) for one in programs)
+                old, new = next(conduct), next(conduct)
+                alike = old == new or new != next(conduct)
+            session.connection.forget(programs[0].tree)
+            return alike
+
+        return self.open_target.host.attempt(work)
+
+    def _conduct(self, seen: Observation, folder: str) -> object:
+        if seen.ending.kind in ("timeout", "output-limit"):
+            return seen.ending
+        outputs = (masked_digest(output, self.paths(folder)) for _, output in aspects(self.rules, seen, seen))
+        return seen.ending, seen.sanitizer_report and seen.sanitizer_report.kind, *outputs
+
+    def companions(self) -> dict[Companion, DeployedProgram]:
+        """Drivers and services that are given as sources. The oracle builds or runs them, for both sides."""
+        programs = {}
+        for number, companion in enumerate(self.case.fixture.companions if self.case.fixture else ()):
+            if companion.source:
+                maker = self.sides.oracle or self.sides.compiler
+                source = next(file for file in self.files if file.origin == companion.source)
+                spec = BuildSpec(source, (source.origin,), next(iter(maker.tool.modes.values()), ()))
+                programs[companion] = self._shipment(maker, spec, f"companion-{number}")
+                if failure := programs[companion].program.failure:
+                    raise HarnessError(f"{source.path} did not build: {failure.reason}.", failure.log)
+        return programs
+
+    def _launcher(self, session: HostSession, folder: str) -> Launcher:
+        return Launcher(session, folder, self.case, self.case_files, self.env, self.sides.oracle)
+
+    def _stage(self, session: HostSession, folder: str, deployed: DeployedProgram) -> Command:
+        """Rolls `folder` back for one side, and returns the command that runs it there."""
+        directives, sanitizer = self.case.directives, self.open_target.sanitizer
+        trees = [deployed.tree]
+        if self.case.fixture:
+            trees += [other.tree for other in self.companions().values()]
+        toolchain = deployed.program.toolchain
+        if toolchain.uses and toolchain not in (self.sides.compiler, self.sides.oracle):
+            trees.append(self.case_files.copies(toolchain.uses))  # an engine's own
+        self.case_files.place(session, folder, trees)
+        command = self._launcher(session, folder).program(deployed)
+        if sanitizer:
+            command = extended(command, env=sanitizer.options(folder, command.env, self.rules.exit))
+        # Repeats are meant to run side by side, and the processes of a fixture wait for each other.
+        options = self.open_target.plan.options
+        at_once = 0 if options.repeat > 1 or self.case.fixture else options.jobs
+        return msgspec.structs.replace(
+            command, argv=(*command.argv, *directives.args), stdin=directives.stdin, at_once=at_once
+        )
+
+    def observe_together(
+        self, session: HostSession, folder: str, first: DeployedProgram, second: DeployedProgram
+    ) -> tuple[Observation, Observation] | None:
+        """Two sides in turn, in one round trip. None where a side needs attention before the next starts."""
+        case = self.case
+        if (
+            self.open_target.sanitizer
+            or case.suite.settings.effects
+            or (case.fixture and case.fixture.companions)
+        ):
+            return None
+
+        def work() -> tuple[Observation, Observation]:
+            earlier = session.connection.lead(self._stage(session, folder, first))
+            later = self._observe(session, folder, second, None)
+            return normalize(earlier(), case.suite.rules), later
+
+        return self._step("run", work, lambda both: _interference(both[0]) or _interference(both[1]))
+
+    def observe(
+        self, session: HostSession, folder: str, deployed: DeployedProgram, expected: Observation | None = None
+    ) -> Observation:
+        """Runs one side in a freshly rolled-back `folder`. `expected` is what the oracle did, if known."""
+        self.companions()  # building them is a step of its own
+        return self._step("run", partial(self._observe, session, folder, deployed, expected), _interference)
+
+    def _observe(
+        self, session: HostSession, folder: str, deployed: DeployedProgram, expected: Observation | None
+    ) -> Observation:
+        case, sanitizer = self.case, self.open_target.sanitizer
+        command = self._stage(session, folder, deployed)
+        if case.fixture and case.fixture.companions:
+            launcher, companions = self._launcher(session, folder), self.companions()
+            commands = {
+                one: launcher.program(companions[one]) if one.source else launcher.command(one.run)
+                for one in case.fixture.companions
+            }
+            seen = run_fixture(session.connection, case.fixture, command, commands)
+        else:
+            seen = session.connection.run(command)
+        if sanitizer:
+            is_binary = deployed.program.toolchain is self.sides.compiler
+            seen = sanitizer.inspect(seen, folder, expected if is_binary else seen)
+        if case.suite.settings.effects:
+            seen = msgspec.structs.replace(seen, effects=self.case_files.effects(session, folder))
+        return normalize(seen, case.suite.rules)
+
+    def run_alone(self, deployed: DeployedProgram) -> Observation:
+        def work(session: HostSession) -> Observation:
+            with session.folder() as folder:
+                seen = self.observe(session, folder, deployed)
+                session.confirm()
+                return seen
+
+        return self.open_target.host.attempt(work)
+
+    def paths(self, folder: str = "") -> dict[str, str]:
+        """What must not enter a signature."""
+        source = self.case.source
+        paths = (
+            {source.origin.removesuffix(f"/{source.path}"): "{project}"} if source.path[:3] != "../" else {}
+        )
+        paths |= {str(self.open_target.project.root): "{project}", str(home()): "{home}"}
+        if folder:
+            session = self.open_target.host.session
+            paths |= {folder: "{run}", session.machine.root: "{host}"}
+            if session.kind == "ssh":  # there, the sources run from their copies
+                paths[f"{folder}/{self.case_files.home}"] = "{project}"
+        return paths
+
+    def _forget(self) -> None:
+        """Lets the host drop this case's files."""
+        session = self.open_target.host.session
+        if session.kind == "local":  # which stores none
+            return
+        with suppress(ConnectionLostError):
+            self.case_files.forget(session)
+            for deployed in self.built.values():
+                session.connection.forget(deployed.tree)
+
+
+def _interference(seen: Observation) -> str:
+    """What the host did that explains how a run ended. An ordinary crash is never excused."""
+    if seen.interference and (seen.ending.kind == "timeout" or out_of_memory(seen)):
+        return seen.interference
+    return _interference(seen.driver) if seen.driver else ""

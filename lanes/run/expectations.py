@@ -1,0 +1,79 @@
+"""The one place where expectations change what happens to a cell."""
+
+import msgspec
+
+from lanes.config.project import Project
+from lanes.config.schema import listed
+from lanes.core import globs
+from lanes.discover.case import Case
+from lanes.discover.suites import case_paths
+from lanes.core.errors import Status
+from lanes.judge.expectations import Index, expectations_path, load_entries
+from lanes.core.verdicts import status_of
+from lanes.report.model import Result
+
+
+class Expectations:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.entries = load_entries(project)
+        self.skips, self.xfails = Index(self.entries.skip), Index(self.entries.xfail)
+        self.used_legacy = False  # whether only a version 1 signature has excused some failure
+
+    def skip_reason(self, case: Case, cell: Result, emulated: bool) -> str:
+        """Why the cell is neither built nor run, if so."""
+        if case.skip:
+            return case.skip
+        if case.directives.requires:
+            lacks = self._project.targets[cell.target].lacks | self._project.lane(cell.lane).lacks
+            for feature in case.directives.requires:
+                if feature in lacks:
+                    return f"lacks {feature}: {lacks[feature]}"
+        return (
+            next((entry.reason for _, entry in self.skips.covering(cell, emulated)), "")
+            if self.entries.skip
+            else ""
+        )
+
+    def foresee(self, case: Case, cell: Result, emulated: bool) -> tuple[str, str] | None:
+        """What is known to be the matter with a cell, and why, without running it."""
+        if reason := self.skip_reason(case, cell, emulated):
+            return "skipped", reason
+        return next(
+            (("expected to fail", entry.reason) for _, entry in self.xfails.covering(cell, emulated)), None
+        )
+
+    def apply(self, result: Result, emulated: bool) -> Result:
+        if result.gated:
+            return msgspec.structs.replace(result, verdict="skipped", actual="refused", evidence=None)
+        if (
+            not self.entries.xfail
+            or result.verdict == "skipped"
+            or status_of(result.verdict) == Status.BROKEN
+        ):
+            return result
+        entries = [entry for _, entry in self.xfails.covering(result, emulated)]
+        if not entries:
+            return result
+        if result.verdict == "pass":
+            reason = "it passes, but is expected to fail; the task `bless` updates the entry"
+            return msgspec.structs.replace(result, verdict="xpass", reason=reason, expected=entries[0].reason)
+        for entry in sorted(entries, key=lambda entry: result.signature not in listed(entry.signature)):
+            if entry.pins(result):
+                self.used_legacy |= result.signature not in listed(entry.signature)
+                return msgspec.structs.replace(
+                    result, verdict="xfail", actual=result.verdict, expected=entry.reason
+                )
+        reason = f"{result.reason}\nIt is expected to fail, but in another way."
+        return msgspec.structs.replace(result, reason=reason, expected=entries[0].reason)
+
+    def orphans(self, case_ids: list[str]) -> list[str]:
+        """A remark on each entry that matches no case. `case_ids` are those of this run."""
+        wanted = {glob for entry in (*self.entries.skip, *self.entries.xfail) for glob in listed(entry.case)}
+        wanted = globs.unmatched(wanted, case_ids)
+        if wanted:  # then the cases that this run left out count too
+            files = {glob.rpartition("#")[0] or glob: glob for glob in wanted}
+            missing = globs.unmatched({*files, *wanted}, case_paths(self._project))
+            wanted = {glob for glob in wanted if {glob, glob.rpartition("#")[0] or glob} <= missing}
+        path = expectations_path(self._project)
+        return [f"{path.name}: '{glob}' matches no case." for glob in sorted(wanted)]

@@ -1,0 +1,114 @@
+"""A host held open for one target, and reopened once if the connection is lost."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from lanes.core.errors import ConnectionLostError, HarnessError
+from lanes.hosts.base import Host, Notify
+from lanes.build.packs import Pack
+from lanes.runner.connection import Connection, Machine, Tree
+from lanes.core.targets import Target
+
+T = TypeVar("T")
+
+
+class HostSession:
+    """One connection to a host, with the packs and the folders that are in place on it."""
+
+    def __init__(self, host: Host, target: Target) -> None:
+        pipe = host.connect()
+        self.kind = host.identity.kind
+        self.connection = Connection(pipe, same_disk=self.kind == "local")
+        self.machine = self.connection.machine
+        self._packs: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._free: list[str] = []
+        self._numbers = itertools.count(1)
+        try:
+            _check_machine(self.machine, target, host)
+        except HarnessError:
+            self.connection.close()
+            raise
+
+    def pack_root(self, pack: Pack) -> str:
+        if self.kind == "local":
+            return str(pack.root)
+        with self._lock:
+            if pack.digest not in self._packs:
+                root = f"{self.machine.root}/packs/{pack.digest[:12]}"
+                self.connection.place(root, [Tree(pack.files)], exact=False, keep=True)
+                self._packs[pack.digest] = root
+            return self._packs[pack.digest]
+
+    @contextmanager
+    def folder(self) -> Iterator[str]:
+        """A folder that nothing else uses meanwhile. They are reused, so that most files stay in place."""
+        try:
+            folder = self._free.pop()
+        except IndexError:
+            folder = f"{self.machine.root}/{next(self._numbers):04}"
+        try:
+            yield folder
+        finally:
+            self._free.append(folder)
+
+    def confirm(self) -> None:
+        """One round trip. A host that is going down kills its processes, which must not look like a crash."""
+        self.connection.confirm()
+
+
+def _check_machine(machine: Machine, target: Target, host: Host) -> None:
+    found, wanted = (machine.os, machine.arch, machine.libc), (target.os, target.arch, target.libc)
+    # An image with no C library at all still runs static programs, and says nothing against the triple.
+    if found != wanted and found != (target.os, target.arch, ""):
+        raise HarnessError(
+            f"The host {host.identity.name or 'here'} is {' '.join(found).strip()}, not {target.triple}.",
+            "Use an image or a box that matches the target, or name its own target with --target.",
+        )
+
+
+class ReconnectingHost:
+    def __init__(self, host: Host, target: Target, notify: Notify) -> None:
+        self.host = host
+        self.target = target
+        self._notify = notify
+        self._lock = threading.Lock()
+        self._reopened = False
+        self.down: HarnessError | None = None  # why the host is gone for the rest of the run
+        self.session = HostSession(host, target)
+
+    def attempt(self, work: Callable[[HostSession], T]) -> T:
+        """Does `work`, from its start again if the connection is lost on the way."""
+        while True:
+            session = self.session
+            try:
+                return work(session)
+            except ConnectionLostError as error:
+                self._reopen(session, error)
+
+    def _reopen(self, lost: HostSession, error: ConnectionLostError) -> None:
+        with self._lock:
+            if self.session is lost and self.down is None:
+                lost.connection.close()
+                problem = f"Lost the host for {self.target.triple}: {error.problem}"
+                if self._reopened:
+                    self.down = HarnessError(f"{problem} It was reopened once before.", "Check the host.")
+                else:
+                    self._reopened = True
+                    self._notify(f"{problem} Reopening it.")
+                    try:
+                        self.session = HostSession(self.host, self.target)
+                    except HarnessError as failure:
+                        self.down = HarnessError(
+                            f"{problem} Reopening failed: {failure.problem}", failure.remedy
+                        )
+            if self.down:
+                self.session.connection.close()
+                raise self.down
+
+    def close(self) -> None:
+        self.down = self.down or HarnessError("The run has ended.")
+        self.session.connection.close()

@@ -1,0 +1,247 @@
+"""All that stays open while one target runs: its host, and each suite's compiler and oracle."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property, partial
+from itertools import chain
+
+import msgspec
+
+from lanes.build.toolchain import Toolchain
+from lanes.build.input_watcher import InputWatcher
+from lanes.build.machine import BuildMachine
+from lanes.build.cache.builds import BuildCache
+from lanes.build.cache.oracles import OracleCache
+from lanes.build.cache.pending import PendingWrites
+from lanes.build.cache.store import Store
+from lanes.config.schema import Tool
+from lanes.discover.case import Suite
+from lanes.discover.staging import staging_folder
+from lanes.core.errors import CrosslaneError, HarnessError
+from lanes.core.files import describe, digest_of
+from lanes.hosts.base import Notify
+from lanes.hosts.choose import choose_host
+from lanes.hosts.local import LocalHost
+from lanes.plan import Plan
+from lanes.report.model import HostRecord, TargetRecord
+from lanes.run.identity import Identity
+from lanes.run.sanitizer import Sanitizer
+from lanes.run.steps import Steps
+from lanes.run.watched_files import watch_plan, watch_toolchain
+from lanes.run.case_files import SuiteFiles, source_folders
+from lanes.run.host import ReconnectingHost
+from lanes.core.targets import Target, native_target
+
+
+class SuiteTools(msgspec.Struct, frozen=True):
+    """A suite's two implementations, and the files that its cases share."""
+
+    compiler: Toolchain
+    oracle: Toolchain | None
+    suite_files: SuiteFiles
+    recorded: bool = False  # recordings stand in for the oracle
+
+
+class OpenTarget:
+    """Opens the host and probes every tool, so that what is missing is said once, before any case."""
+
+    def __init__(
+        self, plan: Plan, target: Target, notify: Notify, watcher: InputWatcher | None = None
+    ) -> None:
+        """The targets of one run share a `watcher`."""
+        self.plan = plan
+        self.watcher = watcher or watch_plan(plan)
+        self.cache_writes = PendingWrites(self.watcher)
+        self.steps = Steps()
+        self.project = plan.project
+        self.target = target
+        self.notify = notify
+        self.settings = plan.project.lane(plan.lane.name)
+        self.store = None if plan.options.no_cache else Store()
+        self.identities: dict[Toolchain, Identity] = {}
+        self.build_caches: dict[Toolchain, BuildCache] = {}
+        self._toolchains: dict[bytes, Toolchain] = {}
+        self._lock = threading.Lock()
+        self._engines: dict[str, Toolchain | str] = {}
+        with ExitStack() as opened:
+            if self.store:
+                opened.callback(self.store.sweep)
+                opened.callback(self.cache_writes.flush)
+            self.pool = ThreadPoolExecutor(max(2, plan.options.jobs))
+            opened.callback(self.pool.shutdown, wait=False)
+            native = native_target(plan.project.targets)
+            self.build_machine = BuildMachine(
+                native, notify, self.store.describe if self.store else describe, plan.options.jobs
+            )
+            opened.callback(self.build_machine.close)
+            self._host = self._open_site()
+            if self._host:
+                opened.callback(self._host.close)
+            self.sides = {suite: self._sides(suite) for suite in plan.suites}
+            self.sanitizer = (
+                Sanitizer(self.settings, self.host.session.machine.emulation, notify)
+                if plan.lane.sanitized
+                else None
+            )
+            self.record = TargetRecord(
+                triple=target.triple,
+                host=host_record(self._host) if self._host else None,
+                tools=tuple(identity.record for identity in self.identities.values()),
+                compiler=self._compiler_digest(),
+            )
+            self._opened = opened.pop_all()
+
+    @property
+    def host(self) -> ReconnectingHost:
+        assert self._host, "this target is only built for"
+        return self._host
+
+    @property
+    def down(self) -> HarnessError | None:
+        return self._host.down if self._host else None
+
+    def toolchain(self, name: str, tool: Tool) -> Toolchain:
+        """Made and probed on first use."""
+        key = msgspec.json.encode((name, tool))
+        if key not in self._toolchains:
+            made = Toolchain(name, tool, self.project, self.target, self.build_machine)
+            identity = self.host.attempt(partial(Identity, made)) if tool.run else Identity(made, None)
+            if tool.pin and not identity.record.pinned:
+                self.notify(f"The {name} is {identity.record.version!r}, not the pinned {tool.pin!r}.")
+            watch_toolchain(self.watcher, made, identity.executables)
+            if self.store and tool.build:
+                self.build_caches[made] = BuildCache(
+                    self.store,
+                    made,
+                    identity.record.digest,
+                    self.watcher,
+                    self.notify,
+                    write_only=self.plan.options.live,
+                )
+            self._toolchains[key], self.identities[made] = made, identity
+        return self._toolchains[key]
+
+    def engine(self, name: str) -> Toolchain | str:
+        """One of `[engines]`, or why it cannot run on this target."""
+        with self._lock:
+            if name not in self._engines:
+                try:
+                    self._engines[name] = self.toolchain(
+                        f"engines.{name}", self.project.settings.engines[name]
+                    )
+                except CrosslaneError as error:
+                    if self.down:
+                        raise
+                    self._engines[name] = error.problem
+                    self.notify(f"The engine '{name}' is left out: {error.problem}")
+            return self._engines[name]
+
+    @cached_property
+    def oracle_cache(self) -> OracleCache | None:
+        host = digest_of([self.record.host, self.host.session.machine.env])
+        return OracleCache(self.store, str(self.project.root), host) if self.store else None
+
+    def stale_hits(self) -> list[str]:
+        """A problem for each cache that failed an audit after this run had relied on it."""
+        audits = {f"builds of [{made.name}]": cache.audit for made, cache in self.build_caches.items()}
+        if oracles := vars(self).get("oracle_cache"):
+            audits["oracle results"] = oracles.audit
+        return [
+            f"{audit.unchecked_hits} cached {what} were used before an audit showed the cache to be stale.\n"
+            "They have been dropped. Complete `inputs` and `uses`, and run again."
+            for what, audit in audits.items()
+            if audit.failed and audit.unchecked_hits
+        ]
+
+    def _sides(self, suite: Suite) -> SuiteTools:
+        lane = self.plan.lane.name
+        compiler_tool, oracle_tool = suite.tool("compiler", lane), suite.tool("oracle", lane)
+        assert compiler_tool, "the plan has checked"
+        table = suite.name if self.plan.lane.libraries else "compiler"
+        compiler, oracle = self.toolchain(table, compiler_tool), None
+        policy = self.plan.recorded(suite)
+        if oracle_tool and policy != "always":
+            try:
+                oracle = self.toolchain("oracle", oracle_tool)
+            except CrosslaneError as error:
+                if policy == "never" or self.down:
+                    raise
+                self.notify(error.problem)
+        recorded = suite.needs_oracle and oracle is None
+        if recorded:
+            self.notify(
+                f"On {self.target.triple}, '{suite.name}' is judged against recordings, not a live oracle."
+            )
+        suite_files = SuiteFiles(
+            self.project.root, self.target, suite.uses, compiler.uses + (oracle.uses if oracle else ())
+        )
+        return SuiteTools(compiler, oracle, suite_files, recorded)
+
+    def _compiler_digest(self) -> str:
+        """Names the project's `[compiler]` as this machine has it, whatever the lane and the target."""
+        native, tool = self.build_machine.machine, self.project.tool("compiler")
+        known = self._toolchains.get(msgspec.json.encode(("compiler", tool)))
+        if known and self.target.triple == native.triple and not known.tool.run:
+            return self.identities[known].record.digest
+        try:
+            base = tool and Toolchain("compiler", tool, self.project, native, self.build_machine)
+            if not base:
+                return ""
+            identity = Identity(base, None)
+            watch_toolchain(self.watcher, base, identity.executables)
+            return identity.record.digest
+        except CrosslaneError:  # a lane with a build of its own can run without it
+            return ""
+
+    def _open_site(self) -> ReconnectingHost | None:
+        plan, target = self.plan, self.target
+        if plan.lane.libraries and not plan.options.execute:
+            return None
+        if target.os == "macos" and plan.lane.libraries:
+            return self._bonus_site()
+        root = self.project.root
+        paths = (file.origin for job in plan.selected for file in (job.case.source, *job.case.files))
+        shared = (file.origin for suite in plan.suites for file in suite.uses)
+        staged = str(staging_folder())
+        host = choose_host(
+            target,
+            local=plan.lane.os == "native",
+            alias=plan.options.host if target.os == "windows" or not plan.lane.libraries else "",
+            project=root,
+            writable=[
+                staged,
+                *source_folders(root, (path for path in chain(shared, paths) if not path.startswith(staged))),
+            ],
+            notify=self.notify,
+        )
+        return ReconnectingHost(host, target, self.notify)
+
+    def _bonus_site(self) -> ReconnectingHost | None:
+        """macOS is build-only, except on a Mac that can run the target, natively or through Rosetta."""
+        if self.build_machine.machine.os != "macos":
+            return None
+        try:
+            return ReconnectingHost(LocalHost(self.target, self.notify), self.target, self.notify)
+        except HarnessError:
+            return None
+
+    def close(self) -> None:
+        """May be called from another thread, to end whatever is in flight."""
+        self._opened.close()
+
+
+def host_record(host: ReconnectingHost) -> HostRecord:
+    identity, machine = host.host.identity, host.session.machine
+    return HostRecord(
+        kind=identity.kind,
+        name=identity.name,
+        image_id=identity.image_id,
+        os=machine.os,
+        arch=machine.arch,
+        libc=machine.libc,
+        distribution=machine.distribution,
+        emulation=machine.emulation or identity.emulation,
+        stand_in=identity.stand_in,
+        lab=identity.lab,
+    )

@@ -1,0 +1,80 @@
+"""Turns what came of a cell into its result, with the evidence for a failure."""
+
+from contextlib import suppress
+
+import msgspec
+
+from lanes.build.toolchain import Program
+from lanes.discover.case import Case
+from lanes.core.files import describe, digest_of, tree_digest
+from lanes.judge.signature import signature
+from lanes.core.observation import Observation
+from lanes.report.folder import RunFolder
+from lanes.report.model import Evidence, Result, Side
+from lanes.run.executor import Outcome
+
+
+def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder) -> Result:
+    finding, trial = outcome.finding, outcome.trial
+    binary, oracle = (trial.binary, trial.oracle) if trial else (None, None)
+    rules = tuple(dict.fromkeys((oracle.rules if oracle else ()) + (binary.rules if binary else ())))
+    result = msgspec.structs.replace(
+        cell,
+        verdict=finding.verdict if finding else "pass",
+        build_seconds=round(outcome.binary.seconds, 4) if outcome.binary else 0.0,
+        binary_seconds=round(binary.seconds, 4) if binary else 0.0,
+        oracle_seconds=round(oracle.seconds, 4) if oracle else 0.0,
+        trials=outcome.trials,
+        build_cache=outcome.binary.cache if outcome.binary else "",
+        normalized=rules,
+        erased=tuple(dict.fromkeys((oracle.erased if oracle else ()) + (binary.erased if binary else ()))),
+        **outcome.fields,
+    )
+    if finding and finding.verdict == "skipped":
+        return msgspec.structs.replace(result, reason=finding.reason)
+    if finding is None and not rules:
+        return result
+    evidence = Evidence(_side(outcome.binary, binary, folder), _side(outcome.oracle, oracle, folder))
+    if finding is None:  # a pass that rests on normalization keeps the raw bytes too
+        return msgspec.structs.replace(result, evidence=evidence)
+    current = signature(finding, outcome.paths, outcome.rules)
+    legacy = signature(finding.legacy, outcome.paths) if finding.legacy else current
+    return msgspec.structs.replace(
+        result,
+        reason=finding.reason,
+        signature=current,
+        legacy_signature="" if legacy == current else legacy,
+        symptom=finding.symptom,
+        evidence=msgspec.structs.replace(
+            evidence,
+            difference=finding.difference,
+            sanitizer=binary.sanitizer_report if binary else None,
+            votes=outcome.votes,
+            log=finding.log,
+        ),
+    )
+
+
+def case_digest(case: Case) -> str:
+    """Covers the case's files and what it uses, as they were discovered, and its golden file as it is now."""
+    golden = None
+    with suppress(OSError):
+        golden = describe(case.suite.golden(case) or "", "").digest
+    return digest_of([tree_digest((case.source, *case.files)), case.suite.uses_digest, golden])
+
+
+def with_case_digest(result: Result, case: Case) -> Result:
+    """Lets `bless` see whether a failed golden case is still the one that ran."""
+    if result.verdict == "diverged" and case.suite.golden(case):
+        return msgspec.structs.replace(result, case_digest=case_digest(case))
+    return result
+
+
+def _side(program: Program | None, seen: Observation | None, folder: RunFolder) -> Side | None:
+    build = program.command if program else ()
+    if seen is None:
+        return Side(build) if build else None
+    seen = seen.raw or seen
+    whole = seen.ending.kind not in ("timeout", "output-limit")  # a flood would fill the disk
+    stdout, stderr = (folder.keep(output, whole=whole) for output in (seen.stdout, seen.stderr))
+    return Side(build, seen.ending, stdout, stderr, folder.keep(seen.driver.stdout) if seen.driver else None)

@@ -1,0 +1,120 @@
+"""`qualify --sign` and `verify --allowed-signers`, against the real ssh-keygen."""
+
+import shutil
+import subprocess
+
+import pytest
+from release_fixtures import PLAIN, edit_json, qualify
+from test_release_record import STORED, reseal
+from workspace import Workspace, need_programs
+
+from lanes.core.errors import UsageError
+from lanes.commands.release.record import SIGNATURE, forget_record, verify
+from lanes.commands.release.signing import NAMESPACE
+
+
+def ssh_keygen(*words, **more):
+    return subprocess.run(["ssh-keygen", *words], check=True, capture_output=True, timeout=60, **more)
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    need_programs("ssh-keygen")
+    folder = tmp_path_factory.mktemp("keys é")
+    for name in ("release", "stranger"):
+        ssh_keygen("-q", "-t", "ed25519", "-N", "", "-f", folder / name)
+    (folder / "signers").write_text(f"release@example.com {(folder / 'release.pub').read_text()}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def signed(tmp_path_factory, keys):
+    project = Workspace(tmp_path_factory.mktemp("signed")).shell({"a": ":"}, PLAIN)
+    done = qualify(project, "--sign", keys / "release", env={"LANES_NO_CACHE": "1", "LANES_NO_LOCK": "1"})
+    assert done.status == 0, done.said
+    return done.out
+
+
+@pytest.fixture
+def folder(signed, tmp_path):
+    return shutil.copytree(signed, tmp_path / "moved")
+
+
+def sign_by_hand(folder, key, namespace=NAMESPACE):
+    (folder / SIGNATURE).unlink(missing_ok=True)
+    ssh_keygen("-Y", "sign", "-f", key, "-n", namespace, folder / "qualification.json")
+
+
+def test_a_signed_record_verifies_and_names_its_signer(project, folder, keys):
+    done = project.crosslane("verify", folder, "--allowed-signers", keys / "signers")
+    assert (done.status, "release@example.com" in done.stdout) == (0, True), done.said
+    words = ("-f", keys / "signers", "-I", "release@example.com", "-n", NAMESPACE, "-s", folder / SIGNATURE)
+    ssh_keygen("-Y", "verify", *words, input=(folder / "qualification.json").read_bytes())
+
+
+def test_without_signers_it_says_that_the_signature_was_not_checked(folder, capsys):
+    assert verify(folder) == 0
+    assert "signature was not checked" in capsys.readouterr().out
+
+
+def forge(folder, _):
+    edit_json(folder / "qualification.json", lambda record: record.update(made="2001-01-01T00:00:00+00:00"))
+    reseal(folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (forge, "not valid for this record"),
+        (lambda folder, _: (folder / SIGNATURE).unlink(), "is not signed"),
+        (lambda folder, _: (folder / SIGNATURE).write_text("garbled"), "no allowed signer"),
+        (lambda folder, keys: sign_by_hand(folder, keys / "stranger"), "not among the allowed"),
+        (lambda folder, keys: sign_by_hand(folder, keys / "release", "git"), "not valid for this record"),
+    ],
+)
+def test_what_only_a_signature_can_catch(folder, keys, capsys, change, said):
+    change(folder, keys)
+    assert (verify(folder), verify(folder, (), keys / "signers")) == (0, 1)
+    assert said in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("\ufeff*@example.com,other {key}\r\n", 0),
+        (f'first namespaces="git" {{key}}\nsecond namespaces="{NAMESPACE}" {{key}}\n', 0),
+        ('release namespaces="git" {key}\n', 1),
+        ('release valid-before="20010101" {key}\n', 1),
+        ("", 1),
+    ],
+)
+def test_allowed_signers_as_users_write_them(folder, keys, tmp_path, line, status):
+    key = " ".join((keys / "release.pub").read_text().split()[:2])
+    (tmp_path / "signers").write_bytes(line.format(key=key).encode())
+    (folder / SIGNATURE).write_bytes((folder / SIGNATURE).read_bytes().replace(b"\n", b"\r\n"))
+    assert verify(folder, (), tmp_path / "signers") == status
+
+
+def test_a_record_of_the_first_release_can_be_signed_later(keys, tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "old")
+    sign_by_hand(folder, keys / "release")
+    assert verify(folder, (), keys / "signers") == 0
+
+
+def test_an_old_signature_goes_but_one_for_another_purpose_stays(folder, keys, tmp_path):
+    other = shutil.copytree(folder, tmp_path / "other")
+    sign_by_hand(other, keys / "release", "file")
+    forget_record(folder)
+    with pytest.raises(UsageError, match="not written by a run"):
+        forget_record(other, signing=True)
+    assert [(one / SIGNATURE).exists() for one in (folder, other)] == [False, True]
+
+
+def test_a_bad_key_or_list_is_refused_before_any_work(project, folder):
+    project.shell({"a": "touch ran"}, PLAIN)
+    for key in ("nowhere", "lanes.toml"):
+        done = qualify(project, "--sign", key)
+        done.refused("--sign")
+        assert not done.out.exists()
+    with pytest.raises(UsageError, match="--allowed-signers"):
+        verify(folder, (), project.root / "nowhere")
