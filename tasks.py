@@ -22,7 +22,7 @@ def _python(*commands: list[str]) -> None:
     import subprocess
 
     _install_extra("dev")
-    statuses = [subprocess.call([sys.executable, "-m", *command], cwd=ROOT) for command in commands]
+    statuses = [subprocess.call([sys.executable, *command], cwd=ROOT) for command in commands]
     if any(statuses):
         raise Exit(code=1)
 
@@ -38,19 +38,20 @@ def test(context: Context, only: str = "", quick: bool = False) -> None:
     """Run the tests. Those that need the lab say so when it is down."""
     workers = min((os.cpu_count() or 1) + 1, 4)  # one to spare, since many tests wait for a deadline
     selection = ["-m", "quick"] if quick else []
-    _python(["pytest", f"--numprocesses={workers}", "--dist=worksteal", *selection, *shlex.split(only)])
+    _python(["-m", "pytest", f"--numprocesses={workers}", "--dist=worksteal", *selection, *shlex.split(only)])
 
 
 @task
 def lint(context: Context) -> None:
-    """Run ruff on all the code, and strict mypy on the source."""
-    _python(["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"])
+    """Run ruff on all the code, and strict mypy and import-linter on the source."""
+    layers = ["-c", "from importlinter.cli import lint_imports_command as main; main()", "--no-cache"]
+    _python(["-m", "ruff", "check", "."], ["-m", "ruff", "format", "--check", "."], ["-m", "mypy"], layers)
 
 
 @task(auto_shortflags=False, help={"only": "Names of benchmarks, such as 'local listing'. Default: all."})
 def speed(context: Context, only: str = "") -> None:
     """Measure Crosslane against its peers. Some of the benchmarks need the lab."""
-    _python(["benchmarks.speed", *only.split()])
+    _python(["-m", "benchmarks.speed", *only.split()])
 
 
 for collection, own in ((ns, test), (ns, lint), (ns.collections["bench"], speed)):

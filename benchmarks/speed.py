@@ -16,8 +16,8 @@ import paramiko
 
 from benchmarks.startup import first_verdict, fresh_clone
 from benchmarks.trivial import JOBS, built_cases, cases_from_source, cost, lane
-from lanes.core.folders import DATA
 from lanes.commands.lab.layout import find_lab
+from lanes.core.folders import DATA
 from lanes.core.targets import native_target
 
 Figures = dict[str, float]

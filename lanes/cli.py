@@ -11,9 +11,8 @@ from invoke.parser import Argument, ParserContext
 
 from lanes import __version__
 from lanes.core.errors import Status, UsageError, suggest
-from lanes.core.terminal_text import outlive_readers
+from lanes.core.terminal_text import complain, outlive_readers
 from lanes.tasks import ns
-from lanes.tasks.guard import complain
 
 _HELP = ("--help", "-h")
 _ALONE = (*_HELP, "--list", "-l", "--version", "-V", "--complete", "--print-completion-script")

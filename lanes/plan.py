@@ -2,30 +2,32 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 
 from lanes import __version__
 from lanes.build.input_watcher import TICK_NS
+from lanes.build.packs import check_pack
 from lanes.config.lanes import Lane, find_lane
 from lanes.config.options import Options, complete
+from lanes.config.paths import relative_path
 from lanes.config.project import ROLES, Project
 from lanes.config.schema import Recorded, Tool
-from lanes.discover.case import Case, Suite, relative_path
 from lanes.core.declared_files import declared_paths
-from lanes.discover.selection import Selection
-from lanes.discover.suites import discover, lane_suites
 from lanes.core.errors import UsageError, suggest
-from lanes.judge.expectations import load_entries
 from lanes.core.files import describe, digest_of, tree_digest
-from lanes.report.history import History, read_history
-from lanes.hosts.choose import box_target
-from lanes.build.packs import check_pack
-from lanes.core.terminal_text import say
-from lanes.report.model import RuleRecord, Run
 from lanes.core.targets import Target, find_target, native_target
+from lanes.discover.case import BaseSuite, Case
+from lanes.discover.selection import Selection
+from lanes.discover.suites import discover
+from lanes.judge.expectations import Entries, load_entries
+from lanes.report.history import History, read_history
+from lanes.report.model import Result, RuleRecord, Run
+
+_MOST_WARNINGS = 50
 
 
 class Job(msgspec.Struct, frozen=True, gc=False):
@@ -40,11 +42,22 @@ class Plan(msgspec.Struct, frozen=True):
     options: Options
     lane: Lane
     targets: tuple[Target, ...]
-    suites: tuple[Suite, ...]
+    suites: tuple[BaseSuite, ...]
     selected: tuple[Job, ...]  # for each target, before sharding
     selection: Selection
     history: History
     began: int  # in ns, before any file was read
+    expectations: Entries
+    project_suites: tuple[BaseSuite, ...]  # of every lane
+    seen_cases: frozenset[str]  # the ids that discovery came across, selected or not
+    seen_files: frozenset[str]
+    cache_folder: Path | None = None  # in place of the user's
+
+    def blank_result(self, triple: str, case: Case, mode: str) -> Result:
+        return Result(case.id, case.suite.name, self.lane.name, triple, mode, "not-run")
+
+    def modes_of(self, case: Case) -> tuple[str, ...]:
+        return _case_modes(case, _compiler(self.options, case.suite).mode_names, self.options)
 
     def jobs(self, target: Target) -> list[Job]:
         """This shard's jobs on a target. A program that lists its tests is in every shard: they are split."""
@@ -71,7 +84,15 @@ class Plan(msgspec.Struct, frozen=True):
 
         return sorted(jobs, key=urgency) if self.history.seconds else jobs
 
-    def recorded(self, suite: Suite) -> Recorded:
+    def warnings(self) -> list[str]:
+        found = list(dict.fromkeys(f"warning: {text}" for job in self.selected for text in job.case.warnings))
+        if len(found) > _MOST_WARNINGS:
+            found[_MOST_WARNINGS:] = [
+                f"warning: {len(found) - _MOST_WARNINGS} more directives have no effect."
+            ]
+        return found
+
+    def recorded(self, suite: BaseSuite) -> Recorded:
         return recording_policy(self.options, suite)
 
     def settings_digest(self) -> str:
@@ -85,7 +106,7 @@ class Plan(msgspec.Struct, frozen=True):
         planted = describe(canary, "").digest if canary.is_file() else ""
         paths = declared_paths(project.root, ["containers"]) if self.lane.os != "native" else []
         containers = tree_digest(describe(path, relative_path(project, path)) for path in paths)
-        return digest_of([tables, load_entries(project), project.targets, rules, planted, containers])
+        return digest_of([tables, self.expectations, project.targets, rules, planted, containers])
 
     def as_run(self, run_id: str) -> Run:
         """What a report says of a run before it starts."""
@@ -122,45 +143,65 @@ def shard_of(case: Case, target: Target, mode: str, count: int) -> int:
     return int.from_bytes(hashlib.sha256(cell.encode()).digest()[:8]) % count + 1
 
 
-def recording_policy(options: Options, suite: Suite) -> Recorded:
+def recording_policy(options: Options, suite: BaseSuite) -> Recorded:
     if options.live and suite.tool("oracle", options.lane):
         return "never"
     lane = suite.project.lane(options.lane)
     return "always" if options.recorded else suite.settings.recorded or lane.recorded or "never"
 
 
-def make_plan(project: Project, options: Options) -> Plan:
+def make_plan(
+    project: Project, options: Options, lane_suites: Sequence[BaseSuite], project_suites: Sequence[BaseSuite]
+) -> Plan:
     began = time.time_ns() - TICK_NS
     options = complete(options, project)
     lane = find_lane(options.lane)
-    selection = Selection(project, options)
-    suites = selection.suites(lane_suites(project, lane, options.suites))
-    modes = {suite: _compiler(options, suite).mode_names for suite in suites}
+    selection = Selection(project, options, lane_suites, project_suites)
+    modes = {suite: _compiler(options, suite).mode_names for suite in selection.suites}
     _check_modes(project, options, {mode for names in modes.values() for mode in names})
-    cases = (
-        case for suite in suites for case in discover(suite, options, selection.wants, selection.may_hold)
+    seen_cases: set[str] = set()
+    seen_files: set[str] = set()
+    wants, may_hold = _noting(selection.wants, seen_cases), _noting(selection.may_hold, seen_files)
+    cases = (case for suite in selection.suites for case in discover(suite, options, wants, may_hold))
+    selected = tuple(
+        Job(case, own) for case in cases if (own := _case_modes(case, modes[case.suite], options))
     )
-    selected = tuple(_jobs(cases, modes, options))
-    selection.check(bool(selected))
-    suites = list(dict.fromkeys(job.case.suite for job in selected))
-    targets, history = _targets(project, lane, options), read_history(project.root, lane.name)
-    plan = Plan(project, options, lane, targets, tuple(suites), selected, selection, history, began)
-    if options.failed and not (history.failed and (options.shard or any(map(plan.jobs, targets)))):
+    selection.check(bool(selected), seen_cases, seen_files)
+    plan = Plan(
+        project,
+        options,
+        lane,
+        targets=_targets(project, lane, options),
+        suites=tuple(dict.fromkeys(job.case.suite for job in selected)),
+        selected=selected,
+        selection=selection,
+        history=read_history(project.root, lane.name),
+        began=began,
+        expectations=load_entries(project),
+        project_suites=tuple(project_suites),
+        seen_cases=frozenset(seen_cases if options.filtered else ()),
+        seen_files=frozenset(seen_files if options.filtered else ()),
+    )
+    if options.failed and not (plan.history.failed and (options.shard or any(map(plan.jobs, plan.targets)))):
         raise UsageError("--failed selects no case: nothing failed last time.", "Run without it.")
     return plan
 
 
-def _jobs(cases: Iterable[Case], modes: dict[Suite, tuple[str, ...]], options: Options) -> Iterator[Job]:
-    asked = {
-        suite: tuple(mode for mode in own if mode in (options.modes or own)) for suite, own in modes.items()
-    }
-    for case in cases:
-        own, allowed = asked[case.suite], case.directives.modes
-        if own := own if allowed is None else tuple(mode for mode in own if mode in allowed):
-            yield Job(case, own)
+def _noting(test: Callable[[str], bool], seen: set[str]) -> Callable[[str], bool]:
+    def note(name: str) -> bool:
+        seen.add(name)
+        return test(name)
+
+    return note
 
 
-def _compiler(options: Options, suite: Suite) -> Tool:
+def _case_modes(case: Case, modes: tuple[str, ...], options: Options) -> tuple[str, ...]:
+    for allowed in (options.modes or None, case.directives.modes):
+        modes = modes if allowed is None else tuple(mode for mode in modes if mode in allowed)
+    return modes
+
+
+def _compiler(options: Options, suite: BaseSuite) -> Tool:
     compiler, file = suite.tool("compiler", options.lane), suite.project.file
     if compiler is None:
         raise UsageError(f"{file} has no [compiler].", "Add one, with the command that builds a case.")
@@ -207,15 +248,14 @@ def _targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ..
                 f"The {lane.name} lane does not run {target.triple}.",
                 f"It runs {', '.join(one.triple for one in served)}.",
             )
-    if not chosen and options.host and lane.os == "linux":
-        chosen = [box_target(options.host, served, say)]
+    usual = [target for target in served if target.by_default or len(served) == 1]
+    return tuple(with_image(project, lane, target) for target in chosen or usual)
+
+
+def with_image(project: Project, lane: Lane, target: Target) -> Target:
     image = project.lane(lane.name).image or project.lane("linux").image
-    return tuple(
-        msgspec.structs.replace(
-            target, image=(image if isinstance(image, str) else image.get(target.triple)) or target.image
-        )
-        for target in chosen or [target for target in served if target.by_default or len(served) == 1]
-    )
+    own = image if isinstance(image, str) else image.get(target.triple)
+    return msgspec.structs.replace(target, image=own or target.image)
 
 
 def check_packs(plan: Plan) -> None:
@@ -225,6 +265,8 @@ def check_packs(plan: Plan) -> None:
         for role in ROLES if plan.recorded(suite) == "never" else ROLES[:1]:
             tool = suite.tool(role, plan.lane.name) or Tool()
             for target in plan.targets:
-                for machine in [native] * bool(tool.build) + [target] * bool(tool.run):
+                for machine in (
+                    one for one, command in ((native, tool.build), (target, tool.run)) if command
+                ):
                     for name in tool.packs:
                         check_pack(name, machine=machine, target=target, project=project.root)

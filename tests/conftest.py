@@ -5,8 +5,8 @@ import os
 import hypothesis
 import pytest
 
-from lanes.runner.binary import runner_binary
 from lanes.core.targets import native_target
+from lanes.runner.binary import runner_binary
 
 pytest.register_assert_rewrite("workspace")
 pytest_plugins = ["derived_markers", "lab_fixtures", "workspace"]

@@ -6,12 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from lanes.hosts.docker_engine import answers
-from lanes.commands.lab import engine
-from lanes.commands.lab import images
-from lanes.commands.lab import registry
-from lanes.commands.lab import services
+from lanes.commands.lab import engine, images, registry, services
 from lanes.commands.lab.layout import Lab
+from lanes.hosts.docker_engine import answers
 
 KINDS = ("classic", "containerd", "podman")
 

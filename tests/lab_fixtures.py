@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lanes.core.files import describe
 from lanes.commands.lab.layout import find_lab
+from lanes.core.files import describe
 from lanes.core.targets import load_targets, native_target
 
 TESTS = Path(__file__).parent

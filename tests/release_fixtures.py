@@ -1,7 +1,9 @@
 """A small project that can qualify, for the tests of `qualify`, `verify` and `merge`."""
 
+import hashlib
 import json
 import tarfile
+from pathlib import Path
 
 from workspace import SHELL
 
@@ -46,3 +48,19 @@ def archive(project, name, script):
     with tarfile.open(project.root / name, "w") as tar:
         tar.add(project.root / "staging/compile.sh", "compile.sh")
     return project.root / name
+
+
+STORED = Path(__file__).parent / "stored/qualification"
+
+
+def reseal(folder):
+    """Brings every hash up to date, as someone would who wants an edit to pass."""
+
+    def digest(name):
+        return hashlib.sha256((folder / name).read_bytes()).hexdigest()
+
+    edit_json(
+        folder / "qualification.json",
+        lambda record: record["files"].update({name: digest(name) for name in record["files"]}),
+    )
+    (folder / "qualification.sha256").write_text(digest("qualification.json"))

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from lanes.config.options import Options
+from lanes.core.observation import Ending, Output, SanitizerReport
 from lanes.judge.difference import first_difference
 from lanes.judge.votes import Vote
-from lanes.core.observation import SanitizerReport, Ending, Output
 from lanes.report.folder import RunFolder
 from lanes.report.headline import Headline, Listing
 from lanes.report.model import (

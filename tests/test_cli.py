@@ -169,8 +169,8 @@ def test_doctor_proves_a_box(project, lab, alias):
 @pytest.mark.zig
 def test_doctor_catches_a_pipe_that_changes_bytes(monkeypatch):
     from lanes.commands.doctor.box import proofs
-    from lanes.hosts.local import LocalHost, ProcessPipe
     from lanes.core.targets import native_target
+    from lanes.hosts.local import LocalHost, ProcessPipe
 
     receive = ProcessPipe.receive
     monkeypatch.setattr(ProcessPipe, "receive", lambda pipe: receive(pipe).replace(b"\xfd\xfe", b"\xfd?"))

@@ -9,11 +9,11 @@ from contextlib import suppress
 import pytest
 from workspace import SHELL, hosts, sides
 
-from lanes.run import scheduler as crew
 from lanes.build.machine import BuildMachine
 from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.pipeline import run_lane
+from lanes.run import scheduler as crew
 
 POSIX_HOSTS = ("local", "docker", "board")
 

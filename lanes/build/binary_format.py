@@ -7,8 +7,8 @@ machine runs x86_64 programs too, and Wine runs Linux ones. They would then pass
 import os
 from typing import Literal
 
-from lanes.judge.finding import Finding
 from lanes.core.targets import Target
+from lanes.judge.finding import Finding
 
 # By the header's number for the machine: the names for 32 and 64 bits, little-endian and then big-endian.
 _ELF = {

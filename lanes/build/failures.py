@@ -5,13 +5,13 @@ import re
 
 import msgspec
 
-from lanes.core.patterns import compile_pattern
 from lanes.config.schema import Tool
 from lanes.core.errors import HarnessError
+from lanes.core.observation import SUCCESS, Ending, Observation, Output
+from lanes.core.patterns import compile_pattern
 from lanes.judge.crashes import crash_evidence
 from lanes.judge.finding import Finding, Log
 from lanes.judge.signature import legacy_log
-from lanes.core.observation import SUCCESS, Ending, Observation, Output
 
 _SHOWN_BYTES = 8000
 _LEGACY_BYTES = 1 << 20  # how much of each stream the first signatures read
@@ -23,18 +23,17 @@ _CHILD_KILLED = re.compile(
 )
 
 
-def build_failure(name: str, tool: Tool, seen: Observation, folder: str) -> Finding:
-    def log_of(size: int | None) -> bytes:
-        return (seen.stderr.read(0, size) + seen.stdout.read(0, size)).replace(
-            os.fsencode(folder), b"{build}"
-        )
+def build_log(seen: Observation, folder: str, size: int | None = None) -> bytes:
+    return (seen.stderr.read(0, size) + seen.stdout.read(0, size)).replace(os.fsencode(folder), b"{build}")
 
-    log, ending = log_of(None), seen.ending
+
+def build_failure(name: str, tool: Tool, seen: Observation, folder: str) -> Finding:
+    log, ending = build_log(seen, folder), seen.ending
     shown = log[:_SHOWN_BYTES].decode(errors="replace")
     if ending.kind in ("not-started", "stopped") or b"No space left on device" in log:
         raise HarnessError(f"The {name} could not work here ({ending}).", shown.strip())
     crash = crash_evidence(ending, log, tool.crash, building=True)
-    legacy = _legacy_failure(tool, ending, log_of(_LEGACY_BYTES))
+    legacy = _legacy_failure(tool, ending, build_log(seen, folder, _LEGACY_BYTES))
     if not crash and (refused := refusal(tool, ending, log)):
         return msgspec.structs.replace(refused, legacy=legacy)
     how = _how(ending)

@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lanes.core.files import File, describe
-from lanes.hosts.base import Notify
-from lanes.hosts.local import LocalHost
 from lanes.core.observation import Observation
-from lanes.runner.connection import Command, Connection
 from lanes.core.targets import Target
+from lanes.core.terminal_text import Notify
 from lanes.core.zig import zig_path
+from lanes.hosts.local import LocalHost
+from lanes.runner.connection import Command, Connection
 
 _OUTPUT_LIMIT = 64 << 20
 
@@ -25,16 +25,16 @@ _OUTPUT_LIMIT = 64 << 20
 class BuildMachine:
     def __init__(
         self,
-        machine: Target,
+        target: Target,
         notify: Notify,
         describe: Callable[[str, str], File] = describe,
         at_once: int = 0,
     ) -> None:
         self._at_once = at_once
         self.describe = describe
-        self.machine = machine
+        self.target = target
         self.notify = notify
-        self._connection = Connection(LocalHost(machine, notify).connect())
+        self._connection = Connection(LocalHost(target, notify).connect())
         self._numbers = itertools.count()
         self._environment = dict(os.environ)
 

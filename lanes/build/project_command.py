@@ -4,8 +4,8 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from lanes.build.toolchain import Toolchain
 from lanes.build.machine import BuildMachine
+from lanes.build.toolchain import Toolchain
 from lanes.config import placeholders
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Tool
@@ -17,13 +17,19 @@ _SAID_BYTES = 2000
 
 class ProjectCommand:
     def __init__(
-        self, project: Project, build_machine: BuildMachine, key: str, words: Argv, packs: Argv, own: Collection[str]
+        self,
+        project: Project,
+        build_machine: BuildMachine,
+        key: str,
+        words: Argv,
+        packs: Argv,
+        own: Collection[str],
     ) -> None:
         """`key` is where `words` stand in lanes.toml, and `own` are the placeholders that `run` fills."""
         self._where, self._words, self._build_machine = project.where(key), words, build_machine
         # Any program will do here: the command's own may not exist until it is due.
         tool = Tool(build=(sys.executable,), packs=packs)
-        self._tool = Toolchain(key, tool, project, build_machine.machine, build_machine)
+        self._tool = Toolchain(key, tool, project, build_machine.target, build_machine)
         placeholders.check(words, {*self._tool.build_values, *own}, self._where)
 
     def run(self, directory: Path, timeout: float, **values: str) -> Observation:

@@ -11,22 +11,22 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.build.failures import build_failure, build_interference
 from lanes.build.binary_format import is_truncated, wrong_target
-from lanes.build.named_files import named_files, names_in
+from lanes.build.failures import build_failure, build_interference, build_log
 from lanes.build.machine import BuildMachine
+from lanes.build.named_files import named_files, names_in
+from lanes.build.packs import Pack, load_pack
 from lanes.config import placeholders
+from lanes.config.paths import project_paths, relative_path
 from lanes.config.project import Project
 from lanes.config.schema import Tool, listed
-from lanes.discover.case import project_paths, relative_path
 from lanes.core.declared_files import declared_paths
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import File, collapse, describe
-from lanes.judge.finding import Finding
 from lanes.core.observation import SUCCESS, Observation
-from lanes.build.packs import Pack, load_pack
 from lanes.core.targets import Target
 from lanes.core.zig import zig_path
+from lanes.judge.finding import Finding
 
 _BUILD_SECONDS = 300
 # The first build for a target may compile its C library, which is no fault of the case.
@@ -55,18 +55,27 @@ class Program(msgspec.Struct, frozen=True):
     seconds: float = 0.0
     cache: str = ""  # "hit", or why not
     interference: str = ""  # what the host did to the build, if anything
+    log: bytes = b""  # the compiler's stderr, then its stdout, whether it failed or not
 
 
 class Toolchain:
-    def __init__(self, name: str, tool: Tool, project: Project, target: Target, build_machine: BuildMachine) -> None:
+    def __init__(
+        self,
+        name: str,
+        tool: Tool,
+        project: Project,
+        target: Target,
+        build_machine: BuildMachine,
+        output_name: str = "",
+    ) -> None:
         """`name` is its table: `compiler`, `oracle` or `engines.NAME`."""
         self.name = name
         self.tool = tool
         self.project = project
         self.target = target
         self.build_machine = build_machine
-        self.output_name = f"program{target.suffix}"
-        self.build_packs = self._packs(build_machine.machine) if tool.build else ()
+        self.output_name = output_name or f"program{target.suffix}"
+        self.build_packs = self._packs(build_machine.target) if tool.build else ()
         self.run_packs = self._packs(target) if tool.run else ()
         self.build_values = self.values({pack.name: str(pack.root) for pack in self.build_packs})
         self.environment = build_machine.environment(
@@ -88,7 +97,9 @@ class Toolchain:
         packs = {f"pack:{name}": root for name, root in pack_roots.items()}
         return {"target": self.target.triple, "zig": str(zig_path()), "python": sys.executable, **packs}
 
-    def command(self, words: tuple[str, ...], spec: BuildSpec, values: placeholders.Values) -> tuple[str, ...]:
+    def command(
+        self, words: tuple[str, ...], spec: BuildSpec, values: placeholders.Values
+    ) -> tuple[str, ...]:
         """Fills `build` or `run`. A directive's arguments follow `{flags}`, or else precede the source."""
         tool = self.tool
         if spec.extra and "{flags}" not in tool.build + tool.run and words == (tool.build or tool.run):
@@ -134,7 +145,8 @@ class Toolchain:
 
     def _describe(self, paths: Sequence[str]) -> tuple[File, ...]:
         return tuple(
-            self.build_machine.describe(path, relative_path(self.project, path)) for path in sorted(set(paths))
+            self.build_machine.describe(path, relative_path(self.project, path))
+            for path in sorted(set(paths))
         )
 
     @cached_property
@@ -209,16 +221,19 @@ class Toolchain:
             seen = self.build_machine.run(argv, self.project.root, env, self.tool.timeout or timeout)
         shown = tuple(word.replace(folder, "{build}") for word in argv)
         self._check_free_space(folder)
+        log = build_log(seen, folder)
         if seen.ending == SUCCESS and os.path.isfile(output):
             runs_itself = self.tool.run[:1] in ((), ("{output}",))
             failure = wrong_target(output, self.target) if runs_itself else None
             artifact = None if failure else describe(output, self.output_name)
             interference = "truncated" if is_truncated(output) else ""
-            return Program(self, spec, artifact, failure, shown, seen.seconds, interference=interference)
+            return Program(
+                self, spec, artifact, failure, shown, seen.seconds, interference=interference, log=log
+            )
         self.build_machine.confirm()
         failure = build_failure(self.name, self.tool, seen, folder)
         return Program(
-            self, spec, None, failure, shown, seen.seconds, interference=build_interference(seen)
+            self, spec, None, failure, shown, seen.seconds, interference=build_interference(seen), log=log
         )
 
     def _check_free_space(self, folder: str) -> None:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import statistics
-import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -12,24 +11,25 @@ from typing import Annotated
 import msgspec
 
 from lanes.build.machine import BuildMachine
-from lanes.config.options import Options
+from lanes.build.project_command import ProjectCommand
+from lanes.config.options import Options, whole_number
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Environment, Seconds, Word
 from lanes.core import globs
-from lanes.discover.case import Case
-from lanes.discover.suites import read_case
 from lanes.core.documents import Table, convert
 from lanes.core.errors import CrosslaneError, Status, UsageError
 from lanes.core.interrupts import interrupted_once
 from lanes.core.observation import SUCCESS
-from lanes.plan import Plan, make_plan
-from lanes.core.terminal_text import printable
+from lanes.core.targets import native_target
+from lanes.core.terminal_text import progress
+from lanes.discover.case import Case
+from lanes.discover.suites import read_case
+from lanes.kinds.loading import plan_lane
+from lanes.plan import Plan
 from lanes.report.model import HostRecord, ToolRecord
 from lanes.report.text import diff_lines
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
-from lanes.core.targets import native_target
-from lanes.build.project_command import ProjectCommand
 
 FORMAT = 1
 MAX_ITERATIONS = 1000
@@ -66,10 +66,6 @@ class WrongBuildError(CrosslaneError):
     status = Status.FAILED
 
 
-def _progress(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
-
-
 def measure_builds(project: Project, iterations: int) -> Measurement:
     if not project.settings.bench:
         raise UsageError(f"{project.file} has no [bench].", "Add one, with `generate`: docs/bench-builds.md.")
@@ -77,7 +73,7 @@ def measure_builds(project: Project, iterations: int) -> Measurement:
     with (
         interrupted_once(),
         tempfile.TemporaryDirectory(prefix="crosslane-bench-") as name,
-        closing(BuildMachine(native_target(project.targets), _progress)) as build_machine,
+        closing(BuildMachine(native_target(project.targets), progress)) as build_machine,
     ):
         folder = Path(name).resolve()
         program = _Program(project, settings, build_machine, folder)
@@ -86,7 +82,7 @@ def measure_builds(project: Project, iterations: int) -> Measurement:
         mode, suite = plan.selected[0].modes[0], plan.suites[0]
         edits = {"cold": [0], "exact": [0] * iterations, "edit": range(1, iterations + 1)}
         samples: dict[str, list[float]] = {phase: [] for phase in edits}
-        with closing(OpenTarget(plan, plan.targets[0], _progress)) as open_target:
+        with OpenTarget(plan, plan.targets[0], progress) as open_target:
             printed = ""
             for phase, edit in ((phase, edit) for phase, numbers in edits.items() for edit in numbers):
                 if edit:
@@ -99,14 +95,16 @@ def measure_builds(project: Project, iterations: int) -> Measurement:
                         f"Make {project.where('bench.generate')} put {{edit}} into an imported module.",
                     )
                 samples[phase].append(round(seconds, 4))
-                _progress(f"{phase} {len(samples[phase])}/{len(edits[phase])}: {seconds:.3f} s, verified")
+                progress(f"{phase} {len(samples[phase])}/{len(edits[phase])}: {seconds:.3f} s, verified")
     builds = {phase: Phase(times, round(statistics.median(times), 4)) for phase, times in samples.items()}
     record = open_target.record
     return Measurement(FORMAT, record.triple, mode, len(case.files) + 1, record.host, record.tools, builds)
 
 
 class _Program:
-    def __init__(self, project: Project, settings: Settings, build_machine: BuildMachine, parent: Path) -> None:
+    def __init__(
+        self, project: Project, settings: Settings, build_machine: BuildMachine, parent: Path
+    ) -> None:
         self.folder, self._fresh = parent / "program", parent / "fresh"
         self._project, self._timeout = project, settings.timeout
         self._command = ProjectCommand(
@@ -141,13 +139,13 @@ def _plan(project: Project, settings: Settings, folder: Path) -> Plan:
     suite = {"files": f"{folder}/program/", "timeout": settings.timeout, **overrides}
     alone = msgspec.structs.replace(project.settings, suites={"bench": suite}, engines={})
     options = Options("plain", modes=(settings.mode,) * bool(settings.mode), no_cache=True, live=True)
-    return make_plan(msgspec.structs.replace(project, settings=alone), options)
+    return plan_lane(msgspec.structs.replace(project, settings=alone), options)
 
 
 def _sample(open_target: OpenTarget, case: Case, mode: str, scratch: Path, phase: str) -> tuple[float, str]:
     """The seconds of the compiler's process alone, and a digest of what the program prints."""
     shutil.rmtree(scratch, ignore_errors=True)  # the same path each time, which a compiler's cache may key on
-    outcome = CaseContext(open_target, case, str(scratch), {}).outcome(mode)
+    outcome = CaseContext(open_target, case, str(scratch), {}, open_target.tools[case.suite]).outcome(mode)
     if finding := outcome.finding:
         evidence = diff_lines(finding.difference) if finding.difference else [finding.log]
         raise WrongBuildError(
@@ -157,3 +155,8 @@ def _sample(open_target: OpenTarget, case: Case, mode: str, scratch: Path, phase
     assert outcome.trial
     assert outcome.trial.oracle
     return outcome.binary.seconds, outcome.trial.oracle.stdout.digest
+
+
+def print_measurement(project: Project, iterations: str) -> None:
+    measurement = measure_builds(project, whole_number(iterations, "--iterations", MAX_ITERATIONS))
+    print(msgspec.json.format(msgspec.json.encode(measurement)).decode())

@@ -15,20 +15,20 @@ import msgspec
 
 from lanes.config.options import Options
 from lanes.config.project import Project, load_project
-from lanes.run.scheduler import blank_result
 from lanes.core.errors import CrosslaneError, HarnessError, Status, UsageError
-from lanes.report.history import update_history
 from lanes.core.interrupts import interrupted_once
-from lanes.report.merging import differences, joined
 from lanes.core.observation import Output
+from lanes.kinds.loading import plan_run
 from lanes.pipeline import Pipeline
-from lanes.plan import Plan, make_plan, shard_of
-from lanes.run.local_tools import Tools
+from lanes.plan import Plan, shard_of
 from lanes.report.events import Event, Finished, Note, Started, Tick
 from lanes.report.folder import RunFolder, default_folder, new_run_id
+from lanes.report.history import update_history
+from lanes.report.merging import differences, joined
 from lanes.report.model import Report, Run, TargetRecord
 from lanes.report.ownership import OUTPUTS
 from lanes.report.terminal import Terminal
+from lanes.run.local_tools import Tools
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -46,7 +46,7 @@ _warm: set[tuple[str, ...]] = set()
 def run_shard(root: str, request: bytes) -> tuple[bytes, list[bytes]]:
     """What a worker does. Returns the report and its long outputs."""
     options = msgspec.json.decode(request, type=Options)
-    plan = make_plan(load_project(os.environ.get("LANES_WORKER_PROJECT") or root), options)
+    plan = plan_run(load_project(os.environ.get("LANES_WORKER_PROJECT") or root), options)
     with tempfile.TemporaryDirectory(prefix="crosslane-") as out, _turn((options.lane, *options.targets)):
         report = Pipeline(plan, Path(out)).run()
         return msgspec.json.encode(report), [path.read_bytes() for path in Path(out, OUTPUTS).glob("*")]
@@ -71,7 +71,7 @@ def run_on_cluster(project: Project, options: Options, address: str, out: Path |
             f"--scheduler does not go with {'--shard' if options.shard else '--failed'}.",
             "Leave one out: the scheduler splits the whole selection among its workers.",
         )
-    plan = make_plan(project, options)
+    plan = plan_run(project, options)
     with _connect(address) as client:
         run = _ClusterRun(plan, options, out)
         with interrupted_once():
@@ -213,7 +213,7 @@ class _ClusterRun:
         index, count = shard.shard
         target = next(target for target in plan.targets if target.triple in shard.targets)
         results = [
-            blank_result(plan, target.triple, job.case, mode)
+            plan.blank_result(target.triple, job.case, mode)
             for job in plan.selected
             for mode in job.modes
             if shard_of(job.case, target, mode, count) == index

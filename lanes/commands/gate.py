@@ -14,13 +14,15 @@ from typing import IO, TextIO
 import msgspec
 
 from lanes.config.options import Options
-from lanes.config.project import Project
+from lanes.config.project import Project, load_project
 from lanes.core.errors import Status, UsageError
+from lanes.core.guard import guarded
 from lanes.core.interrupts import interrupted_once
-from lanes.plan import make_plan
 from lanes.core.terminal_text import say
-from lanes.report.overview import tally
+from lanes.kinds.loading import plan_lane, plan_run
+from lanes.pipeline import run_lane
 from lanes.report.folder import RunFolder, default_folder, new_run_id, read_report
+from lanes.report.overview import tally
 from lanes.report.ownership import remove_old_run, subfolder
 
 LANES = ("plain", "sanitized")
@@ -31,14 +33,14 @@ _printing = threading.Lock()
 def run_gate(project: Project, options: Options, out: Path | None = None) -> Status:
     """`options.jobs` is for both lanes together."""
     # Planning here says a mistake once, and before either lane starts.
-    plans = [make_plan(project, msgspec.structs.replace(options, lane=lane)) for lane in LANES]
+    plans = [plan_lane(project, msgspec.structs.replace(options, lane=lane)) for lane in LANES]
     total = plans[0].options.jobs
     out = out or default_folder(project.root, new_run_id("gate"))
-    flags = ["--project", str(project.root), f"--filter={options.filter}", *["--no-cache"] * options.no_cache]
     # Sanitized builds are the slower, so they get an odd core.
     shares = (max(1, total // 2), total - total // 2)
     runs = [
-        _LaneRun(lane, jobs, subfolder(out, lane), flags) for lane, jobs in zip(LANES, shares, strict=True)
+        _LaneRun(project.root, msgspec.structs.replace(options, lane=lane, jobs=jobs), subfolder(out, lane))
+        for lane, jobs in zip(LANES, shares, strict=True)
     ]
     how = "in turn" if total == 1 else "together"
     say(f"Gate: {' and '.join(f'{run.lane} with --jobs {run.jobs}' for run in runs)}, {how}")
@@ -61,11 +63,10 @@ def remove_old_gate(out: Path) -> None:
 
 
 class _LaneRun:
-    def __init__(self, lane: str, jobs: int, out: Path, flags: Sequence[str]) -> None:
-        self.lane = lane
-        self.jobs = jobs
+    def __init__(self, root: Path, options: Options, out: Path) -> None:
+        self.lane, self.jobs = options.lane, options.jobs
         self._out = RunFolder(out).path
-        self._words = ["lane", lane, "--jobs", str(jobs), "--out", os.path.join(".", out), *flags]
+        self._words = [str(root), msgspec.json.encode(options).decode(), str(out)]
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self, relays: ThreadPoolExecutor) -> None:
@@ -135,8 +136,8 @@ def _end_with_the_gate() -> None:
 
 
 if __name__ == "__main__":
-    from lanes.cli import main
-
-    del sys.argv[0]  # a failure's rerun command is spelt with the name that the gate was called by
+    # A failure's rerun command is spelt with the name that the gate was called by.
+    sys.argv[0], root, request, folder = sys.argv[1:]
     threading.Thread(target=_end_with_the_gate, daemon=True).start()
-    main()
+    asked = msgspec.json.decode(request, type=Options)
+    sys.exit(guarded(lambda: run_lane(lambda: plan_run(load_project(root), asked), Path(folder)).status))

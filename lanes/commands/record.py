@@ -9,12 +9,20 @@ import msgspec
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.errors import Status, UsageError
-from lanes.judge.finding import Finding
-from lanes.judge.trials import Trial, judge
 from lanes.core.observation import Observation
-from lanes.pipeline import Pipeline
-from lanes.plan import make_plan
 from lanes.core.terminal_text import changed_lines, say
+from lanes.discover.case import Case
+from lanes.judge.finding import Finding
+from lanes.judge.stored_observation import mentions, outputs, store
+from lanes.judge.trials import Trial, judge
+from lanes.kinds.loading import plan_run
+from lanes.pipeline import Pipeline
+from lanes.report.events import Event
+from lanes.report.model import Result
+from lanes.report.terminal import show_notes
+from lanes.report.text import explanation
+from lanes.run.context import CaseContext
+from lanes.run.outcome import Outcome
 from lanes.run.recordings import (
     FORMAT,
     MAX_BYTES,
@@ -27,40 +35,36 @@ from lanes.run.recordings import (
     source_digest,
     write_recording,
 )
-from lanes.report.events import Event, Note
-from lanes.report.model import Result
-from lanes.report.text import explanation
-from lanes.run.context import unbuilt_reference
-from lanes.run.executor import CaseExecutor, Outcome
-from lanes.judge.stored_observation import mentions, outputs, store
 
 _PARTS = ("stdout", "stderr", "files", "the driver's stdout", "the driver's stderr")
 
 
-class Recorder(CaseExecutor):
-    def examine(self, mode: str) -> Outcome:
-        assert self.sides.oracle
-        oracle = self.build(self.sides.oracle, mode)
-        if failure := oracle.program.failure:
-            return Outcome(unbuilt_reference(failure), None, oracle.program)
-        runs = [self.run_alone(oracle) for _ in range(2)]
-        finding, trial = judge(self.rules, [Trial("", seen, seen) for seen in runs])
-        if finding := finding or self._unfit(runs[0]):
-            return Outcome(finding, None, oracle.program, trial)
-        version = self.open_target.identities[self.sides.oracle].record.version.partition("\n")[0]
-        return Outcome(None, fields={"reason": self._write(runs[0], version)})
+class _Recorder(Pipeline):
+    applies_expectations = False
 
-    def _unfit(self, seen: Observation) -> Finding | None:
-        if mentions(seen, self.open_target.host.session.machine.root):
+    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
+        first, oracle = context.reference(mode), context.tools.oracle
+        if first.finding or not (oracle and first.trial and (seen := first.trial.oracle)):
+            return first
+        runs = (seen, context.run(context.build(oracle, mode)))
+        finding, trial = judge(context.rules, [Trial("", one, one) for one in runs])
+        if finding := finding or self._unfit(context, seen):
+            return Outcome(finding, None, first.oracle, trial)
+        version = context.open_target.identities[oracle].record.version.partition("\n")[0]
+        return Outcome(
+            None, fields={"reason": self._write(case, context.open_target.target.triple, seen, version)}
+        )
+
+    def _unfit(self, context: CaseContext, seen: Observation) -> Finding | None:
+        if mentions(seen, context.open_target.host.session.machine.root):
             return Finding("oracle-unstable", "its output holds the run's own folder, which no later run has")
         if any(output.size > MAX_BYTES for output in outputs(seen)):
             return Finding("oracle-failed", f"its output is over the {MAX_BYTES >> 20} MB of a recording")
         return None
 
-    def _write(self, seen: Observation, version: str) -> str:
+    def _write(self, case: Case, triple: str, seen: Observation, version: str) -> str:
         """Says what changed. The bytes are stored normalized, so that nothing changes by chance."""
-        case, triple = self.case, self.open_target.target.triple
-        lane = self.open_target.plan.lane.name
+        lane = self.plan.lane.name
         setup = lane, env_digest(case, lane), command_digest(case, lane)
         recording = Recording(FORMAT, case.id, triple, version, source_digest(case), store(seen), *setup)
         path, lines = path_for_lane(case, lane, triple), ["new"]
@@ -80,7 +84,7 @@ class Recorder(CaseExecutor):
 
 
 def record(project: Project, options: Options) -> Status:
-    plan = make_plan(project, msgspec.structs.replace(options, live=True))
+    plan = plan_run(project, msgspec.structs.replace(options, live=True))
     jobs = [
         msgspec.structs.replace(job, modes=job.modes[:1])
         for job in plan.selected
@@ -90,7 +94,7 @@ def record(project: Project, options: Options) -> Status:
         raise UsageError("The selected cases have no oracle to record.", "Add [oracle], or select others.")
     plan = msgspec.structs.replace(plan, selected=tuple(jobs))
     with tempfile.TemporaryDirectory() as out:
-        report = Pipeline(plan, Path(out), [_show], examiner=Recorder, expect=False).run()
+        report = _Recorder(plan, Path(out), [show_notes, _show]).run()
     for problem in report.runs[0].problems:
         say(f"error: {problem}")
     say(f"Recorded {report.counts['pass']} of {len(report.results)} in {project.root / 'recordings'}.")
@@ -98,9 +102,7 @@ def record(project: Project, options: Options) -> Status:
 
 
 def _show(event: Event) -> None:
-    if isinstance(event, Note):
-        say(event.text)
-    elif isinstance(event, Result) and event.verdict == "pass":
+    if isinstance(event, Result) and event.verdict == "pass":
         state, *details = event.reason.split("\n")
         say("\n    ".join([f"{state:9} {event.case} [{event.target}]", *details]))
     elif isinstance(event, Result):

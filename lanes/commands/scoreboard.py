@@ -1,86 +1,92 @@
 """`inv scoreboard`: one suite on every engine. It is a lane whose modes are the engines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 
 import msgspec
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
 from lanes.build.toolchain import Toolchain
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.errors import Status
 from lanes.core.files import digest_of
+from lanes.core.observation import Observation
+from lanes.core.terminal_text import one_line, say
+from lanes.discover.case import Case
 from lanes.judge.finding import Finding
 from lanes.judge.signature import masked_digest
 from lanes.judge.trials import Trial, aspects, judge, oracle_failure
 from lanes.judge.votes import Vote, outvoted
-from lanes.core.observation import Observation
+from lanes.kinds.differential import Suite
+from lanes.kinds.loading import plan_run
 from lanes.pipeline import Pipeline
-from lanes.plan import Job, make_plan
-from lanes.core.terminal_text import one_line, say
-from lanes.report.events import Event, Note
-from lanes.report.folder import default_folder, new_run_id, write_report
+from lanes.plan import Job
+from lanes.report.folder import default_folder, new_run_id
 from lanes.report.headline import Headline, Listing
 from lanes.report.model import Report, Result
-from lanes.run.context import unbuilt_reference
-from lanes.run.executor import CaseExecutor, Outcome
+from lanes.report.terminal import show_notes
+from lanes.run.context import CaseContext
+from lanes.run.outcome import Outcome
 
+_UNLIMITED = 1 << 16  # a width at which no case's id is cut
 _FAILED = "!"  # after the digest of a run that did not end as the case declares
 
 
-class Contest(CaseExecutor):
-    def examine(self, mode: str) -> Outcome:
-        own = {"oracle": self.sides.oracle, "compiler": self.sides.compiler}
-        engine = own[mode] if mode in own else self.open_target.engine(mode)
+class _Scoreboard(Pipeline):
+    applies_expectations = False
+
+    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
+        own = {"oracle": context.tools.oracle, "compiler": context.tools.compiler}
+        engine = own[mode] if mode in own else context.open_target.engine(mode)
         if not isinstance(engine, Toolchain):
             return Outcome(Finding("skipped", engine or "the suite has no oracle"))
-        reference = self._reference
-        deployed = self.build(engine, "")
+        reference = context.reference("") if context.tools.oracle else Outcome(None)
+        expected = reference.trial.oracle if reference.trial else None
+        deployed = context.build(engine, "")
         if failure := deployed.program.failure:
-            return Outcome(failure, deployed.program, paths=self.paths())
-        seen = (
-            reference if mode == "oracle" and isinstance(reference, Observation) else self.run_alone(deployed)
+            return Outcome(failure, deployed.program)
+        seen = expected if mode == "oracle" and expected else context.run(deployed)
+        fields: dict[str, object] = {"output": _digest(context, seen)}
+        if reference.finding and not expected:
+            return Outcome(reference.finding, deployed.program, fields=fields)
+        check = partial(case.suite.check, case) if isinstance(case.suite, Suite) else None
+        finding, trial = judge(
+            msgspec.structs.replace(context.rules, check=check), [Trial("", expected, seen)]
         )
-        fields: dict[str, object] = {"output": self._digest(seen)}
-        if isinstance(reference, Finding):
-            return Outcome(reference, deployed.program, fields=fields)
-        finding, trial = judge(self.rules, [Trial("", reference, seen)])
-        return Outcome(finding, deployed.program, None, trial, 1, self.paths(), (), fields)
+        return Outcome(finding, deployed.program, None, trial, 1, fields=fields)
 
-    @cached_property
-    def _reference(self) -> Observation | Finding | None:
-        if self.sides.oracle is None:
-            return None
-        oracle = self.build(self.sides.oracle, "")
-        return unbuilt_reference(oracle.program.failure) if oracle.program.failure else self.run_alone(oracle)
+    def conclude(self, report: Report) -> tuple[Report, Headline]:
+        report = Report(
+            runs=[msgspec.structs.replace(report.runs[0], scoreboard=True)], results=report.results
+        )
+        families = {
+            name: engine.family or name for name, engine in self.plan.project.settings.engines.items()
+        }
+        self.headline = _headline(report, self.plan.selected[0].modes, families)
+        return report, self.headline
 
-    def _digest(self, seen: Observation) -> str:
-        parts = [masked_digest(output, self.paths()).hex() for _, output in aspects(self.rules, seen, seen)]
-        return digest_of([parts, seen.ending])[:8] + _FAILED * bool(oracle_failure(self.rules, seen))
+
+def _digest(context: CaseContext, seen: Observation) -> str:
+    parts = [masked_digest(output, context.paths()).hex() for _, output in aspects(context.rules, seen, seen)]
+    return digest_of([parts, seen.ending])[:8] + (_FAILED if oracle_failure(context.rules, seen) else "")
 
 
 def scoreboard(project: Project, options: Options, out: Path | None) -> Status:
-    plan = make_plan(project, msgspec.structs.replace(options, live=True))
+    plan = plan_run(project, msgspec.structs.replace(options, live=True))
     names = tuple(dict.fromkeys(("oracle", "compiler", *project.settings.engines)))
     plan = msgspec.structs.replace(plan, selected=tuple(Job(job.case, names) for job in plan.selected))
     out = out or default_folder(project.root, new_run_id("scoreboard"))
-    report = Pipeline(plan, out, [_show_note], examiner=Contest, expect=False).run()
-    report = Report(runs=[msgspec.structs.replace(report.runs[0], scoreboard=True)], results=report.results)
-    families = {name: engine.family or name for name, engine in project.settings.engines.items()}
-    headline = _headline(report, names, families)
-    write_report(out, report, headline)
+    board = _Scoreboard(plan, out, [show_notes])
+    report, headline = board.run(), board.headline
     for listing in reversed(headline.listings):
-        say("\n".join(["", listing.title, *_table(listing)]))
+        _show_table(listing)
     for line in ("", headline.answer, *headline.reasons, f"Report: {out}"):
         say(line)
     return report.status if report.status >= Status.BROKEN else Status.FINE
-
-
-def _show_note(event: Event) -> None:
-    if isinstance(event, Note):
-        say(event.text)
 
 
 def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) -> Headline:
@@ -136,8 +142,9 @@ def _dissenters(row: dict[str, Result], families: dict[str, str]) -> str:
     return ""
 
 
-def _table(listing: Listing) -> Iterator[str]:
-    rows = [[one_line(cell) for cell in row] for row in (listing.columns, *listing.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows if listing.rows else [["(none)"]]:
-        yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip()
+def _show_table(listing: Listing) -> None:
+    table = Table(*(Column(Text(one_line(name)), no_wrap=True) for name in listing.columns), box=None)
+    for row in listing.rows:
+        table.add_row(*(Text(one_line(cell)) for cell in row))
+    say(f"\n{listing.title}")
+    Console(width=_UNLIMITED).print(table if listing.rows else " (none)")

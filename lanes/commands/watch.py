@@ -14,22 +14,21 @@ import watchfiles
 from lanes.config.options import Options
 from lanes.config.project import ROLES, find_project, load_project
 from lanes.config.schema import SuiteSettings, Tool, listed
-from lanes.run.scheduler import blank_result
 from lanes.core import globs
-from lanes.discover.case import Case, Suite
 from lanes.core.errors import CrosslaneError, Status
-from lanes.run.expectations import Expectations
 from lanes.core.files import describe, digest_of
 from lanes.core.folders import home
 from lanes.core.interrupts import interrupted_once
+from lanes.core.terminal_text import complain, say
 from lanes.core.verdicts import status_of
-from lanes.pipeline import run_plan
-from lanes.plan import Job, Plan, make_plan
-from lanes.core.terminal_text import say
-from lanes.run.recordings import path_for_lane
-from lanes.report.folder import default_folder, new_run_id
-from lanes.tasks.guard import complain
+from lanes.discover.case import BaseSuite, Case
 from lanes.discover.neighbours import tool_paths, with_neighbours
+from lanes.kinds.loading import plan_run
+from lanes.pipeline import run_plan
+from lanes.plan import Job, Plan
+from lanes.report.folder import default_folder, new_run_id
+from lanes.run.expectations import Expectations
+from lanes.run.recordings import path_for_lane
 
 Key = tuple[str, str]  # a suite and a case
 _QUIET_MS = 100  # an editor's save, or a build of the compiler, is several events
@@ -55,7 +54,7 @@ class _Watcher:
 
     def start(self) -> None:
         """A mistake in the flags ends it here. No later one does."""
-        plan = make_plan(load_project(self._root), self._options)
+        plan = plan_run(load_project(self._root), self._options)
         self._options = msgspec.structs.replace(self._options, failed=False)
         self._run(plan, self._affected(plan))
 
@@ -82,7 +81,7 @@ class _Watcher:
 
     def _look(self) -> None:
         try:
-            plan = make_plan(load_project(self._root), self._options)
+            plan = plan_run(load_project(self._root), self._options)
             affected = self._affected(plan)
         except (CrosslaneError, OSError) as error:
             if self._problem != str(error):
@@ -97,7 +96,7 @@ class _Watcher:
         self._problem = ""
 
     def _affected(self, plan: Plan) -> set[Key]:
-        expectations = Expectations(plan.project)
+        expectations = Expectations(plan)
         paths = {suite: set(filter(self._matters, _suite_paths(plan, suite))) for suite in plan.suites}
         shared = {suite: _suite_digest(plan, suite, paths[suite]) for suite in plan.suites}
         before, self._digests = (
@@ -139,12 +138,12 @@ def _digest(value: object) -> str:
     return digest_of(msgspec.to_builtins(value, enc_hook=repr))
 
 
-def _tools(plan: Plan, suite: Suite) -> list[Tool]:
+def _tools(plan: Plan, suite: BaseSuite) -> list[Tool]:
     own = filter(None, (suite.tool(role, plan.lane.name) for role in ROLES))
     return [*own, *plan.project.settings.engines.values()]
 
 
-def _suite_paths(plan: Plan, suite: Suite) -> Iterator[str]:
+def _suite_paths(plan: Plan, suite: BaseSuite) -> Iterator[str]:
     """The files that all its cases depend on."""
     project = plan.project
     yield from (file.origin for file in suite.uses)
@@ -169,7 +168,7 @@ def _strings(values: Iterable[object]) -> Iterator[str]:
             yield from _strings(value)
 
 
-def _suite_digest(plan: Plan, suite: Suite, paths: set[str]) -> str:
+def _suite_digest(plan: Plan, suite: BaseSuite, paths: set[str]) -> str:
     lane = msgspec.structs.replace(plan.project.lane(plan.lane.name), compiler={}, oracle={})
     settings = msgspec.structs.replace(suite.settings, files=(), exclude=())
     files = {path: _content(path) for path in paths}
@@ -184,7 +183,7 @@ def _case_parts(plan: Plan, job: Job, expectations: Expectations) -> Iterator[ob
     for triple in (target.triple for target in plan.targets):
         if plan.recorded(case.suite) != "never":
             yield _content(str(path_for_lane(case, plan.lane.name, triple)))
-        for cell in (blank_result(plan, triple, case, mode) for mode in job.modes):
+        for cell in (plan.blank_result(triple, case, mode) for mode in job.modes):
             for index in (expectations.skips, expectations.xfails):
                 yield [entry for emulated in (False, True) for _, entry in index.covering(cell, emulated)]
 

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from lanes.config.lanes import LANES, Lane
 from lanes.config.options import Options
 from lanes.config.project import Project
-from lanes.run.scheduler import blank_result
-from lanes.discover.suites import load_suites
-from lanes.run.expectations import Expectations
-from lanes.plan import make_plan, served_targets
+from lanes.core.targets import Target, find_target, native_target
 from lanes.core.terminal_text import one_line, say
+from lanes.kinds.loading import lane_suites, load_suites, plan_lane
+from lanes.plan import served_targets
 from lanes.report.folder import read_report
 from lanes.report.model import Result
-from lanes.core.targets import Target, find_target, native_target
+from lanes.run.expectations import Expectations
 
 # What is the matter, with its reason, and the cell.
 Item = tuple[str, str, Result]
@@ -45,25 +44,21 @@ def _from_run(run: str, target: Target) -> Iterator[Item]:
 
 
 def _lanes(project: Project, target: Target) -> Iterator[Lane]:
-    suites = [suite.settings.lanes for suite in load_suites(project)]
+    suites = load_suites(project)
     for lane in LANES.values():
-        has_cases = (
-            project.settings.libraries
-            if lane.libraries
-            else any(own is None or lane.name in own for own in suites)
-        )
+        has_cases = lane_suites(project, Options(lane.name), suites)
         set_up = not lane.sanitized or lane.name in project.settings.lanes
         if has_cases and set_up and target in served_targets(project, lane):
             yield lane
 
 
 def _from_project(project: Project, target: Target) -> Iterator[Item]:
-    expectations = Expectations(project)
     for lane in _lanes(project, target):
-        plan = make_plan(project, Options(lane.name, targets=(target.triple,)))
+        plan = plan_lane(project, Options(lane.name, targets=(target.triple,)))
+        expectations = Expectations(plan)
         for job in plan.selected:
             for mode in job.modes:
-                cell = blank_result(plan, target.triple, job.case, mode)
+                cell = plan.blank_result(target.triple, job.case, mode)
                 real, emulated = (expectations.foresee(job.case, cell, flag) for flag in (False, True))
                 notes = (
                     {real: ""}

@@ -13,7 +13,8 @@ class Lane(msgspec.Struct, frozen=True):
     os: Literal["native", "linux", "windows", "any"]
     default_host: str = ""
     sanitized: bool = False
-    libraries: bool = False  # its cases are the project's libraries, not its suites
+    table: Literal["suites", "libraries"] = "suites"  # of lanes.toml, where its cases come from
+    builds_only: bool = False  # unless --execute is given
 
 
 LANES = {
@@ -23,7 +24,7 @@ LANES = {
         Lane("sanitized", "native", sanitized=True),
         Lane("linux", "linux"),
         Lane("windows", "windows", default_host="windows-dev"),
-        Lane("library-cross", "any", default_host="windows-dev", libraries=True),
+        Lane("library-cross", "any", default_host="windows-dev", table="libraries", builds_only=True),
     )
 }
 

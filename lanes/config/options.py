@@ -72,7 +72,7 @@ def complete(options: Options, project: Project) -> Options:
         raise UsageError(
             f"The {lane.name} lane runs on this machine.", "Leave out --host, or use the linux lane."
         )
-    if options.execute and not lane.libraries:
+    if options.execute and not lane.builds_only:
         raise UsageError(
             "--execute is for the library-cross lane.", "Leave it out: this lane always executes."
         )

@@ -9,11 +9,11 @@ import msgspec
 
 from lanes.config import placeholders
 from lanes.config.lanes import find_lane
-from lanes.core.patterns import compile_pattern
 from lanes.config.schema import LaneSettings, ProjectSettings, Tool, listed
 from lanes.core.documents import convert, load_toml
 from lanes.core.errors import UsageError, suggest
 from lanes.core.folders import CHECKOUT
+from lanes.core.patterns import compile_pattern
 from lanes.core.targets import Target, load_targets
 
 FILE_NAME = "lanes.toml"

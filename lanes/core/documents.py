@@ -21,15 +21,6 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The base of every record that users write as a TOML table."""
 
 
-def first_format(table: Table, fields: int) -> dict[str, object]:
-    """The table for a digest that users store. Keys after its first `fields` count only where they are set."""
-    return {
-        field.name: getattr(table, field.name)
-        for number, field in enumerate(msgspec.structs.fields(table))
-        if number < fields or getattr(table, field.name) != getattr(type(table)(), field.name)
-    }
-
-
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:

@@ -50,3 +50,8 @@ def suggest(word: str, valid: Iterable[str]) -> str:
     nearest = get_close_matches(word.lower(), names, n=1, cutoff=0.4)
     guess = f"Did you mean '{nearest[0]}'? " if nearest else ""
     return f"{guess}Valid: {', '.join(names)}."
+
+
+def describe_error(error: Exception) -> str:
+    """An expected error has a message of its own. Any other is a bug, and is shown with its type."""
+    return str(error) if isinstance(error, CrosslaneError | OSError) else repr(error)

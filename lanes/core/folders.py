@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 CHECKOUT = None if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 DATA = CHECKOUT or _PACKAGE / "data"
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from lanes.core.patterns import compile_pattern
 from lanes.core.files import collapse
+from lanes.core.patterns import compile_pattern
 
 _QUICK_WILDCARDS = 3  # each further one multiplies the time that a failing match can take
 

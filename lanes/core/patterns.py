@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, AnyStr, Generic
 
-from lanes.core.regex_dialect import for_regex
 from lanes.core.errors import HarnessError, UsageError
+from lanes.core.regex_dialect import for_regex
 
 # `regex` counts the processor time of this process, so a busy machine does not use up a deadline.
 DEADLINE_SECONDS = 2.0

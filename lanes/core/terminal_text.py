@@ -3,8 +3,13 @@
 import errno
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+
+from lanes.core.disk import NotAFileError
+from lanes.core.errors import CrosslaneError, Status, UsageError
+
+Notify = Callable[[str], None]
 
 _DIFF_LINES = 200
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
@@ -80,3 +85,18 @@ def outlive_readers() -> None:
 
 def say(text: str) -> None:
     print(printable(text), flush=True)
+
+
+def progress(text: str) -> None:
+    """To stderr, so that stdout suits a pipe."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def complain(error: CrosslaneError | OSError) -> Status:
+    if isinstance(error, NotAFileError):
+        error = UsageError(
+            f"{error.filename} is not a regular file.",
+            "A FIFO, a socket or a device cannot be used here. Remove it, or leave it out of the glob.",
+        )
+    progress(f"error: {error}")
+    return error.status if isinstance(error, CrosslaneError) else Status.BROKEN

@@ -31,3 +31,8 @@ def status_of(verdict: str) -> Status:
 
 def worst_status(verdicts: Iterable[str]) -> Status:
     return max(map(status_of, verdicts), default=Status.FINE)
+
+
+def without_vote(verdict: str) -> str:
+    """A vote says whose fault a divergence is, and does not make it another."""
+    return "diverged" if verdict == "oracle-suspect" else verdict

@@ -1,28 +1,28 @@
-"""A case, and the suite that holds it. A kind of suite is a subclass: docs/kinds.md."""
+"""A case, and the suite that holds it."""
 
-import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
+from lanes.config.paths import project_files, relative_path
 from lanes.config.project import Project, Role
-from lanes.config.schema import Strings, SuiteSettings, Tool, listed
-from lanes.core import globs
+from lanes.config.schema import SuiteSettings, Tool, listed
 from lanes.core.declared_files import declared_paths
+from lanes.core.files import File, describe, tree_digest
+from lanes.core.observation import Observation
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.fixture import Fixture
-from lanes.core.errors import UsageError
-from lanes.core.files import File, describe, tree_digest
-from lanes.judge.finding import Finding
 from lanes.judge.normalize import load_rules
-from lanes.core.observation import Observation
+
+if TYPE_CHECKING:
+    from lanes.discover.generator import Generator
 
 
 class Case(msgspec.Struct, frozen=True):
     id: str
-    suite: "Suite"
+    suite: "BaseSuite"
     source: File
     directives: Directives = NONE
     files: tuple[File, ...] = ()  # shipped with it, beside its source and the suite's `uses`
@@ -42,8 +42,8 @@ class Case(msgspec.Struct, frozen=True):
         return self.fixture.sources if self.fixture else (self.source.origin,)
 
 
-class Suite:
-    """The cases of one `[suites.NAME]`. This base class is the kind `differential`."""
+class BaseSuite:
+    """The cases of one `[suites.NAME]`, as discovery and planning see them. `Kind` adds how they run."""
 
     Settings: ClassVar[type[SuiteSettings]] = SuiteSettings
     needs_oracle: ClassVar[bool] = True
@@ -63,24 +63,16 @@ class Suite:
         """For a kind whose cases are not the matches of `files`. It may leave out ids not worth reading."""
         return None
 
+    def make_generator(self) -> "Generator":
+        """For a suite with a `generator` table."""
+        raise NotImplementedError
+
     def variants(self, case: Case) -> Iterable[Case]:
         """The ways in which one file runs."""
         return (case,)
 
     def tests(self, case: Case, listing: Observation) -> Iterable[Case]:
         return ()
-
-    def prepare(self, case: Case, compiler: Tool) -> Case:
-        """The case as it is built and run. Called just before, so it may do more work than discovery."""
-        return case
-
-    def check_build(self, case: Case, failure: Finding) -> Finding | None:
-        """What it means that the compiler did not build the case. None is a pass."""
-        return failure
-
-    def check(self, case: Case, binary: Observation) -> Finding | None:
-        """The kind's own test of a run that did not crash or hang."""
-        return None
 
     def golden(self, case: Case) -> str | None:
         """The path of the file that `inv bless` should fill with the binary's stdout, if there is one."""
@@ -102,30 +94,11 @@ class Suite:
         return tuple(describe(path, relative_path(self.project, path)) for path in sorted(paths))
 
     @cached_property
+    def uses_key(self) -> str | None:
+        """What `uses` adds to a cache key. None where it is not declared."""
+        return None if self.settings.uses is None else self.uses_digest + tree_digest(self.hidden_uses)
+
+    @cached_property
     def uses_digest(self) -> str:
         """One digest of `uses`."""
         return tree_digest(self.uses)
-
-
-def relative_path(project: Project, path: str) -> str:
-    """A file's path from the project folder, which is also a case's id."""
-    prefix = f"{project.root}/"
-    relative = path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, project.root)
-    if not relative.isascii() and any("\ud800" <= letter <= "\udfff" for letter in relative):
-        raise UsageError(f"The name of {os.fsencode(path)!r} is not UTF-8.", "Rename the file.")
-    return relative
-
-
-def project_paths(project: Project, patterns: Strings | None, key: str) -> list[str]:
-    """The files that the globs under `key` match. A plain name that matches nothing is a mistake."""
-    for pattern in listed(patterns):
-        if not globs.is_glob(pattern) and not (project.root / pattern).exists():
-            problem = f"{project.where(key)} names '{pattern}', which is not there."
-            raise UsageError(problem, "Correct the path, and its letter case.")
-    return globs.expand(project.root, listed(patterns))
-
-
-def project_files(project: Project, patterns: Strings | None, key: str) -> tuple[File, ...]:
-    return tuple(
-        describe(path, relative_path(project, path)) for path in project_paths(project, patterns, key)
-    )

@@ -9,20 +9,20 @@ from typing import Annotated
 import msgspec
 
 from lanes.build.machine import BuildMachine
+from lanes.build.packs import load_pack
 from lanes.config import placeholders
 from lanes.config.schema import Environment, Seconds, Word
-from lanes.discover.case import Case, Suite
-from lanes.discover.directives import ineffective_directives, read_directives
-from lanes.discover.staging import restage
 from lanes.core.documents import convert
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import File
-from lanes.discover.generator import Generator, Seeds
 from lanes.core.observation import SUCCESS
-from lanes.build.packs import load_pack
-from lanes.core.terminal_text import say
 from lanes.core.targets import native_target
+from lanes.core.terminal_text import say
 from lanes.core.zig import zig_path
+from lanes.discover.case import BaseSuite, Case
+from lanes.discover.directives import ineffective_directives, read_directives
+from lanes.discover.generator import Generator, Seeds
+from lanes.discover.staging import restage
 
 _MAX_PROGRAM_BYTES = 64 << 20
 
@@ -38,7 +38,7 @@ class CommandSettings(Seeds, frozen=True, kw_only=True):
 class CommandGenerator(Generator):
     settings: CommandSettings
 
-    def __init__(self, suite: Suite) -> None:
+    def __init__(self, suite: BaseSuite) -> None:
         self._suite = suite
         self._key = key = f"suites.{suite.name}.generator"
         self.settings = convert(suite.settings.generator, CommandSettings, suite.project.file, key)
@@ -72,13 +72,13 @@ class CommandGenerator(Generator):
     def ids(self, seed: int) -> list[str]:
         return [placeholders.fill(self.settings.name, {"seed": str(seed)})]
 
-    def case(self, case_id: str, seed: int, owner: str = "") -> Case:
+    def case(self, case_id: str, seed: int, *, private: bool = False) -> Case:
         program = self._program(case_id, seed)
         own = self._suite.project.settings.directives
         directives = read_directives(program if self._suite.reads_directives else b"", own, case_id)
         warnings = ineffective_directives(program, own, case_id)
         unwritten = Case(case_id, self._suite, File(case_id, "", "", 0), directives, warnings=warnings)
-        return restage(unwritten, {case_id: program}, owner)
+        return restage(unwritten, {case_id: program}, private=private)
 
     def _program(self, case_id: str, seed: int) -> bytes:
         build_machine, settings = self._open(), self.settings

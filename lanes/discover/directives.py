@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import msgspec
 
 from lanes.config import placeholders
-from lanes.core.patterns import Pattern, compile_pattern
 from lanes.config.schema import MAX_SECONDS, Argv, DirectiveSettings, Environment
 from lanes.core.errors import UsageError
+from lanes.core.patterns import Pattern, compile_pattern
 
 
 class Directives(msgspec.Struct, frozen=True):

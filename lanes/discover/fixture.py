@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.core.patterns import Pattern, compile_pattern
 from lanes.config.schema import Argv, Strings, listed
 from lanes.core import globs
 from lanes.core.documents import Table, load_toml
 from lanes.core.errors import UsageError
+from lanes.core.patterns import Pattern, compile_pattern
 
 FILE_NAME = "case.toml"
 _MAIN = "main.*"

@@ -1,14 +1,16 @@
 """What every generator is: a way to turn a seed into cases."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Annotated
 
 from msgspec import Meta
 
-from lanes.config.options import MAX_COUNT, MAX_SEED
-from lanes.discover.case import Case
+from lanes.config.options import MAX_COUNT, MAX_SEED, Options
 from lanes.core.documents import Table
+from lanes.discover.case import Case
 
 
 class Seeds(Table, frozen=True, kw_only=True):
@@ -32,8 +34,16 @@ class Generator(ABC):
     def ids(self, seed: int) -> list[str]: ...
 
     @abstractmethod
-    def case(self, case_id: str, seed: int, owner: str = "") -> Case:
-        """Raises HarnessError if this seed gives no program. `owner` is as for `restage`."""
+    def case(self, case_id: str, seed: int, *, private: bool = False) -> Case:
+        """Raises HarnessError if this seed gives no program. `private` is as for `restage`."""
 
     def close(self) -> None:  # noqa: B027 - not every generator holds something open
         """Ends whatever is in flight."""
+
+
+def generated_cases(generator: Generator, options: Options, wanted: Callable[[str], bool]) -> list[Case]:
+    # The generator closes first, so that an error or Ctrl-C need not wait for those in flight.
+    with ThreadPoolExecutor(max(1, options.jobs)) as pool, closing(generator):
+        seeds = generator.settings.seeds(options.seed, options.count)
+        chosen = {case_id: seed for seed in seeds for case_id in generator.ids(seed) if wanted(case_id)}
+        return list(pool.map(generator.case, chosen, chosen.values()))

@@ -9,8 +9,8 @@ import msgspec
 from lanes.config.project import Project
 from lanes.config.schema import Tool, listed
 from lanes.core import globs
-from lanes.discover.case import Case
 from lanes.core.files import File, describe
+from lanes.discover.case import Case
 
 _QUOTED = re.compile(rb"""["']([^"'\s\x00/][^"'\n\x00]{0,200})["']""")
 _READ_BYTES = 1 << 20

@@ -15,27 +15,30 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.discover.case import Case
 from lanes.core.files import File, climb, describe, digest_of, tree_digest, write_atomically
 from lanes.core.folders import home
+from lanes.discover.case import Case
 
 _UNUSED_SECONDS = 3 * 86400
+_PRIVATE = "private-"
 
 
 def staging_folder() -> Path:
     return home() / "staged"
 
 
-def restage(case: Case, contents: Mapping[str, bytes], owner: str = "") -> Case:
+def restage(case: Case, contents: Mapping[str, bytes], *, private: bool = False) -> Case:
     """The case with new content for some of its files, given by their paths from the project folder.
 
     Its other files and the suite's `uses` are copied beside them, so that relative imports still work.
-    A copy with an `owner` is shared with nobody else, so that the owner may remove it.
+    A `private` copy, like any copy of one, is shared with no other run, so that `discard` may remove it.
     """
     known = {file.path: file for file in (*case.suite.uses, *case.files, case.source)}
     new = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
     kept = [file for path, file in known.items() if path not in new]
-    folder = _folder(staging_folder()) / (owner + digest_of([new, tree_digest(kept)])[:20])
+    unique = private or _private_folder(case)
+    name = _PRIVATE + os.urandom(8).hex() if unique else digest_of([new, tree_digest(kept)])[:20]
+    folder = _folder(staging_folder()) / name
     root = posixpath.join(folder, *["_"] * climb([*known, *new]))
 
     def copy(path: str) -> File:
@@ -55,6 +58,17 @@ def restage(case: Case, contents: Mapping[str, bytes], owner: str = "") -> Case:
     fixture = case.fixture and case.fixture.moved(moved)
     source = copies.pop(case.source.path)
     return msgspec.structs.replace(case, source=source, files=tuple(copies.values()), fixture=fixture)
+
+
+def discard(case: Case) -> None:
+    """Removes the case's files, if they are a private copy."""
+    if folder := _private_folder(case):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _private_folder(case: Case) -> str:
+    before, found, after = case.source.origin.partition(f"{staging_folder()}/{_PRIVATE}")
+    return found + after.partition("/")[0] if found and not before else ""
 
 
 @cache

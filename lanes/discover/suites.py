@@ -1,93 +1,57 @@
-"""Loads a project's suites and finds their cases."""
+"""Finds the cases of a suite."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from lanes.config.lanes import Lane, find_lane
 from lanes.config.options import Options
-from lanes.config.project import ROLES, Project
+from lanes.config.paths import relative_path
+from lanes.config.project import Project
 from lanes.config.schema import listed
 from lanes.core import globs
-from lanes.discover.case import Case, Suite, relative_path
-from lanes.discover.directives import ineffective_directives, read_directives
-from lanes.discover.fixture import read_fixture
-from lanes.core.documents import convert
 from lanes.core.errors import UsageError
 from lanes.core.files import describe, describe_with_head
-from lanes.kinds import find_kind
-
-
-def load_suites(project: Project) -> list[Suite]:
-    suites = []
-    for name, table in project.settings.suites.items():
-        key = f"suites.{name}"
-        kind = find_kind(str(table.get("kind", "differential")), project, f"{key}.kind")
-        settings = convert(table, kind.Settings, project.file, key)
-        for lane in settings.lanes or ():
-            find_lane(lane, project.where(f"{key}.lanes"))
-        for role in ROLES:
-            project.tool(role, suite=name)
-        suites.append(kind(name, settings, project))
-    return suites
-
-
-def lane_suites(project: Project, lane: Lane, named: Sequence[str] = ()) -> list[Suite]:
-    """A suite with `lanes = []` runs only when it is `named`."""
-    suites = [
-        suite
-        for suite in load_suites(project)
-        if (lanes := suite.settings.lanes) is None
-        or lane.name in lanes
-        or (not lanes and suite.name in named)
-    ]
-    if lane.libraries:
-        from lanes.kinds.library.suite import library_suites
-
-        suites = library_suites(project)
-    if not suites:
-        table = "libraries" if lane.libraries else "suites"
-        raise UsageError(
-            f"{project.file} has nothing for the {lane.name} lane.", f"Add a table [{table}.NAME]."
-        )
-    return suites
+from lanes.discover.case import BaseSuite, Case
+from lanes.discover.directives import ineffective_directives, read_directives
+from lanes.discover.fixture import read_fixture
+from lanes.discover.generator import generated_cases
 
 
 def discover(
-    suite: Suite, options: Options, wanted: Callable[[str], bool], may_hold: Callable[[str], bool] = bool
+    suite: BaseSuite, options: Options, wanted: Callable[[str], bool], may_hold: Callable[[str], bool] = bool
 ) -> Iterator[Case]:
     """The suite's cases whose id is `wanted`. `may_hold` says whether a file may have such a variant."""
     # Where an id may grow a `#variant`, the file must be read to know it.
-    worth_reading = wanted if type(suite).variants is Suite.variants and not suite.lists_tests else may_hold
+    worth_reading = (
+        wanted if type(suite).variants is BaseSuite.variants and not suite.lists_tests else may_hold
+    )
     found = suite.own_cases(worth_reading)
     if suite.settings.generator:
-        from lanes.generate.cases import generated_cases
-
-        found = generated_cases(suite, options, worth_reading)
+        found = generated_cases(suite.make_generator(), options, worth_reading)
     if found is None:
         found = (read_case(suite, path) for name, path in matching_files(suite) if worth_reading(name))
     variants = (variant for case in found for variant in suite.variants(case))
     return (case for case in variants if suite.lists_tests or wanted(case.id))
 
 
-def case_paths(project: Project) -> list[str]:
+def case_paths(project: Project, suites: Iterable[BaseSuite]) -> list[str]:
     """The ids of every lane's cases, less their variants. It reads none of them."""
-    from lanes.generate.cases import default_ids
-
     ids = list(project.settings.libraries)
 
     def noted(name: str) -> bool:
         ids.append(name)
         return False
 
-    for suite in load_suites(project):
+    for suite in suites:
         ids += [case.id for case in suite.own_cases(noted) or ()]
-        ids += default_ids(suite) if suite.settings.generator else ()
+        if suite.settings.generator:
+            generator = suite.make_generator()
+            ids += (name for seed in generator.settings.seeds() for name in generator.ids(seed))
         ids += (name for name, _ in matching_files(suite)) if suite.settings.files else ()
     return ids
 
 
-def matching_files(suite: Suite) -> Iterator[tuple[str, str]]:
+def matching_files(suite: BaseSuite) -> Iterator[tuple[str, str]]:
     """The id and the path of each match of `files`."""
     project, settings = suite.project, suite.settings
     paths = globs.expand(project.root, listed(settings.files), folders=True)
@@ -102,7 +66,7 @@ def matching_files(suite: Suite) -> Iterator[tuple[str, str]]:
     return (one for one in named if not excluded.cover(one[0])) if settings.exclude else named
 
 
-def read_case(suite: Suite, path: str) -> Case:
+def read_case(suite: BaseSuite, path: str) -> Case:
     project = suite.project
     name = relative_path(project, path)
     try:

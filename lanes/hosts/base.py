@@ -1,13 +1,10 @@
 """What every host does: it puts the runner in place and opens a byte pipe to it."""
 
-from collections.abc import Callable
 from typing import Literal, Protocol
 
 import msgspec
 
 from lanes.runner.pipe import Pipe
-
-Notify = Callable[[str], None]
 
 
 class HostIdentity(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -22,6 +19,9 @@ class HostIdentity(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Host(Protocol):
+    shares_disk: bool  # it sees this machine's files, so none has to be sent
+    mirrors_paths: bool  # it can hold copies of files at the paths that they have on this machine
+
     @property
     def identity(self) -> HostIdentity:
         """Complete once `connect` has returned."""
@@ -31,3 +31,6 @@ class Host(Protocol):
 
         Closing the pipe releases all that this call took: the container, the SSH connection, the process.
         """
+
+    def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
+        """The command on this machine that runs `script` beside the pipe's runner, with the user's stdin."""

@@ -5,10 +5,11 @@ from contextlib import closing
 from pathlib import Path
 
 from lanes.core.errors import HarnessError
-from lanes.hosts.base import Host, Notify
+from lanes.core.targets import Target
+from lanes.core.terminal_text import Notify
+from lanes.hosts.base import Host
 from lanes.hosts.local import LocalHost
 from lanes.runner.connection import Connection
-from lanes.core.targets import Target
 
 
 def choose_host(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import shutil
 import tarfile
 import threading
 import time
@@ -13,16 +14,18 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from lanes.core.errors import HarnessError, UsageError
-from lanes.hosts.base import HostIdentity, Notify
+from lanes.core.interrupts import interrupt_deferred
+from lanes.core.targets import Target
+from lanes.core.terminal_text import Notify
+from lanes.hosts.base import HostIdentity
 from lanes.hosts.docker_engine import LAB, DockerEngine, find_engine
 from lanes.hosts.docker_image import cannot_run, provide
 from lanes.hosts.docker_pipe import ContainerPipe
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import CONTAINER_LABEL, Image, ImageStore
 from lanes.hosts.fallback import ENGINE_LABEL
-from lanes.interrupts import interrupt_deferred
 from lanes.runner.binary import runner_binary
-from lanes.core.targets import Target
+from lanes.runner.pipe import Pipe
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -35,6 +38,9 @@ _COMMAND = ["/.crosslane/runner", "/.crosslane/work"]
 
 
 class DockerHost:
+    shares_disk = False
+    mirrors_paths = True
+
     def __init__(self, target: Target, project: Path | None, writable: Sequence[str], notify: Notify) -> None:
         self.identity = HostIdentity("docker", target.image or target.container)
         self._target = target
@@ -42,6 +48,15 @@ class DockerHost:
         self._writable = writable
         self._notify = notify
         self._engine: DockerEngine | None = None
+
+    def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
+        assert self._engine
+        assert isinstance(pipe, ContainerPipe)
+        if not shutil.which("docker"):
+            raise HarnessError("A shell in a container needs the docker command.", "Install Docker's client.")
+        # The command finds a context and its certificates for itself.
+        host = ["--host", self._engine.url] if self._engine.url.startswith("unix:") else []
+        return ["docker", *host, "exec", "-it" if terminal else "-i", pipe.container, "/bin/sh", script]
 
     def connect(self) -> ContainerPipe:
         memory = _memory_limit()

@@ -7,11 +7,11 @@ from lanes.core.documents import read_text
 from lanes.core.errors import HarnessError, UsageError, suggest
 from lanes.core.files import describe
 from lanes.core.folders import definitions
-from lanes.hosts.base import Notify
+from lanes.core.targets import Target
+from lanes.core.terminal_text import Notify
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import Image, ImageStore, PullError, own_name
 from lanes.hosts.dockerfile import Dockerfile, Source
-from lanes.core.targets import Target
 
 
 def provide(store: ImageStore, target: Target, project: Path | None, notify: Notify) -> Image:

@@ -19,11 +19,11 @@ import msgspec
 from lanes.core.documents import read_text
 from lanes.core.errors import HarnessError
 from lanes.core.files import digest_of
-from lanes.hosts.base import Notify
+from lanes.core.interrupts import interrupt_deferred
+from lanes.core.terminal_text import Notify
 from lanes.hosts.docker_engine import reason
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.fallback import STAND_IN_LABEL
-from lanes.interrupts import interrupt_deferred
 
 if TYPE_CHECKING:
     from docker import APIClient

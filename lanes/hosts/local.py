@@ -9,10 +9,11 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from lanes.core.errors import HarnessError
-from lanes.hosts.base import HostIdentity, Notify
+from lanes.core.targets import Target
+from lanes.core.terminal_text import Notify
+from lanes.hosts.base import HostIdentity
 from lanes.runner.binary import local_runner_binary
 from lanes.runner.pipe import Pipe
-from lanes.core.targets import Target
 
 _GRACE_SECONDS = 5
 
@@ -95,6 +96,9 @@ class ProcessPipe:
 
 
 class LocalHost:
+    shares_disk = True
+    mirrors_paths = False
+
     def __init__(self, target: Target, notify: Notify) -> None:
         self._target = target
         self._notify = notify
@@ -105,3 +109,6 @@ class LocalHost:
 
     def connect(self) -> Pipe:
         return ProcessPipe([local_runner_binary(self._target, self._notify, ProcessPipe).origin])
+
+    def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
+        return [script]

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lanes.core.errors import HarnessError
-from lanes.hosts.base import HostIdentity, Notify
+from lanes.core.targets import Target
+from lanes.core.terminal_text import Notify
+from lanes.hosts.base import HostIdentity
 from lanes.hosts.ssh_config import Box, resolve
 from lanes.runner.binary import runner_binary
 from lanes.runner.pipe import Pipe
-from lanes.core.targets import Target
 
 if TYPE_CHECKING:
     from paramiko import SFTPClient
@@ -29,6 +31,9 @@ _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 class SshHost:
+    shares_disk = False
+    mirrors_paths = False
+
     def __init__(self, alias: str, target: Target, notify: Notify) -> None:
         self.identity = HostIdentity("ssh", alias)
         self._alias = alias
@@ -61,6 +66,18 @@ class SshHost:
                     _upload(sftp, path, content)
         with session.step("start the runner"):
             return ChannelPipe(session, session.start(start_command(name)))
+
+    def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
+        config = resolve(self._alias).config
+        command = batch_file_command(f"{script}.cmd") if self._target.os == "windows" else shlex.quote(script)
+        return [
+            "ssh",
+            *(["-F", config] if config else []),
+            "-t" if terminal else "-T",
+            "--",
+            self._alias,
+            command,
+        ]
 
     def _check_kind(self, session: SshConnection) -> None:
         """Only before an upload: a box that has this runner has passed already."""

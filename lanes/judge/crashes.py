@@ -2,8 +2,8 @@
 
 import re
 
-from lanes.core.patterns import compile_pattern
 from lanes.core.observation import Ending
+from lanes.core.patterns import compile_pattern
 
 _SIGNS = (
     rb"(?:[^\s|]+: )*(?:error: )?(?i:internal compiler error).*",

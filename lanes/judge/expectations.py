@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -13,11 +13,30 @@ from lanes.config.schema import Strings, Text, listed
 from lanes.core import globs
 from lanes.core.documents import Table, convert, read_toml
 from lanes.core.errors import UsageError, suggest
-from lanes.report.model import Result
+from lanes.core.formats import check_version
 
 FILE_NAME = "expectations.toml"
 FORMAT = 1
 Signature = Annotated[str, msgspec.Meta(pattern=r"^[a-z-]+:[0-9a-f]{12}$")]
+
+
+class Cell(Protocol):
+    """What an entry looks at in a cell's result."""
+
+    @property
+    def case(self) -> str: ...
+    @property
+    def suite(self) -> str: ...
+    @property
+    def lane(self) -> str: ...
+    @property
+    def target(self) -> str: ...
+    @property
+    def mode(self) -> str: ...
+    @property
+    def signature(self) -> str: ...
+    @property
+    def legacy_signature(self) -> str: ...
 
 
 class Scope(Table, frozen=True, kw_only=True):
@@ -30,7 +49,7 @@ class Scope(Table, frozen=True, kw_only=True):
     mode: Strings = ()
     emulated: bool | None = None
 
-    def covers(self, cell: Result, emulated: bool) -> bool:
+    def covers(self, cell: Cell, emulated: bool) -> bool:
         exact = ((self.suite, cell.suite), (self.lane, cell.lane), (self.mode, cell.mode))
         return (
             all(not names or name in listed(names) for names, name in exact)
@@ -45,7 +64,7 @@ class Skip(Scope, frozen=True, kw_only=True):
     reason: Text
     unless: tuple[Scope, ...] = ()
 
-    def covers(self, cell: Result, emulated: bool) -> bool:
+    def covers(self, cell: Cell, emulated: bool) -> bool:
         return super().covers(cell, emulated) and not any(
             scope.covers(cell, emulated) for scope in self.unless
         )
@@ -54,7 +73,7 @@ class Skip(Scope, frozen=True, kw_only=True):
 class Xfail(Skip, frozen=True, kw_only=True):
     signature: Signature | Annotated[tuple[Signature, ...], msgspec.Meta(min_length=1)]
 
-    def pins(self, result: Result) -> bool:
+    def pins(self, result: Cell) -> bool:
         return not {result.signature, result.legacy_signature}.isdisjoint(listed(self.signature))
 
 
@@ -80,7 +99,7 @@ class Index(Generic[E]):
             for name in listed(entry.case):
                 self._by_name.setdefault(name, []).append(number)
 
-    def covering(self, cell: Result, emulated: bool) -> Iterator[tuple[int, E]]:
+    def covering(self, cell: Cell, emulated: bool) -> Iterator[tuple[int, E]]:
         """Each with its place in the file."""
         named = (number for name in globs.names_of(cell.case) for number in self._by_name.get(name, ()))
         for number in sorted({*named, *self._with_globs}):
@@ -97,8 +116,7 @@ def expectations_path(project: Project) -> Path:
 def load_entries(project: Project) -> Entries:
     path = expectations_path(project)
     document = read_toml(path) if path.exists() else {}
-    if isinstance(version := document.get("format"), int) and version > FORMAT:
-        raise UsageError(f"{path} has format {version}, from a later Crosslane.", "Upgrade Crosslane.")
+    check_version(path, document, "format", FORMAT)
     entries = convert(document, Entries, path)
     for entry in (*entries.skip, *entries.xfail):
         where = f"{path}: the entry for {entry.case!r}"

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from lanes.judge.difference import Difference, first_difference
 from lanes.core.observation import Output
+from lanes.judge.difference import Difference, first_difference
 
 
 class Log(msgspec.Struct, frozen=True):

@@ -1,61 +1,96 @@
-"""The way in which a program fails, in terms that survive cutting it down or changing the compiler."""
+"""Says whether two failures look like the same bug, for fuzz, reduce and bisect alike.
+
+A signature pins one program's output, and a symptom lumps all wrong output together. A fingerprint lies
+between: it survives generating another program, cutting one down, or changing the compiler.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
 from itertools import zip_longest
 
 import msgspec
 
-from lanes.judge.difference import Difference
-from lanes.judge.finding import Log
-from lanes.judge.signature import masked, without_noise
 from lanes.core.observation import Output
-from lanes.run.executor import Outcome
-from lanes.commands.triage.failure import kind_of
+from lanes.core.verdicts import without_vote
+from lanes.judge.difference import Difference
+from lanes.judge.finding import Finding
+from lanes.judge.signature import legacy_log, masked
+from lanes.judge.trials import Trial
 
-_NUMBER = re.compile(r"\b\d+\b")
-_TELLING = re.compile(r"error|assert|panic|fatal|exception|unreachable|abort|fault", re.IGNORECASE)
+_READ_BYTES = 1 << 20
+_ALIGNED_LINES = 2000
+_DATA = re.compile(r'"(?:[^"\\]|\\.)*"|\S*[/\\]\S*|(?<![A-Za-z\d])-?(?:0x[\da-fA-F]+|\d[\d.]*(?:e[-+]?\d+)?)')
+_ERROR_LINE = re.compile(r"error|assert|panic|fatal|exception|unreachable|abort|fault", re.IGNORECASE)
+_LABEL = re.compile(rb"[A-Za-z][\w.-]*")
 _WORD = re.compile(r"[-+]?[\w.]+|\S")
 
 
-class Manner(msgspec.Struct, frozen=True):
-    """`detail` holds the wrong values of a divergence. `kind` stays when only those change."""
+class Fingerprint(msgspec.Struct, frozen=True):
+    """`kind` is the verdict, the symptom and any clues. `detail` holds the wrong values of a divergence."""
 
     kind: tuple[str, ...]
     detail: tuple[str, ...] = ()
 
+    @property
+    def has_clue(self) -> bool:
+        """Without one, it says too little to take a failure for another that is known."""
+        return any(self.kind[2:])
 
-def manner_of(outcome: Outcome) -> Manner | None:
-    """None for a pass."""
-    if not (finding := outcome.finding):
-        return None
-    verdict, symptom, paths = kind_of(finding.verdict), finding.symptom, outcome.paths
-    binary = outcome.trial.binary if outcome.trial else None
-    if verdict == "diverged" and finding.difference:
-        lines = _differing_lines(finding.difference, paths)
-        return Manner((verdict, _NUMBER.sub("#", symptom), *_sorts(*lines)), (symptom, *lines))
+    def __str__(self) -> str:
+        verdict, symptom, *clues = self.kind
+        return ": ".join(filter(None, (verdict, "" if symptom in "".join(clues) else symptom, *clues)))
+
+
+def fingerprint(finding: Finding, trial: Trial | None, paths: Mapping[str, str]) -> Fingerprint:
+    verdict, symptom = without_vote(finding.verdict), finding.symptom
+    binary = trial.binary if trial else None
     if verdict == "diverged":
-        said = _headline(binary.stderr, paths) if binary else ""
-        return Manner((verdict, _NUMBER.sub("#", symptom), said), (symptom,))
-    if verdict == "sanitizer" and binary and binary.sanitizer_report:
-        return Manner((verdict, symptom), tuple(frame.split()[0] for frame in binary.sanitizer_report.frames[:1]))
-    if verdict == "crashed" and binary:
-        return Manner((verdict, symptom, _headline(binary.stderr, paths)))
-    said = finding.reason if verdict == "refused" else finding.log
-    return Manner((verdict, symptom, _headline(Output(said.encode()), paths)))
+        general = (verdict, re.sub(r"\b\d+\b", "#", symptom))
+        if finding.difference:
+            lines = _differing_lines(finding.difference, paths)
+            return Fingerprint((*general, *_token_types(*lines)), (symptom, *lines))
+        return Fingerprint((*general, _first_error(binary.stderr, paths) if binary else ""), (symptom,))
+    if verdict == "sanitizer" and binary and (report := binary.sanitizer_report):
+        return Fingerprint((verdict, symptom), tuple(frame.split()[0] for frame in report.frames[:1]))
+    if verdict == "refused":
+        return Fingerprint((verdict, without_data(symptom), without_data(finding.reason)))
+    log = binary.stderr if verdict == "crashed" and binary else Output(finding.log.encode())
+    return Fingerprint((verdict, symptom, _first_error(log, paths)))
+
+
+def parts(
+    finding: Finding, trial: Trial | None, paths: Mapping[str, str], *, reduced: bool
+) -> list[Fingerprint]:
+    """One for each thing that went wrong, so that a known fault early in a program hides no later one.
+
+    In a `reduced` case, even its only line has a clue.
+    """
+    whole = fingerprint(finding, trial, paths)
+    verdict, found = whole.kind[0], []
+    if verdict == "diverged":
+        for part in finding.symptom.split("; "):
+            lines = list(_wrong_lines(trial, reduced, crashed=False)) if part == "stdout" else []
+            found += lines or [Fingerprint((verdict, part, ""))]
+    else:
+        found = [Fingerprint((*whole.kind, *(re.sub(r"\d+", "N", function) for function in whole.detail)))]
+        found += _wrong_lines(trial, reduced, crashed=True) if verdict == "crashed" else []
+    return list(dict.fromkeys(found))
+
+
+def without_data(line: str) -> str:
+    """Without strings, paths and numbers."""
+    return " ".join(_DATA.sub("_", line[:400]).split())
 
 
 def _text(output: Output, paths: Mapping[str, str]) -> str:
     return b"".join(masked(output, paths)).decode(errors="backslashreplace")
 
 
-def _headline(output: Output, paths: Mapping[str, str]) -> str:
-    """The line of a diagnostic that says what went wrong, less positions and the names of temporary files."""
-    lines = _text(
-        Output(without_noise(Log(output, dump=True), paths).read(0, 1 << 16)), {}
-    ).strip().splitlines() or [""]
-    line = next(filter(_TELLING.search, lines), lines[-1])
-    return _NUMBER.sub("#", re.sub(r"\S*[/\\]\S*", "PATH", line)).strip()
+def _first_error(output: Output, paths: Mapping[str, str]) -> str:
+    """The line in which a dying program or compiler says why."""
+    lines = _text(legacy_log(output), paths).strip().splitlines() or [""]
+    return without_data(next(filter(_ERROR_LINE.search, lines), lines[-1]))
 
 
 def _differing_lines(difference: Difference, paths: Mapping[str, str]) -> tuple[str, str]:
@@ -67,8 +102,39 @@ def _differing_lines(difference: Difference, paths: Mapping[str, str]) -> tuple[
     return expected, actual
 
 
-def _sorts(expected: str, actual: str) -> list[str]:
+def _token_types(expected: str, actual: str) -> list[str]:
     """What each side has where they part: a number, other text, or nothing."""
     pairs = zip_longest(_WORD.findall(expected), _WORD.findall(actual), fillvalue="")
     words = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
     return ["number" if re.search(r"\d", word) else "text" if word else "nothing" for word in words]
+
+
+def _wrong_lines(trial: Trial | None, reduced: bool, *, crashed: bool) -> Iterator[Fingerprint]:
+    """A line's clue is its first word, where that tells it from other lines: `checksum` alone does not."""
+    if not (trial and trial.oracle and trial.binary):
+        return
+    ours, theirs = trial.oracle.stdout, trial.binary.stdout
+    expected, actual = (output.read(0, _READ_BYTES).split(b"\n") for output in (ours, theirs))
+    distinctive = reduced or len(set(filter(None, map(_label, expected)))) > 1
+    if crashed:  # what it never printed is no fault of its own
+        expected, actual = expected[: len(actual) - 1], actual[:-1]
+    for line in _unequal_lines(expected, actual):
+        yield Fingerprint(("diverged", "stdout", _label(line) if distinctive else ""))
+    if not crashed and ours.size > _READ_BYTES:  # the rest has not been looked at
+        yield Fingerprint(("diverged", "stdout", ""))
+
+
+def _unequal_lines(expected: list[bytes], actual: list[bytes]) -> Iterator[bytes]:
+    """One missing or surplus line does not make all that follow it wrong."""
+    if len(expected) == len(actual) or max(len(expected), len(actual)) > _ALIGNED_LINES:
+        yield from (ours or b"" for ours, theirs in zip_longest(expected, actual) if ours != theirs)
+        return
+    for change, start, end, first, last in SequenceMatcher(None, expected, actual, False).get_opcodes():
+        if change != "equal":
+            yield from expected[start:end] or actual[first:last]
+
+
+def _label(line: bytes) -> str:
+    """A counter at its end, as in `step_12`, is left out. `log2` keeps its digit."""
+    word = _LABEL.match(line)
+    return re.sub(r"[-_.]\d+$", "", word[0][:80].decode()) if word else ""

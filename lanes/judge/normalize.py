@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from lanes.core.patterns import Pattern, compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import RuleSettings
 from lanes.core.documents import Table, load_toml
 from lanes.core.errors import UsageError, suggest
 from lanes.core.folders import definitions
 from lanes.core.observation import Observation, Output
+from lanes.core.patterns import Pattern, compile_pattern
 
 
 class _RuleSet(Table, frozen=True):

@@ -6,9 +6,10 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 
+from lanes.core.observation import Output
+from lanes.core.verdicts import without_vote
 from lanes.judge.finding import Finding, Log
 from lanes.judge.normalize import Rule, rewrite
-from lanes.core.observation import Output
 
 _IDS = rb"==\d+==|\((?:node|pid):? ?\d+\)|(?:pid|thread) \d+|^(?:qemu|wine): .*\n?"
 _DUMP_NOISE = re.compile(rb"0x[0-9a-fA-F]{5,}|" + _IDS, re.MULTILINE)
@@ -89,6 +90,4 @@ def signature(finding: Finding, paths: Mapping[str, str], rules: Sequence[Rule] 
             digest.update(bytes.fromhex(without_noise(fact, paths, rules).digest))
         else:
             digest.update(masked_digest(Output(fact.encode()) if isinstance(fact, str) else fact, paths))
-    # Which engines are there to vote depends on the machine. The failure is the same.
-    verdict = "diverged" if finding.verdict == "oracle-suspect" else finding.verdict
-    return f"{verdict}:{digest.hexdigest()[:12]}"
+    return f"{without_vote(finding.verdict)}:{digest.hexdigest()[:12]}"

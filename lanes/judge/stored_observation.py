@@ -2,8 +2,8 @@
 
 import msgspec
 
+from lanes.core.observation import Ending, FileChange, Observation, Output
 from lanes.judge.signature import masked_digest
-from lanes.core.observation import FileChange, Ending, Observation, Output
 
 
 class StoredOutput(msgspec.Struct, frozen=True, omit_defaults=True):

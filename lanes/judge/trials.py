@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
+from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.core.patterns import Pattern
 from lanes.judge.finding import Finding, Log, compare
 from lanes.judge.signature import legacy_log, masked_digest
-from lanes.core.observation import SUCCESS, Ending, Observation, Output
 
 # Windows has no signals: these are the ways in which the same faults end a process there.
 _WINDOWS_FAULTS = {
@@ -118,9 +118,17 @@ def _sanitizer(rules: Rules, binary: Observation) -> Finding | None:
     if not (sanitizer_report := binary.sanitizer_report):
         return None
     functions = [frame.split()[0] for frame in sanitizer_report.frames]
-    reason = f"{sanitizer_report.kind} in {sanitizer_report.frames[0]}" if sanitizer_report.frames else sanitizer_report.kind
+    reason = (
+        f"{sanitizer_report.kind} in {sanitizer_report.frames[0]}"
+        if sanitizer_report.frames
+        else sanitizer_report.kind
+    )
     return Finding(
-        "sanitizer", reason, sanitizer_report.kind, (sanitizer_report.kind, *functions[:2], binary.stdout), log=sanitizer_report.text
+        "sanitizer",
+        reason,
+        sanitizer_report.kind,
+        (sanitizer_report.kind, *functions[:2], binary.stdout),
+        log=sanitizer_report.text,
     )
 
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from lanes.core.observation import Observation
 from lanes.judge.finding import Finding
 from lanes.judge.trials import Rules, divergence, oracle_failure
-from lanes.core.observation import Observation
 
 
 class Vote(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -11,12 +11,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.config import placeholders
+from lanes.config.paths import project_files, relative_path
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Strings, SuiteSettings, Tool, listed
-from lanes.discover.case import Case, Suite, project_files, relative_path
-from lanes.discover.staging import restage
 from lanes.core.errors import UsageError
 from lanes.core.files import File, describe
+from lanes.discover.case import Case
+from lanes.discover.staging import restage
+from lanes.kinds.differential import Suite
 
 _HEADER = re.compile(rb"^[ \t]*(?://+|#+|;+|--+)[ \t]*(Flags|Files):(.*)", re.MULTILINE)
 

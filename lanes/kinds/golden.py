@@ -7,13 +7,14 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from lanes.discover.case import Case
+from lanes.config.paths import relative_path
 from lanes.core.files import File
+from lanes.core.observation import SUCCESS, Observation, Output
+from lanes.discover.case import Case
 from lanes.judge.finding import Finding, compare
 from lanes.judge.normalize import normalize
 from lanes.kinds.assertion import Assertion
 from lanes.kinds.sidecar import file_beside, path_beside
-from lanes.core.observation import SUCCESS, Observation, Output
 
 UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -31,8 +32,9 @@ class WithExpectedFile(Assertion):
             yield replace(one, files=(*one.files, expected)) if expected else one
 
     def expected(self, case: Case) -> File | None:
-        name = Path(path_beside(case, self.ending)).name.lower()
-        return next((file for file in case.files[-1:] if Path(file.path).name.lower() == name), None)
+        path = relative_path(self.project, path_beside(case, self.ending))
+        found = (file for file in case.files if file.path.lower() == path.lower())
+        return min(found, key=lambda file: file.path != path, default=None)
 
 
 class Golden(WithExpectedFile):

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from lanes.config import placeholders
 from lanes.config.project import Project
 from lanes.config.schema import Argv, SuiteSettings, Text, Tool
-from lanes.discover.case import Case, Suite
-from lanes.discover.suites import read_case
 from lanes.core.errors import UsageError
+from lanes.discover.case import Case
+from lanes.discover.suites import read_case
 from lanes.kinds.assertion import require_placeholder
+from lanes.kinds.differential import Suite
 
 
 class InputsSettings(SuiteSettings, frozen=True, kw_only=True):

@@ -7,13 +7,13 @@ import re
 from itertools import zip_longest
 from pathlib import Path
 
+from lanes.core.observation import Observation, Output
+from lanes.core.terminal_text import visible
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding, Log
 from lanes.judge.signature import legacy_log
-from lanes.kinds.sidecar import path_beside
 from lanes.kinds.golden import UTF16, WithExpectedFile
-from lanes.core.observation import Observation, Output
-from lanes.core.terminal_text import visible
+from lanes.kinds.sidecar import path_beside
 
 _MOST_WILDCARDS = 100
 

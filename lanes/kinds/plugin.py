@@ -13,12 +13,15 @@ from typing import Any
 
 from lanes.config.project import Project
 from lanes.config.schema import SuiteSettings
-from lanes.discover.case import Case, Suite
 from lanes.core.errors import CrosslaneError, UsageError, suggest
 from lanes.core.files import describe, digest_of
+from lanes.discover.case import Case
 from lanes.judge.finding import Finding
+from lanes.kinds.differential import Suite
+from lanes.run.outcome import Outcome
 
 _GUIDE = "docs/kinds.md has the interface."
+_ATTRIBUTES = ("Settings", "needs_oracle", "reads_directives", "lists_tests", "shares_build", "timed")
 _VERDICTS = ("diverged", "crashed", "timeout", "refused", "build-failed", "skipped")
 
 
@@ -37,6 +40,7 @@ _HOOKS: dict[str, tuple[Callable[[object], bool], str]] = {
     "variants": (_are_cases, "cases"),
     "tests": (_are_cases, "cases"),
     "prepare": (lambda value: isinstance(value, Case), "a Case"),
+    "execute": (lambda value: isinstance(value, Outcome), "an Outcome"),
     "check_build": _FINDING,
     "check": _FINDING,
     "golden": (lambda value: value is None or isinstance(value, str), "a path as a str, or None"),
@@ -82,7 +86,9 @@ def _load(path: str, digest: str, member: str) -> type[Suite]:
         if getattr(kind, name) is not getattr(Suite, name)
     }
     # A change to the kind is a change to the corpus.
-    members["seal"] = cached_property(lambda suite: digest_of([digest, super(guarded, suite).uses_digest]))
+    members["uses_digest"] = cached_property(
+        lambda suite: digest_of([digest, super(guarded, suite).uses_digest])
+    )
     guarded: Any = type(member, (kind,), members)
     return guarded  # type: ignore[no-any-return]
 
@@ -90,11 +96,11 @@ def _load(path: str, digest: str, member: str) -> type[Suite]:
 def _check_members(kind: type[Suite], path: str) -> None:
     if not (isinstance(kind.Settings, type) and issubclass(kind.Settings, SuiteSettings)):
         raise UsageError(f"{path}: {kind.__name__}.Settings is no subclass of SuiteSettings.", _GUIDE)
-    known = [name for name in vars(Suite) if not name.startswith("_")]
+    known = [name for name in dir(Suite) if not name.startswith("_")]
     for name in vars(kind):
         # A misspelt `check` is never called, and every case would pass.
         if not name.startswith("_") and name not in known:
-            for near in difflib.get_close_matches(name, known, n=1, cutoff=0.8):
+            for near in difflib.get_close_matches(name, [*_HOOKS, *_ATTRIBUTES], n=1, cutoff=0.8):
                 raise UsageError(
                     f"{path}: {kind.__name__}.{name} is not part of the interface.",
                     f"Did you mean '{near}'? If not, start its name with an underscore.",

@@ -2,9 +2,10 @@
 
 import os
 
-from lanes.discover.case import Case, relative_path
+from lanes.config.paths import relative_path
 from lanes.core.errors import UsageError
 from lanes.core.files import File, describe
+from lanes.discover.case import Case
 
 
 def path_beside(case: Case, ending: str) -> str:

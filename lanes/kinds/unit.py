@@ -8,15 +8,16 @@ from typing import Literal
 from msgspec.structs import replace
 
 from lanes.config import placeholders
-from lanes.core.patterns import compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import Argv, SuiteSettings, Tool
-from lanes.discover.case import Case, Suite
 from lanes.core.errors import UsageError
+from lanes.core.observation import SUCCESS, Observation
+from lanes.core.patterns import compile_pattern
+from lanes.discover.case import Case
 from lanes.judge.finding import Finding, Log
 from lanes.kinds import googletest
 from lanes.kinds.assertion import require_placeholder
-from lanes.core.observation import SUCCESS, Observation
+from lanes.kinds.differential import Suite
 
 
 class UnitSettings(SuiteSettings, frozen=True):

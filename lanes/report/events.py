@@ -21,6 +21,12 @@ class Note(msgspec.Struct, frozen=True):
     text: str
 
 
+class Problem(msgspec.Struct, frozen=True):
+    """What makes the run incomplete."""
+
+    text: str
+
+
 class Tick(msgspec.Struct, frozen=True):
     """Time has passed."""
 
@@ -29,5 +35,5 @@ class Finished(msgspec.Struct, frozen=True):
     report: Report
 
 
-Event = Started | Planned | TargetRecord | Note | Result | Tick | Finished
+Event = Started | Planned | TargetRecord | Note | Problem | Result | Tick | Finished
 Listener = Callable[[Event], None]

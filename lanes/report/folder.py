@@ -11,13 +11,14 @@ import msgspec
 
 from lanes.core.disk import PARTIAL_PREFIX, read_file
 from lanes.core.errors import HarnessError, UsageError
+from lanes.core.formats import check_version
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.observation import Output
-from lanes.report.overview import overview_of
 from lanes.report.headline import Headline
 from lanes.report.junit import junit
 from lanes.report.model import SCHEMA, Report, Stream
 from lanes.report.outputs import OutputStore
+from lanes.report.overview import overview_of
 from lanes.report.ownership import remove_old_run, write_own, writing_to
 from lanes.report.page import page
 from lanes.report.summary import summary
@@ -111,17 +112,12 @@ def _write(folder: Path, report: Report, headline: Headline | None) -> None:
         raise HarnessError(problem, "Name another folder with --out.") from None
 
 
-class _Versioned(msgspec.Struct):
-    schema: int
-
-
 def read_report(folder: str | os.PathLike[str]) -> Report:
     """Opens a run's folder, or its `report.json`."""
     path = Path(folder) if Path(folder).is_file() else Path(folder, FILE_NAME)
     try:
         data = read_file(path).removeprefix(b"\xef\xbb\xbf")
-        if (schema := msgspec.json.decode(data, type=_Versioned).schema) > SCHEMA:
-            raise UsageError(f"{path} has schema {schema}, from a later Crosslane.", "Upgrade Crosslane.")
+        check_version(path, data, "schema", SCHEMA)
         return _checked(msgspec.json.decode(data, type=Report))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.", "Name the folder that a run wrote.") from None

@@ -7,10 +7,10 @@ import msgspec
 
 from lanes.config.options import Options
 from lanes.core.errors import Status
-from lanes.judge.difference import Difference
+from lanes.core.observation import Ending, SanitizerReport
 from lanes.core.verdicts import worst_status
+from lanes.judge.difference import Difference
 from lanes.judge.votes import Vote
-from lanes.core.observation import SanitizerReport, Ending
 
 SCHEMA = 1
 

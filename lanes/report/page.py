@@ -2,17 +2,18 @@
 
 import binascii
 import hashlib
+import html
 import re
 from operator import attrgetter
 from pathlib import Path
 
 import msgspec
 
-from lanes.core.verdicts import VERDICTS
 from lanes.core.terminal_text import one_line, printable
-from lanes.report.overview import Overview
+from lanes.core.verdicts import VERDICTS
 from lanes.report.model import Report, Result
-from lanes.report.text import escaped, rerun_opening
+from lanes.report.overview import Overview
+from lanes.report.text import rerun_opening
 
 _ASSETS = Path(__file__).with_name("assets")
 # They share one scope, in this order.
@@ -29,9 +30,9 @@ def page(report: Report, answer: Overview) -> bytes:
         "style": style,
         "script": script,
         "status": "neutral" if answer.status is None else answer.status.name.lower(),
-        "title": escaped(one_line(answer.title)),
-        "answer": escaped(one_line(answer.text)),
-        "tally": escaped(one_line(answer.tally)),
+        "title": html.escape(one_line(answer.title)),
+        "answer": html.escape(one_line(answer.text)),
+        "tally": html.escape(one_line(answer.tally)),
         "objections": _items(answer.objections),
         "remarks": _items(answer.remarks),
     }
@@ -51,7 +52,7 @@ def _source(inline: str) -> str:
 
 
 def _items(lines: tuple[str, ...]) -> str:
-    return "".join(f"<li>{escaped(printable(line))}</li>" for line in lines)
+    return "".join(f"<li>{html.escape(printable(line))}</li>" for line in lines)
 
 
 def _data(report: Report, answer: Overview) -> bytes:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from lanes.core.errors import Status
 from lanes.core.terminal_text import one_line, printable
-from lanes.report.overview import Overview, tally
 from lanes.report.model import Report, Result
+from lanes.report.overview import Overview, tally
 from lanes.report.text import failures, in_full, reason_of, timings, title
 
 # GitHub drops a step's summary of more than 1 MiB whole. This leaves room for the step to add to it.

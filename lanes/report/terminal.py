@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lanes.core.errors import Status
+from lanes.core.terminal_text import one_line, printable, progress, say
 from lanes.core.verdicts import status_of
-from lanes.core.terminal_text import one_line, printable
-from lanes.report.overview import WORDS, tally
 from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
+from lanes.report.overview import WORDS, tally
 from lanes.report.text import explanation, failures, program_name, rerun_command, timings, title
 
 if TYPE_CHECKING:
@@ -138,4 +138,10 @@ class Terminal:
         self._say(one_line(answer), f"bold {_STYLES[report.status]}")
         for run in report.runs:
             for problem in run.problems:  # last, since each ends on its remedy
-                print(f"error: {printable(problem)}", file=sys.stderr, flush=True)
+                progress(f"error: {problem}")
+
+
+def show_notes(event: Event) -> None:
+    """The listener of a command that prints its own results."""
+    if isinstance(event, Note):
+        say(event.text)

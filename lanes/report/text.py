@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from lanes.judge.difference import Difference
-from lanes.core.verdicts import status_of
 from lanes.core.terminal_text import one_line, printable, visible
+from lanes.core.verdicts import status_of
+from lanes.judge.difference import Difference
 from lanes.report.model import Evidence, Report, Result, Run, Stream
 
 _WIDTH = 100
@@ -27,11 +27,6 @@ def program_name() -> str:
     """The command as the user typed it."""
     name = Path(sys.argv[0]).name
     return {"tasks.py": "./inv", "inv": "inv", "invoke": "inv"}.get(name, "crosslane")
-
-
-def escaped(text: str) -> str:
-    """Printable text as XML or HTML."""
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
 
 
 def failures(report: Report) -> list[Result]:

@@ -3,11 +3,13 @@
 from functools import partial
 
 from lanes.config.schema import SuiteSettings
-from lanes.discover.case import Suite
-from lanes.discover.suites import read_case
 from lanes.core.errors import HarnessError, UsageError
+from lanes.discover.case import BaseSuite, Case
+from lanes.discover.suites import read_case
 from lanes.run.context import CaseContext
+from lanes.run.kind import Kind
 from lanes.run.open_target import OpenTarget
+from lanes.run.outcome import Outcome
 
 
 def check_canary(open_target: OpenTarget) -> None:
@@ -23,7 +25,7 @@ def check_canary(open_target: OpenTarget) -> None:
         raise UsageError(f"{where} names '{name}', which is not there.", "Correct the path.")
     # A suite's `env` can switch a sanitizer off as well as its build can.
     builds = {
-        (open_target.sides[suite].compiler, mode, *suite.settings.env.items()): (suite, mode)
+        (open_target.tools[suite].compiler, mode, *suite.settings.env.items()): (suite, mode)
         for job in reversed(open_target.plan.selected)
         for suite in [job.case.suite]
         for mode in job.modes
@@ -31,21 +33,26 @@ def check_canary(open_target: OpenTarget) -> None:
     list(open_target.pool.map(partial(_try, open_target, name), builds.values()))
 
 
-def _try(open_target: OpenTarget, name: str, build: tuple[Suite, str]) -> None:
-    original, mode = build
-    # The canary is an ordinary program, whatever the kind of the suite whose tools it borrows.
-    settings = SuiteSettings(uses=original.settings.uses, env=original.settings.env)
-    suite = Suite(original.name, settings, open_target.project)
-    sides = open_target.sides[suite] = open_target.sides[original]
-    with CaseContext.of(open_target, read_case(suite, str(open_target.project.root / name))) as context:
-        deployed = context.build(sides.compiler, mode)
-        if failure := deployed.program.failure:
-            raise HarnessError(f"The canary {name} did not build: {failure.reason}.", failure.log)
-        seen = context.run_alone(deployed)
-        if seen.sanitizer_report is None:
+class _Canary(Kind):
+    """An ordinary program, whatever the kind of the suite whose tools it borrows."""
+
+    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
+        binary = context.build(context.tools.compiler, mode)
+        if failure := binary.program.failure:
+            raise HarnessError(f"The canary {case.id} did not build: {failure.reason}.", failure.log)
+        if (seen := context.run(binary)).sanitizer_report is None:
             said = seen.stderr.read(0, 1000).decode(errors="replace")
             raise HarnessError(
-                f"No sanitizer caught the canary {name} in the mode '{mode}': the lane is broken. "
+                f"No sanitizer caught the canary {case.id} in the mode '{mode}': the lane is broken. "
                 f"It ended with {seen.ending}.\n{said}".strip(),
                 "Check that its build has the sanitizer's flags, and does not optimize the fault away.",
             )
+        return Outcome(None)
+
+
+def _try(open_target: OpenTarget, name: str, build: tuple[BaseSuite, str]) -> None:
+    (lender, mode), project = build, open_target.project
+    suite = _Canary(lender.name, SuiteSettings(uses=lender.settings.uses, env=lender.settings.env), project)
+    case = read_case(suite, str(project.root / name))
+    with CaseContext.open(open_target, case, tools=open_target.tools[lender]) as context:
+        context.outcome(mode)

@@ -14,9 +14,9 @@ import msgspec
 
 from lanes.core.files import File, climb
 from lanes.core.observation import FileChange
-from lanes.runner.connection import Tree
-from lanes.run.host import HostSession
 from lanes.core.targets import Target
+from lanes.run.host import HostSession
+from lanes.runner.connection import Tree
 
 # What Windows forbids in a name: some characters, a last dot or space, and the names of devices.
 _NOT_ON_WINDOWS = re.compile(
@@ -63,7 +63,9 @@ class CaseFiles:
         self._suite_files = suite_files
         self._files = files
         above = max(suite_files.climb, climb(file.path for file in files))
-        self.home = suite_files.escaped("/".join(("work", *suite_files.root.parts[len(suite_files.root.parts) - above :])))
+        self.home = suite_files.escaped(
+            "/".join(("work", *suite_files.root.parts[len(suite_files.root.parts) - above :]))
+        )
         self._own = self.copies(files)
         self._in_place: Tree | None = None
 
@@ -80,13 +82,14 @@ class CaseFiles:
 
     def place(self, session: HostSession, folder: str, programs: Sequence[Tree]) -> None:
         """Rolls `folder` back to just these files, whatever the last run did there."""
-        if session.kind == "docker":
+        if session.mirrors_paths:
             self._in_place = self._in_place or in_place(self._files)
             session.connection.place("/", [self._suite_files.in_place, self._in_place], exact=False)
         session.connection.place(folder, [self._suite_files.tree(self.home), self._own, *programs])
 
     def source(self, session: HostSession, folder: str, file: File) -> str:
-        return f"{folder}/{self._suite_files.path(self.home, file)}" if session.kind == "ssh" else file.origin
+        in_place = session.shares_disk or session.mirrors_paths
+        return file.origin if in_place else f"{folder}/{self._suite_files.path(self.home, file)}"
 
     def forget(self, session: HostSession) -> None:
         for tree in (self._own, self._in_place):

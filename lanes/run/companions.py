@@ -9,10 +9,10 @@ from contextlib import ExitStack
 
 import msgspec
 
-from lanes.discover.fixture import Companion, Fixture
 from lanes.core.errors import HarnessError
-from lanes.judge.signature import masked
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
+from lanes.discover.fixture import Companion, Fixture
+from lanes.judge.signature import masked
 from lanes.run.launch import extended
 from lanes.runner.connection import Command, Connection, Process
 

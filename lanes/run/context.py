@@ -1,85 +1,156 @@
-"""Runs the binary beside its oracle, live, cached or recorded, as often as a verdict needs."""
+"""What a kind executes in: it builds, runs, gets the reference, and compares with the oracle."""
 
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Self
 
 import msgspec
 
 from lanes.build.cache.keys import Key
-from lanes.core.files import tree_digest
+from lanes.build.toolchain import Program
+from lanes.config.schema import listed
+from lanes.core.observation import Observation
+from lanes.core.patterns import compile_pattern
+from lanes.discover.case import Case
+from lanes.discover.staging import discard
 from lanes.judge.finding import Finding
 from lanes.judge.normalize import normalize
 from lanes.judge.trials import Trial, divergence, judge, oracle_failure
 from lanes.judge.votes import Vote, cast_vote, with_votes
-from lanes.core.observation import Observation
-from lanes.run.recordings import RefusedError, find_recording
-from lanes.run.executor import CaseExecutor, Outcome
-from lanes.run.launch import DeployedProgram
+from lanes.run.executor import Built, CaseExecutor
 from lanes.run.host import HostSession
+from lanes.run.kind import kind_of
+from lanes.run.launch import DeployedProgram
+from lanes.run.open_target import OpenTarget, SuiteTools
+from lanes.run.outcome import Outcome
+from lanes.run.recordings import RefusedError, find_recording
 
 # Where the oracle's side comes from: a program to run, what one did earlier, or nowhere.
 Reference = DeployedProgram | Observation | None
 
 
-class CaseContext(CaseExecutor):
-    _passed: Trial | None = None  # the last that was judged alone and passed
+Execute = Callable[["CaseContext", Case, str], Outcome]
 
-    def examine(self, mode: str) -> Outcome:
-        binary = self.build(self.sides.compiler, mode)
-        if failure := binary.program.failure:
-            return Outcome(
-                self.case.suite.check_build(self.case, failure), binary.program, paths=self.paths()
-            )
-        if self.sides.recorded:
+
+class CaseContext(CaseExecutor):
+    @classmethod
+    @contextmanager
+    def open(
+        cls, open_target: OpenTarget, case: Case, built: Built | None = None, tools: SuiteTools | None = None
+    ) -> Iterator[Self]:
+        """`built` has the programs of a context that is still open, to use again."""
+        tools = tools or open_target.tools[case.suite]
+        prepared = kind_of(case.suite).prepare(case, tools.compiler.tool)
+        with open_target.build_machine.scratch() as scratch:
+            context = cls(open_target, prepared, scratch, dict(built or {}), tools)
+            try:
+                yield context
+                open_target.cache_writes.add(context.cache_writes)
+            finally:
+                if open_target.record.host and not built:
+                    context.forget()
+                if prepared.source.origin != case.source.origin:
+                    discard(prepared)
+
+    def outcome(self, mode: str, execute: Execute | None = None) -> Outcome:
+        """Tests one cell as its kind does, or with `execute`."""
+        outcome = (execute or kind_of(self.case.suite).execute)(self, self.case, mode)
+        if not (outcome.finding or self._retried):
+            return outcome
+        fields = {
+            "retried": "; ".join(self._retried),
+            "gated": self._is_gated(outcome.finding),
+        } | outcome.fields
+        self._retried = {}
+        paths = self.paths(outcome.trial.directory if outcome.trial else "")
+        return msgspec.structs.replace(outcome, fields=fields, paths=paths, rules=self.case.suite.rules)
+
+    def _is_gated(self, finding: Finding | None) -> bool:
+        """A refusal is gated only if each of its errors is, so that a new one cannot hide behind an old."""
+        if not (finding and finding.verdict == "refused"):
+            return False
+        gates = [compile_pattern(gate, "`gated`") for gate in listed(self.open_target.settings.gated)]
+        return all(any(gate.search(line) for gate in gates) for line in finding.errors or [finding.reason])
+
+    def reference(self, mode: str) -> Outcome:
+        """The oracle alone, which runs once for a mode. Its finding, if any, is `oracle-failed`."""
+        assert self.tools.oracle
+        if mode not in self._references:
+            oracle = self.build(self.tools.oracle, mode)
+            if oracle.program.failure:
+                return _without_reference(oracle.program)
+            trial = Trial("", seen := self.run(oracle), None)
+            self._references[mode] = Outcome(oracle_failure(self.rules, seen), None, oracle.program, trial, 1)
+        return self._references[mode]
+
+    @cached_property
+    def _references(self) -> dict[str, Outcome]:
+        return {}
+
+    def compare(
+        self, binary: DeployedProgram, mode: str, check: Callable[[Observation], Finding | None] | None = None
+    ) -> Outcome:
+        """Holds the binary to what the case declares and to `check`, then to the oracle if there is one."""
+        self.rules = msgspec.structs.replace(self.rules, check=check)
+        if self.tools.recorded:
             return self._against_recording(binary)
-        if self.sides.oracle is None:
-            return self.decide(binary, None, self.trials(None, binary))
-        oracle = self.build(self.sides.oracle, mode)
-        if failure := oracle.program.failure:
-            return Outcome(unbuilt_reference(failure), None, oracle.program, paths=self.paths())
+        if self.tools.oracle is None:
+            return self._decide(binary, None, self._trials(None, binary))
+        oracle = self.build(self.tools.oracle, mode)
+        if oracle.program.failure:
+            return _without_reference(oracle.program)
         trials, used = self._with_cache(oracle, binary, mode)
-        outcome = self.decide(binary, oracle, trials, {"oracle_cache": used})
+        outcome = self._decide(binary, oracle, trials, {"oracle_cache": used})
         return self._consult_engines(outcome, mode) if outcome.finding else outcome
 
-    def decide(
+    def _decide(
         self,
         binary: DeployedProgram,
         oracle: DeployedProgram | None,
         trials: list[Trial],
         fields: dict[str, object] | None = None,
     ) -> Outcome:
-        passed = len(trials) == 1 and trials[0] is self._passed
-        finding, trial = (None, trials[0]) if passed else judge(self.rules, trials)
-        paths = self.paths(trial.directory) if finding else {}
+        finding, trial = judge(self.rules, trials)
         reference = oracle.program if oracle else None
-        return Outcome(finding, binary.program, reference, trial, len(trials), paths, (), fields or {})
+        return Outcome(finding, binary.program, reference, trial, len(trials), fields=fields or {})
 
-    def trials(self, reference: Reference, binary: DeployedProgram) -> list[Trial]:
+    def _trials(self, reference: Reference, binary: DeployedProgram) -> list[Trial]:
         self.companions()  # built here, before any thread needs them
         host, repeat = self.open_target.host, self.open_target.plan.options.repeat
         work = [partial(self._pair, reference, binary, rerun=repeat == 1)] * repeat
         spread = map if repeat == 1 or self.case.directives.serial else self.open_target.pool.map
         return [trial for trials in spread(host.attempt, work) for trial in trials]
 
-    def _pair(self, reference: Reference, binary: DeployedProgram, session: HostSession, *, rerun: bool) -> list[Trial]:
+    def _pair(
+        self, reference: Reference, binary: DeployedProgram, session: HostSession, *, rerun: bool
+    ) -> list[Trial]:
         with session.folder() as folder:
             return self._settle(
                 session, reference, binary, self._trial(session, folder, reference, binary), rerun=rerun
             )
 
     def _settle(
-        self, session: HostSession, reference: Reference, binary: DeployedProgram, first: Trial, *, rerun: bool
+        self,
+        session: HostSession,
+        reference: Reference,
+        binary: DeployedProgram,
+        first: Trial,
+        *,
+        rerun: bool,
     ) -> list[Trial]:
         """A second run can only say whose fault a divergence is. The first is judged all the same."""
         finding, _ = judge(self.rules, [first])
         if finding is None:
-            self._passed = first
             return [first]
         again = rerun and finding.verdict == "diverged" and finding.symptom != "output limit"
         trials = [first, self._trial(session, first.directory, reference, binary)] if again else [first]
         session.confirm()
         return trials
 
-    def _trial(self, session: HostSession, folder: str, reference: Reference, binary: DeployedProgram) -> Trial:
+    def _trial(
+        self, session: HostSession, folder: str, reference: Reference, binary: DeployedProgram
+    ) -> Trial:
         # The oracle goes first: with a rerun, its two runs then enclose the binary's, and show any drift.
         expected: Observation | None
         if isinstance(reference, DeployedProgram):
@@ -99,9 +170,9 @@ class CaseContext(CaseExecutor):
         except RefusedError as refusal:
             finding = Finding("oracle-failed", str(refusal), "recording", ("recording",))
             return Outcome(finding, binary.program, fields={"recorded": "refused"})
-        trials = self.trials(expected, binary)
+        trials = self._trials(expected, binary)
         made_by = f"{recording.version or 'the oracle'} on {recording.target}"
-        return self.decide(binary, None, trials, {"recorded": made_by})
+        return self._decide(binary, None, trials, {"recorded": made_by})
 
     def _why_live(self, oracle: DeployedProgram) -> str:
         case, undeclared = self.case, oracle.program.toolchain.why_undeclared
@@ -115,11 +186,13 @@ class CaseContext(CaseExecutor):
         }
         return next((reason for reason, applies in reasons.items() if applies), "")
 
-    def _with_cache(self, oracle: DeployedProgram, binary: DeployedProgram, mode: str) -> tuple[list[Trial], str]:
+    def _with_cache(
+        self, oracle: DeployedProgram, binary: DeployedProgram, mode: str
+    ) -> tuple[list[Trial], str]:
         """The trials, and what part the cache played."""
         cache = self.open_target.oracle_cache
         if cache is None or (why := self._why_live(oracle)):
-            return self.trials(oracle, binary), f"off: {why}" if cache else ""
+            return self._trials(oracle, binary), f"off: {why}" if cache else ""
         key = self._key(oracle, mode)
         if remembered := cache.lookup(key):
             remembered = normalize(remembered, self.case.suite.rules)
@@ -127,14 +200,20 @@ class CaseContext(CaseExecutor):
                 return self.open_target.host.attempt(
                     partial(self._against_memory, oracle, binary, key, remembered, audit)
                 )
-        why, trials = key.why_missed(), self.trials(oracle, binary)
+        why, trials = key.why_missed(), self._trials(oracle, binary)
         if (seen := trials[0].oracle) and judge(self.rules, trials)[0] is None:
             root = self.open_target.host.session.machine.root
             self.cache_writes.append(partial(cache.keep, key, seen.raw or seen, root))
         return trials, why
 
     def _against_memory(
-        self, oracle: DeployedProgram, binary: DeployedProgram, key: Key, remembered: Observation, audit: bool, session: HostSession
+        self,
+        oracle: DeployedProgram,
+        binary: DeployedProgram,
+        key: Key,
+        remembered: Observation,
+        audit: bool,
+        session: HostSession,
     ) -> tuple[list[Trial], str]:
         cache = self.open_target.oracle_cache
         assert cache
@@ -159,7 +238,7 @@ class CaseContext(CaseExecutor):
         open_target, case, program = self.open_target, self.case, oracle.program
         assert open_target.oracle_cache
         tool, directives, settings = program.toolchain.tool, case.directives, case.suite.settings
-        compiler_uses = [(file.path, file.digest) for file in self.sides.compiler.uses]
+        compiler_uses = [(file.path, file.digest) for file in self.tools.compiler.uses]
         parts = {
             "the oracle": (
                 open_target.identities[program.toolchain].record.digest,
@@ -169,7 +248,7 @@ class CaseContext(CaseExecutor):
                 case.source.origin,
                 [(file.path, file.digest, file.executable) for file in self.files],
             ),
-            "a file in `uses`": (case.suite.uses_digest, tree_digest(case.suite.hidden_uses), compiler_uses),
+            "a file in `uses`": (case.suite.uses_key, compiler_uses),
             "the command": (
                 tool.run,
                 program.spec.flags,
@@ -181,7 +260,13 @@ class CaseContext(CaseExecutor):
             "the environment": (self.env, tool.env, open_target.settings.audit, open_target.settings.chatter),
             "a limit": (directives.timeout, settings.timeout, settings.output_limit_mb, settings.effects),
         }
-        subject = (str(open_target.project.root), open_target.plan.lane.name, open_target.target.triple, case.id, mode)
+        subject = (
+            str(open_target.project.root),
+            open_target.plan.lane.name,
+            open_target.target.triple,
+            case.id,
+            mode,
+        )
         return open_target.oracle_cache.key(subject, parts)
 
     def _consult_engines(self, outcome: Outcome, mode: str) -> Outcome:
@@ -192,7 +277,7 @@ class CaseContext(CaseExecutor):
             self._vote(name, engine.family or name, mode, trial.oracle, trial.binary)
             for name, engine in self.open_target.project.settings.engines.items()
         )
-        finding = with_votes(finding, votes, self.sides.compiler.tool.family)
+        finding = with_votes(finding, votes, self.tools.compiler.tool.family)
         return msgspec.structs.replace(outcome, finding=finding, votes=votes)
 
     def _vote(self, name: str, family: str, mode: str, oracle: Observation, binary: Observation) -> Vote:
@@ -202,13 +287,14 @@ class CaseContext(CaseExecutor):
         deployed = self.build(engine, mode)
         if failure := deployed.program.failure:
             return Vote(name, family, "neither", failure.reason)
-        return cast_vote(self.rules, name, family, self.run_alone(deployed), oracle, binary)
+        return cast_vote(self.rules, name, family, self.run(deployed), oracle, binary)
 
 
-def unbuilt_reference(failure: Finding) -> Finding:
-    return msgspec.structs.replace(
-        failure,
-        verdict="oracle-failed",
-        reason=f"nothing to compare with: {failure.reason}",
-        legacy=failure.legacy and msgspec.structs.replace(failure.legacy, verdict="oracle-failed"),
+def _without_reference(oracle: Program) -> Outcome:
+    failure = oracle.failure
+    assert failure
+    legacy = failure.legacy and msgspec.structs.replace(failure.legacy, verdict="oracle-failed")
+    reason = f"nothing to compare with: {failure.reason}"
+    return Outcome(
+        msgspec.structs.replace(failure, verdict="oracle-failed", reason=reason, legacy=legacy), None, oracle
     )

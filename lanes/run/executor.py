@@ -1,65 +1,49 @@
-"""Builds one case and runs its programs on the target. A subclass says what makes a verdict of that."""
+"""Builds one case, and runs its programs on the target."""
 
 import itertools
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import msgspec
 
-from lanes.build.toolchain import Toolchain, Program, BuildSpec
-from lanes.build.named_files import named_files
 from lanes.build.cache.builds import BuildRequest
 from lanes.build.cache.pending import Write
-from lanes.core.patterns import compile_pattern
-from lanes.config.schema import listed
-from lanes.discover.case import Case
-from lanes.discover.fixture import Companion
+from lanes.build.named_files import named_files
+from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.core.errors import ConnectionLostError, HarnessError
 from lanes.core.files import File, describe
 from lanes.core.folders import home
-from lanes.judge.finding import Finding
-from lanes.judge.normalize import Rule, normalize
-from lanes.judge.signature import masked_digest
-from lanes.judge.trials import Rules, Trial, aspects, out_of_memory
-from lanes.judge.votes import Vote
 from lanes.core.observation import Observation
-from lanes.run.companions import run_fixture
-from lanes.run.launch import Launcher, DeployedProgram, extended
-from lanes.run.open_target import OpenTarget
-from lanes.runner.connection import Command
+from lanes.discover.case import Case
+from lanes.discover.fixture import Companion
+from lanes.judge.normalize import normalize
+from lanes.judge.signature import masked_digest
+from lanes.judge.trials import Rules, aspects, out_of_memory
 from lanes.run.case_files import CaseFiles
+from lanes.run.companions import run_fixture
 from lanes.run.host import HostSession
+from lanes.run.kind import kind_of
+from lanes.run.launch import DeployedProgram, Launcher, extended
+from lanes.run.open_target import OpenTarget, SuiteTools
+from lanes.runner.connection import Command
 
 T = TypeVar("T")
 Built = dict[tuple[Toolchain, BuildSpec, str], DeployedProgram]
 
 
-class Outcome(msgspec.Struct, frozen=True):
-    """What came of one cell. With no finding, it passed."""
-
-    finding: Finding | None
-    binary: Program | None = None
-    oracle: Program | None = None
-    trial: Trial | None = None
-    trials: int = 0
-    paths: dict[str, str] = {}  # those of this run alone, each with its name in a signature
-    votes: tuple[Vote, ...] = ()
-    fields: dict[str, object] = {}  # more fields of the cell's result
-    rules: tuple[Rule, ...] = ()  # the suite's, for the signature
-
-
-class CaseExecutor(ABC):
+class CaseExecutor:
     """One case on one target. Each program is built once, whatever the number of modes and runs."""
 
-    def __init__(self, open_target: OpenTarget, case: Case, scratch: str, built: Built) -> None:
+    def __init__(
+        self, open_target: OpenTarget, case: Case, scratch: str, built: Built, tools: SuiteTools
+    ) -> None:
         self.open_target = open_target
-        self.sides = open_target.sides[case.suite]
-        self.case = case = case.suite.prepare(case, self.sides.compiler.tool)
+        self.tools = tools
+        self.case = case
         self.files = (case.source, *case.files)
-        self.case_files = CaseFiles(self.sides.suite_files, self.files)
+        self.case_files = CaseFiles(self.tools.suite_files, self.files)
         self.built = built
         self._scratch = scratch
         self._numbers = itertools.count()
@@ -73,46 +57,7 @@ class CaseExecutor(ABC):
             stderr_pattern=directives.stderr,
             windows=open_target.target.os == "windows",
             stop=bool(case.fixture and case.fixture.stop),
-            check=partial(case.suite.check, case),
         )
-
-    @classmethod
-    @contextmanager
-    def of(cls, open_target: OpenTarget, case: Case, built: Built | None = None) -> Iterator[Self]:
-        """`built` has the programs of an examination that is still open, to use again."""
-        with open_target.build_machine.scratch() as scratch:
-            context = cls(open_target, case, scratch, dict(built or {}))
-            try:
-                yield context
-                open_target.cache_writes.add(context.cache_writes)
-            finally:
-                if open_target.record.host and not built:
-                    context._forget()
-
-    @classmethod  # noqa: B027 - most need nothing
-    def preflight(cls, open_target: OpenTarget) -> None:
-        """Readies what the cases of a target need, so that what is missing is said once."""
-
-    @abstractmethod
-    def examine(self, mode: str) -> Outcome: ...
-
-    def outcome(self, mode: str) -> Outcome:
-        outcome = self.examine(mode)
-        if not (outcome.finding or self._retried):
-            return outcome
-        fields = outcome.fields | {
-            "retried": "; ".join(self._retried),
-            "gated": self._is_gated(outcome.finding),
-        }
-        self._retried = {}
-        return msgspec.structs.replace(outcome, fields=fields, rules=self.case.suite.rules)
-
-    def _is_gated(self, finding: Finding | None) -> bool:
-        """A refusal is gated only if each of its errors is, so that a new one cannot hide behind an old."""
-        if not (finding and finding.verdict == "refused"):
-            return False
-        gates = [compile_pattern(gate, "`gated`") for gate in listed(self.open_target.settings.gated)]
-        return all(any(gate.search(line) for gate in gates) for line in finding.errors or [finding.reason])
 
     def _step(self, what: str, work: Callable[[], T], interference: Callable[[T], str]) -> T:
         result, why = self.open_target.steps.run(work, interference)
@@ -130,11 +75,11 @@ class CaseExecutor(ABC):
         # An engine runs in the oracle's place, but need not know the oracle's flags.
         extra = {"compiler": directives.compiler, "oracle": directives.oracle}.get(toolchain.name, ())
         flags = modes.get(mode, next(iter(modes.values()), ()))
-        return self._shipment(
+        return self._deployable(
             toolchain, BuildSpec(self.case.source, self.case.sources, flags, extra), "program"
         )
 
-    def _shipment(self, toolchain: Toolchain, spec: BuildSpec, name: str) -> DeployedProgram:
+    def _deployable(self, toolchain: Toolchain, spec: BuildSpec, name: str) -> DeployedProgram:
         key = (toolchain, spec, name)
         if key not in self.built:
             self.built[key] = DeployedProgram(self.make(toolchain, spec, self.new_folder(), self.files), name)
@@ -153,7 +98,13 @@ class CaseExecutor(ABC):
             return build()
         return cache.build(
             BuildRequest(
-                spec, self.case.suite, files, folder, build, self.behave_alike, self.cache_writes.append
+                spec,
+                self.case.suite.uses_key,
+                files,
+                folder,
+                build,
+                self.behave_alike,
+                self.cache_writes.append,
             )
         )
 
@@ -166,7 +117,8 @@ class CaseExecutor(ABC):
 
     def behave_alike(self, cached: Program, fresh: Program) -> bool:
         """A program that disagrees with itself shows nothing about the cache."""
-        if cached.spec.source != self.case.source:  # a driver or a service cannot run by itself
+        is_program = cached.spec.source == self.case.source and not kind_of(self.case.suite).output_name
+        if not (is_program and self.open_target.record.host):  # such as an archive, or a fixture's driver
             return True
         programs = [DeployedProgram(program) for program in (cached, fresh, fresh)]
 
@@ -191,16 +143,16 @@ class CaseExecutor(ABC):
         programs = {}
         for number, companion in enumerate(self.case.fixture.companions if self.case.fixture else ()):
             if companion.source:
-                maker = self.sides.oracle or self.sides.compiler
+                maker = self.tools.oracle or self.tools.compiler
                 source = next(file for file in self.files if file.origin == companion.source)
                 spec = BuildSpec(source, (source.origin,), next(iter(maker.tool.modes.values()), ()))
-                programs[companion] = self._shipment(maker, spec, f"companion-{number}")
+                programs[companion] = self._deployable(maker, spec, f"companion-{number}")
                 if failure := programs[companion].program.failure:
                     raise HarnessError(f"{source.path} did not build: {failure.reason}.", failure.log)
         return programs
 
     def _launcher(self, session: HostSession, folder: str) -> Launcher:
-        return Launcher(session, folder, self.case, self.case_files, self.env, self.sides.oracle)
+        return Launcher(session, folder, self.case, self.case_files, self.env, self.tools.oracle)
 
     def _stage(self, session: HostSession, folder: str, deployed: DeployedProgram) -> Command:
         """Rolls `folder` back for one side, and returns the command that runs it there."""
@@ -209,7 +161,7 @@ class CaseExecutor(ABC):
         if self.case.fixture:
             trees += [other.tree for other in self.companions().values()]
         toolchain = deployed.program.toolchain
-        if toolchain.uses and toolchain not in (self.sides.compiler, self.sides.oracle):
+        if toolchain.uses and toolchain not in (self.tools.compiler, self.tools.oracle):
             trees.append(self.case_files.copies(toolchain.uses))  # an engine's own
         self.case_files.place(session, folder, trees)
         command = self._launcher(session, folder).program(deployed)
@@ -242,7 +194,11 @@ class CaseExecutor(ABC):
         return self._step("run", work, lambda both: _interference(both[0]) or _interference(both[1]))
 
     def observe(
-        self, session: HostSession, folder: str, deployed: DeployedProgram, expected: Observation | None = None
+        self,
+        session: HostSession,
+        folder: str,
+        deployed: DeployedProgram,
+        expected: Observation | None = None,
     ) -> Observation:
         """Runs one side in a freshly rolled-back `folder`. `expected` is what the oracle did, if known."""
         self.companions()  # building them is a step of its own
@@ -263,13 +219,13 @@ class CaseExecutor(ABC):
         else:
             seen = session.connection.run(command)
         if sanitizer:
-            is_binary = deployed.program.toolchain is self.sides.compiler
+            is_binary = deployed.program.toolchain is self.tools.compiler
             seen = sanitizer.inspect(seen, folder, expected if is_binary else seen)
         if case.suite.settings.effects:
             seen = msgspec.structs.replace(seen, effects=self.case_files.effects(session, folder))
         return normalize(seen, case.suite.rules)
 
-    def run_alone(self, deployed: DeployedProgram) -> Observation:
+    def run(self, deployed: DeployedProgram) -> Observation:
         def work(session: HostSession) -> Observation:
             with session.folder() as folder:
                 seen = self.observe(session, folder, deployed)
@@ -288,14 +244,14 @@ class CaseExecutor(ABC):
         if folder:
             session = self.open_target.host.session
             paths |= {folder: "{run}", session.machine.root: "{host}"}
-            if session.kind == "ssh":  # there, the sources run from their copies
+            if not (session.shares_disk or session.mirrors_paths):  # the sources run from their copies
                 paths[f"{folder}/{self.case_files.home}"] = "{project}"
         return paths
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         """Lets the host drop this case's files."""
         session = self.open_target.host.session
-        if session.kind == "local":  # which stores none
+        if session.shares_disk:  # which stores none
             return
         with suppress(ConnectionLostError):
             self.case_files.forget(session)

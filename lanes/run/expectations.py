@@ -2,21 +2,22 @@
 
 import msgspec
 
-from lanes.config.project import Project
 from lanes.config.schema import listed
 from lanes.core import globs
+from lanes.core.errors import Status
+from lanes.core.verdicts import status_of
 from lanes.discover.case import Case
 from lanes.discover.suites import case_paths
-from lanes.core.errors import Status
-from lanes.judge.expectations import Index, expectations_path, load_entries
-from lanes.core.verdicts import status_of
+from lanes.judge.expectations import Index, expectations_path
+from lanes.plan import Plan
 from lanes.report.model import Result
 
 
 class Expectations:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self.entries = load_entries(project)
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._project = plan.project
+        self.entries = plan.expectations
         self.skips, self.xfails = Index(self.entries.skip), Index(self.entries.xfail)
         self.used_legacy = False  # whether only a version 1 signature has excused some failure
 
@@ -67,13 +68,17 @@ class Expectations:
         reason = f"{result.reason}\nIt is expected to fail, but in another way."
         return msgspec.structs.replace(result, reason=reason, expected=entries[0].reason)
 
-    def orphans(self, case_ids: list[str]) -> list[str]:
-        """A remark on each entry that matches no case. `case_ids` are those of this run."""
+    def closing_notes(self) -> list[str]:
+        note = "Some expected failures have version 1 signatures, which cover less of the evidence."
+        return [f"{note} The task `bless` upgrades them."] if self.used_legacy else []
+
+    def orphans(self) -> list[str]:
+        """A remark on each entry that matches no case."""
         wanted = {glob for entry in (*self.entries.skip, *self.entries.xfail) for glob in listed(entry.case)}
-        wanted = globs.unmatched(wanted, case_ids)
+        wanted = globs.unmatched(wanted, [job.case.id for job in self._plan.selected])
         if wanted:  # then the cases that this run left out count too
             files = {glob.rpartition("#")[0] or glob: glob for glob in wanted}
-            missing = globs.unmatched({*files, *wanted}, case_paths(self._project))
+            missing = globs.unmatched({*files, *wanted}, case_paths(self._project, self._plan.project_suites))
             wanted = {glob for glob in wanted if {glob, glob.rpartition("#")[0] or glob} <= missing}
         path = expectations_path(self._project)
         return [f"{path.name}: '{glob}' matches no case." for glob in sorted(wanted)]

@@ -1,16 +1,23 @@
 """A host held open for one target, and reopened once if the connection is lost."""
 
 import itertools
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from lanes.core.errors import ConnectionLostError, HarnessError
-from lanes.hosts.base import Host, Notify
+import msgspec
+
 from lanes.build.packs import Pack
-from lanes.runner.connection import Connection, Machine, Tree
+from lanes.core.errors import ConnectionLostError, HarnessError
 from lanes.core.targets import Target
+from lanes.core.terminal_text import Notify, say
+from lanes.hosts.base import Host
+from lanes.hosts.choose import box_target
+from lanes.plan import Plan, served_targets, with_image
+from lanes.report.model import HostRecord
+from lanes.runner.connection import Connection, Machine, Tree
 
 T = TypeVar("T")
 
@@ -20,8 +27,8 @@ class HostSession:
 
     def __init__(self, host: Host, target: Target) -> None:
         pipe = host.connect()
-        self.kind = host.identity.kind
-        self.connection = Connection(pipe, same_disk=self.kind == "local")
+        self.shares_disk, self.mirrors_paths = host.shares_disk, host.mirrors_paths
+        self.connection = Connection(pipe, same_disk=self.shares_disk)
         self.machine = self.connection.machine
         self._packs: dict[str, str] = {}
         self._lock = threading.Lock()
@@ -34,7 +41,7 @@ class HostSession:
             raise
 
     def pack_root(self, pack: Pack) -> str:
-        if self.kind == "local":
+        if self.shares_disk:
             return str(pack.root)
         with self._lock:
             if pack.digest not in self._packs:
@@ -72,13 +79,25 @@ def _check_machine(machine: Machine, target: Target, host: Host) -> None:
 
 class ReconnectingHost:
     def __init__(self, host: Host, target: Target, notify: Notify) -> None:
-        self.host = host
+        self._host = host
         self.target = target
         self._notify = notify
         self._lock = threading.Lock()
         self._reopened = False
         self.down: HarnessError | None = None  # why the host is gone for the rest of the run
         self.session = HostSession(host, target)
+
+    @property
+    def record(self) -> HostRecord:
+        machine = self.session.machine
+        identity = msgspec.structs.asdict(self._host.identity)
+        identity["emulation"] = machine.emulation or identity["emulation"]
+        return HostRecord(
+            **identity, os=machine.os, arch=machine.arch, libc=machine.libc, distribution=machine.distribution
+        )
+
+    def shell_command(self, script: str) -> list[str]:
+        return self._host.shell_command(self.session.connection.pipe, script, terminal=os.isatty(0))
 
     def attempt(self, work: Callable[[HostSession], T]) -> T:
         """Does `work`, from its start again if the connection is lost on the way."""
@@ -100,7 +119,7 @@ class ReconnectingHost:
                     self._reopened = True
                     self._notify(f"{problem} Reopening it.")
                     try:
-                        self.session = HostSession(self.host, self.target)
+                        self.session = HostSession(self._host, self.target)
                     except HarnessError as failure:
                         self.down = HarnessError(
                             f"{problem} Reopening failed: {failure.problem}", failure.remedy
@@ -112,3 +131,11 @@ class ReconnectingHost:
     def close(self) -> None:
         self.down = self.down or HarnessError("The run has ended.")
         self.session.connection.close()
+
+
+def with_target_of_box(plan: Plan) -> Plan:
+    """A Linux box that is named without a target is asked which one it is."""
+    if plan.options.targets or not plan.options.host or plan.lane.os != "linux":
+        return plan
+    target = box_target(plan.options.host, served_targets(plan.project, plan.lane), say)
+    return msgspec.structs.replace(plan, targets=(with_image(plan.project, plan.lane, target),))

@@ -8,10 +8,10 @@ from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import File, digest_of, tree_digest
 from lanes.core.observation import SUCCESS, Observation
 from lanes.report.model import PackRecord, ToolRecord
-from lanes.run.launch import environment, target_values
-from lanes.runner.connection import Command
 from lanes.run.case_files import CaseFiles, SuiteFiles
 from lanes.run.host import HostSession
+from lanes.run.launch import environment, target_values
+from lanes.runner.connection import Command
 
 _VERSION_SECONDS = 120
 
@@ -90,7 +90,7 @@ class Identity:
         shipped = "/" in name and not os.path.isabs(name) and name[1:2] != ":"
         found = session.connection.locate(f"{directory}/{name}" if shipped else name, env)
         if found is None:
-            raise (UsageError if session.kind == "local" else HarnessError)(
+            raise (UsageError if session.shares_disk else HarnessError)(
                 f"The [{toolchain.name}] program '{name}' is missing or not executable "
                 f"on the host for {toolchain.target.triple}.",
                 f"Install it there, use an image with it, or list its pack under [{toolchain.name}].",
@@ -98,6 +98,6 @@ class Identity:
         path = found[0].replace("\\", "/")
         if shipped or any(path.startswith(f"{session.pack_root(pack)}/") for pack in toolchain.run_packs):
             return []  # its `inputs` or its pack cover it
-        if session.kind == "local":
+        if session.shares_disk:
             return [self._describe(path)]
         return list((session.connection.locate(path, env, digest=True) or ())[1:])

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from lanes.build.toolchain import Toolchain, Program
+from lanes.build.toolchain import Program, Toolchain
 from lanes.discover.case import Case
-from lanes.runner.connection import Command, Tree
 from lanes.run.case_files import CaseFiles
 from lanes.run.host import HostSession
+from lanes.runner.connection import Command, Tree
 
 
 def environment(session: HostSession, folder: str, toolchain: Toolchain | None) -> dict[str, str]:
@@ -74,9 +74,7 @@ class Launcher(msgspec.Struct, frozen=True):
             "output": output,
             "tmp": f"{self.folder}/tmp",
         }
-        command = self.command(
-            toolchain.command(toolchain.tool.run, spec, values), toolchain
-        )
+        command = self.command(toolchain.command(toolchain.tool.run, spec, values), toolchain)
         return extended(command, env=toolchain.variables(values) | self.case.directives.env)
 
 

@@ -4,15 +4,15 @@ from functools import cache
 
 import msgspec
 
-from lanes.build.toolchain import Toolchain
 from lanes.build.machine import BuildMachine
+from lanes.build.toolchain import Toolchain
 from lanes.config.project import Project
 from lanes.config.schema import Tool
 from lanes.core.files import describe
+from lanes.core.targets import Target, native_target
 from lanes.core.terminal_text import say
 from lanes.report.model import ToolRecord
 from lanes.run.identity import Identity
-from lanes.core.targets import Target, native_target
 
 
 class Tools:
@@ -33,7 +33,7 @@ class Tools:
     def project_compiler(self) -> ToolRecord | None:
         """`[compiler]` with no overrides, whose digest a report gives for each of its targets."""
         tool = self._project.tool("compiler")
-        return self.identify("compiler", tool, self._build_machine.machine) if tool else None
+        return self.identify("compiler", tool, self._build_machine.target) if tool else None
 
     def close(self) -> None:
         self._build_machine.close()

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 
 from lanes.config.options import switch
 from lanes.core.errors import HarnessError
-from lanes.hosts.base import Notify
 from lanes.core.interrupts import interrupted_once
+from lanes.core.terminal_text import Notify
 from lanes.plan import Plan
 
 _POLL_SECONDS = 0.1

@@ -5,33 +5,35 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import chain
+from typing import Self
 
 import msgspec
 
-from lanes.build.toolchain import Toolchain
-from lanes.build.input_watcher import InputWatcher
-from lanes.build.machine import BuildMachine
 from lanes.build.cache.builds import BuildCache
 from lanes.build.cache.oracles import OracleCache
 from lanes.build.cache.pending import PendingWrites
 from lanes.build.cache.store import Store
+from lanes.build.input_watcher import InputWatcher
+from lanes.build.machine import BuildMachine
+from lanes.build.toolchain import Toolchain
 from lanes.config.schema import Tool
-from lanes.discover.case import Suite
-from lanes.discover.staging import staging_folder
 from lanes.core.errors import CrosslaneError, HarnessError
 from lanes.core.files import describe, digest_of
-from lanes.hosts.base import Notify
+from lanes.core.targets import Target, native_target
+from lanes.core.terminal_text import Notify
+from lanes.discover.case import BaseSuite
+from lanes.discover.staging import staging_folder
 from lanes.hosts.choose import choose_host
 from lanes.hosts.local import LocalHost
 from lanes.plan import Plan
-from lanes.report.model import HostRecord, TargetRecord
+from lanes.report.model import TargetRecord
+from lanes.run.case_files import SuiteFiles, source_folders
+from lanes.run.host import ReconnectingHost
 from lanes.run.identity import Identity
+from lanes.run.kind import kind_of
 from lanes.run.sanitizer import Sanitizer
 from lanes.run.steps import Steps
 from lanes.run.watched_files import watch_plan, watch_toolchain
-from lanes.run.case_files import SuiteFiles, source_folders
-from lanes.run.host import ReconnectingHost
-from lanes.core.targets import Target, native_target
 
 
 class SuiteTools(msgspec.Struct, frozen=True):
@@ -58,7 +60,7 @@ class OpenTarget:
         self.target = target
         self.notify = notify
         self.settings = plan.project.lane(plan.lane.name)
-        self.store = None if plan.options.no_cache else Store()
+        self.store = None if plan.options.no_cache else Store(plan.cache_folder)
         self.identities: dict[Toolchain, Identity] = {}
         self.build_caches: dict[Toolchain, BuildCache] = {}
         self._toolchains: dict[bytes, Toolchain] = {}
@@ -75,10 +77,10 @@ class OpenTarget:
                 native, notify, self.store.describe if self.store else describe, plan.options.jobs
             )
             opened.callback(self.build_machine.close)
-            self._host = self._open_site()
+            self._host = self._open_host()
             if self._host:
                 opened.callback(self._host.close)
-            self.sides = {suite: self._sides(suite) for suite in plan.suites}
+            self.tools = {suite: self._suite_tools(suite) for suite in plan.suites}
             self.sanitizer = (
                 Sanitizer(self.settings, self.host.session.machine.emulation, notify)
                 if plan.lane.sanitized
@@ -86,7 +88,7 @@ class OpenTarget:
             )
             self.record = TargetRecord(
                 triple=target.triple,
-                host=host_record(self._host) if self._host else None,
+                host=self._host.record if self._host else None,
                 tools=tuple(identity.record for identity in self.identities.values()),
                 compiler=self._compiler_digest(),
             )
@@ -98,14 +100,18 @@ class OpenTarget:
         return self._host
 
     @property
+    def emulated(self) -> bool:
+        return bool(self.record.host and self.record.host.emulation)
+
+    @property
     def down(self) -> HarnessError | None:
         return self._host.down if self._host else None
 
-    def toolchain(self, name: str, tool: Tool) -> Toolchain:
+    def toolchain(self, name: str, tool: Tool, output_name: str = "") -> Toolchain:
         """Made and probed on first use."""
         key = msgspec.json.encode((name, tool))
         if key not in self._toolchains:
-            made = Toolchain(name, tool, self.project, self.target, self.build_machine)
+            made = Toolchain(name, tool, self.project, self.target, self.build_machine, output_name)
             identity = self.host.attempt(partial(Identity, made)) if tool.run else Identity(made, None)
             if tool.pin and not identity.record.pinned:
                 self.notify(f"The {name} is {identity.record.version!r}, not the pinned {tool.pin!r}.")
@@ -154,12 +160,12 @@ class OpenTarget:
             if audit.failed and audit.unchecked_hits
         ]
 
-    def _sides(self, suite: Suite) -> SuiteTools:
+    def _suite_tools(self, suite: BaseSuite) -> SuiteTools:
         lane = self.plan.lane.name
         compiler_tool, oracle_tool = suite.tool("compiler", lane), suite.tool("oracle", lane)
         assert compiler_tool, "the plan has checked"
-        table = suite.name if self.plan.lane.libraries else "compiler"
-        compiler, oracle = self.toolchain(table, compiler_tool), None
+        kind = kind_of(suite)
+        compiler, oracle = self.toolchain(kind.compiler_table, compiler_tool, kind.output_name), None
         policy = self.plan.recorded(suite)
         if oracle_tool and policy != "always":
             try:
@@ -180,7 +186,7 @@ class OpenTarget:
 
     def _compiler_digest(self) -> str:
         """Names the project's `[compiler]` as this machine has it, whatever the lane and the target."""
-        native, tool = self.build_machine.machine, self.project.tool("compiler")
+        native, tool = self.build_machine.target, self.project.tool("compiler")
         known = self._toolchains.get(msgspec.json.encode(("compiler", tool)))
         if known and self.target.triple == native.triple and not known.tool.run:
             return self.identities[known].record.digest
@@ -194,12 +200,12 @@ class OpenTarget:
         except CrosslaneError:  # a lane with a build of its own can run without it
             return ""
 
-    def _open_site(self) -> ReconnectingHost | None:
+    def _open_host(self) -> ReconnectingHost | None:
         plan, target = self.plan, self.target
-        if plan.lane.libraries and not plan.options.execute:
+        if not any(kind_of(suite).needs_host(plan.options) for suite in plan.suites):
             return None
-        if target.os == "macos" and plan.lane.libraries:
-            return self._bonus_site()
+        if target.os == "macos" and plan.lane.os != "native":
+            return self._mac_host()
         root = self.project.root
         paths = (file.origin for job in plan.selected for file in (job.case.source, *job.case.files))
         shared = (file.origin for suite in plan.suites for file in suite.uses)
@@ -207,7 +213,7 @@ class OpenTarget:
         host = choose_host(
             target,
             local=plan.lane.os == "native",
-            alias=plan.options.host if target.os == "windows" or not plan.lane.libraries else "",
+            alias=plan.options.host if target.os == "windows" or plan.lane.os != "any" else "",
             project=root,
             writable=[
                 staged,
@@ -217,31 +223,21 @@ class OpenTarget:
         )
         return ReconnectingHost(host, target, self.notify)
 
-    def _bonus_site(self) -> ReconnectingHost | None:
+    def _mac_host(self) -> ReconnectingHost | None:
         """macOS is build-only, except on a Mac that can run the target, natively or through Rosetta."""
-        if self.build_machine.machine.os != "macos":
+        if self.build_machine.target.os != "macos":
             return None
         try:
             return ReconnectingHost(LocalHost(self.target, self.notify), self.target, self.notify)
         except HarnessError:
             return None
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def close(self) -> None:
         """May be called from another thread, to end whatever is in flight."""
         self._opened.close()
-
-
-def host_record(host: ReconnectingHost) -> HostRecord:
-    identity, machine = host.host.identity, host.session.machine
-    return HostRecord(
-        kind=identity.kind,
-        name=identity.name,
-        image_id=identity.image_id,
-        os=machine.os,
-        arch=machine.arch,
-        libc=machine.libc,
-        distribution=machine.distribution,
-        emulation=machine.emulation or identity.emulation,
-        stand_in=identity.stand_in,
-        lab=identity.lab,
-    )

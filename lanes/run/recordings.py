@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.discover.case import Case
 from lanes.core.disk import read_file
-from lanes.core.errors import UsageError
 from lanes.core.files import digest_of, tree_digest, write_atomically
+from lanes.core.formats import check_version
 from lanes.core.observation import Observation
+from lanes.discover.case import Case
 from lanes.judge.stored_observation import StoredObservation, restore
 
 FORMAT = 1
@@ -71,8 +71,7 @@ def recording_path(case: Case, triple: str, lane: str = "") -> Path:
 def read_recording(path: Path) -> tuple[Recording, Observation]:
     try:
         document = msgspec.json.decode(read_file(path).decode("utf-8-sig"), type=dict)
-        if isinstance(version := document.get("format"), int) and version > FORMAT:
-            raise UsageError(f"{path} has format {version}, from a later Crosslane.", "Upgrade Crosslane.")
+        check_version(path, document, "format", FORMAT)
         recording = msgspec.convert(document, Recording)
         return recording, restore(recording.oracle)
     except ValueError as error:

@@ -5,16 +5,17 @@ from contextlib import suppress
 import msgspec
 
 from lanes.build.toolchain import Program
-from lanes.discover.case import Case
 from lanes.core.files import describe, digest_of, tree_digest
-from lanes.judge.signature import signature
 from lanes.core.observation import Observation
+from lanes.discover.case import Case
+from lanes.judge.signature import signature
 from lanes.report.folder import RunFolder
 from lanes.report.model import Evidence, Result, Side
-from lanes.run.executor import Outcome
+from lanes.run.outcome import Outcome
 
 
-def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder) -> Result:
+def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Result:
+    """Without a `folder`, the outputs are not kept."""
     finding, trial = outcome.finding, outcome.trial
     binary, oracle = (trial.binary, trial.oracle) if trial else (None, None)
     rules = tuple(dict.fromkeys((oracle.rules if oracle else ()) + (binary.rules if binary else ())))
@@ -70,9 +71,9 @@ def with_case_digest(result: Result, case: Case) -> Result:
     return result
 
 
-def _side(program: Program | None, seen: Observation | None, folder: RunFolder) -> Side | None:
+def _side(program: Program | None, seen: Observation | None, folder: RunFolder | None) -> Side | None:
     build = program.command if program else ()
-    if seen is None:
+    if seen is None or folder is None:
         return Side(build) if build else None
     seen = seen.raw or seen
     whole = seen.ending.kind not in ("timeout", "output-limit")  # a flood would fill the disk

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.core.patterns import compile_pattern
 from lanes.config.schema import LaneSettings, listed
 from lanes.core.errors import HarnessError
-from lanes.hosts.base import Notify
-from lanes.core.observation import SUCCESS, SanitizerReport, Observation, Output
+from lanes.core.observation import SUCCESS, Observation, Output, SanitizerReport
+from lanes.core.patterns import compile_pattern
+from lanes.core.terminal_text import Notify
 
 _LOG = "sanitizer-log"
 _VARIABLES = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS")
@@ -171,7 +171,11 @@ def _read_log(lines: Iterable[bytes], text: bytearray) -> None:
 def _parse_report(text: str, audited: str) -> SanitizerReport | None:
     """The kind and the frames are those of the first report."""
     if not text:
-        return SanitizerReport(f"audit: {audited.splitlines()[0][:200]}", (), audited.strip()) if audited else None
+        return (
+            SanitizerReport(f"audit: {audited.splitlines()[0][:200]}", (), audited.strip())
+            if audited
+            else None
+        )
     first = re.split(r"(?m)(?<=\n)(?=.*(?:==ERROR: |: runtime error: ))", text, maxsplit=1)[0]
     kinds = (name or match[1] for pattern, name in _KINDS if (match := pattern.search(first)))
     stack = first.partition(" #0 ")[2].partition("\n\n")[0]

@@ -5,15 +5,15 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lanes.build.toolchain import Toolchain
 from lanes.build.input_watcher import InputWatcher
+from lanes.build.toolchain import Toolchain
 from lanes.config.schema import listed
 from lanes.core import globs
-from lanes.discover.case import Case
 from lanes.core.declared_files import declared_paths, is_litter, whole_folders
-from lanes.discover.staging import staging_folder
 from lanes.core.files import File, collapse
 from lanes.core.folders import home
+from lanes.discover.case import Case
+from lanes.discover.staging import staging_folder
 from lanes.plan import Plan
 
 
@@ -41,9 +41,7 @@ def watch_toolchain(watcher: InputWatcher, toolchain: Toolchain, executables: It
     role, tool = f"The {toolchain.name}", toolchain.tool
     packs = toolchain.build_packs + toolchain.run_packs
     watcher.watch(role, (*executables, *toolchain.programs, *toolchain.inputs))
-    watcher.watch_listing(
-        role, toolchain.program_paths, (file.origin for file in toolchain.programs)
-    )
+    watcher.watch_listing(role, toolchain.program_paths, (file.origin for file in toolchain.programs))
     patterns = listed(tool.inputs) + listed(tool.uses)
     known = declared_paths(toolchain.project.root, listed(tool.uses))
     _watch_globs(watcher, role, toolchain.project.root, patterns, toolchain.inputs, set(), known)

@@ -12,10 +12,10 @@ from pathlib import Path
 from lanes.core import folders
 from lanes.core.errors import HarnessError
 from lanes.core.files import File, describe, digest_of, write_atomically
-from lanes.hosts.base import Notify
-from lanes.runner.system_compiler import Start, UnusableCompilerError, compile_with_cc, try_out
 from lanes.core.targets import Target
+from lanes.core.terminal_text import Notify
 from lanes.core.zig import zig_path
+from lanes.runner.system_compiler import Start, UnusableCompilerError, compile_with_cc, try_out
 
 _SOURCES = Path(__file__).with_name("c")
 _CODE_FLAGS = ("-O2", "-std=gnu11", "-D_GNU_SOURCE")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from lanes.core.patterns import Pattern
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
+from lanes.core.patterns import Pattern
 from lanes.runner.frames import FrameKind, encode_fields, encode_frame
 from lanes.runner.multiplexer import Multiplexer, Reply
 
@@ -64,7 +64,9 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
 class Process:
     """A running command. Any thread may call any method, more than once."""
 
-    def __init__(self, multiplexer: Multiplexer, reply: Reply, observe: Callable[[Reply], Observation]) -> None:
+    def __init__(
+        self, multiplexer: Multiplexer, reply: Reply, observe: Callable[[Reply], Observation]
+    ) -> None:
         self._multiplexer = multiplexer
         self._observe = observe
         self._reply = reply

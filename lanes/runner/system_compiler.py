@@ -12,9 +12,9 @@ from pathlib import Path
 from lanes.core.errors import HarnessError
 from lanes.core.files import describe
 from lanes.core.observation import Ending
+from lanes.core.targets import Target
 from lanes.runner.connection import Command, Connection, Tree
 from lanes.runner.pipe import Pipe
-from lanes.core.targets import Target
 
 Start = Callable[[Sequence[str]], Pipe]
 
@@ -46,7 +46,10 @@ def compile_with_cc(
         multiplexer = [*pool.map(compile_one, sources), "-o", output.name]
     # A static runner ignores the LD_PRELOAD and LD_LIBRARY_PATH that are meant for the user's programs.
     # macOS has no static C library, and some distributions package theirs apart.
-    if not ((sys.platform == "linux" and cc("-static", "-s", *multiplexer)) or cc(*multiplexer)) or not output.is_file():
+    if (
+        not ((sys.platform == "linux" and cc("-static", "-s", *multiplexer)) or cc(*multiplexer))
+        or not output.is_file()
+    ):
         raise UnusableCompilerError("cannot link a program")
 
 

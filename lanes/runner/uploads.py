@@ -102,12 +102,16 @@ class Uploads:
                     if not content.sent:
                         self._upload(file, keep=keep)
                         content.sent = True
-            self._multiplexer.queue(encode_frame(FrameKind.TREE, 0, encode_fields([sent_tree.name]) + tree.encoding()))
+            self._multiplexer.queue(
+                encode_frame(FrameKind.TREE, 0, encode_fields([sent_tree.name]) + tree.encoding())
+            )
             sent_tree.sent = True
 
     def _offer(self, digests: Sequence[str]) -> None:
         replies = [
-            self._multiplexer.ask(FrameKind.OFFER, encode_fields(["0", "", *digests[start : start + _OFFER_COUNT]]))
+            self._multiplexer.ask(
+                FrameKind.OFFER, encode_fields(["0", "", *digests[start : start + _OFFER_COUNT]])
+            )
             for start in range(0, len(digests), _OFFER_COUNT)
         ]
         for reply in replies:

@@ -1,81 +1,111 @@
-"""The flags that several tasks share: their help, and how they become the options of a run."""
+"""Every flag of every task: its default and its help, and what a task makes of the values."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 from lanes.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from lanes.config.options import Options
+    from lanes.config.project import Project
 
-_HELP = {
-    "lane": "The lane. Default: plain.",
-    "project": "The folder with lanes.toml. Default: the nearest one.",
-    "target": "A target triple. Repeatable. Default: all that the lane serves.",
-    "mode": "A mode of the compiler. Repeatable. Default: all.",
-    "filter": "A regular expression, searched in case ids.",
-    "jobs": "How many cases at once. Default: one for each core.",
-    "out": "The folder for the report. Default: reports/<run id>.",
-    "host": "An SSH alias. Default: windows-dev for windows, Docker for linux.",
-    "suite": "A suite of lanes.toml. Repeatable. Default: all.",
-    "select": "A glob of case ids. Repeatable.",
-    "list_name": "A list of cases under [lists] in lanes.toml.",
-    "seed": "The first seed for generated cases.",
-    "count": "How many cases each generator makes.",
-    "no_cache": "Read and write no cached build or oracle result.",
-    "run": "The folder that a run wrote.",
+_REPEATABLE = None
+FLAGS: dict[str, tuple[object, str]] = {
+    "allowed_signers": (
+        "",
+        "A file of keys, in ssh-keygen's format. One of them must have signed the record.",
+    ),
+    "artifact": (_REPEATABLE, "A release archive that must be the compiler's pack. Repeatable."),
+    "bad": ("", "A revision at which it fails."),
+    "baseline": ("", "An earlier run or qualification: list what changed since."),
+    "case": ("", "The id of a case that failed."),
+    "count": ("", "How many cases each generator makes."),
+    "execute": (False, "library-cross: also run each probe on its target."),
+    "fail_fast": (False, "Stop at the first failure."),
+    "failed": (False, "Only what failed last time."),
+    "filter": ("", "A regular expression, searched in case ids."),
+    "good": ("", "A revision of the compiler at which the case passes."),
+    "host": ("", "An SSH alias. Default: windows-dev for windows, Docker for linux."),
+    "install": (False, "Install the Debian packages that the lab lacks."),
+    "iterations": ("5", "How many exact rebuilds, and how many after an edit. Default: 5."),
+    "jobs": ("", "How many cases at once. Default: one for each core."),
+    "lane": ("plain", "The lane. Default: plain."),
+    "list_name": ("", "A list of cases under [lists] in lanes.toml."),
+    "live": (False, "Take no build or oracle result from the cache or a recording, as a release requires."),
+    "minutes": ("10", "How long to go on, shared among the targets. Fractions are allowed. Default: 10."),
+    "mode": (_REPEATABLE, "A mode of the compiler. Repeatable. Default: all."),
+    "no_cache": (False, "Read and write no cached build or oracle result."),
+    "out": ("", "The folder for the report. Default: reports/<run id>."),
+    "output": ("", "The file for the reduced program."),
+    "owner": ("", "Only list the rows of this owner."),
+    "project": ("", "The folder with lanes.toml. Default: the nearest one."),
+    "reason": ("", "Why the failures are expected."),
+    "recorded": (False, "Judge against recordings, in place of the oracle."),
+    "repeat": ("1", "Run both sides this many times, to shake out races."),
+    "resume": (False, "Keep the lanes in --out that finished and are still current."),
+    "run": ("", "The folder that a run wrote."),
+    "scheduler": ("", "The address of a Dask scheduler whose workers run the lane."),
+    "script": ("", "Also write the check to this file, as a script for C-Vise or Shrink Ray."),
+    "seed": ("", "The first seed for generated cases."),
+    "select": (_REPEATABLE, "A glob of case ids. Repeatable."),
+    "shard": ("", "I/N: only the I-th of N parts, from 1."),
+    "shell": (False, "Then open a shell on the target, with both sides in place."),
+    "sign": ("", "An SSH key to sign the record with: a private key, or a public one that ssh-agent holds."),
+    "status": (_REPEATABLE, "Only list rows that are static, dynamic-only, unsupported or out-of-scope."),
+    "suite": (_REPEATABLE, "A suite of lanes.toml. Repeatable. Default: all."),
+    "target": (_REPEATABLE, "A target triple. Repeatable. Default: all that the lane serves."),
+    "watch": (False, "Keep running, and rerun what a saved file affects."),
+    "write": (False, "Write the surface manifest, if the profile holds."),
 }
 
 
-def help_for(*shared: str, **own: str) -> dict[str, str]:
-    return {name: _HELP[name] for name in shared} | own
+class Flags(SimpleNamespace):
+    """The values that one call of a task has."""
 
+    def require(self, *names: str) -> None:
+        if missing := [name for name in names if not getattr(self, name)]:
+            flags = " and ".join(f"--{name}" for name in missing)
+            raise UsageError(f"{flags} {'are' if missing[1:] else 'is'} missing.", FLAGS[missing[0]][1])
 
-def required(value: str, flag: str) -> str:
-    if not value:
-        raise UsageError(f"{flag} is missing.", _HELP.get(flag[2:], ""))
-    return value
+    def path(self, name: str) -> Path | None:
+        return Path(value) if (value := getattr(self, name)) else None
 
+    def paths(self, name: str) -> tuple[Path, ...]:
+        return tuple(map(Path, getattr(self, name) or ()))
 
-def out_folder(out: str) -> "Path | None":
-    """The value of --out, cleared of an older run. Call it first: no old pass may outlive a bad start."""
-    if not out:
-        return None
-    from pathlib import Path
+    def out_folder(self) -> Path | None:
+        """--out, cleared of an older run. Call it first: no old pass may outlive a bad start."""
+        from lanes.report.ownership import remove_old_run
 
-    from lanes.report.ownership import remove_old_run
+        if self.out:
+            remove_old_run(Path(self.out))
+        return self.path("out")
 
-    remove_old_run(Path(out))
-    return Path(out)
+    def load(self) -> "Project":
+        from lanes.config.project import load_project
 
+        return load_project(self.project)
 
-def options_from(lane: str, flags: Mapping[str, Any]) -> "Options":
-    """`flags` are a task's arguments, as `locals()` gives them. Those that it lacks keep their defaults."""
-    from lanes.config.options import (
-        MAX_COUNT,
-        MAX_JOBS,
-        MAX_REPEAT,
-        MAX_SEED,
-        Options,
-        parse_shard,
-        whole_number,
-    )
+    def options(self, lane: str = "") -> "Options":
+        from lanes.config import options
 
-    given = {name: value for name, value in flags.items() if value}
-    fields = {name: given[name] for name in Options.__struct_fields__ if name in given and name != "lane"}
-    lists = {"target": "targets", "mode": "modes", "suite": "suites", "select": "select"}
-    fields |= {field: tuple(given[flag]) for flag, field in lists.items() if flag in given}
-    ranges = {
-        "jobs": (MAX_JOBS, 1),
-        "repeat": (MAX_REPEAT, 1),
-        "count": (MAX_COUNT, 1),
-        "seed": (MAX_SEED, 0),
-    }
-    fields |= {
-        name: whole_number(given[name], f"--{name}", *ranges[name]) for name in ranges if name in given
-    }
-    if "shard" in given:
-        fields["shard"] = parse_shard(given["shard"])
-    return Options(lane, **fields)
+        given = {name: value for name, value in vars(self).items() if value}
+        fields = {name: given[name] for name in options.Options.__struct_fields__ if name in given}
+        for flag, field in {
+            "target": "targets",
+            "mode": "modes",
+            "suite": "suites",
+            "select": "select",
+        }.items():
+            if value := given.get(flag):
+                fields[field] = (value,) if isinstance(value, str) else tuple(value)
+        ranges = {"jobs": options.MAX_JOBS, "repeat": options.MAX_REPEAT, "count": options.MAX_COUNT}
+        for name in ranges.keys() & given:
+            fields[name] = options.whole_number(given[name], f"--{name}", ranges[name])
+        if "seed" in given:
+            fields["seed"] = options.whole_number(given["seed"], "--seed", options.MAX_SEED, 0)
+        if "shard" in given:
+            fields["shard"] = options.parse_shard(given["shard"])
+        fields["lane"] = lane or given.get("lane", "plain")
+        return options.Options(**fields)

@@ -1,125 +1,92 @@
-"""The tasks `repro`, `reduce` and `bisect`."""
+"""The tasks that find a bug, cut it down and name its commit."""
 
-from invoke import Context, task
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from lanes.tasks.flags import help_for
+from lanes.core.errors import UsageError
+from lanes.tasks.declare import task
+from lanes.tasks.flags import Flags
 
-_CELL = {
-    "case": "The id of a case that failed.",
+if TYPE_CHECKING:
+    from lanes.commands.triage.failure import Failure
+
+_ONE_CELL: dict[str, Any] = {
+    "defaults": {"target": "", "mode": "", "lane": ""},
     "project": "The folder with lanes.toml. Default: the run's.",
     "target": "The target, where the case failed on several.",
     "mode": "The mode, where the case failed in several.",
 }
 
 
-def _require(task_name: str, **flags: str) -> None:
-    from lanes.core.errors import UsageError
+def _failure(flags: Flags) -> "Failure":
+    from lanes.commands.triage.failure import stored_failure
 
-    if missing := [f"--{name}" for name, value in flags.items() if not value]:
-        raise UsageError(f"'{task_name}' needs {' and '.join(missing)}.", f"See `--help {task_name}`.")
+    flags.require("run", "case")
+    return stored_failure(flags.run, flags.case, flags.project, flags.target, flags.mode)
 
 
 @task(
-    help=help_for(
-        "run",
-        **_CELL,
-        output="The file for the reduced program.",
-        script="Also write the check to this file, as a script for C-Vise or Shrink Ray.",
-        jobs="How many candidates at once. Default: one for each core.",
-    )
+    "minutes lane project suite target mode seed count jobs out host no_cache",
+    suite="A suite with a generator. Repeatable. Default: all of the lane's.",
+    seed="The first seed. Default: a random one, which is printed.",
+    count="Stop after this many seeds, if that comes first.",
 )
-def reduce(
-    context: Context,
-    run: str = "",
-    case: str = "",
-    output: str = "",
-    project: str = "",
-    target: str = "",
-    mode: str = "",
-    script: str = "",
-    jobs: str = "",
-) -> int:
-    """Shrink a failed case to a few lines that fail in the same way, on the host where it failed."""
-    _require("reduce", run=run, case=case, output=output)
-    from pathlib import Path
+def fuzz(flags: Flags) -> int:
+    """Run generated programs for a while, and keep one example of each new kind of failure.
 
-    from lanes.config.options import MAX_JOBS, whole_number
-    from lanes.commands.triage.failure import stored_failure
+    Exit status: 0 nothing new, 1 a new finding, 2 bad usage or configuration,
+    3 the harness, a host or a generator broke, 130 interrupted.
+    """
+    from lanes.commands.fuzz.campaign import parse_minutes, run_campaign
+
+    out = flags.out_folder()
+    return run_campaign(flags.load(), flags.options(), parse_minutes(flags.minutes), out).status
+
+
+@task(
+    "run case output project target mode script jobs",
+    jobs="How many candidates at once. Default: one for each core.",
+    **_ONE_CELL,
+)
+def reduce(flags: Flags) -> int:
+    """Shrink a failed case to a few lines that fail in the same way, on the host where it failed."""
     from lanes.commands.triage.reduce import reduce_failure
 
+    flags.require("run", "case", "output")
     return reduce_failure(
-        stored_failure(run, case, project, target, mode),
-        Path(output),
-        script=Path(script) if script else None,
-        jobs=whole_number(jobs, "--jobs", MAX_JOBS) if jobs else 0,
+        _failure(flags), Path(flags.output), script=flags.path("script"), jobs=flags.options().jobs
     )
 
 
 @task(
-    help=help_for(
-        "run",
-        **_CELL,
-        out="The folder to write. Default: one under repro/ in the run's folder.",
-        shell="Then open a shell on the target, with both sides in place.",
-    )
+    "run case project target mode out shell",
+    out="The folder to write. Default: one under repro/ in the run's folder.",
+    **_ONE_CELL,
 )
-def repro(
-    context: Context,
-    run: str = "",
-    case: str = "",
-    project: str = "",
-    target: str = "",
-    mode: str = "",
-    out: str = "",
-    shell: bool = False,
-) -> None:
+def repro(flags: Flags) -> None:
     """Rebuild one failure, and write a folder for a bug report: sources, commands, versions, outputs."""
-    _require("repro", run=run, case=case)
-    from pathlib import Path
-
-    from lanes.commands.triage.failure import stored_failure
     from lanes.commands.triage.repro import default_folder, reproduce
 
-    failure = stored_failure(run, case, project, target, mode)
-    reproduce(failure, Path(out) if out else default_folder(run, failure), shell=shell)
+    failure = _failure(flags)
+    reproduce(failure, flags.path("out") or default_folder(flags.run, failure), shell=flags.shell)
 
 
 @task(
-    help=help_for(
-        "project",
-        good="A revision of the compiler at which the case passes.",
-        bad="A revision at which it fails.",
-        case="The id of the case. Default: the one that failed last time.",
-        run="A run in which it failed, to take the lane, host, target, mode and seed from.",
-        lane="Without --run, the lane. Default: plain.",
-        target="The target. Default: one where it failed.",
-        mode="The mode. Default: one in which it fails.",
-    )
+    "good bad case run project lane target mode",
+    case="The id of the case. Default: the one that failed last time.",
+    run="A run in which it failed, to take the lane, host, target, mode and seed from.",
+    lane="Without --run, the lane. Default: plain.",
+    **_ONE_CELL,
 )
-def bisect(
-    context: Context,
-    good: str = "",
-    bad: str = "",
-    case: str = "",
-    run: str = "",
-    project: str = "",
-    lane: str = "",
-    target: str = "",
-    mode: str = "",
-) -> int:
+def bisect(flags: Flags) -> int:
     """Find the commit of the compiler that broke a case. Your tree stays as it is.
 
     Exit status: 0 it found the commit, 1 skipped revisions leave several.
     """
-    _require("bisect", good=good, bad=bad, **({"case": case} if run else {}))
-    from lanes.config.options import Options
-    from lanes.core.errors import UsageError
     from lanes.commands.triage.bisect import bisect, subject_of
-    from lanes.commands.triage.failure import stored_failure
 
-    if run and lane:
+    flags.require("good", "bad")
+    if flags.run and flags.lane:
         raise UsageError("--run says which lane.", "Leave out --lane.")
-    if run:
-        return bisect(stored_failure(run, case, project, target, mode).subject, good, bad)
-    options = Options(lane or "plain", (target,) * bool(target), (mode,) * bool(mode))
-    return bisect(subject_of(project, options, case), good, bad)
+    subject = _failure(flags).subject if flags.run else subject_of(flags.project, flags.options(), flags.case)
+    return bisect(subject, flags.good, flags.bad)

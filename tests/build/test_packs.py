@@ -19,15 +19,11 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lanes.build.packs import archives, check_pack, fetch, load_pack, store
+from lanes.build.packs.manifest import Package
 from lanes.core import folders
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import tree_digest
-from lanes.build.packs import archives
-from lanes.build.packs import check_pack
-from lanes.build.packs import fetch
-from lanes.build.packs import load_pack
-from lanes.build.packs import store
-from lanes.build.packs.manifest import Package
 from lanes.core.targets import load_targets, native_target
 
 TARGETS = load_targets()

@@ -9,17 +9,14 @@ from pathlib import Path
 import pytest
 from lab_fixtures import ECHO, assert_echoes, eventually, processes_with
 
+from lanes.commands.lab import engine, lifecycle, registry, services
+from lanes.commands.lab.layout import Lab, find_lab
 from lanes.core.errors import HarnessError, UsageError
+from lanes.core.targets import load_targets
 from lanes.hosts.docker import DockerHost
 from lanes.hosts.docker_engine import answers
 from lanes.hosts.ssh import probe_os_arch
-from lanes.commands.lab import engine
-from lanes.commands.lab import lifecycle
-from lanes.commands.lab import registry
-from lanes.commands.lab import services
-from lanes.commands.lab.layout import Lab, find_lab
 from lanes.runner.connection import Connection
-from lanes.core.targets import load_targets
 
 ARM64 = load_targets()["aarch64-linux-musl"]
 

@@ -10,16 +10,15 @@ from release_fixtures import PLAIN, qualify
 from reporting import STORED, cell, report_of, written
 from workspace import CHECKOUT, sides
 
+from lanes.commands.merge import merge_runs
+from lanes.commands.release.record import forget_record
 from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.core.errors import UsageError
-from lanes.report.merging import merge_runs
 from lanes.core.observation import Output
+from lanes.kinds.loading import plan_lane
 from lanes.pipeline import Pipeline
-from lanes.plan import make_plan
-from lanes.commands.release.record import forget_record
-from lanes.report import outputs
-from lanes.report import ownership
+from lanes.report import outputs, ownership
 from lanes.report.folder import RunFolder, read_report
 from lanes.report.headline import Headline
 from lanes.report.model import Evidence, Side
@@ -143,7 +142,7 @@ def test_repro_replaces_only_what_it_wrote(project):
 
 
 def run_here(project, out, *listeners):
-    plan = make_plan(load_project(project.root), Options("plain", jobs=1, no_cache=True))
+    plan = plan_lane(load_project(project.root), Options("plain", jobs=1, no_cache=True))
     return Pipeline(plan, out, listeners).run()
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lanes.commands.triage import passes
-from lanes.judge.fingerprint import Manner
 from lanes.commands.triage.search import Search
+from lanes.judge.fingerprint import Fingerprint
 
 PIECES = [b"{", b"}", b"(", b")", b"[", b"]", b";", b"\n", b"\r\n", b"  ", b"x", b'"', b"/*", b"*/", b"\xff"]
 texts = st.lists(st.sampled_from([*PIECES, b"return", b"BUG"]), max_size=40).map(b"".join)
@@ -34,7 +34,7 @@ def test_cuts_lie_inside_any_text(text):
 @given(texts, texts)
 def test_the_result_fails_and_does_not_depend_on_the_width(before, after):
     def manner_of(text):
-        return Manner(("bug",)) if b"BUG" in text and text.count(b"x") % 2 == parity else None
+        return Fingerprint(("bug",)) if b"BUG" in text and text.count(b"x") % 2 == parity else None
 
     text = before + b"\nBUG\n" + after
     parity = text.count(b"x") % 2

@@ -11,7 +11,7 @@ from workspace import COMPILE_SH, SHELL, sides
 
 from lanes.config.options import Options
 from lanes.config.project import load_project
-from lanes.plan import make_plan
+from lanes.kinds.loading import plan_lane
 
 MODES = VOUCHED.replace('"{output}"]', '"{output}", "{flags}"]\nmodes = { fast = ["1"], slow = [] }')
 PACKED = VOUCHED.replace('"compile.sh"', '"{pack:dist}/compile.sh"').replace(
@@ -322,7 +322,7 @@ def test_a_changed_container_changes_the_settings_of_the_linux_lane_alone(projec
 
     def digests():
         lanes = ("plain", "linux")
-        return [make_plan(load_project(project.root), Options(lane)).settings_digest() for lane in lanes]
+        return [plan_lane(load_project(project.root), Options(lane)).settings_digest() for lane in lanes]
 
     before = digests()
     project.write({"containers/alpine/Dockerfile": "FROM two"})

@@ -1,15 +1,12 @@
 """`inv verify` on edited folders, and `inv qualify` on edited reports."""
 
-import hashlib
 import shutil
 
 import pytest
-from release_fixtures import CASES, PLAIN, edit_json, qualify, says_no
-from workspace import CHECKOUT, Workspace, sides
+from release_fixtures import CASES, PLAIN, STORED, edit_json, qualify, reseal, says_no
+from workspace import Workspace, sides
 
 from lanes.commands.release.record import verify
-
-STORED = CHECKOUT / "tests/stored/qualification"
 
 
 @pytest.fixture(scope="module")
@@ -28,19 +25,6 @@ def folder(genuine, tmp_path):
 def lane_report(folder):
     [report] = folder.glob("runs/*/report.json")
     return report
-
-
-def reseal(folder):
-    """Brings every hash up to date, as someone would who wants an edit to pass."""
-
-    def digest(name):
-        return hashlib.sha256((folder / name).read_bytes()).hexdigest()
-
-    edit_json(
-        folder / "qualification.json",
-        lambda record: record["files"].update({name: digest(name) for name in record["files"]}),
-    )
-    (folder / "qualification.sha256").write_text(digest("qualification.json"))
 
 
 def test_the_record_of_the_first_release_verifies_and_says_what_it_cannot_prove(project):

@@ -4,13 +4,12 @@ import shutil
 import subprocess
 
 import pytest
-from release_fixtures import PLAIN, edit_json, qualify
-from test_release_record import STORED, reseal
+from release_fixtures import PLAIN, STORED, edit_json, qualify, reseal
 from workspace import Workspace, need_programs
 
-from lanes.core.errors import UsageError
 from lanes.commands.release.record import SIGNATURE, forget_record, verify
 from lanes.commands.release.signing import NAMESPACE
+from lanes.core.errors import UsageError
 
 
 def ssh_keygen(*words, **more):

@@ -7,8 +7,8 @@ import pytest
 from workspace import SHELL, sides
 
 from lanes.core import patterns
-from lanes.core.patterns import PatternTimeoutError, compile_pattern
 from lanes.core.globs import matches
+from lanes.core.patterns import PatternTimeoutError, compile_pattern
 
 SLOW = "^(a|aa)+$"
 ALMOST = "a" * 80 + "!"

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from lanes.config import placeholders
 from lanes.config.schema import DirectiveSettings
 from lanes.core import globs
-from lanes.discover.directives import NONE, read_directives
 from lanes.core.errors import UsageError
+from lanes.discover.directives import NONE, read_directives
 
 STYLES = ["// {}", "# {}", "-- {}", ";; {}", "/* {} */", "/**\n * {}\n */", "(* {} *)", "#!/bin/sh\n\n#{}"]
 ARGUMENT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0*"))

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.config.schema import ProjectSettings
-from lanes.discover.selection import Selection
 from lanes.core.errors import UsageError
+from lanes.discover.selection import Selection
 
 MORE = """
 [suites.unit]

@@ -18,6 +18,7 @@ from lab_fixtures import (
 from msgspec.structs import replace
 
 from lanes.core.errors import HarnessError, UsageError
+from lanes.core.targets import load_targets
 from lanes.hosts import docker
 from lanes.hosts.docker import DockerHost
 from lanes.hosts.docker_engine import DockerEngine
@@ -25,7 +26,6 @@ from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import ImageStore
 from lanes.hosts.dockerfile import Dockerfile
 from lanes.runner.connection import Connection
-from lanes.core.targets import load_targets
 
 TARGETS = load_targets()
 AMD64 = TARGETS["x86_64-linux-gnu.2.36"]

@@ -14,9 +14,9 @@ import pytest
 from lab_fixtures import ECHO, assert_close_wakes_both_directions, assert_echoes
 
 from lanes.core.errors import HarnessError
+from lanes.core.targets import load_targets
 from lanes.hosts import docker_engine
 from lanes.hosts.docker import DockerHost, engine_description
-from lanes.core.targets import load_targets
 
 TARGET = load_targets()["x86_64-linux-gnu.2.36"]
 

@@ -16,18 +16,18 @@ from engines import KINDS, empty_engine
 from lab_fixtures import TESTS, eventually, run_through
 from msgspec.structs import replace
 
+from lanes.commands.lab import images
+from lanes.commands.lab.bases import ARCHITECTURES, BASES
+from lanes.commands.lab.registry import ADDRESS, Repository
 from lanes.core.errors import HarnessError
 from lanes.core.folders import DATA
+from lanes.core.targets import load_targets
 from lanes.hosts import docker_engine
 from lanes.hosts.docker import DockerHost, engine_description
 from lanes.hosts.docker_engine import DockerEngine
 from lanes.hosts.docker_image import _contents, provide
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import ImageStore, own_name
-from lanes.commands.lab import images
-from lanes.commands.lab.bases import ARCHITECTURES, BASES
-from lanes.commands.lab.registry import ADDRESS, Repository
-from lanes.core.targets import load_targets
 
 TARGETS = load_targets()
 GLIBC = {"amd64": TARGETS["x86_64-linux-gnu.2.36"], "arm64": TARGETS["aarch64-linux-gnu.2.36"]}

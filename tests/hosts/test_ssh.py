@@ -25,10 +25,10 @@ from lab_fixtures import (
 )
 
 from lanes.core.errors import HarnessError, UsageError
+from lanes.core.targets import load_targets
 from lanes.hosts import ssh_connection as ssh_session
 from lanes.hosts.ssh import SshHost, probe_os_arch, ssh_description
 from lanes.hosts.ssh_config import fallback_config, resolve
-from lanes.core.targets import load_targets
 
 TARGETS = load_targets()
 LINUX, WINDOWS = TARGETS["x86_64-linux-gnu.2.36"], TARGETS["x86_64-windows-gnu"]

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from programs.rig import actor_for
 
+from lanes.commands.lab import boxes
 from lanes.core.errors import HarnessError
 from lanes.hosts import ssh
 from lanes.hosts.ssh_config import resolve
 from lanes.hosts.ssh_connection import SshConnection
-from lanes.commands.lab import boxes
 
 # CI has no PowerShell. There, the first test keeps the commands as they were when it last ran them.
 SHELLS = ["sh", *(["pwsh"] if shutil.which("pwsh") else [])]

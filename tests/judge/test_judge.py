@@ -3,13 +3,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lanes.core.observation import SUCCESS, Ending, Observation, Output, SanitizerReport
+from lanes.core.terminal_text import visible
+from lanes.core.verdicts import worst_status
 from lanes.judge.difference import first_difference
 from lanes.judge.signature import masked
-from lanes.judge.trials import Rules, Trial, judge
-from lanes.core.verdicts import worst_status
-from lanes.core.observation import SUCCESS, SanitizerReport, Ending, Observation, Output
-from lanes.core.terminal_text import visible
 from lanes.judge.stored_observation import restore, store
+from lanes.judge.trials import Rules, Trial, judge
 
 BYTES = st.sampled_from([b"", b"a", b"a\n", b"a\r\n", b"\xfe", b"\xff"])
 ENDINGS = st.sampled_from(

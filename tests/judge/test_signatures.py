@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from workspace import SHELL
 
-from lanes.build.failures import build_failure
 from lanes.build.binary_format import wrong_target
+from lanes.build.failures import build_failure
 from lanes.config.schema import Tool
+from lanes.core.observation import Ending, Observation, Output
+from lanes.core.targets import native_target
 from lanes.discover.directives import ineffective_directives
 from lanes.judge.finding import Finding, Log
 from lanes.judge.signature import signature
-from lanes.core.observation import Ending, Observation, Output
-from lanes.core.targets import native_target
 
 REFUSAL = "a.c:1:1: error E1: no threads\n"
 
@@ -161,7 +161,9 @@ def test_a_program_fits_its_own_architecture_alone(tmp_path, built_for):
     header = b"\x7fELF" + bytes([width, order]) + bytes(12) + struct.pack("<>"[order - 1] + "H", machine)
     (tmp_path / "program").write_bytes(header)
     targets = (msgspec.structs.replace(native_target(), arch=arch, format="elf") for arch in ELF)
-    assert [target.arch for target in targets if not wrong_target(str(tmp_path / "program"), target)] == [built_for]
+    assert [target.arch for target in targets if not wrong_target(str(tmp_path / "program"), target)] == [
+        built_for
+    ]
 
 
 @pytest.mark.parametrize(

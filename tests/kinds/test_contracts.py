@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from workspace import CHECKOUT, SHELL, C, hosts
 
 from lanes.core.errors import UsageError
+from lanes.kinds.contract.annotations import read_contracts
 from lanes.kinds.contract.arguments import Arguments, constants_in
-from lanes.kinds.contract.suite import read_contracts
 from lanes.kinds.contract.shapes import parse_signature
 
 SUITE = """

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from workspace import need
 
 from lanes.core.errors import HarnessError
+from lanes.core.zig import zig_path
 from lanes.kinds.library import symbols
 from lanes.kinds.library.checks import check_symbols
-from lanes.kinds.library.suite import Library
 from lanes.kinds.library.symbols import ARCHIVE, Symbol, find_nm, read_symbols
-from lanes.core.zig import zig_path
+from lanes.kinds.library.table import Library
 
 FORMATS = {"elf": "x86_64-linux-musl", "coff": "x86_64-windows-gnu", "macho": "x86_64-macos"}
 SOURCE = """

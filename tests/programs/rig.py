@@ -9,8 +9,8 @@ from pathlib import Path
 
 from lanes.core.files import describe
 from lanes.core.observation import SUCCESS
-from lanes.runner.connection import Command, Connection, Tree
 from lanes.core.zig import zig_path
+from lanes.runner.connection import Command, Connection, Tree
 
 
 @cache

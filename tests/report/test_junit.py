@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from reporting import HOSTILE, MARKUP, cell, diverged, everywhere, report_of
 
 from lanes.core.terminal_text import one_line
-from lanes.report.overview import overview_of
 from lanes.report.junit import junit
+from lanes.report.overview import overview_of
 
 
 def parsed(report, headline=None):

@@ -13,13 +13,12 @@ from workspace import need_programs
 
 from lanes.core.errors import HarnessError
 from lanes.core.files import describe
-from lanes.hosts.local import LocalHost, ProcessPipe
-from lanes.runner import binary
-from lanes.runner import system_compiler
-from lanes.runner.binary import local_runner_binary, runner_binary
-from lanes.runner.connection import Connection
 from lanes.core.targets import load_targets, native_target
 from lanes.core.zig import zig_path
+from lanes.hosts.local import LocalHost, ProcessPipe
+from lanes.runner import binary, system_compiler
+from lanes.runner.binary import local_runner_binary, runner_binary
+from lanes.runner.connection import Connection
 
 
 @pytest.mark.parametrize(

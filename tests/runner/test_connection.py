@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from programs.rig import Rig
 
 from lanes.core.errors import HarnessError
-from lanes.hosts.local import LocalHost
-from lanes.core.observation import SUCCESS, FileChange, Ending
-from lanes.runner.connection import Tree
+from lanes.core.observation import SUCCESS, Ending, FileChange
 from lanes.core.targets import load_targets, native_target
+from lanes.hosts.local import LocalHost
+from lanes.runner.connection import Tree
 
 EVERY_BYTE = bytes(range(256))
 NUMBER = re.compile(rb"^\d+$")

@@ -14,12 +14,12 @@ from lab_fixtures import eventually
 from programs.rig import Rig
 
 from lanes.core.errors import ConnectionLostError, HarnessError
-from lanes.hosts.local import ProcessPipe
 from lanes.core.observation import SUCCESS
+from lanes.core.targets import native_target
+from lanes.hosts.local import ProcessPipe
 from lanes.runner.binary import runner_binary
 from lanes.runner.connection import Connection, Tree
 from lanes.runner.frames import FrameKind, encode_frame
-from lanes.core.targets import native_target
 
 QUICK = {"heartbeat": 0.05, "silence": 1}
 

@@ -8,10 +8,10 @@ import pytest
 from programs.rig import Rig
 
 from lanes.core.errors import HarnessError
+from lanes.core.targets import native_target
 from lanes.hosts.local import ProcessPipe
 from lanes.runner.binary import runner_binary
 from lanes.runner.connection import Tree
-from lanes.core.targets import native_target
 
 LARGE = random.Random(1).randbytes(3 << 20)  # too large for the runner to hold in memory
 

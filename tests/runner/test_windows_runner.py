@@ -11,12 +11,12 @@ from workspace import hosts
 
 from lanes.core.errors import HarnessError
 from lanes.core.files import describe
-from lanes.hosts.ssh import SshHost
 from lanes.core.observation import SUCCESS, Ending
-from lanes.runner.connection import Tree
-from lanes.run.case_files import CaseFiles, SuiteFiles
 from lanes.core.targets import load_targets
 from lanes.core.zig import zig_path
+from lanes.hosts.ssh import SshHost
+from lanes.run.case_files import CaseFiles, SuiteFiles
+from lanes.runner.connection import Tree
 
 WINDOWS = load_targets()["x86_64-windows-gnu"]
 HELD = re.compile(rb"held")

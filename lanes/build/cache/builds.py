@@ -8,21 +8,20 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.build.failures import build_failure
-from lanes.build.toolchain import Toolchain, Program, BuildSpec
-from lanes.build.input_watcher import InputWatcher
 from lanes.build.cache.audit import Audit
 from lanes.build.cache.depfiles import Dependencies, read_depfile
 from lanes.build.cache.keys import Key
 from lanes.build.cache.pending import Write
 from lanes.build.cache.store import Store
+from lanes.build.failures import build_failure
+from lanes.build.input_watcher import InputWatcher
+from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.config import placeholders
-from lanes.discover.case import Suite
-from lanes.core.files import File, digest_of, tree_digest
+from lanes.core.files import File, digest_of
 from lanes.core.folders import home
-from lanes.hosts.base import Notify
-from lanes.judge.signature import signature
 from lanes.core.observation import Ending, Observation, Output
+from lanes.core.terminal_text import Notify
+from lanes.judge.signature import signature
 
 # These point a compiler at folders whose content no key covers.
 _SEARCH_PATHS = (
@@ -47,8 +46,8 @@ _LARGEST_LOG = 1 << 20
 
 
 class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
-    program: str = ""
-    refusal: bytes = b""  # its whole log
+    program: str = ""  # its digest; none for a refusal
+    log: bytes = b""
     command: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     state: str = ""
@@ -56,7 +55,7 @@ class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class BuildRequest(msgspec.Struct, frozen=True):
     spec: BuildSpec
-    suite: Suite
+    uses: str | None  # a digest of the files that the suite's cases use, if it has declared them
     files: Sequence[File]  # the case's own
     folder: str
     build: Callable[[], Program]  # afresh, in `folder`
@@ -88,9 +87,7 @@ class BuildCache:
         self._variables = {
             f"${name}": digest_of(ascii(env[name])) for name in env if not _PASSING.fullmatch(name)
         }
-        programs = [
-            (os.fsencode(os.path.realpath(file.origin)), file.digest) for file in toolchain.programs
-        ]
+        programs = [(os.fsencode(os.path.realpath(file.origin)), file.digest) for file in toolchain.programs]
         self._parts = {
             "the compiler": digest_of([identity, programs]),
             "the command": digest_of([tool.build, tool.env, tool.refusal, tool.crash, tool.timeout]),
@@ -120,7 +117,7 @@ class BuildCache:
 
     def build(self, request: BuildRequest) -> Program:
         obstacle = self._obstacle
-        if not obstacle and request.suite.settings.uses is None and not self._has_depfile:
+        if not obstacle and request.uses is None and not self._has_depfile:
             obstacle = "list what a suite's cases include or import under `uses` ([] for nothing)"
         if obstacle:
             self._notify(f"The builds of [{self._toolchain.name}] are not cached: {obstacle}.")
@@ -149,7 +146,7 @@ class BuildCache:
             return fresh
 
     def _key(self, request: BuildRequest) -> Key:
-        toolchain, spec, suite = self._toolchain, request.spec, request.suite
+        toolchain, spec = self._toolchain, request.spec
         root = str(toolchain.project.root)
         subject = (toolchain.name, root, toolchain.target.triple, spec.source.path, spec.flags)
         own = {
@@ -158,7 +155,7 @@ class BuildCache:
                 [(file.path, file.digest, file.executable) for file in request.files],
             ),
             "a directive": spec.extra,
-            "a file in `uses`": (suite.uses_digest, suite.hidden_uses and tree_digest(suite.hidden_uses)),
+            "a file in `uses`": request.uses,
         }
         return Key(self._store, self.audit, subject, self._parts | own, self._variables)
 
@@ -167,14 +164,14 @@ class BuildCache:
 
     def _restore(self, entry: _Entry, spec: BuildSpec) -> Program | None:
         toolchain = self._toolchain
-        if entry.refusal:
-            seen = Observation(Output(), Output(entry.refusal), Ending("exit", 1))
-            refusal = build_failure(toolchain.name, toolchain.tool, seen, "{build}")
-            return Program(toolchain, spec, None, refusal, entry.command, cache="hit")
+        program = Program(toolchain, spec, command=entry.command, cache="hit", log=entry.log)
+        if not entry.program:
+            seen = Observation(Output(), Output(entry.log), Ending("exit", 1))
+            return msgspec.structs.replace(
+                program, failure=build_failure(toolchain.name, toolchain.tool, seen, "{build}")
+            )
         artifact = self._store.file(entry.program, toolchain.output_name)
-        return (
-            Program(toolchain, spec, artifact, None, entry.command, cache="hit") if artifact else None
-        )
+        return msgspec.structs.replace(program, artifact=artifact) if artifact else None
 
     def _fresh(self, request: BuildRequest, key: Key, why: str) -> Program:
         program = request.build()
@@ -184,17 +181,19 @@ class BuildCache:
 
     def _entry_for(self, program: Program, folder: str) -> _Entry | None:
         """None for what may be chance, such as a compiler's crash."""
-        failure, entry = program.failure, _Entry(command=program.command)
-        if program.interference or (
-            failure and (failure.verdict != "refused" or len(failure.whole_log) > _LARGEST_LOG)
+        failure, entry = program.failure, _Entry(log=program.log, command=program.command)
+        if (
+            program.interference
+            or len(program.log) > _LARGEST_LOG
+            or (failure and failure.verdict != "refused")
         ):
             return None
         if self._has_depfile:
             depfile = Path(self._toolchain.depfile(folder))
             listed = read_depfile(os.fsdecode(depfile.read_bytes())) if depfile.is_file() else []
             read = tuple(path for path in listed if not path.startswith(f"{folder}/"))
-            entry = _Entry(
-                command=entry.command, read=read, state=self._dependencies.state(read, entry.command)
+            entry = msgspec.structs.replace(
+                entry, read=read, state=self._dependencies.state(read, entry.command)
             )
             # A file that was saved meanwhile may be in the program, and not in the state.
             if not read or self._dependencies.any_recent({*read} - {*program.spec.sources}):
@@ -202,7 +201,7 @@ class BuildCache:
         if program.artifact:
             self._store.keep(program.artifact)
             return msgspec.structs.replace(entry, program=program.artifact.digest)
-        return msgspec.structs.replace(entry, refusal=failure.whole_log) if failure else None
+        return entry
 
     def _write(self, key: Key, entry: _Entry) -> None:
         self._store.write("builds", key.digest, entry)

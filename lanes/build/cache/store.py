@@ -30,8 +30,10 @@ _BLOCK = 4096
 
 
 class Store:
-    def __init__(self) -> None:
-        self.folder = Path(os.environ.get("LANES_CACHE_DIR") or home() / "cache").absolute() / _LAYOUT
+    def __init__(self, parent: Path | None = None) -> None:
+        self.folder = (
+            Path(parent or os.environ.get("LANES_CACHE_DIR") or home() / "cache").absolute() / _LAYOUT
+        )
         self.limit = (
             whole_number(os.environ.get("LANES_CACHE_MAX_MB") or 4096, "LANES_CACHE_MAX_MB", 1 << 30, 0) << 20
         )

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from lanes.build.packs.manifest import Package
+from lanes.build.packs.store import locked
 from lanes.core.errors import HarnessError
 from lanes.core.files import describe
 from lanes.core.folders import home
-from lanes.hosts.base import Notify
-from lanes.build.packs.manifest import Package
-from lanes.build.packs.store import locked
+from lanes.core.terminal_text import Notify
 
 TIMEOUT = 900.0
 _PROGRESS_EVERY = 15.0

@@ -15,7 +15,7 @@ import msgspec
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import File, describe, write_atomically
 from lanes.core.folders import home
-from lanes.hosts.base import Notify
+from lanes.core.terminal_text import Notify
 
 _LOCK_TIMEOUT = 3600
 _EXPIRY = 24 * 3600

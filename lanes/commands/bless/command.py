@@ -5,17 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lanes.core.patterns import compile_pattern
+from lanes.commands.bless.editing import Editor
+from lanes.commands.bless.goldens import Goldens, show_and_write
 from lanes.config.project import Project, load_project
 from lanes.config.schema import listed
 from lanes.core.disk import locked_folder
 from lanes.core.errors import Status, UsageError
-from lanes.commands.bless.editing import Editor
-from lanes.judge.expectations import Index, Xfail, expectations_path, load_entries
-from lanes.commands.bless.goldens import Goldens, show_and_write
 from lanes.core.interrupts import interrupt_deferred
-from lanes.core.verdicts import status_of
+from lanes.core.patterns import compile_pattern
 from lanes.core.terminal_text import say
+from lanes.core.verdicts import status_of
+from lanes.judge.expectations import Index, Xfail, expectations_path, load_entries
 from lanes.report.folder import read_report
 from lanes.report.model import Report, Result
 from lanes.report.text import title

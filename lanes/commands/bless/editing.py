@@ -11,8 +11,8 @@ from tomlkit.items import Table
 from lanes.core.disk import read_file
 from lanes.core.documents import read_text
 from lanes.core.errors import UsageError
-from lanes.judge.expectations import FORMAT
 from lanes.core.files import write_atomically
+from lanes.judge.expectations import FORMAT
 
 _HEADER = re.compile(r"""^(?=[ \t]*\[\[\s*["']?(?:skip|xfail)["']?\s*\]\])""", re.MULTILINE)
 _NEW_FILE = f"# What is known to fail, and why. The task `bless` edits this file.\nformat = {FORMAT}\n"

@@ -12,19 +12,21 @@ import msgspec
 
 from lanes.config.lanes import find_lane
 from lanes.config.options import Options
+from lanes.config.paths import relative_path
 from lanes.config.project import Project
 from lanes.config.schema import listed
 from lanes.core import globs
-from lanes.discover.case import Case, Suite, relative_path
-from lanes.discover.suites import discover, load_suites
 from lanes.core.disk import read_file
 from lanes.core.errors import Status, UsageError
 from lanes.core.files import write_atomically
-from lanes.judge.normalize import normalize
-from lanes.core.verdicts import status_of
 from lanes.core.observation import SUCCESS, Observation, Output
-from lanes.plan import served_targets
 from lanes.core.terminal_text import changed_lines, say
+from lanes.core.verdicts import status_of
+from lanes.discover.case import BaseSuite, Case
+from lanes.discover.suites import discover
+from lanes.judge.normalize import normalize
+from lanes.kinds.loading import load_suites
+from lanes.plan import served_targets
 from lanes.report.model import Report, Result, Stream
 from lanes.run.results import case_digest
 
@@ -48,7 +50,7 @@ class Goldens:
         self._targets: dict[str, set[str]] = defaultdict(set)  # by lane
         for run in report.runs:
             self._targets[run.options.lane] |= {*run.options.targets, *self._usual_targets(run.options.lane)}
-        self._suites = [suite for suite in load_suites(project) if type(suite).golden is not Suite.golden]
+        self._suites = [suite for suite in load_suites(project) if type(suite).golden is not BaseSuite.golden]
         self._cells: dict[tuple[str, str], list[Result]] = defaultdict(list)
         for result in report.results:
             self._cells[result.suite, result.case].append(result)
@@ -154,7 +156,7 @@ class Goldens:
         unowned = (path for path in found if os.path.realpath(path) not in self._owners)
         return [relative_path(self._project, path) for path in unowned if not self._of_excluded_case(path)]
 
-    def _endings(self) -> set[tuple[Suite, str]]:
+    def _endings(self) -> set[tuple[BaseSuite, str]]:
         """Globs such as `*-expected.txt`: what each suite puts after the stem of a case."""
         endings = set()
         for path, cases in self._owners.items():

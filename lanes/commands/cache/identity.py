@@ -1,21 +1,19 @@
 """Proves on a project that the caches change nothing: uncached, populating and cached runs must agree."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 import msgspec
 
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.errors import Status
-from lanes.pipeline import Pipeline
-from lanes.plan import make_plan
 from lanes.core.terminal_text import say
-from lanes.report.overview import tally
+from lanes.kinds.loading import plan_run
+from lanes.pipeline import Pipeline
 from lanes.report.model import Report
+from lanes.report.overview import tally
 from lanes.report.text import title
 
 
@@ -24,9 +22,10 @@ def check_identity(project: Project, options: Options) -> Status:
     reports: dict[str, Report] = {}
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("uncached", "populating", "cached"):
-            with patch.dict(os.environ, LANES_CACHE_DIR=f"{scratch}/cache", LANES_NO_CACHE="0"):
-                plan = make_plan(project, msgspec.structs.replace(options, no_cache=not reports))
-                report = reports[name] = Pipeline(plan, Path(scratch, name)).run()
+            plan = plan_run(project, options)
+            own = msgspec.structs.replace(plan.options, no_cache=name == "uncached")
+            plan = msgspec.structs.replace(plan, options=own, cache_folder=Path(scratch, "cache"))
+            report = reports[name] = Pipeline(plan, Path(scratch, name)).run()
             builds = sum(result.build_cache in ("hit", "audited") for result in report.results)
             oracles = sum(result.oracle_cache == "hit" for result in report.results)
             say(

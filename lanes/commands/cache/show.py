@@ -12,8 +12,10 @@ from lanes.report.text import title
 _SECTIONS = {"builds": "builds", "programs": "programs", "oracles": "oracle results"}
 
 
-def show_cache() -> None:
+def show_cache(*, clear: bool = False) -> None:
     store = Store()
+    if clear:
+        store.clear()
     counts: Counter[str] = Counter()
     sizes: Counter[str] = Counter()
     for _, size, path in store.entries():

@@ -1,6 +1,5 @@
 """What `inv compat` does: runs a profile's claims through the pipeline, and says which are false."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,20 +7,19 @@ from pathlib import Path
 import msgspec
 
 from lanes.commands.compat.claims import Claims
-from lanes.kinds.compat.probes import Inspection
 from lanes.commands.compat.manifest import staleness, write_manifest
-from lanes.kinds.compat.profile import STATUSES, load_profile, work_queue
 from lanes.config.lanes import find_lane
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core import globs
 from lanes.core.errors import Status, UsageError
+from lanes.core.terminal_text import one_line, progress, say
 from lanes.core.verdicts import status_of
+from lanes.kinds.compat.profile import STATUSES, CompatSettings, Profile, load_profile, work_queue
+from lanes.kinds.loading import plan_run
 from lanes.pipeline import Pipeline
-from lanes.plan import make_plan
-from lanes.core.terminal_text import one_line, printable, say
 from lanes.report.events import Event, Note
-from lanes.report.folder import default_folder, new_run_id, write_report
+from lanes.report.folder import default_folder, new_run_id
 from lanes.report.headline import Headline, Listing
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.text import explanation, title
@@ -40,36 +38,63 @@ def list_rows(project: Project, statuses: list[str], owner: str) -> None:
 def check_profile(project: Project, options: Options, out: Path | None, *, write: bool) -> Status:
     """With `write`, a manifest that is out of date is replaced, but only if all else holds."""
     settings, profile = load_profile(project)
-    if find_lane(options.lane).libraries:
+    if find_lane(options.lane).builds_only:
         raise UsageError("The library-cross lane runs no programs beside an oracle.", "Name another lane.")
-    manifest = project.root / settings.manifest
-    stale = staleness(profile, manifest)
-    claims = Claims(make_plan(project, options), settings, profile)
     run_id = new_run_id("compat")
-    out = out or default_folder(project.root, run_id)
-    report = Pipeline(claims.plan(), out, [_show], run_id=run_id, examiner=Inspection, expect=False).run()
-    faults = list(dict.fromkeys([*claims.gaps, *_false_claims(claims, report)]))
-    if stale and write and not (faults or report.status):
-        write_manifest(profile, manifest)
-        say(f"Wrote {manifest}.")
-    elif stale:
-        faults.append(f"the manifest {settings.manifest} is {stale}: --write renews it once all else holds")
-    status = max(report.status, Status.FAILED if faults else Status.FINE)
-    counts = Counter(row.status for row in profile.members.values())
-    tally = ", ".join(f"{counts[name]} {name}" for name in STATUSES if counts[name])
-    answer = f"{_ANSWERS.get(status, 'INCOMPLETE')}: {tally}"
-    rows = tuple((member, row.status, row.owner, row.reason) for member, row in work_queue(profile, [], ""))
-    listing = Listing("Members", ("member", "status", "owner", "reason"), rows)
-    runs = [msgspec.structs.replace(run, notes=(*run.notes, *faults)) for run in report.runs]
-    write_report(
-        out,
-        msgspec.structs.replace(report, runs=runs),
-        Headline("Compatibility profile", answer, not status, tuple(faults), (listing,)),
+    check = _Check(
+        project, options, settings, profile, out or default_folder(project.root, run_id), run_id, write
     )
-    for problem in report.runs[0].problems:
-        print(f"error: {printable(problem)}", file=sys.stderr, flush=True)
-    say("\n".join(["", *(f"- {one_line(fault)}" for fault in faults), f"{answer}. Report: {out}"]))
-    return status
+    for problem in check.run().runs[0].problems:
+        progress(f"error: {problem}")
+    say(
+        "\n".join(
+            [
+                "",
+                *(f"- {one_line(fault)}" for fault in check.faults),
+                f"{check.answer}. Report: {check.folder.path}",
+            ]
+        )
+    )
+    return check.status
+
+
+class _Check(Pipeline):
+    applies_expectations = False
+
+    def __init__(
+        self,
+        project: Project,
+        options: Options,
+        settings: CompatSettings,
+        profile: Profile,
+        out: Path,
+        run_id: str,
+        write: bool,
+    ) -> None:
+        self._settings, self._profile, self._write = settings, profile, write
+        self._stale = staleness(profile, project.root / settings.manifest)
+        self._claims = Claims(plan_run(project, options), settings, profile)
+        super().__init__(self._claims.plan(), out, [_show], run_id)
+
+    def conclude(self, report: Report) -> tuple[Report, Headline]:
+        profile, name = self._profile, self._settings.manifest
+        self.faults = faults = list(dict.fromkeys([*self._claims.gaps, *_false_claims(self._claims, report)]))
+        if self._stale and self._write and not (faults or report.status):
+            write_manifest(profile, self.plan.project.root / name)
+            say(f"Wrote {self.plan.project.root / name}.")
+        elif self._stale:
+            faults.append(f"the manifest {name} is {self._stale}: --write renews it once all else holds")
+        self.status = max(report.status, Status.FAILED if faults else Status.FINE)
+        counts = Counter(row.status for row in profile.members.values())
+        tally = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
+        self.answer = f"{_ANSWERS.get(self.status, 'INCOMPLETE')}: {tally}"
+        rows = tuple(
+            (member, row.status, row.owner, row.reason) for member, row in work_queue(profile, [], "")
+        )
+        listing = Listing("Members", ("member", "status", "owner", "reason"), rows)
+        runs = [msgspec.structs.replace(run, notes=(*run.notes, *faults)) for run in report.runs]
+        headline = Headline("Compatibility profile", self.answer, not self.status, tuple(faults), (listing,))
+        return msgspec.structs.replace(report, runs=runs), headline
 
 
 def _false_claims(claims: Claims, report: Report) -> Iterator[str]:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.kinds.compat.probes import Refusal
-from lanes.kinds.compat.profile import FENCED, CompatSettings, Profile, Row
 from lanes.config.schema import SuiteSettings
 from lanes.core import globs
-from lanes.discover.case import Case, Suite
-from lanes.discover.suites import read_case
 from lanes.core.errors import UsageError
+from lanes.discover.case import Case
+from lanes.discover.suites import read_case
+from lanes.kinds.compat.probes import Census, Probes
+from lanes.kinds.compat.profile import FENCED, CompatSettings, Profile, Row
 from lanes.plan import Job, Plan
 
 _SCENARIO = re.compile(rb"^[^\w\n]*@scenario:[ \t]*(\S+)", re.MULTILINE)
@@ -24,7 +24,8 @@ class Claims:
     def __init__(self, plan: Plan, settings: CompatSettings, profile: Profile) -> None:
         self._plan = plan
         self._settings = settings
-        self._suite = Suite("compat", SuiteSettings(uses=settings.uses, recorded="never"), plan.project)
+        table = SuiteSettings(uses=settings.uses, recorded="never")
+        self._suite = Probes("compat", table, plan.project)
         compiler = self._suite.tool("compiler", plan.lane.name)
         if not (compiler and self._suite.tool("oracle", plan.lane.name)):
             raise UsageError(f"{plan.project.file} lacks [compiler] or [oracle].", "A profile needs both.")
@@ -35,7 +36,9 @@ class Claims:
         self._jobs: dict[tuple[str, str], Job] = {}
         self.gaps: list[str] = []  # what is wrong before anything has run
         self.meanings: dict[tuple[str, str], list[str]] = {}  # by suite and case: what its failure means
-        census = msgspec.structs.replace(self._read(settings.census), detail=profile)
+        census = msgspec.structs.replace(
+            self._read(settings.census), suite=Census("compat", table, plan.project), detail=profile
+        )
         self._claim(Job(census, self._modes[:1]), "")
         for member, row in profile.members.items():
             for job, meaning in (*self._evidence(member, row), *self._probes(member, row)):
@@ -45,7 +48,9 @@ class Claims:
         jobs = tuple(self._jobs.values())
         suites = tuple(dict.fromkeys(job.case.suite for job in jobs))
         # As it names its suites, the run counts as filtered: it cannot stand for its lane.
-        options = msgspec.structs.replace(self._plan.options, suites=tuple(suite.name for suite in suites))
+        options = msgspec.structs.replace(
+            self._plan.options, suites=tuple(dict.fromkeys(suite.name for suite in suites))
+        )
         return msgspec.structs.replace(self._plan, options=options, suites=suites, selected=jobs)
 
     def _claim(self, job: Job, meaning: str) -> None:
@@ -94,7 +99,7 @@ class Claims:
                 directives=msgspec.structs.replace(
                     case.directives, compiler=case.directives.compiler + flags
                 ),
-                detail=None if works else Refusal(row.refusal),
+                detail=None if works else row.refusal,
             )
             must = "pass" if works else "refuse"
             yield (

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.kinds.compat.profile import Profile
 from lanes.core.documents import read_text
-from lanes.core.errors import UsageError
 from lanes.core.files import write_atomically
+from lanes.core.formats import check_version
+from lanes.kinds.compat.profile import Profile
 
 FORMAT = 1
 
@@ -30,8 +30,7 @@ def staleness(profile: Profile, path: Path) -> str:
         found = json.loads(read_text(path))
     except (ValueError, RecursionError):
         return "not JSON"
-    if isinstance(found, dict) and isinstance(version := found.get("format"), int) and version > FORMAT:
-        raise UsageError(f"{path} has format {version}, from a later Crosslane.", "Upgrade Crosslane.")
+    check_version(path, found, "format", FORMAT)
     return "" if found == json.loads(_content(profile)) else "stale"
 
 

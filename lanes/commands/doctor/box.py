@@ -4,23 +4,22 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from lanes.build.toolchain import Toolchain, BuildSpec
 from lanes.build.machine import BuildMachine
+from lanes.build.toolchain import BuildSpec, Toolchain
 from lanes.config.project import Project, load_project
 from lanes.config.schema import ProjectSettings, Tool
 from lanes.core.errors import HarnessError, Status
 from lanes.core.files import describe
+from lanes.core.observation import Ending, Observation
+from lanes.core.targets import Target, load_targets, native_target
+from lanes.core.terminal_text import say
 from lanes.hosts.base import Host
 from lanes.hosts.choose import box_target
 from lanes.hosts.ssh import SshHost
 from lanes.judge.trials import Rules
-from lanes.core.observation import Ending, Observation
-from lanes.core.terminal_text import say
-from lanes.run.launch import DeployedProgram, environment
-from lanes.run.open_target import host_record
-from lanes.runner.connection import Command, Tree
 from lanes.run.host import ReconnectingHost
-from lanes.core.targets import Target, load_targets, native_target
+from lanes.run.launch import DeployedProgram, environment
+from lanes.runner.connection import Command, Tree
 
 _SOURCE = Path(__file__).with_name("proof.c")
 _BUILD = Tool(build=("{zig}", "cc", "-target", "{target}", "-O2", "-s", "{source}", "-o", "{output}"))
@@ -36,15 +35,15 @@ def prove_box(alias: str, project: str) -> Status:
     return Status.BROKEN if failed else Status.FINE
 
 
-def proofs(host: Host, target: Target) -> Iterator[tuple[str, bool]]:
+def proofs(box: Host, target: Target) -> Iterator[tuple[str, bool]]:
     """Each thing tried, and whether it held."""
     with (
-        closing(ReconnectingHost(host, target, say)) as host,
+        closing(ReconnectingHost(box, target, say)) as host,
         closing(BuildMachine(native_target(), say)) as build_machine,
         build_machine.scratch() as scratch,
         host.session.folder() as folder,
     ):
-        yield f"{target.triple} on {host_record(host)}", True
+        yield f"{target.triple} on {host.record}", True
         compiler = Toolchain(
             "compiler", _BUILD, Project(_SOURCE.parent, ProjectSettings(), {}), target, build_machine
         )

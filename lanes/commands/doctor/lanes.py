@@ -1,14 +1,12 @@
 """Tries what each lane does before its first case, and says how to fix what fails."""
 
-from contextlib import closing
-
 from lanes.config.lanes import LANES
 from lanes.config.options import Options
 from lanes.config.project import Project, find_project, load_project
 from lanes.core.errors import CrosslaneError, Status, UsageError
 from lanes.core.folders import DATA
-from lanes.plan import make_plan
 from lanes.core.terminal_text import say
+from lanes.kinds.loading import plan_run
 from lanes.run.open_target import OpenTarget
 
 
@@ -29,14 +27,14 @@ def check_lanes(folder: str) -> Status:
 
 def _check_lane(project: Project, lane: str) -> bool:
     try:
-        plan = make_plan(project, Options(lane))
+        plan = plan_run(project, Options(lane))
     except CrosslaneError as error:
         _refusal(lane, error)
         return False
     ready, said = False, set()
     for target in plan.targets:
         try:
-            with closing(OpenTarget(plan, target, lambda text: None)) as open_target:
+            with OpenTarget(plan, target, lambda text: None) as open_target:
                 host = open_target.record.host
                 say(f"ok  {lane} {target.triple}: {host or 'build only'}")
             ready = True

@@ -9,27 +9,27 @@ from pathlib import Path
 import msgspec
 
 from lanes.config.schema import listed
-from lanes.discover.case import Case
-from lanes.run.expectations import Expectations
 from lanes.core.files import write_atomically
-from lanes.generate.marks import Mark, marks_of
-from lanes.hosts.base import Notify
+from lanes.core.terminal_text import Notify
+from lanes.discover.case import Case
+from lanes.judge.fingerprint import Fingerprint, parts
 from lanes.report.folder import RunFolder
 from lanes.report.model import Result
 from lanes.report.ownership import subfolder
+from lanes.run.expectations import Expectations
+from lanes.run.outcome import Outcome
 from lanes.run.results import with_outcome
-from lanes.run.executor import Outcome
 
 
 class Group(msgspec.Struct):
-    mark: Mark
+    fingerprint: Fingerprint
     example: Result
     file: str  # the example's program, in the run's folder
     seed: int
     programs: dict[str, None]  # the ids of all that failed in this way
 
 
-class Triage:
+class Findings:
     def __init__(self, expectations: Expectations, folder: RunFolder, notify: Notify) -> None:
         self._expectations = expectations
         self._folder = folder
@@ -37,17 +37,17 @@ class Triage:
         self._numbers = itertools.count(1)
         self._notify = notify
         self._lock = threading.Lock()
-        self._pinned: dict[tuple[str, Mark], str] = {}  # by target: the case that fails in this way
-        self.groups: dict[Mark, Group] = {}
+        self._pinned: dict[tuple[str, Fingerprint], str] = {}  # by target: the case that fails in this way
+        self.groups: dict[Fingerprint, Group] = {}
         self.known: dict[str, dict[str, None]] = {}  # programs, by what they are taken for
         self.counts: Counter[str] = Counter()  # of cells
 
     def learn(self, result: Result, outcome: Outcome, emulated: bool) -> None:
-        """Takes the marks of a case in the expectations, if it still fails as they say."""
+        """Takes the fingerprints of a case in the expectations, if it still fails as they say."""
         if outcome.finding and self._expectations.apply(result, emulated).verdict == "xfail":
-            for mark in marks_of(outcome.finding, outcome, pinned=True):
-                if mark.clue:
-                    self._pinned.setdefault((result.target, mark), result.case)
+            for fingerprint in parts(outcome.finding, outcome.trial, outcome.paths, reduced=True):
+                if fingerprint.has_clue:
+                    self._pinned.setdefault((result.target, fingerprint), result.case)
 
     def count(self, what: str) -> None:
         with self._lock:
@@ -56,11 +56,11 @@ class Triage:
     def sort(self, result: Result, outcome: Outcome, case: Case, seed: int, emulated: bool) -> None:
         """`result` is a failure that the compiler is to blame for."""
         assert outcome.finding
-        marks = marks_of(outcome.finding, outcome)
-        new = [mark for mark in marks if (result.target, mark) not in self._pinned]
+        found = parts(outcome.finding, outcome.trial, outcome.paths, reduced=False)
+        new = [fingerprint for fingerprint in found if (result.target, fingerprint) not in self._pinned]
         known = self._expected(result, emulated)
         if not (known or new):
-            known = f"like {self._pinned[result.target, marks[0]]}"
+            known = f"like {self._pinned[result.target, found[0]]}"
         with self._lock:
             self.counts["known" if known else "new"] += 1
             if known:
@@ -80,11 +80,13 @@ class Triage:
                 return f"the signature of {listed(entry.case)[0]}"
         return ""
 
-    def _save(self, mark: Mark, result: Result, outcome: Outcome, case: Case, seed: int) -> Group:
+    def _save(
+        self, fingerprint: Fingerprint, result: Result, outcome: Outcome, case: Case, seed: int
+    ) -> Group:
         # The findings of an earlier campaign stay: someone may be at work on them.
         number = next(one for one in self._numbers if not os.path.lexists(self._findings / str(one)))
         file = f"findings/{number}/{Path(case.source.path).name}"
         (self._folder.path / file).parent.mkdir(parents=True)
         write_atomically(self._folder.path / file, Path(case.source.origin))
-        self._notify(f"New with seed {seed}: {mark}")
-        return Group(mark, with_outcome(result, outcome, self._folder), file, seed, {})
+        self._notify(f"New with seed {seed}: {fingerprint}")
+        return Group(fingerprint, with_outcome(result, outcome, self._folder), file, seed, {})

@@ -1,14 +1,13 @@
 """Ends a campaign: writes its report, and says what it found."""
 
 import shlex
-import sys
 from collections.abc import Collection
 
 import msgspec
 
+from lanes.commands.fuzz.findings import Findings
 from lanes.core.errors import Status
-from lanes.commands.fuzz.findings import Triage
-from lanes.core.terminal_text import printable, say
+from lanes.core.terminal_text import progress, say
 from lanes.report.folder import RunFolder
 from lanes.report.headline import Headline, Listing
 from lanes.report.model import Report, Run
@@ -30,34 +29,39 @@ _ANSWERS = {
 }
 
 
-def conclude(run: Run, triage: Triage, folder: RunFolder) -> Report:
+def summarize(run: Run, findings: Findings) -> tuple[Report, Headline]:
     """The report's results are the examples, one for each group."""
-    groups, known = list(triage.groups.values()), list(triage.known.items())
+    groups, known = list(findings.groups.values()), list(findings.known.items())
     tally = ", ".join(
-        f"{triage.counts[what]} {said}" for what, said in _COUNTED.items() if triage.counts[what]
+        f"{findings.counts[what]} {said}" for what, said in _COUNTED.items() if findings.counts[what]
     )
     notes = [f"Left out as known, {what}: {_some(programs)}." for what, programs in known]
     notes.append(f"{run.options.count} seeds from {run.options.seed}. Cells: {tally or 'none'}.")
-    found = [f"{group.file} is {group.mark}, with seed {group.seed}." for group in groups]
+    found = [f"{group.file} is {group.fingerprint}, with seed {group.seed}." for group in groups]
     run = msgspec.structs.replace(run, cells=len(groups), notes=(*run.notes, *found, *notes))
     report = Report(runs=[run], results=[group.example for group in groups])
     answer = f"{_ANSWERS[report.status]}: {len(groups)} finding{'s' * (len(groups) != 1)}"
-    rows = tuple((str(group.mark), str(group.seed), group.file, _some(group.programs)) for group in groups)
+    rows = tuple(
+        (str(group.fingerprint), str(group.seed), group.file, _some(group.programs)) for group in groups
+    )
     listing = Listing("Findings", ("failure", "seed", "example", "programs"), rows)
-    folder.write(report, Headline("Campaign", answer, not report.status, tuple(notes), (listing,)))
+    return report, Headline("Campaign", answer, not report.status, tuple(notes), (listing,))
+
+
+def show(report: Report, headline: Headline, findings: Findings, folder: RunFolder) -> None:
+    groups = list(findings.groups.values())
     for group in groups:
-        say(f"\n{group.mark}\n    {title(group.example)}")
+        say(f"\n{group.fingerprint}\n    {title(group.example)}")
         for line in explanation(group.example):
             say(f"    {line}")
         say(f"    programs: {_some(group.programs)}\n    saved: {folder.path / group.file}")
-    say("\n".join(["", *notes]))
-    for problem in run.problems:
-        print(f"error: {printable(problem)}", file=sys.stderr, flush=True)
+    say("\n".join(["", *headline.reasons]))
+    for problem in report.runs[0].problems:
+        progress(f"error: {problem}")
     if groups:
         reduce = [program_name(), "reduce", "--run", str(folder.path), "--case", groups[0].example.case]
         say(f"Next: {shlex.join(reduce)} --output FILE")
-    say(f"{answer}. Report: {folder.path}")
-    return report
+    say(f"{headline.answer}. Report: {folder.path}")
 
 
 def _some(programs: Collection[str]) -> str:

@@ -4,9 +4,9 @@ import shutil
 import socket
 from pathlib import Path
 
-from lanes.core.files import digest_of
 from lanes.commands.lab import services
 from lanes.commands.lab.layout import ALIASES, Lab
+from lanes.core.files import digest_of
 from lanes.core.zig import zig_path
 
 _WINDOWS_LOGIN = Path(__file__).with_name("windows_login.c")

@@ -4,11 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from lanes.commands.lab import registry, services
+from lanes.commands.lab.layout import Lab
 from lanes.hosts.docker_engine import answers
 from lanes.hosts.fallback import ENGINE_LABEL
-from lanes.commands.lab import registry
-from lanes.commands.lab import services
-from lanes.commands.lab.layout import Lab
 
 _QEMU_RULE = Path("/usr/lib/binfmt.d/qemu-aarch64.conf")
 

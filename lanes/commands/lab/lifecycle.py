@@ -9,14 +9,11 @@ from contextlib import contextmanager
 
 from filelock import FileLock
 
-from lanes.core.errors import HarnessError, UsageError
-from lanes.hosts.base import Notify
-from lanes.commands.lab import boxes
-from lanes.commands.lab import engine
-from lanes.commands.lab import images
-from lanes.commands.lab import services
+from lanes.commands.lab import boxes, engine, images, services
 from lanes.commands.lab.bases import BASES
 from lanes.commands.lab.layout import ALIASES, Lab
+from lanes.core.errors import HarnessError, UsageError
+from lanes.core.terminal_text import Notify
 
 # Each Debian package, and a file that shows it is there.
 PACKAGES = {

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
-from lanes.core.errors import Status, UsageError
-from lanes.core.verdicts import status_of
-from lanes.report.merging import cell_name, repeated_cells
-from lanes.core.terminal_text import one_line, say
 from lanes.commands.release.model import CellChange, ChangeKind
+from lanes.core.errors import Status, UsageError
+from lanes.core.terminal_text import one_line, say
+from lanes.core.verdicts import status_of
 from lanes.report.folder import read_report
+from lanes.report.merging import cell_name, repeated_cells
 from lanes.report.model import Report, Result
 
 KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
@@ -36,7 +36,9 @@ def comparable(path: Path) -> Report:
 def changes(before: Report, after: Report) -> tuple[CellChange, ...]:
     old, new = ({result.cell: result for result in report.results} for report in (before, after))
     found = (
-        CellChange(kind, *cell, *(result.verdict if result else "" for result in (old.get(cell), new.get(cell))))
+        CellChange(
+            kind, *cell, *(result.verdict if result else "" for result in (old.get(cell), new.get(cell)))
+        )
         for cell in sorted(old.keys() | new.keys())
         if (kind := _kind(old.get(cell), new.get(cell)))
     )

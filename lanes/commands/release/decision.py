@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from lanes.commands.release.model import Cases, Place, Ran, Requirement, Requirements, Waiver
+from lanes.commands.release.provenance import artifact_faults, unfit_runs
 from lanes.core.errors import Status
 from lanes.core.verdicts import status_of
 from lanes.report.merging import conflicts, some
-from lanes.commands.release.model import Cases, Requirements, Requirement, Place, Ran, Waiver
-from lanes.commands.release.provenance import artifact_faults, unfit_runs
 from lanes.report.model import Report, Result
 
 
@@ -29,7 +29,9 @@ class Decision:
         for result in (result for report in reports for result in report.results):
             self._results[result.lane, result.target, result.suite, result.mode].append(result)
         self._places = [(requirement, place) for requirement in demand.needs for place in requirement.places]
-        self.required = [result for requirement, place in self._places for result in self.results(requirement, place)]
+        self.required = [
+            result for requirement, place in self._places for result in self.results(requirement, place)
+        ]
         self.faults = sorted(dict.fromkeys(self._faults()), key=lambda fault: fault.kind != "broken")
 
     @property
@@ -76,7 +78,10 @@ class Decision:
         yield from (Fault("unfit", text) for text in conflicts(self._reports))
         yield from (Fault("unfit", text) for text in unfit_runs(demand, self._runs))
         for requirement, place in self._places:
-            for kind, text in (*self._cell_faults(requirement, place), *self._host_faults(requirement, place)):
+            for kind, text in (
+                *self._cell_faults(requirement, place),
+                *self._host_faults(requirement, place),
+            ):
                 yield Fault(kind, f"{requirement.lane} on {place.triple}: {text}.")
         yield from (Fault("failed", text) for text in self._policy_faults())
 
@@ -85,7 +90,9 @@ class Decision:
         if not results:
             yield Fault("unfit", "there is no report of it")
             return
-        if missing := [name for cases in requirement.cases for name in self._missing(requirement, place, cases)]:
+        if missing := [
+            name for cases in requirement.cases for name in self._missing(requirement, place, cases)
+        ]:
             yield Fault("unfit", f"{_cells(len(missing))} in no report: {some(missing, len(missing))}")
         groups: dict[Fault, list[str]] = defaultdict(list)
         for result in results:
@@ -98,7 +105,9 @@ class Decision:
 
     def _missing(self, requirement: Requirement, place: Place, cases: Cases) -> Iterator[str]:
         for mode, names in cases.by_mode.items():
-            found = {result.case for result in self._results[requirement.lane, place.triple, cases.suite, mode]}
+            found = {
+                result.case for result in self._results[requirement.lane, place.triple, cases.suite, mode]
+            }
             if cases.lists_tests:
                 found |= {name[:at] for name in found for at, letter in enumerate(name) if letter == "#"}
             yield from (f"{name} [{mode}]" for name in names if name not in found)
@@ -132,7 +141,9 @@ class Decision:
                 yield f"{_cells(counts[verdict])} {verdict}, and max_{verdict} is {cap}."
         if not self._places:
             yield "Nothing is required, so nothing is shown."
-        elif demand.compiler and all(cases.own_build for requirement in demand.needs for cases in requirement.cases):
+        elif demand.compiler and all(
+            cases.own_build for requirement in demand.needs for cases in requirement.cases
+        ):
             yield "No required cell is built by [compiler]: each lane or suite replaces it."
 
 

@@ -54,6 +54,6 @@ def options_for(requirement: RequireTable, project: Project, where: str) -> Opti
         targets=tuple(dict.fromkeys(targets)),
         modes=requirement.modes or (),
         suites=requirement.suites or (),
-        execute=lane.libraries,
+        execute=lane.builds_only,
         live=True,
     )

@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from lanes.report.merging import some
 from lanes.commands.release.decision import Decision
 from lanes.commands.release.model import Qualification
-from lanes.report.overview import tally
 from lanes.report.headline import Headline, Listing
+from lanes.report.merging import some
+from lanes.report.overview import tally
 
 
 def headline(record: Qualification, decision: Decision) -> Headline:
     return Headline(
         title="Release qualification",
-        decision="Qualified" if record.qualified else "Not qualified",
+        answer="Qualified" if record.qualified else "Not qualified",
         fine=record.qualified,
         reasons=record.reasons,
         listings=tuple(listing for listing in _listings(record, decision) if listing.rows),
@@ -50,7 +50,9 @@ def caveats(record: Qualification, decision: Decision) -> list[str]:
     ]
     return lines + [
         f"Caveat for the {lane} lane: it has no `canary`, so nothing shows that its builds are instrumented."
-        for lane in dict.fromkeys(requirement.lane for requirement in record.demand.needs if requirement.lacks_canary)
+        for lane in dict.fromkeys(
+            requirement.lane for requirement in record.demand.needs if requirement.lacks_canary
+        )
     ]
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lanes.report.merging import differences, run_name, some
-from lanes.commands.release.requirements import selection_of
 from lanes.commands.release.model import Requirements
+from lanes.commands.release.requirements import selection_of
+from lanes.report.merging import differences, run_name, some
 from lanes.report.model import Run, TargetRecord, ToolRecord
 
 
@@ -34,7 +34,9 @@ def _run_faults(demand: Requirements, run: Run) -> Iterator[str]:
         yield f"{lane}: its cases are not those that the project has now"
     elif sources.settings != run.settings:
         yield f"{lane}: its settings or expectations are not those that the project has now"
-    places = [place for requirement in demand.needs if requirement.lane == lane for place in requirement.places]
+    places = [
+        place for requirement in demand.needs if requirement.lane == lane for place in requirement.places
+    ]
     for target in run.targets:
         if demand.compiler and target.compiler != demand.compiler.digest:
             had, has = target.compiler[:12] or "unknown", demand.compiler.digest[:12]

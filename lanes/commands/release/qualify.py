@@ -3,32 +3,34 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from lanes.commands.release import changes
+from lanes.commands.release.decision import Decision
+from lanes.commands.release.model import FORMAT, Place, Qualification, Requirement, Requirements
+from lanes.commands.release.presentation import caveats, headline, requirement_rows
+from lanes.commands.release.provenance import artifact_faults
+from lanes.commands.release.record import forget_record, sign_record, write_record
+from lanes.commands.release.requirements import describe_artifacts, find_requirements, required_plans
+from lanes.commands.release.signing import check_key
+from lanes.config.options import Options
 from lanes.config.project import Project, load_project
 from lanes.core.disk import read_file
 from lanes.core.errors import CrosslaneError, Status, UsageError
 from lanes.core.files import describe
 from lanes.core.interrupts import interrupt_deferred
-from lanes.report.merging import check_apart, copy_outputs, joined
+from lanes.core.terminal_text import one_line, say
+from lanes.kinds.loading import plan_lane
 from lanes.pipeline import run_lane
 from lanes.plan import Plan
-from lanes.core.terminal_text import one_line, say
-from lanes.commands.release import changes
-from lanes.commands.release.decision import Decision
-from lanes.commands.release.requirements import describe_artifacts, find_requirements, required_plans
-from lanes.commands.release.model import FORMAT, Requirements, Requirement, Place, Qualification
-from lanes.commands.release.provenance import artifact_faults
-from lanes.commands.release.record import forget_record, sign_record, write_record
-from lanes.commands.release.presentation import caveats, headline, requirement_rows
-from lanes.commands.release.signing import check_key
-from lanes.report.overview import tally
 from lanes.report.folder import FILE_NAME, RunFolder, default_folder, new_run_id, read_report
+from lanes.report.merging import check_apart, copy_outputs, joined
 from lanes.report.model import Report
+from lanes.report.overview import tally
 from lanes.report.ownership import remove_old_run, subfolder, write_own
 from lanes.run.open_target import OpenTarget
 
@@ -104,12 +106,14 @@ def _run_lanes(
         for place in requirement.places:
             name = f"runs/{number}-{requirement.lane}-{place.triple}/{FILE_NAME}"
             file = subfolder(folder.path, os.path.dirname(name)) / FILE_NAME
-            if not (request.resume and file.exists() and _still_stands(file, plan, demand, requirement, place)):
+            if not (
+                request.resume and file.exists() and _still_stands(file, plan, demand, requirement, place)
+            ):
                 remove_old_run(file.parent)
                 jobs = request.jobs or plan.options.jobs
                 options = msgspec.structs.replace(plan.options, targets=(place.triple,), jobs=jobs)
                 try:
-                    run_lane(plan.project, options, file.parent)
+                    run_lane(partial(_plan_now, plan.project.root, options), file.parent)
                 except UsageError:  # such as a missing oracle: the report has it, and other lanes may run
                     if not file.exists():
                         raise
@@ -121,7 +125,13 @@ def _run_lanes(
                 raise KeyboardInterrupt
 
 
-def _still_stands(file: Path, plan: Plan, demand: Requirements, requirement: Requirement, place: Place) -> bool:
+def _plan_now(root: Path, options: Options) -> Plan:
+    return plan_lane(load_project(root), options)
+
+
+def _still_stands(
+    file: Path, plan: Plan, demand: Requirements, requirement: Requirement, place: Place
+) -> bool:
     """A failure stands too, or resuming would be a way to try until it passes."""
     alone = msgspec.structs.replace(requirement, places=(place,))
     try:
@@ -146,7 +156,7 @@ def _host_changes(report: Report, plan: Plan, place: Place) -> list[str]:
     """Only the host knows its image and its oracle. If it cannot be reached now, the finished run stands."""
     target = next(target for target in plan.targets if target.triple == place.triple)
     try:
-        with closing(OpenTarget(plan, target, say)) as open_target:
+        with OpenTarget(plan, target, say) as open_target:
             now = open_target.record
     except CrosslaneError:
         return []

@@ -7,15 +7,10 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from lanes.core.disk import read_file, replace_file
-from lanes.core.errors import Status, UsageError
-from lanes.core.files import describe
-from lanes.report.merging import folder_of, joined, stored_streams
-from lanes.core.terminal_text import one_line, say
 from lanes.commands.release.decision import Decision
-from lanes.commands.release.requirements import describe_artifacts
 from lanes.commands.release.model import FORMAT, Qualification
 from lanes.commands.release.provenance import artifact_faults
+from lanes.commands.release.requirements import describe_artifacts
 from lanes.commands.release.signing import (
     BadSignatureError,
     is_record_signature,
@@ -23,8 +18,14 @@ from lanes.commands.release.signing import (
     sign,
     signer_of,
 )
+from lanes.core.disk import read_file, replace_file
+from lanes.core.errors import Status, UsageError
+from lanes.core.files import describe
+from lanes.core.formats import check_version
+from lanes.core.terminal_text import one_line, say
 from lanes.report.folder import FILE_NAME as REPORT
 from lanes.report.folder import read_report
+from lanes.report.merging import folder_of, joined, stored_streams
 from lanes.report.model import Report
 from lanes.report.ownership import REPORT_FILES, not_ours, remove_old_run, subfolder, write_own, writing_to
 
@@ -121,15 +122,9 @@ def _conclude(answer: str, reasons: Sequence[str]) -> Status:
     return Status.FINE if answer.startswith("VERIFIED") else Status.FAILED
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
 def _decode(data: bytes, folder: Path) -> Qualification | str:
     try:
-        if (version := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
-            problem = f"{folder / RECORD} has format {version}, from a later Crosslane."
-            raise UsageError(problem, "Upgrade Crosslane.")
+        check_version(folder / RECORD, data, "format", FORMAT)
         return msgspec.json.decode(data, type=Qualification)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         return str(error)

@@ -9,21 +9,23 @@ from pathlib import Path
 import msgspec
 
 from lanes import __version__
+from lanes.commands.release.model import Artifact, Cases, Place, Policy, Requirement, Requirements, Sources
+from lanes.commands.release.policy import load_release, options_for
 from lanes.config.lanes import Lane
 from lanes.config.options import Options
 from lanes.config.project import ROLES, Project
 from lanes.config.schema import Tool, listed
-from lanes.discover.case import Suite
 from lanes.core.declared_files import declared_paths
 from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.files import describe
-from lanes.plan import Plan, check_packs, make_plan
-from lanes.core.terminal_text import printable
-from lanes.commands.release.model import Artifact, Cases, Requirements, Requirement, Place, Policy, Sources
-from lanes.commands.release.policy import load_release, options_for
-from lanes.run.local_tools import Tools
-from lanes.report.model import Run, ToolRecord
 from lanes.core.targets import Target
+from lanes.core.terminal_text import printable
+from lanes.discover.case import BaseSuite
+from lanes.kinds.loading import plan_lane
+from lanes.plan import Plan, check_packs
+from lanes.report.model import Run, ToolRecord
+from lanes.run.kind import kind_of
+from lanes.run.local_tools import Tools
 
 
 def required_plans(project: Project) -> list[Plan]:
@@ -34,7 +36,7 @@ def required_plans(project: Project) -> list[Plan]:
         where = project.where(f"release.require[{number}]")
         options = options_for(requirement, project, where)
         try:
-            plan = make_plan(project, options)
+            plan = plan_lane(project, options)
             check_packs(plan)
         except UsageError as error:
             raise UsageError(f"{where}: {error.problem}", error.remedy) from None
@@ -59,7 +61,9 @@ def describe_artifacts(paths: Iterable[Path]) -> tuple[Artifact, ...]:
         raise UsageError(f"{error.filename}: {error.strerror}.", "Name the release archive.") from None
 
 
-def find_requirements(plans: Sequence[Plan], runs: Iterable[Run], artifacts: Sequence[Path] = ()) -> Requirements:
+def find_requirements(
+    plans: Sequence[Plan], runs: Iterable[Run], artifacts: Sequence[Path] = ()
+) -> Requirements:
     """`runs` only say which other selections to work out the digests of."""
     project = plans[0].project
     release = load_release(project)
@@ -90,7 +94,7 @@ def _sources(plans: Sequence[Plan], runs: Iterable[Run]) -> Iterator[Sources]:
         if plan := by_lane.get(lane):
             with suppress(UsageError):  # it names what the project no longer has, so it matches nothing
                 options = msgspec.structs.replace(plan.options, modes=modes, suites=suites)
-                known[selection] = make_plan(plan.project, options)
+                known[selection] = plan_lane(plan.project, options)
     for (lane, modes, suites), plan in known.items():
         covers = tuple(suite.name for suite in plan.suites)
         yield Sources(lane, plan.corpus_digest(), plan.settings_digest(), covers, modes, suites)
@@ -111,7 +115,7 @@ class _Survey:
             return None
 
     def requirement(self, plan: Plan) -> Requirement:
-        ids: dict[Suite, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        ids: dict[BaseSuite, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for job in plan.selected:
             for mode in job.modes:
                 ids[job.case.suite][mode].append(job.case.id)
@@ -121,21 +125,23 @@ class _Survey:
             cases=tuple(_cases(plan, suite, by_mode) for suite, by_mode in ids.items()),
             modes=plan.options.modes,
             suites=plan.options.suites,
-            libraries=plan.lane.libraries,
+            libraries=plan.lane.builds_only,
             lacks_canary=plan.lane.sanitized and not plan.project.lane(plan.lane.name).canary,
         )
 
     def _place(self, plan: Plan, target: Target) -> Place:
         tools = {suite.name: tuple(self._expected(suite, plan.lane, target)) for suite in plan.suites}
-        runnable = not (plan.lane.libraries and target.os == "macos")
+        runnable = plan.lane.os == "native" or target.os != "macos"
         return Place(target.triple, target.os, target.arch, target.libc, runnable, tools)
 
-    def _expected(self, suite: Suite, lane: Lane, target: Target) -> Iterator[ToolRecord]:
+    def _expected(self, suite: BaseSuite, lane: Lane, target: Target) -> Iterator[ToolRecord]:
         for role in ROLES:
             if not (tool := suite.tool(role, lane.name)):
                 continue
             try:
-                record = self._tools.identify(suite.name if lane.libraries else role, tool, target)
+                record = self._tools.identify(
+                    kind_of(suite).compiler_table if role == "compiler" else role, tool, target
+                )
             except CrosslaneError as error:
                 self.obstacles[error.problem] = None
                 continue
@@ -148,7 +154,7 @@ class _Survey:
         self._tools.close()
 
 
-def _cases(plan: Plan, suite: Suite, by_mode: dict[str, list[str]]) -> Cases:
+def _cases(plan: Plan, suite: BaseSuite, by_mode: dict[str, list[str]]) -> Cases:
     project = plan.project
     tool, base = suite.tool("compiler", plan.lane.name) or Tool(), project.tool("compiler") or Tool()
     replaced = (tool.build, tool.run, tool.packs) != (base.build, base.run, base.packs)
@@ -156,12 +162,12 @@ def _cases(plan: Plan, suite: Suite, by_mode: dict[str, list[str]]) -> Cases:
         suite=suite.name,
         by_mode={mode: tuple(names) for mode, names in by_mode.items()},
         lists_tests=suite.lists_tests,
-        own_build=replaced and not plan.lane.libraries,
+        own_build=replaced and kind_of(suite).compiler_table == "compiler",
         unvouched=_unvouched(suite, tool),
     )
 
 
-def _unvouched(suite: Suite, compiler: Tool) -> str:
+def _unvouched(suite: BaseSuite, compiler: Tool) -> str:
     """The rule of the caches: only the project can say that its lists of files are complete."""
     if not (compiler.packs or compiler.inputs or (compiler.build and compiler.inputs is not None)):
         return "its compiler has no `inputs` or pack"

@@ -6,6 +6,7 @@ import msgspec
 
 from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
+from lanes.core.formats import check_version
 
 FILE_NAME = "survey.jsonl"
 VERSION = 1
@@ -39,10 +40,6 @@ class Cell(msgspec.Struct, frozen=True, tag="cell", omit_defaults=True, gc=False
     reason: str = ""
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
 class Journal:
     def __init__(self, path: Path, header: Header) -> None:
         self.path = path
@@ -58,10 +55,7 @@ class Journal:
             data = read_file(path)
             size = data.rfind(b"\n") + 1
             first, _, rest = data[:size].partition(b"\n")
-            if (version := msgspec.json.decode(first, type=_Versioned).version) != VERSION:
-                raise UsageError(
-                    f"{path} has version {version}, from a later Crosslane.", "Upgrade Crosslane."
-                )
+            check_version(path, first, "version", VERSION)
             journal = cls(path, msgspec.json.decode(first, type=Header))
             for entry in msgspec.json.Decoder(EngineRecord | Cell).decode_lines(rest):
                 journal._note(entry)

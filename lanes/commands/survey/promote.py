@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from lanes.commands.survey.journal import Journal
+from lanes.commands.survey.survey import find_suite
 from lanes.config.project import Project
-from lanes.discover.suites import load_suites
 from lanes.core.disk import locked_folder
 from lanes.core.errors import UsageError
 from lanes.core.terminal_text import say
-from lanes.commands.survey.journal import Journal
+from lanes.kinds.loading import load_suites
 from lanes.kinds.test262.profile import Profile, read_profile, write_profile
 from lanes.kinds.test262.suite import Test262
-from lanes.commands.survey.survey import find_suite
 
 _SHOWN = 20
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from lanes.core.terminal_text import one_line
 from lanes.commands.survey.journal import VERSION, Header, Journal
+from lanes.core.terminal_text import one_line
 
 FILE_NAME = "survey.json"
 _ROWS = 25

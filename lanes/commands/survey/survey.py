@@ -1,41 +1,35 @@
 """Runs all of a snapshot, or what the flags select of it, to count outcomes rather than to judge them."""
 
-import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
 
 import msgspec
 from msgspec.structs import replace
 
+from lanes.commands.survey import journal as journals
+from lanes.commands.survey import summary as summaries
+from lanes.commands.survey.journal import Cell, EngineRecord, Header, Journal
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.config.schema import Tool
-from lanes.discover.case import Case
-from lanes.discover.staging import staging_folder
 from lanes.core.disk import locked_folder
-from lanes.core.documents import first_format
 from lanes.core.errors import HarnessError, Status, UsageError, suggest
 from lanes.core.files import digest_of
+from lanes.core.formats import first_format
+from lanes.core.terminal_text import say
 from lanes.core.verdicts import status_of
-from lanes.run.lock import lane_lock
+from lanes.kinds.loading import lane_suites, load_suites
+from lanes.kinds.test262.suite import Test262
 from lanes.pipeline import Pipeline
 from lanes.plan import Job, Plan, make_plan
-from lanes.core.terminal_text import say
 from lanes.report.events import Event, Note, Tick
 from lanes.report.folder import default_folder, new_run_id
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.ownership import check_replaceable, not_ours, write_own, writing_to
-from lanes.run.context import CaseContext
-from lanes.run.executor import Built
-from lanes.run.open_target import OpenTarget
-from lanes.commands.survey import journal as journals
-from lanes.commands.survey import summary as summaries
-from lanes.commands.survey.journal import Cell, EngineRecord, Header, Journal
-from lanes.kinds.test262.suite import Test262
+from lanes.run.host import with_target_of_box
+from lanes.run.lock import lane_lock
 
 _PROGRESS_SECONDS = 10
 _AFRESH = "Name another folder with --out, to start afresh."
@@ -57,10 +51,12 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
     project = replace(
         project, settings=replace(project.settings, suites=project.settings.suites | {name: table})
     )
-    plan = make_plan(project, replace(options, suites=(name,)))
-    (suite,) = plan.suites
-    assert isinstance(suite, Test262)
-    suite.owner = os.urandom(4).hex()
+    suites = load_suites(project)
+    suite = _Snapshot(
+        name, next(one.settings for one in suites if isinstance(one, Test262) and one.name == name), project
+    )
+    options = replace(options, suites=(name,))
+    plan = with_target_of_box(make_plan(project, options, lane_suites(project, options, [suite]), suites))
     out = out or default_folder(project.root, new_run_id("survey"))
     with _sole_writer(out), lane_lock(plan, say):
         journal = _open_journal(out, _header(plan, suite, table))
@@ -107,7 +103,9 @@ def _header(plan: Plan, suite: Test262, table: dict[str, object]) -> Header:
         lane,
         tuple(sorted(target.triple for target in plan.targets)),
         tuple(sorted(plan.selected[0].modes)),
-        digest_of([table, first_format(compiler, 12), first_format(plan.project.lane(lane), 13), suite.uses_digest]),
+        digest_of(
+            [table, first_format(compiler, 12), first_format(plan.project.lane(lane), 13), suite.uses_digest]
+        ),
         tuple(suite.settings.harness),
     )
 
@@ -123,16 +121,12 @@ def _open_journal(out: Path, header: Header) -> Journal:
     return journal
 
 
-class _Tidy(CaseContext):
-    """Removes each staged test after its run, since those of a whole snapshot would take gigabytes."""
+class _Snapshot(Test262):
+    stages_privately = True  # the staged tests of a whole snapshot would take gigabytes
 
-    @classmethod
-    @contextmanager
-    def of(cls, open_target: OpenTarget, case: Case, built: Built | None = None) -> Iterator[Self]:
-        with super().of(open_target, case, built) as context:
-            yield context
-        own = Path(context.case.source.origin).relative_to(staging_folder()).parts[0]
-        shutil.rmtree(staging_folder() / own, ignore_errors=True)
+
+class _Sitting(Pipeline):
+    applies_expectations = False
 
 
 class _Survey:
@@ -159,7 +153,7 @@ class _Survey:
             jobs = tuple(self._waiting(target.triple)) or self._plan.selected[:1]
             plan = replace(self._plan, targets=(target,), selected=jobs)
             folder = out / new_run_id(target.triple)
-            reports.append(Pipeline(plan, folder, [self._listen], examiner=_Tidy, expect=False).run())
+            reports.append(_Sitting(plan, folder, [self._listen]).run())
             if reports[-1].status == Status.INTERRUPTED:
                 break
         return reports

@@ -10,18 +10,20 @@ from contextlib import suppress
 
 import msgspec
 
-from lanes.config.options import Options
-from lanes.config.project import Project, load_project
-from lanes.discover.staging import staging_folder
-from lanes.core.errors import HarnessError, Status, UsageError, suggest
-from lanes.report.history import read_history
-from lanes.core.interrupts import interrupted_once
-from lanes.core.terminal_text import say
-from lanes.run.executor import Outcome
 from lanes.commands.triage import revision
 from lanes.commands.triage.failure import Subject
-from lanes.judge.fingerprint import Manner, manner_of
-from lanes.commands.triage.revision import Scratch, UnbuiltError, git, git_environment, progress, settings_of
+from lanes.commands.triage.revision import Scratch, UnbuiltError, settings_of
+from lanes.config.options import Options
+from lanes.config.project import Project, load_project
+from lanes.core.errors import HarnessError, Status, UsageError, suggest
+from lanes.core.git import git, git_environment
+from lanes.core.interrupts import interrupted_once
+from lanes.core.terminal_text import progress, say
+from lanes.discover.staging import staging_folder
+from lanes.judge.fingerprint import Fingerprint
+from lanes.report.history import read_history
+from lanes.run.host import with_target_of_box
+from lanes.run.outcome import Outcome
 
 _SHOWN = 20
 
@@ -42,7 +44,7 @@ def subject_of(folder: str, options: Options, case: str) -> Subject:
 
 def bisect(subject: Subject, good: str, bad: str) -> Status:
     """What `inv bisect` does."""
-    plan = subject.plan()
+    plan = with_target_of_box(subject.plan())
     project = plan.project
     repository = _repository(project)
     ends = {"--good": _commit(repository, "--good", good), "--bad": _commit(repository, "--bad", bad)}
@@ -57,12 +59,12 @@ def bisect(subject: Subject, good: str, bad: str) -> Status:
             scratch = Scratch(subject, repository, base, os.path.realpath(f"{folder}/tree"))
             quiet = ("--config", f"core.hooksPath={os.devnull}")
             git(folder, "clone", "--shared", "--no-checkout", *quiet, "--", repository, str(scratch.clone))
-            scratch, manner = _check_bad(
+            scratch, fingerprint = _check_bad(
                 scratch, ends["--bad"], plan.selected[0].modes, plan.targets[0].triple
             )
-            _check_good(scratch, ends["--good"], manner)
+            _check_good(scratch, ends["--good"], fingerprint)
             git(scratch.clone, "bisect", "start", "--no-checkout", ends["--bad"], ends["--good"], "--")
-            return _conclude(scratch, _run(scratch, manner))
+            return _conclude(scratch, _run(scratch, fingerprint))
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -99,43 +101,51 @@ def _try_end(scratch: Scratch, flag: str, commit: str) -> Outcome:
         raise UsageError(f"{flag} {scratch.name(commit)} does not build. {error}", hint) from None
 
 
-def _check_bad(scratch: Scratch, commit: str, modes: tuple[str, ...], target: str) -> tuple[Scratch, Manner]:
+def _check_bad(
+    scratch: Scratch, commit: str, modes: tuple[str, ...], target: str
+) -> tuple[Scratch, Fingerprint]:
     """Settles on the first mode in which the case fails."""
     for mode in modes:
         options = msgspec.structs.replace(scratch.subject.options, targets=(target,), modes=(mode,))
         subject = msgspec.structs.replace(scratch.subject, options=options)
         scratch = msgspec.structs.replace(scratch, subject=subject)
         outcome = _try_end(scratch, "--bad", commit)
-        if (finding := outcome.finding) and (manner := manner_of(outcome)):
+        if (finding := outcome.finding) and (fingerprint := outcome.fingerprint()):
             if finding.verdict in ("oracle-failed", "oracle-unstable"):
                 raise UsageError(
                     f"{subject.case} is {finding.verdict}: {finding.reason}.", "Mend that first."
                 )
             progress(f"Bisecting {subject.case} [{mode}, {target}], {finding.verdict}: {finding.reason}")
             progress(f"  {scratch.name(commit)}: bad")
-            return scratch, manner
+            return scratch, fingerprint
     raise UsageError(
         f"{scratch.subject.case} passes on {target} at --bad {scratch.name(commit)}.",
         "Name a revision where it fails. Changes that are not committed take no part.",
     )
 
 
-def _check_good(scratch: Scratch, commit: str, manner: Manner) -> None:
+def _check_good(scratch: Scratch, commit: str, fingerprint: Fingerprint) -> None:
     outcome = _try_end(scratch, "--good", commit)
     if finding := outcome.finding:
         alike = " Check too that [compiler] starts what the repository builds, and not an installed copy."
         raise UsageError(
             f"{scratch.subject.case} fails at --good {scratch.name(commit)}: {finding.reason}.",
-            "Name a revision where it passes." + alike * (manner_of(outcome) == manner),
+            "Name a revision where it passes." + alike * (outcome.fingerprint() == fingerprint),
         )
     progress(f"  {scratch.name(commit)}: good")
 
 
-def _run(scratch: Scratch, manner: Manner) -> str:
+def _run(scratch: Scratch, fingerprint: Fingerprint) -> str:
     """Returns what git said."""
     if len(_candidates(scratch)) == 1:
         return ""
-    step = [sys.executable, "-P", "-m", revision.__name__, msgspec.json.encode((scratch, manner)).decode()]
+    step = [
+        sys.executable,
+        "-P",
+        "-m",
+        revision.__name__,
+        msgspec.json.encode((scratch, fingerprint)).decode(),
+    ]
     # A session of its own, so that however Crosslane is told to stop, the step hears it once.
     with subprocess.Popen(
         ["git", "-C", str(scratch.clone), "bisect", "run", *step],

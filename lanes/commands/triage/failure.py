@@ -9,16 +9,17 @@ import msgspec
 from lanes.config.lanes import find_lane
 from lanes.config.options import Options
 from lanes.config.project import FILE_NAME, Project, find_project, load_project
-from lanes.discover.case import Case
 from lanes.core.errors import Status, UsageError, suggest
-from lanes.core.verdicts import status_of
-from lanes.plan import Plan, make_plan
+from lanes.core.verdicts import status_of, without_vote
+from lanes.discover.case import Case
+from lanes.kinds.loading import plan_lane
+from lanes.plan import Plan
 from lanes.report.folder import read_report
 from lanes.report.model import Report, Result, Run
 from lanes.report.text import title
 from lanes.run.context import CaseContext
-from lanes.run.executor import Outcome
 from lanes.run.open_target import OpenTarget
+from lanes.run.outcome import Outcome
 
 # These are slow to see again, come by chance, or say nothing of the compiler.
 _AWKWARD = ("timeout", "flaky", "oracle-unstable", "oracle-failed")
@@ -33,7 +34,7 @@ class Subject(msgspec.Struct, frozen=True):
 
     def plan(self, *, votes: bool = False) -> Plan:
         """No cache is read or written: what it looks at has to happen again."""
-        if find_lane(self.options.lane).libraries:
+        if find_lane(self.options.lane).builds_only:
             raise UsageError("This task is for programs, not libraries.", "Run the lane again with --filter.")
         project = load_project(self.project)
         if not votes:
@@ -42,7 +43,7 @@ class Subject(msgspec.Struct, frozen=True):
             )
         exact = rf"\A{re.escape(self.case)}\Z"
         try:
-            return make_plan(project, msgspec.structs.replace(self.options, filter=exact, no_cache=True))
+            return plan_lane(project, msgspec.structs.replace(self.options, filter=exact, no_cache=True))
         except UsageError as error:
             if exact not in error.problem:
                 raise
@@ -53,7 +54,7 @@ class Subject(msgspec.Struct, frozen=True):
         for job in open_target.plan.selected:
             cases = [job.case]
             if job.case.suite.lists_tests and self.case.startswith(f"{job.case.id}#"):
-                with CaseContext.of(open_target, job.case) as context:
+                with CaseContext.open(open_target, job.case) as context:
                     trial = context.outcome(job.modes[0]).trial
                 cases += job.case.suite.tests(job.case, trial.binary) if trial and trial.binary else ()
             for case in cases:
@@ -81,7 +82,7 @@ class Failure(msgspec.Struct, frozen=True):
     def confirm(self, outcome: Outcome) -> None:
         """Refuses to go on with anything but the stored failure."""
         finding = outcome.finding
-        if finding and kind_of(finding.verdict) == kind_of(self.verdict):
+        if finding and without_vote(finding.verdict) == without_vote(self.verdict):
             if self.result.symptom in ("", finding.symptom):
                 return
         elif finding and {finding.verdict, self.verdict} == {"flaky", "diverged"}:
@@ -92,11 +93,6 @@ class Failure(msgspec.Struct, frozen=True):
             f"It was {self.verdict}: {self.result.reason}. Now {now}.",
             "The case, the compiler or the host has changed, or it comes by chance. Run the lane again.",
         )
-
-
-def kind_of(verdict: str) -> str:
-    """A vote says whose fault a divergence is, and does not make it another."""
-    return "diverged" if verdict == "oracle-suspect" else verdict
 
 
 def _verdict(result: Result) -> str:
@@ -142,7 +138,7 @@ def _choose(report: Report, case: str, target: str, mode: str) -> Result:
 
     def effort(cell: Result) -> tuple[bool, ...]:
         host = hosts.get(cell.target)
-        remote = (bool(host.emulation), host.kind != "local") if host else ()
+        remote = (bool(host.emulation), bool(host.name)) if host else ()
         return _verdict(cell) in _AWKWARD, cell.verdict == "xfail", *remote
 
     return min(filter(_failed, cells), key=effort)

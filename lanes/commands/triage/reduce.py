@@ -3,28 +3,29 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from lanes.discover.case import Case
-from lanes.core.errors import Status, UsageError
-from lanes.core.files import write_atomically
-from lanes.core.interrupts import interrupted_once
-from lanes.plan import Plan
-from lanes.core.terminal_text import say
-from lanes.report.text import diff_lines, title
-from lanes.run.context import CaseContext
-from lanes.run.executor import Outcome
-from lanes.run.open_target import OpenTarget
 from lanes.commands.triage.check import Check
-from lanes.commands.triage.failure import Failure, kind_of
-from lanes.judge.fingerprint import Manner, manner_of
+from lanes.commands.triage.failure import Failure
 from lanes.commands.triage.passes import line_count
 from lanes.commands.triage.script import Wanted, write_script
 from lanes.commands.triage.search import Search
+from lanes.core.errors import Status, UsageError
+from lanes.core.files import write_atomically
+from lanes.core.interrupts import interrupted_once
+from lanes.core.terminal_text import say
+from lanes.core.verdicts import without_vote
+from lanes.discover.case import Case
+from lanes.judge.fingerprint import Fingerprint
+from lanes.plan import Plan
+from lanes.report.text import diff_lines, title
+from lanes.run.context import CaseContext
+from lanes.run.open_target import OpenTarget
+from lanes.run.outcome import Outcome
 
 MAX_BYTES = 16 << 20
 # A candidate may take this many times as long as the original did, and at least this many seconds.
@@ -45,16 +46,16 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
     with interrupted_once(), ExitStack() as opened:
         # Left last, since it is closing the session that wakes the threads.
         pool = opened.enter_context(ThreadPoolExecutor(plan.options.jobs))
-        open_target = opened.enter_context(closing(OpenTarget(plan, plan.targets[0], say)))
+        open_target = opened.enter_context(OpenTarget(plan, plan.targets[0], say))
         opened.callback(pool.shutdown, wait=False, cancel_futures=True)
         check = Check(open_target, subject.find(open_target))
         _check_paths(plan, check.case, output, script)
-        manner = _establish(open_target, check, failure)
+        fingerprint = _establish(open_target, check, failure)
         say(f"Reducing {title(failure.result)}, {_size(check.original)}: {failure.verdict}.")
         keep = _Keeper(output)
         keep(check.original)
-        judge = partial(check.manner, kind=manner.kind)
-        search = Search(check.original, manner, check.admits, judge, keep, pool, plan.options.jobs)
+        judge = partial(check.fingerprint, kind=fingerprint.kind)
+        search = Search(check.original, fingerprint, check.admits, judge, keep, pool, plan.options.jobs)
         try:
             search.run()
         except BaseException:
@@ -62,7 +63,7 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
             raise
         finally:
             if script:
-                wanted = Wanted(subject, search.manner, check.deadline)
+                wanted = Wanted(subject, search.fingerprint, check.deadline)
                 write_script(script, wanted, output.name)
         check.deadline = None
         status = _show(check.examine(search.best)[0], search)
@@ -107,29 +108,26 @@ def _check_paths(plan: Plan, case: Case, output: Path, script: Path | None) -> N
             )
 
 
-def _establish(open_target: OpenTarget, check: Check, failure: Failure) -> Manner:
+def _establish(open_target: OpenTarget, check: Check, failure: Failure) -> Fingerprint:
     """Sees the failure again, in place and then in a copy, and sets the deadline for candidates."""
-    case, sides = check.case, open_target.sides[check.case.suite]
-    if sides.recorded:
+    case, tools = check.case, open_target.tools[check.case.suite]
+    if tools.recorded:
         raise UsageError(
             f"{case.id} is judged against a recording, which says nothing of a smaller program.",
             "Reduce it on a target where the oracle runs.",
         )
-    with CaseContext.of(open_target, case) as context:
+    with CaseContext.open(open_target, case) as context:
         failure.confirm(first := context.outcome(failure.result.mode))
-        trial = first.trial
+        trial = first.trial or (context.reference(failure.result.mode).trial if tools.oracle else None)
         runs = [trial.oracle, trial.binary] if trial else []
-        if sides.oracle and not trial:
-            oracle = context.build(sides.oracle, failure.result.mode)
-            runs = [] if oracle.program.failure else [context.run_alone(oracle)]
-    if not sides.oracle and kind_of(failure.verdict) == "diverged" and not check.has_validity_check:
+    if not tools.oracle and without_vote(failure.verdict) == "diverged" and not check.has_validity_check:
         raise UsageError(
             f"The suite '{case.suite.name}' has no oracle, so nothing would tell a bug from a broken test.",
             "Give lanes.toml a check of your own: `valid` under [reduce].",
         )
     outcome, complaint = check.examine(check.original)
-    manner, wanted = manner_of(outcome), manner_of(first)
-    if not (manner and wanted and manner.kind == wanted.kind):
+    fingerprint, wanted = outcome.fingerprint(), first.fingerprint()
+    if not (fingerprint and wanted and fingerprint.kind == wanted.kind):
         now = f"is {outcome.finding.verdict}: {outcome.finding.reason}" if outcome.finding else "passes"
         raise UsageError(
             f"An exact copy of {case.id} does not count as the same failure: it {now}.",
@@ -140,13 +138,13 @@ def _establish(open_target: OpenTarget, check: Check, failure: Failure) -> Manne
     if times := [seen.seconds for seen in runs if seen and seen.ending.kind != "timeout"]:
         own = case.directives.timeout or case.suite.settings.timeout
         check.deadline = min(own, max(_LEAST_SECONDS, _SLOWER * max(times)))
-    return manner
+    return fingerprint
 
 
 def _show(outcome: Outcome, search: Search) -> Status:
     """`outcome` is that of the result, run once more with the case's own deadline."""
-    finding, manner = outcome.finding, manner_of(outcome)
-    if not (finding and manner and manner.kind == search.manner.kind):
+    finding, fingerprint = outcome.finding, outcome.fingerprint()
+    if not (finding and fingerprint and fingerprint.kind == search.fingerprint.kind):
         say("Run once more, the result did not fail in that way: the failure depends on chance or on timing.")
         return Status.FAILED
     say(f"{finding.verdict}: {finding.reason}")

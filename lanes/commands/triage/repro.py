@@ -5,27 +5,25 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
-from lanes.run.scheduler import blank_result
+from lanes.commands.triage.failure import Failure
+from lanes.commands.triage.shell import command_of, open_shell, programs_of
 from lanes.core.errors import UsageError
 from lanes.core.files import climb
 from lanes.core.interrupts import interrupted_once
 from lanes.core.terminal_text import printable, say
+from lanes.discover.neighbours import with_neighbours
 from lanes.report.folder import RunFolder, new_run_id
 from lanes.report.model import Report, Result, Run
 from lanes.report.ownership import written_by_a_run
-from lanes.run.results import with_outcome
 from lanes.report.text import explanation, program_name, rerun_command, title
 from lanes.run.context import CaseContext
-from lanes.run.executor import Outcome
 from lanes.run.open_target import OpenTarget
-from lanes.commands.triage.failure import Failure
-from lanes.commands.triage.shell import command_of, open_shell, programs_of
-from lanes.discover.neighbours import with_neighbours
+from lanes.run.outcome import Outcome
+from lanes.run.results import with_outcome
 
 SUMMARY = "repro.txt"
 _ENTRIES = ("sources", "binary", "oracle", "outputs")
@@ -41,15 +39,15 @@ def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
     """What `inv repro` does."""
     _check_out(out)
     plan, mode = failure.subject.plan(votes=True), failure.result.mode
-    with interrupted_once(), closing(OpenTarget(plan, plan.targets[0], say)) as open_target:
+    with interrupted_once(), OpenTarget(plan, plan.targets[0], say) as open_target:
         case = failure.subject.find(open_target)
-        with CaseContext.of(open_target, case) as context:
+        with CaseContext.open(open_target, case) as context:
             failure.confirm(outcome := context.outcome(mode))
             _check_out(out)
             for entry in _ENTRIES:
                 shutil.rmtree(out / entry, ignore_errors=True)
             folder = RunFolder(out)
-            result = with_outcome(blank_result(plan, open_target.target.triple, case, mode), outcome, folder)
+            result = with_outcome(plan.blank_result(open_target.target.triple, case, mode), outcome, folder)
             run = msgspec.structs.replace(
                 plan.as_run(new_run_id(plan.lane.name)), cells=1, targets=(open_target.record,)
             )
@@ -82,7 +80,7 @@ def _check_out(out: Path) -> None:
 
 def _write_sources(folder: Path, context: CaseContext) -> None:
     case, project = with_neighbours(context.case), context.open_target.project
-    files = (case.source, *case.files, *context.sides.suite_files.files)
+    files = (case.source, *case.files, *context.tools.suite_files.files)
     # Files from above the project's folder keep their place in relation to it.
     root = folder.joinpath(
         *project.root.parts[len(project.root.parts) - climb(file.path for file in files) :]

@@ -2,33 +2,32 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
-from lanes.build.toolchain import Toolchain
 from lanes.build.machine import BuildMachine
+from lanes.build.project_command import ProjectCommand
+from lanes.build.toolchain import Toolchain
+from lanes.commands.triage.failure import Subject
+from lanes.config.paths import project_paths
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Seconds, Strings, Tool
-from lanes.discover.case import project_paths
 from lanes.core.documents import Table, convert
-from lanes.core.errors import CrosslaneError, HarnessError, UsageError
-from lanes.core.interrupts import interrupted_once
+from lanes.core.errors import CrosslaneError, UsageError
+from lanes.core.git import git
+from lanes.core.guard import guarded
 from lanes.core.observation import SUCCESS
-from lanes.plan import Plan
-from lanes.core.terminal_text import one_line, printable
-from lanes.run.context import CaseContext
-from lanes.run.executor import Outcome
-from lanes.run.open_target import OpenTarget
 from lanes.core.targets import native_target
-from lanes.tasks.guard import complain
-from lanes.build.project_command import ProjectCommand
-from lanes.commands.triage.failure import Subject
-from lanes.judge.fingerprint import Manner, manner_of
+from lanes.core.terminal_text import one_line, progress
 from lanes.discover.neighbours import tool_paths
+from lanes.judge.fingerprint import Fingerprint
+from lanes.plan import Plan
+from lanes.run.context import CaseContext
+from lanes.run.open_target import OpenTarget
+from lanes.run.outcome import Outcome
 
 # What `git bisect run` makes of an exit status.
 GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255
@@ -48,30 +47,6 @@ class UnbuiltError(UsageError):
 
 def settings_of(project: Project) -> Settings:
     return convert(project.settings.bisect, Settings, project.file, "bisect")
-
-
-def git_environment() -> dict[str, str]:
-    """Without the variables, as a hook or an alias has them, that would point git at the user's tree."""
-    own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-    return {name: value for name, value in os.environ.items() if name not in own}
-
-
-def git(folder: str | Path, *words: str) -> str:
-    done = subprocess.run(
-        ["git", "-C", str(folder), *words],
-        env=git_environment(),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    if done.returncode:
-        raise HarnessError(
-            f"git {words[0]} failed in {folder}.", done.stderr.decode(errors="replace").strip()
-        )
-    return os.fsdecode(done.stdout).removesuffix("\n")
-
-
-def progress(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
 
 
 class Scratch(msgspec.Struct, frozen=True):
@@ -99,9 +74,9 @@ class Scratch(msgspec.Struct, frozen=True):
         self._lend_files(plan)
         then = msgspec.structs.replace(plan.project, root=self.twin(plan.project.root))
         self._build(plan.project, then.root, commit)
-        with closing(_RevisionSession(plan, self, then)) as open_target:
+        with _RevisionTarget(plan, self, then) as open_target:
             case = self.subject.find(open_target)
-            with CaseContext.of(open_target, case) as context:
+            with CaseContext.open(open_target, case) as context:
                 return context.outcome(plan.options.modes[0])
 
     def _lend_files(self, plan: Plan) -> None:
@@ -132,14 +107,14 @@ class Scratch(msgspec.Struct, frozen=True):
         return tuple(f"{word}/".replace(f"{self.repository}/", f"{clone}/")[:-1] for word in words)
 
 
-class _RevisionSession(OpenTarget):
+class _RevisionTarget(OpenTarget):
     """The case, the oracle and the settings are today's. Only the compiler is the revision's."""
 
     def __init__(self, plan: Plan, scratch: Scratch, then: Project) -> None:
         self._scratch, self._then = scratch, then
         super().__init__(plan, plan.targets[0], progress)
 
-    def toolchain(self, name: str, tool: Tool) -> Toolchain:
+    def toolchain(self, name: str, tool: Tool, output_name: str = "") -> Toolchain:
         if name != "compiler":
             return super().toolchain(name, tool)
         moved = {key: self._scratch.moved(getattr(tool, key)) for key in ("build", "run", "version")}
@@ -152,7 +127,7 @@ class _RevisionSession(OpenTarget):
             self.project = self.plan.project
 
 
-def _step(scratch: Scratch, wanted: Manner) -> int:
+def _step(scratch: Scratch, wanted: Fingerprint) -> int:
     commit = git(scratch.clone, "rev-parse", "BISECT_HEAD")
     try:
         outcome = scratch.outcome(commit)
@@ -161,7 +136,7 @@ def _step(scratch: Scratch, wanted: Manner) -> int:
     else:
         if outcome.finding is None:
             status, word = GOOD, "good"
-        elif manner_of(outcome) == wanted:
+        elif outcome.fingerprint() == wanted:
             status, word = BAD, "bad"
         else:
             finding = outcome.finding
@@ -170,19 +145,6 @@ def _step(scratch: Scratch, wanted: Manner) -> int:
     return status
 
 
-def _main(request: str) -> int:
-    """Python's own status for a mistake is 1, which git would take for "bad"."""
-    try:
-        with interrupted_once():
-            return _step(*msgspec.json.decode(request, type=tuple[Scratch, Manner]))
-    except (CrosslaneError, OSError) as error:
-        complain(error)
-    except Exception:
-        sys.excepthook(*sys.exc_info())
-    except KeyboardInterrupt:
-        pass
-    return ABORT
-
-
 if __name__ == "__main__":
-    sys.exit(_main(sys.argv[1]))
+    status = guarded(lambda: _step(*msgspec.json.decode(sys.argv[1], type=tuple[Scratch, Fingerprint])))
+    sys.exit(status if status in (GOOD, BAD, SKIP) else ABORT)  # git would take any other for "bad"

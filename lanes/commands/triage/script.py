@@ -2,26 +2,25 @@
 
 import shlex
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
-from lanes.core.errors import CrosslaneError, Status, UsageError
-from lanes.core.files import write_atomically
-from lanes.core.terminal_text import say
-from lanes.run.open_target import OpenTarget
-from lanes.tasks.guard import complain
 from lanes.commands.triage.check import Check
 from lanes.commands.triage.failure import Subject
-from lanes.judge.fingerprint import Manner
+from lanes.core.files import write_atomically
+from lanes.core.formats import check_version
+from lanes.core.guard import guarded
+from lanes.core.terminal_text import say
+from lanes.judge.fingerprint import Fingerprint, without_data
+from lanes.run.open_target import OpenTarget
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Wanted(msgspec.Struct, frozen=True):
     subject: Subject
-    manner: Manner
+    fingerprint: Fingerprint = msgspec.field(name="manner")
     deadline: float | None
     format: int = FORMAT
 
@@ -29,7 +28,9 @@ class Wanted(msgspec.Struct, frozen=True):
 def write_script(path: Path, wanted: Wanted, name: str) -> None:
     """C-Vise runs it beside a copy called `name`, and Shrink Ray gives it the candidate's path."""
     # With -P, no file beside the candidate can stand in for a module.
-    command = shlex.join([sys.executable, "-P", "-m", __spec__.name, msgspec.json.encode(wanted).decode()])
+    command = shlex.join(
+        [sys.executable, "-P", "-m", "lanes.triage.script", msgspec.json.encode(wanted).decode()]
+    )
     text = f"""#!/bin/sh
 # Exits 0 if the file still fails in the way that Crosslane reduced.
 [ $# -gt 0 ] || set -- {shlex.quote(name)}
@@ -42,23 +43,25 @@ exec {command} "$1"
 
 def still_fails(wanted: Wanted, content: bytes) -> bool:
     """Other reducers rewrite values too, so only a project's validity check lets the wrong ones change."""
-    if wanted.format != FORMAT:
-        raise UsageError("This script is from another release of Crosslane.", "Write it again.")
+    check_version(Path("This script"), {"format": wanted.format}, "format", FORMAT)
+    wanted = _upgraded(wanted) if wanted.format == 1 else wanted
     plan = wanted.subject.plan()
-    with closing(OpenTarget(plan, plan.targets[0], say)) as open_target:
+    with OpenTarget(plan, plan.targets[0], say) as open_target:
         check = Check(open_target, wanted.subject.find(open_target))
         check.deadline = wanted.deadline
-        manner = check.manner(content, wanted.manner.kind) if check.admits(content) else None
-    return manner is not None and (check.has_validity_check or manner == wanted.manner)
+        fingerprint = check.fingerprint(content, wanted.fingerprint.kind) if check.admits(content) else None
+    return fingerprint is not None and (check.has_validity_check or fingerprint == wanted.fingerprint)
 
 
-def _main(wanted: str, path: str) -> Status:
-    try:
-        found = still_fails(msgspec.json.decode(wanted, type=Wanted), Path(path).read_bytes())
-    except (CrosslaneError, OSError) as error:
-        return complain(error)
-    return Status.FINE if found else Status.FAILED
+def _upgraded(wanted: Wanted) -> Wanted:
+    """Format 1 wrote a message's numbers as # and its paths as PATH, and kept its strings."""
+    verdict, symptom, *clues = wanted.fingerprint.kind
+    clues = [without_data(clue.replace("#", "0").replace("PATH", "/")) for clue in clues]
+    kind = (verdict, without_data(symptom) if verdict == "refused" else symptom, *clues)
+    return msgspec.structs.replace(wanted, fingerprint=Fingerprint(kind, wanted.fingerprint.detail))
 
 
-if __name__ == "__main__":
-    sys.exit(_main(*sys.argv[1:]))
+def main(wanted: str, path: str) -> int:
+    return guarded(
+        lambda: int(not still_fails(msgspec.json.decode(wanted, type=Wanted), Path(path).read_bytes()))
+    )

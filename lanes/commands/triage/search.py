@@ -10,8 +10,8 @@ from functools import partial
 from itertools import islice
 
 from lanes.commands.triage import passes
-from lanes.judge.fingerprint import Manner
 from lanes.commands.triage.passes import Cut, Span
+from lanes.judge.fingerprint import Fingerprint
 
 Pass = Callable[[bytes], Iterable[Cut]]
 # Letting the wrong values change risks another bug, which is not worth it for a program this short.
@@ -26,18 +26,18 @@ class Search:
     def __init__(
         self,
         text: bytes,
-        manner: Manner,
+        fingerprint: Fingerprint,
         admits: Callable[[bytes], bool],
-        manner_of: Callable[[bytes], Manner | None],
+        manner_of: Callable[[bytes], Fingerprint | None],
         improved: Callable[[bytes], None],
         pool: Executor,
         width: int,
     ) -> None:
-        self.best, self.manner = text, manner
+        self.best, self.fingerprint = text, fingerprint
         self.drifted = False  # whether the wrong values are no longer the original's
         self._admits, self._manner_of, self._improved = admits, manner_of, improved
         self._pool, self._width = pool, width
-        self._tried: dict[bytes, Future[Manner | None]] = {}
+        self._tried: dict[bytes, Future[Fingerprint | None]] = {}
 
     @property
     def tries(self) -> int:
@@ -46,7 +46,7 @@ class Search:
     def run(self) -> None:
         # First go all other failures, and all that the wrong values do not depend on.
         self._sweep(passes.blocks, patience=_PATIENCE)
-        if self.manner.detail and passes.line_count(self.best) > _SHORT_LINES:
+        if self.fingerprint.detail and passes.line_count(self.best) > _SHORT_LINES:
             # What is left may feed a checksum, which changes with every cut.
             self._exhaust([partial(passes.blocks, gently=True)], exact=False)
         self._exhaust([passes.blocks, passes.wrappers, passes.lines])
@@ -76,11 +76,11 @@ class Search:
             if not waiting or changed >= patience:
                 return bool(gone)
             futures = [self._try(candidate(cut)) for cut in waiting]
-            cut, manner = waiting.popleft(), futures[0].result()
-            changed += manner is not None
-            if manner and (manner == self.manner or not exact):
-                self.drifted |= manner != self.manner
-                self.best, self.manner = candidate(cut), manner
+            cut, fingerprint = waiting.popleft(), futures[0].result()
+            changed += fingerprint is not None
+            if fingerprint and (fingerprint == self.fingerprint or not exact):
+                self.drifted |= fingerprint != self.fingerprint
+                self.best, self.fingerprint = candidate(cut), fingerprint
                 self._improved(self.best)
                 gone += cut
                 changed = 0
@@ -88,7 +88,7 @@ class Search:
                 for future in futures:
                     future.cancel()
 
-    def _try(self, text: bytes) -> Future[Manner | None]:
+    def _try(self, text: bytes) -> Future[Fingerprint | None]:
         key = hashlib.sha256(text).digest()
         if key not in self._tried or self._tried[key].cancelled():
             self._tried[key] = self._pool.submit(self._manner_of, text)

@@ -1,32 +1,27 @@
 """Opens a shell on a case's target, with a command for each side."""
 
-import os
 import shlex
-import shutil
 import signal
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-from lanes.core.errors import HarnessError
 from lanes.core.files import describe
 from lanes.core.terminal_text import say
 from lanes.run.context import CaseContext
-from lanes.run.launch import Launcher, DeployedProgram, extended
+from lanes.run.launch import DeployedProgram, Launcher, extended
 from lanes.runner.connection import Command, Tree
-from lanes.run.host import ReconnectingHost
 
 
 def programs_of(context: CaseContext, mode: str) -> dict[str, DeployedProgram]:
-    sides = {"binary": context.sides.compiler, "oracle": context.sides.oracle}
+    sides = {"binary": context.tools.compiler, "oracle": context.tools.oracle}
     return {name: context.build(side, mode) for name, side in sides.items() if side}
 
 
 def _launcher(context: CaseContext, folder: str) -> Launcher:
     session = context.open_target.host.session
-    return Launcher(session, folder, context.case, context.case_files, context.env, context.sides.oracle)
+    return Launcher(session, folder, context.case, context.case_files, context.env, context.tools.oracle)
 
 
 def command_of(context: CaseContext, folder: str, deployed: DeployedProgram) -> Command:
@@ -42,7 +37,9 @@ def open_shell(context: CaseContext, mode: str) -> None:
     host, windows = context.open_target.host, context.open_target.target.os == "windows"
     sides = programs_of(context, mode).items()
     built = {
-        name: DeployedProgram(side.program, f"{name}-program") for name, side in sides if not side.program.failure
+        name: DeployedProgram(side.program, f"{name}-program")
+        for name, side in sides
+        if not side.program.failure
     }
     with host.session.folder() as folder:
         start = _launcher(context, folder).command(())
@@ -50,9 +47,11 @@ def open_shell(context: CaseContext, mode: str) -> None:
         texts = (_windows_scripts if windows else _posix_scripts)(folder, start, commands)
         scripts = {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
         tree = _tree(Path(context.new_folder()), scripts | {"stdin": context.case.directives.stdin})
-        context.case_files.place(host.session, folder, [tree, *(deployed.tree for deployed in built.values())])
+        context.case_files.place(
+            host.session, folder, [tree, *(deployed.tree for deployed in built.values())]
+        )
         host.session.connection.changes(folder)  # waits until the files are there
-        argv = _login(host, f"{folder}/bin/enter", windows)
+        argv = host.shell_command(f"{folder}/bin/enter")
         names = " and ".join(f"`run-{name}`" for name in built) or "no program"
         say(f"A shell on {context.open_target.record.host}, with {names}. All of it goes when you exit.")
         before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs in there
@@ -110,24 +109,3 @@ def _cmd_word(word: str) -> str:
 def _cmd_set(name: str, value: str) -> str:
     text = f"{name}={value}".replace("%", "%%").replace("\n", " ")
     return "set " + "".join(f"^{letter}" if letter in '^&|<>"' else letter for letter in text)
-
-
-def _login(host: ReconnectingHost, script: str, windows: bool) -> list[str]:
-    """The command on this machine that runs `script` on the host, with the user's terminal."""
-    identity, terminal = host.host.identity, ["-t"] * os.isatty(0)
-    if identity.kind == "local":
-        return [script]
-    if identity.kind == "ssh":
-        from lanes.hosts.ssh_config import resolve
-
-        config = resolve(identity.name).config
-        command = f'cmd /c "{_native(script)}.cmd"' if windows else shlex.quote(script)
-        return ["ssh", *["-F", config] * bool(config), *(terminal or ["-T"]), "--", identity.name, command]
-    from lanes.hosts.docker_engine import LAB, find_engine
-
-    if not shutil.which("docker"):
-        raise HarnessError("A shell in a container needs the docker command.", "Install Docker's client.")
-    engine = find_engine()  # the command finds any other engine for itself
-    pipe: Any = host.session.connection.pipe
-    host = ["--host", engine.url] * (engine.source == LAB)
-    return ["docker", *host, "exec", "-i", *terminal, pipe.container, "/bin/sh", script]

@@ -4,11 +4,12 @@ from typing import Annotated, Literal, get_args
 
 import msgspec
 
-from lanes.core.patterns import compile_pattern
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Strings, Text
 from lanes.core.documents import Table, convert, read_toml
 from lanes.core.errors import UsageError, suggest
+from lanes.core.formats import check_version
+from lanes.core.patterns import compile_pattern
 
 FORMAT = 1
 Support = Literal["static", "dynamic-only", "unsupported", "out-of-scope"]
@@ -54,8 +55,7 @@ def load_profile(project: Project) -> tuple[CompatSettings, Profile]:
     if (project.root / settings.manifest).resolve() in (path.resolve(), project.file.resolve()):
         raise UsageError(f"{project.where('compat.manifest')} names a file of yours.", "Give it its own.")
     document = read_toml(path)
-    if isinstance(version := document.get("format"), int) and version > FORMAT:
-        raise UsageError(f"{path} has format {version}, from a later Crosslane.", "Upgrade Crosslane.")
+    check_version(path, document, "format", FORMAT)
     profile = convert(document, Profile, path)
     for member, row in profile.members.items():
         where = f"{path}: the member '{member}'"

@@ -8,14 +8,14 @@ from typing import Annotated
 
 import msgspec
 
-from lanes.discover.case import Case
-from lanes.discover.staging import restage
-from lanes.discover.suites import read_case, matching_files
 from lanes.core.documents import convert, read_text
 from lanes.core.errors import UsageError
-from lanes.kinds.contract.arguments import Arguments, Value, constants_in
-from lanes.kinds.contract.suite import Call, Contract, ContractSuite, call_numbers, read_contracts
+from lanes.discover.case import BaseSuite, Case
 from lanes.discover.generator import Generator, Seeds
+from lanes.discover.staging import restage
+from lanes.discover.suites import matching_files, read_case
+from lanes.kinds.contract.annotations import Call, Contract, call_numbers, read_contracts
+from lanes.kinds.contract.arguments import Arguments, Value, constants_in
 
 _REPEATED = 10
 
@@ -28,7 +28,7 @@ class ContractSettings(Seeds, frozen=True, kw_only=True):
 class ContractGenerator(Generator):
     settings: ContractSettings
 
-    def __init__(self, suite: ContractSuite) -> None:
+    def __init__(self, suite: BaseSuite) -> None:
         self._suite = suite
         key = f"suites.{suite.name}.generator"
         self.settings = convert(suite.settings.generator, ContractSettings, suite.project.file, key)
@@ -37,7 +37,7 @@ class ContractGenerator(Generator):
     def ids(self, seed: int) -> list[str]:
         return [f"{name}#{seed}" for name in self._paths]
 
-    def case(self, case_id: str, seed: int, owner: str = "") -> Case:
+    def case(self, case_id: str, seed: int, *, private: bool = False) -> Case:
         name = case_id.rpartition("#")[0]
         case = read_case(self._suite, self._paths[name])
         source = read_text(Path(case.source.origin))
@@ -50,7 +50,7 @@ class ContractGenerator(Generator):
                 "Make each call print `LABEL -> RESULT`, with {{ call.label | json }} for the label.",
             )
         case = msgspec.structs.replace(case, id=case_id, detail=calls)
-        return restage(case, {case.source.path: program}, owner)
+        return restage(case, {case.source.path: program}, private=private)
 
     def _arguments(self, source: str, name: str, seed: int) -> Iterator[tuple[Contract, list[Value]]]:
         """The first calls of each function come again at the end, to show any state that outlasts a call."""

@@ -9,10 +9,10 @@ import msgspec
 
 from lanes.config.schema import listed
 from lanes.core.files import File
-from lanes.judge.finding import Finding, compare
-from lanes.kinds.library.suite import Library
-from lanes.kinds.library.symbols import Symbol
 from lanes.core.observation import Observation, Output
+from lanes.judge.finding import Finding, compare
+from lanes.kinds.library.symbols import Symbol
+from lanes.kinds.library.table import Library
 
 _NAMED = 8
 

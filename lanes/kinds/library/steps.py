@@ -2,25 +2,25 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from lanes.build.toolchain import Toolchain, Program, BuildSpec
+from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.config.schema import Tool
-from lanes.discover.case import Suite
 from lanes.core.errors import HarnessError
 from lanes.core.files import File
+from lanes.core.observation import SUCCESS
 from lanes.judge.finding import Finding
 from lanes.kinds.library.checks import check_output, check_symbols
-from lanes.kinds.library.suite import LibrarySuite
 from lanes.kinds.library.symbols import ARCHIVE, Symbol, find_nm, read_symbols
-from lanes.core.observation import SUCCESS
+from lanes.kinds.library.table import Library
 from lanes.run.context import CaseContext
-from lanes.run.executor import Outcome
 from lanes.run.launch import DeployedProgram
 from lanes.run.open_target import OpenTarget
+from lanes.run.outcome import Outcome
 
 _STEPS = ("build", "symbols", "audit", "link", "execute")
 _NM_SECONDS = 300
@@ -29,47 +29,43 @@ _MAGIC = b"!<arch>\n"
 _UNASKED = ("advapi32", "shell32", "user32")
 
 
-class LibraryExamination(CaseContext):
-    @classmethod
-    def preflight(cls, open_target: OpenTarget) -> None:
-        find_nm()
-        for suite, sides in open_target.sides.items():
-            sides.compiler.output_name = ARCHIVE
-            _linker(open_target, suite)
-            if open_target.record.host:
-                _library(suite).expected(open_target.target.triple)
+class LibrarySteps:
+    def __init__(self, context: CaseContext, library: Library) -> None:
+        self._context = context
+        self._library = library
+        self.open_target, self.case = context.open_target, context.case
 
-    def examine(self, mode: str) -> Outcome:
-        archive = self._make(self.sides.compiler, self.new_folder())
+    def run(self, expected: Callable[[str], File]) -> Outcome:
+        """`expected` gives what the probe must print on a target."""
+        archive = self._make(self._context.tools.compiler, self._context.new_folder())
         if archive.artifact is None:
             return self._ended("build", archive.failure, archive)
-        folder = self.new_folder()
+        folder = self._context.new_folder()
         os.makedirs(folder)
         shutil.copyfile(archive.artifact.origin, f"{folder}/{ARCHIVE}")
         listing = self._list_symbols(folder)
         if isinstance(listing, Finding):
             return self._ended("build", listing, archive)
-        suite, target = _library(self.case.suite), self.open_target.target
+        target = self.open_target.target
         symbols = read_symbols(listing, target.format)
-        if finding := check_symbols(suite.library, symbols):
+        if finding := check_symbols(self._library, symbols):
             return self._ended("audit", finding, archive)
         files = (self.case.source, archive.artifact)
-        probe = self._make(_linker(self.open_target, suite), folder, files, self._runtime_flags(symbols))
+        probe = self._make(
+            linker(self.open_target, self._library), folder, files, self._runtime_flags(symbols)
+        )
         if finding := probe.failure or self._unlisted_library(probe, folder):
             reason = f"the probe does not link: {finding.reason}"
             return self._ended("link", msgspec.structs.replace(finding, reason=reason), probe)
         if not self.open_target.record.host:
             return self._ended("link", None, archive)
-        deployed = self.built[probe.toolchain, probe.spec, "program"] = DeployedProgram(probe)
-        self.rules = msgspec.structs.replace(
-            self.rules, check=partial(check_output, suite.expected(target.triple))
-        )
-        outcome = self.decide(deployed, None, self.trials(None, deployed), {"steps": _STEPS})
-        return msgspec.structs.replace(outcome, binary=archive)
+        deployed = self._context.built[probe.toolchain, probe.spec, "program"] = DeployedProgram(probe)
+        outcome = self._context.compare(deployed, "", partial(check_output, expected(target.triple)))
+        return msgspec.structs.replace(outcome, binary=archive, fields={"steps": _STEPS})
 
     def _ended(self, last: str, finding: Finding | None, program: Program) -> Outcome:
         steps = _STEPS[: _STEPS.index(last) + 1]
-        return Outcome(finding, program, paths=self.paths(), fields={"steps": steps})
+        return Outcome(finding, program, fields={"steps": steps})
 
     def _runtime_flags(self, symbols: list[Symbol]) -> tuple[str, ...]:
         """Without -O, zig's code calls its UBSan runtime. Only such an archive waits for that to compile."""
@@ -84,20 +80,18 @@ class LibraryExamination(CaseContext):
         self, maker: Toolchain, folder: str, files: tuple[File, ...] = (), flags: tuple[str, ...] = ()
     ) -> Program:
         """`files` are those that it reads, beside the library's `uses`."""
-        return self.make(
+        return self._context.make(
             maker, BuildSpec(self.case.source, self.case.sources if files else (), flags), folder, files
         )
-
-    def behave_alike(self, cached: Program, fresh: Program) -> bool:
-        """An archive cannot run. Each library's one hit is audited, and the fresh build counts."""
-        return True
 
     def _list_symbols(self, folder: str) -> str | Finding:
         with open(f"{folder}/{ARCHIVE}", "rb") as stream:
             if stream.read(len(_MAGIC)) != _MAGIC:  # a thin one too: its members are elsewhere
                 return _unreadable("what the build wrote is not a self-contained static archive")
         build_machine, nm = self.open_target.build_machine, find_nm()
-        seen = build_machine.run([nm, "--extern-only", ARCHIVE], Path(folder), build_machine.environment(), _NM_SECONDS)
+        seen = build_machine.run(
+            [nm, "--extern-only", ARCHIVE], Path(folder), build_machine.environment(), _NM_SECONDS
+        )
         if seen.ending == SUCCESS:
             return seen.stdout.read().decode(errors="backslashreplace")
         said = seen.stderr.read(0, 2000).decode(errors="replace").strip()
@@ -110,7 +104,7 @@ class LibraryExamination(CaseContext):
 
     def _unlisted_library(self, probe: Program, folder: str) -> Finding | None:
         """A DLL's name that is in the probe and in none of its inputs came from the linker's import table."""
-        target, library = self.open_target.target, _library(self.case.suite).library
+        target, library = self.open_target.target, self._library
         if target.format != "coff" or probe.artifact is None:
             return None
         linked, *inputs = (
@@ -126,18 +120,13 @@ class LibraryExamination(CaseContext):
         return None
 
 
-def _library(suite: Suite) -> LibrarySuite:
-    assert isinstance(suite, LibrarySuite)
-    return suite
-
-
-def _linker(open_target: OpenTarget, suite: Suite) -> Toolchain:
+def linker(open_target: OpenTarget, library: Library) -> Toolchain:
     # With -s, zig uses the C library that it has compiled for the runner.
     start = ("{zig}", "cc", "-target", "{target}", "-O1", "-s", "-UNDEBUG", "{flags}", "{source}")
     # The archive lies in the build's own folder, so that its content is in the cache key and its path is not.
     archive = f"{{tmp}}/../{ARCHIVE}"
     system = (f"-l{name}" for name in open_target.target.system_libraries)
-    build = (*start, archive, *_library(suite).library.link, *system, "-o", "{output}")
+    build = (*start, archive, *library.link, *system, "-o", "{output}")
     return open_target.toolchain("linker", Tool(build=build, inputs=()))
 
 

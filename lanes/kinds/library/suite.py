@@ -4,43 +4,29 @@ import re
 from collections.abc import Callable, Iterable
 
 from lanes.config import placeholders
+from lanes.config.options import Options
+from lanes.config.paths import relative_path
 from lanes.config.project import Project, Role
-from lanes.config.schema import Argv, Environment, Seconds, Strings, SuiteSettings, Text, Tool, listed
-from lanes.discover.case import Case, Suite, relative_path
-from lanes.core.documents import Table, convert
+from lanes.config.schema import SuiteSettings, Tool, listed
+from lanes.core.documents import convert
 from lanes.core.errors import UsageError, suggest
 from lanes.core.files import File, describe
+from lanes.discover.case import Case
+from lanes.kinds.differential import Suite
+from lanes.kinds.library.steps import LibrarySteps, linker
+from lanes.kinds.library.symbols import ARCHIVE, find_nm
+from lanes.kinds.library.table import Library
+from lanes.run.context import CaseContext
+from lanes.run.open_target import OpenTarget
+from lanes.run.outcome import Outcome
 
 _DEFAULT = "default"
 _REGEX = re.compile(r"\.[*+]|[\\|()+]|^\^|\$$")
 
 
-class Library(Table, frozen=True):
-    """docs/libraries.md says what each key means."""
-
-    build: Argv
-    exports: tuple[Text, ...]
-    probe: Text
-    expected: str | dict[str, str]
-    forbid: Strings = ()
-    prefix: str = ""
-    link: Argv = ()
-    timeout: Seconds = 30
-    version: Argv = ()
-    env: Environment = {}
-    refusal: str = ""
-    crash: str = ""
-    packs: tuple[str, ...] = ()
-    inputs: Strings | None = None
-    uses: Strings | None = None
-
-
-def library_suites(project: Project) -> list[Suite]:
-    return [LibrarySuite(name, project) for name in project.settings.libraries]
-
-
 class LibrarySuite(Suite):
     needs_oracle = False
+    output_name = ARCHIVE
 
     def __init__(self, name: str, project: Project) -> None:
         key = f"libraries.{name}"
@@ -64,6 +50,22 @@ class LibrarySuite(Suite):
             problem = f"{self._where('expected')} names the unknown target '{triple}'."
             raise UsageError(problem, suggest(triple, [_DEFAULT, *project.targets]))
         self._expected = {triple: self._file(path, "expected") for triple, path in expected.items()}
+
+    @property
+    def compiler_table(self) -> str:
+        return self.name
+
+    def needs_host(self, options: Options) -> bool:
+        return options.execute
+
+    def preflight(self, open_target: OpenTarget) -> None:
+        find_nm()
+        linker(open_target, self.library)
+        if open_target.record.host:
+            self.expected(open_target.target.triple)
+
+    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
+        return LibrarySteps(context, self.library).run(self.expected)
 
     def tool(self, role: Role, lane: str) -> Tool | None:
         return self._tool if role == "compiler" else None

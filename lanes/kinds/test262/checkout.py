@@ -2,18 +2,17 @@
 
 import os
 import re
-import subprocess
 from functools import cached_property
 from pathlib import Path
 
+from lanes.config.paths import relative_path
 from lanes.config.project import Project
-from lanes.discover.case import relative_path
 from lanes.core.disk import read_file
-from lanes.core.errors import HarnessError, UsageError, suggest
+from lanes.core.errors import UsageError, suggest
 from lanes.core.files import File, describe, tree_digest
+from lanes.core.git import git
 
 _SPECIFIER = re.compile(rb"""["'`]\./([\w./-]+)["'`]""")
-_GIT_SECONDS = 300
 
 
 class Checkout:
@@ -89,24 +88,11 @@ class Checkout:
             paths = (path for name in ("test", "harness") for path in Path(self.root, name).rglob("[!.]*"))
             files = (describe(path, str(path)[len(self.root) + 1 :]) for path in paths if path.is_file())
             return f"sha256:{tree_digest(files)}"
-        if changed := self._git("status", "--porcelain", "--untracked-files=no", "--", "test", "harness"):
+        if changed := git(
+            self.root, "status", "--porcelain", "--untracked-files=no", "--", "test", "harness"
+        ):
             raise UsageError(
                 f"{self.root} differs from its commit, in {changed.splitlines()[0].split(maxsplit=1)[1]}.",
                 "Commit the change there, or undo it.",
             )
-        return self._git("rev-parse", "HEAD")
-
-    def _git(self, *words: str) -> str:
-        # In a hook of the project's own repository, these would point Git at that one.
-        env = {
-            name: value for name, value in os.environ.items() if not re.match("GIT_(DIR|INDEX|WORK)", name)
-        }
-        argv = ["git", "--no-optional-locks", "-C", self.root, *words]
-        try:
-            done = subprocess.run(argv, env=env, capture_output=True, timeout=_GIT_SECONDS, check=True)
-        except (OSError, subprocess.SubprocessError) as error:
-            said = os.fsdecode(getattr(error, "stderr", None) or str(error)).strip()
-            raise HarnessError(
-                f"Git cannot say which commit {self.root} is: {said}", "Install Git, or mend the checkout."
-            ) from None
-        return os.fsdecode(done.stdout).strip()
+        return git(self.root, "rev-parse", "HEAD")

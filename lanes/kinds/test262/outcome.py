@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import msgspec
 
+from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.core.patterns import Pattern
 from lanes.judge.crashes import crash_evidence
 from lanes.judge.finding import Finding, Log
 from lanes.judge.signature import legacy_log
-from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.kinds.test262.frontmatter import FrontMatter, Negative, Phase
 from lanes.kinds.test262.program import EVALUATED, FINISHED, STARTED
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from lanes.core.documents import Table, convert, read_toml
 from lanes.core.errors import UsageError
 from lanes.core.files import write_atomically
+from lanes.core.formats import check_version
 
 VERSION = 1
 
@@ -25,11 +26,7 @@ def read_profile(path: Path) -> Profile:
             f"The profile {path} is not there.", "The tasks `test262.survey` and `test262.promote` make one."
         )
     data = read_toml(path)
-    if isinstance(data.get("version"), int) and data["version"] != VERSION:
-        raise UsageError(
-            f"{path} has version {data['version']}, and this Crosslane reads {VERSION}.",
-            "Upgrade Crosslane.",
-        )
+    check_version(path, data, "version", VERSION)
     return convert(data, Profile, path)
 
 

@@ -10,18 +10,20 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from lanes.core.patterns import compile_pattern
+from lanes.config.paths import project_files
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Strings, SuiteSettings, Text, Tool, listed
 from lanes.core import globs
-from lanes.discover.case import Case, Suite, project_files
-from lanes.discover.directives import NONE, Directives
-from lanes.discover.staging import restage
 from lanes.core.disk import open_file
 from lanes.core.errors import UsageError, suggest
 from lanes.core.files import File, tree_digest
-from lanes.judge.finding import Finding
 from lanes.core.observation import Observation
+from lanes.core.patterns import compile_pattern
+from lanes.discover.case import Case
+from lanes.discover.directives import NONE, Directives
+from lanes.discover.staging import restage
+from lanes.judge.finding import Finding
+from lanes.kinds.differential import Suite
 from lanes.kinds.test262.checkout import Checkout
 from lanes.kinds.test262.frontmatter import FrontMatter, Phase, read_front_matter
 from lanes.kinds.test262.outcome import Judge
@@ -56,6 +58,7 @@ class Test(msgspec.Struct, frozen=True, gc=False):
 
 
 class Test262(Suite):
+    stages_privately = False  # then each staged test is removed after its run
     Settings = Test262Settings
     settings: Test262Settings
     needs_oracle = False
@@ -74,7 +77,6 @@ class Test262(Suite):
             for phase, pattern in settings.errors.items()
         }
         self._members: dict[File, frozenset[str]] = {}
-        self.owner = ""  # of the staged tests, where a run means to remove them
 
     @cached_property
     def checkout(self) -> Checkout:
@@ -206,7 +208,7 @@ class Test262(Suite):
         )
         harness = dict.fromkeys([*self._prelude, *self._harness(test.matter, case.id)])
         program = assemble(case.source, test.matter, test.variant, harness)
-        staged = restage(case, {case.source.path: program}, self.owner)
+        staged = restage(case, {case.source.path: program}, private=self.stages_privately)
         return replace(staged, detail=replace(test, judge=judge))
 
     def check_build(self, case: Case, failure: Finding) -> Finding | None:

@@ -32,7 +32,6 @@ typedef struct Turn Turn;
 // *_system.c
 char **system_setup(char **argv); // Returns the arguments as UTF-8.
 void describe_machine(Buffer *fields);
-bool can_write_over(void); // Whether that is as good as a new file, and refused while the file runs.
 const char *temp_folder(void);
 uint64_t random_number(void);
 double steady_seconds(void);
@@ -71,11 +70,18 @@ char *real_path(const char *path);
 char *name_key(const char *path); // Equal for two paths that the system takes for the same.
 Handle file_open(const char *path);
 Handle file_create(const char *path, bool executable);
-Handle file_reopen(const char *path);     // Only where can_write_over(). A failure leaves no reason.
-bool file_cut(Handle, uint64_t old_size); // Ends a reopened file where the writing stopped.
 int64_t file_read(Handle, void *data, size_t size); // 0 at the end, negative on failure.
 bool file_write(Handle, const void *data, size_t size);
 bool file_close(Handle);
+#ifdef _WIN32 // It keeps the image of a program that has run, and a file has streams that no write replaces.
+#define can_write_over() false
+#define file_reopen(path) NO_HANDLE
+#define file_cut(file, old_size) false
+#else
+bool can_write_over(void); // Whether that is as good as a new file, and refused while the file runs.
+Handle file_reopen(const char *path);     // Only where can_write_over(). A failure leaves no reason.
+bool file_cut(Handle, uint64_t old_size); // Ends a reopened file where the writing stopped.
+#endif
 
 // *_process.c
 typedef struct {

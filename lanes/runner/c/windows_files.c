@@ -193,10 +193,6 @@ Handle file_create(const char *path, bool executable) {
     return (void)executable, file;
 }
 
-// Never reached: see can_write_over.
-Handle file_reopen(const char *path) { return (void)path, NO_HANDLE; }
-bool file_cut(Handle file, uint64_t old_size) { return (void)old_size, SetEndOfFile(file); }
-
 // Win32-OpenSSH may hand over pipes that were opened for overlapped use; this serves both sorts.
 static int64_t transfer(Handle file, void *data, size_t size, bool writing) {
     static _Thread_local HANDLE finished;

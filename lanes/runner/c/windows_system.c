@@ -53,9 +53,6 @@ void describe_machine(Buffer *fields) {
     }
 }
 
-// Windows keeps the image of a program that has run, and a file has streams that no write replaces.
-bool can_write_over(void) { return false; }
-
 const char *temp_folder(void) {
     wchar_t folder[MAX_PATH + 2];
     DWORD length = GetTempPathW(MAX_PATH + 2, folder);

@@ -1,0 +1,1 @@
+"""The commands `test262.survey` and `test262.promote`."""

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, files, patterns, observations, verdicts and targets."""

@@ -1,1 +1,0 @@
-"""What a project knows to be skipped or broken, and why."""

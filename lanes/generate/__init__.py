@@ -1,1 +1,0 @@
-"""Cases that are made from a seed, and campaigns over them."""

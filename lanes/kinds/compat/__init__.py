@@ -1,0 +1,1 @@
+"""The kinds that test a compatibility profile: its census and its probes."""

@@ -1,0 +1,81 @@
+"""Makes a project's suites, each of the kind that it names, and plans a lane with them."""
+
+from importlib import import_module
+
+from lanes.config.lanes import find_lane
+from lanes.config.options import Options
+from lanes.config.project import ROLES, Project
+from lanes.core.documents import convert
+from lanes.core.errors import UsageError, suggest
+from lanes.kinds.differential import Suite
+from lanes.plan import Plan, make_plan
+from lanes.run.host import with_target_of_box
+
+# Each is imported when a suite names it, so that a run pays only for the kinds that it has.
+_KINDS = {
+    "differential": "lanes.kinds.differential:Suite",
+    "assertion": "lanes.kinds.assertion:Assertion",
+    "benchmark": "lanes.kinds.benchmark:Benchmark",
+    "contract": "lanes.kinds.contract.suite:ContractSuite",
+    "golden": "lanes.kinds.golden:Golden",
+    "inputs": "lanes.kinds.inputs:Inputs",
+    "message": "lanes.kinds.message:Message",
+    "test262": "lanes.kinds.test262.suite:Test262",
+    "unit": "lanes.kinds.unit:Unit",
+}
+
+
+def find_kind(name: str, project: Project, key: str) -> type[Suite]:
+    if name in _KINDS:
+        module, _, member = _KINDS[name].partition(":")
+        kind: type[Suite] = getattr(import_module(module), member)
+        return kind
+    if ":" in name or name.lower().endswith(".py"):
+        from lanes.kinds.plugin import load_kind
+
+        return load_kind(name, project, key)
+    raise UsageError(
+        f"{project.where(key)} names the unknown kind '{name}'.",
+        f"{suggest(name, _KINDS)} A project's own is written as FILE.py:CLASS.",
+    )
+
+
+def load_suites(project: Project) -> list[Suite]:
+    suites = []
+    for name, table in project.settings.suites.items():
+        key = f"suites.{name}"
+        kind = find_kind(str(table.get("kind", "differential")), project, f"{key}.kind")
+        settings = convert(table, kind.Settings, project.file, key)
+        for lane in settings.lanes or ():
+            find_lane(lane, project.where(f"{key}.lanes"))
+        for role in ROLES:
+            project.tool(role, suite=name)
+        suites.append(kind(name, settings, project))
+    return suites
+
+
+def lane_suites(project: Project, options: Options, suites: list[Suite]) -> list[Suite]:
+    """Those of the project's `suites` that the lane has. One with `lanes = []` runs only when it is named."""
+    lane = find_lane(options.lane)
+    if lane.table == "libraries":
+        from lanes.kinds.library.suite import LibrarySuite
+
+        return [LibrarySuite(name, project) for name in project.settings.libraries]
+    return [
+        suite
+        for suite in suites
+        if (lanes := suite.settings.lanes) is None
+        or lane.name in lanes
+        or (not lanes and suite.name in options.suites)
+    ]
+
+
+def plan_lane(project: Project, options: Options) -> Plan:
+    """It opens no connection."""
+    suites = load_suites(project)
+    return make_plan(project, options, lane_suites(project, options, suites), suites)
+
+
+def plan_run(project: Project, options: Options) -> Plan:
+    """The plan of a run that is about to start. Where an SSH box decides the target, it is asked."""
+    return with_target_of_box(plan_lane(project, options))

@@ -1,0 +1,27 @@
+"""What a kind makes of one cell."""
+
+import msgspec
+
+from lanes.build.toolchain import Program
+from lanes.judge.finding import Finding
+from lanes.judge.fingerprint import Fingerprint, fingerprint
+from lanes.judge.normalize import Rule
+from lanes.judge.trials import Trial
+from lanes.judge.votes import Vote
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """What came of one cell. With no finding, it passed."""
+
+    finding: Finding | None
+    binary: Program | None = None
+    oracle: Program | None = None
+    trial: Trial | None = None
+    trials: int = 0
+    paths: dict[str, str] = {}  # those of this run alone, each with its name in a signature
+    votes: tuple[Vote, ...] = ()
+    fields: dict[str, object] = {}  # more fields of the cell's result
+    rules: tuple[Rule, ...] = ()  # the suite's, for the signature
+
+    def fingerprint(self) -> Fingerprint | None:
+        return fingerprint(self.finding, self.trial, self.paths) if self.finding else None

@@ -1,1 +1,0 @@
-"""The ship stage: an open host, and where a case's files go on it."""

@@ -1,0 +1,93 @@
+"""The tasks that set up a project and a machine, and keep expectations and caches in order."""
+
+from lanes.core.terminal_text import say
+from lanes.tasks.declare import task
+from lanes.tasks.flags import Flags
+
+
+@task("project", defaults={"project": "."}, project="The folder to write. Default: this one.")
+def init(flags: Flags) -> None:
+    """Write a small project that passes at once."""
+    from lanes.commands.init import write_starter
+
+    write_starter(flags.project)
+
+
+@task("project host", host="An SSH alias: prove that this box can serve a lane.")
+def doctor(flags: Flags) -> int:
+    """Say which lanes can run here, and how to fix the rest."""
+    from lanes.commands.doctor.box import prove_box
+    from lanes.commands.doctor.lanes import check_lanes
+
+    return prove_box(flags.host, flags.project) if flags.host else check_lanes(flags.project)
+
+
+@task("run reason project filter")
+def bless(flags: Flags) -> None:
+    """Add, update and remove expectations, and update golden files, to match a run."""
+    from lanes.commands.bless.command import bless
+
+    flags.require("run")
+    bless(flags.run, flags.reason, flags.project, flags.filter)
+
+
+@task(
+    "target project run",
+    defaults={"target": ""},
+    target="A target triple. Default: this machine's.",
+    run="List from this run.",
+)
+def worklist(flags: Flags) -> None:
+    """List what is skipped or expected to fail on a target, by reason."""
+    from lanes.commands.worklist import show_worklist
+
+    show_worklist(flags.load(), flags.target, flags.run)
+
+
+@task()
+def cache__show(flags: Flags) -> None:
+    """Say where the cache is, and what it holds."""
+    from lanes.commands.cache.show import show_cache
+
+    show_cache()
+
+
+@task()
+def cache__clear(flags: Flags) -> None:
+    """Delete every cached build and oracle result."""
+    from lanes.commands.cache.show import show_cache
+
+    show_cache(clear=True)
+
+
+@task("run filter")
+def cache__why(flags: Flags) -> None:
+    """Say why each case of a run missed the cache."""
+    from lanes.commands.cache.show import explain_misses
+
+    flags.require("run")
+    explain_misses(flags.run, flags.filter)
+
+
+@task("lane project target suite filter jobs host")
+def cache__identity(flags: Flags) -> int:
+    """Run a lane uncached, populating and cached, and fail on any drift."""
+    from lanes.commands.cache.identity import check_identity
+
+    return check_identity(flags.load(), flags.options())
+
+
+@task("install")
+def lab__up(flags: Flags) -> None:
+    """Start a private Docker engine and SSH boxes on this machine."""
+    from lanes.commands.lab import layout, lifecycle
+
+    lifecycle.up(layout.find_lab(), say, flags.install)
+
+
+@task()
+def lab__down(flags: Flags) -> None:
+    """Stop the lab and delete what it made."""
+    from lanes.commands.lab import layout, lifecycle
+
+    lifecycle.down(layout.find_lab(), say)

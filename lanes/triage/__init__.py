@@ -1,0 +1,1 @@
+"""Saved reducer scripts start `lanes.triage.script`, so that module stays here."""
