@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.interrupts import interrupt_deferred, interrupted_once
@@ -18,9 +18,9 @@ from lanes.plan import Job, Plan, check_packs
 from lanes.report.builder import ReportBuilder
 from lanes.report.events import Event, Finished, Listener, Note, Planned, Problem, Started
 from lanes.report.folder import RunFolder, default_folder, new_run_id
-from lanes.report.headline import Headline
 from lanes.report.history import update_history
 from lanes.report.model import Report, Run
+from lanes.report.overview import Headline
 from lanes.report.terminal import Terminal
 from lanes.run.canary import check_canary
 from lanes.run.cells import CellRunner
@@ -66,7 +66,7 @@ class Pipeline:
 
     def run(self) -> Report:
         began, interrupted, fault = time.monotonic(), False, None
-        run = msgspec.structs.replace(self.plan.as_run(self._id), cells=self._cell_count())
+        run = replace(self.plan.as_run(self._id), cells=self._cell_count())
         with interrupted_once():
             try:
                 self.emit(Started(run), *map(Note, self.expectations.orphans() + self.plan.warnings()))
@@ -84,7 +84,7 @@ class Pipeline:
                     Problem(str(error) if isinstance(error, UsageError) else f"Crosslane failed: {error!r}")
                 )
             ending = {"interrupted": interrupted, "stopped_early": self._scheduler.stopped}
-            run = msgspec.structs.replace(run, seconds=round(time.monotonic() - began, 3), **ending)
+            run = replace(run, seconds=round(time.monotonic() - began, 3), **ending)
             with interrupt_deferred(), self._lock:
                 return self._finish(run, fault)
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes import __version__
 from lanes.build.input_watcher import TICK_NS
@@ -98,7 +99,7 @@ class Plan(msgspec.Struct, frozen=True):
     def settings_digest(self) -> str:
         """Covers what decides a verdict beside the cases and the tools, and is the same in every checkout."""
         project = self.project
-        tables = msgspec.structs.replace(
+        tables = replace(
             project.settings, release={}, compat={}, bench={}, reduce={}, bisect={}, lists={}, jobs=None
         )
         rules = {suite.name: [rule.settings for rule in suite.rules] for suite in self.suites}
@@ -115,7 +116,7 @@ class Plan(msgspec.Struct, frozen=True):
             id=run_id,
             crosslane=__version__,
             project=str(self.project.root),
-            options=msgspec.structs.replace(self.options, targets=triples),
+            options=replace(self.options, targets=triples),
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             corpus=self.corpus_digest(),
             settings=self.settings_digest(),
@@ -239,6 +240,13 @@ def served_targets(project: Project, lane: Lane) -> list[Target]:
     return [target for target in project.targets.values() if lane.os in (target.os, "any")]
 
 
+def usual_targets(project: Project, lane: Lane) -> list[Target]:
+    """Those that the lane runs when no flag or variable names any."""
+    served = served_targets(project, lane)
+    named = [project.targets[triple] for triple in project.lane(lane.name).targets]
+    return named or [target for target in served if target.by_default or len(served) == 1]
+
+
 def _targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ...]:
     served = served_targets(project, lane)
     chosen = [find_target(triple, project.targets) for triple in options.targets]
@@ -248,14 +256,13 @@ def _targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ..
                 f"The {lane.name} lane does not run {target.triple}.",
                 f"It runs {', '.join(one.triple for one in served)}.",
             )
-    usual = [target for target in served if target.by_default or len(served) == 1]
-    return tuple(with_image(project, lane, target) for target in chosen or usual)
+    return tuple(with_image(project, lane, target) for target in chosen or usual_targets(project, lane))
 
 
 def with_image(project: Project, lane: Lane, target: Target) -> Target:
     image = project.lane(lane.name).image or project.lane("linux").image
     own = image if isinstance(image, str) else image.get(target.triple)
-    return msgspec.structs.replace(target, image=own or target.image)
+    return replace(target, image=own or target.image)
 
 
 def check_packs(plan: Plan) -> None:

@@ -12,6 +12,9 @@ import pytest
 from lanes.commands.lab.layout import find_lab
 from lanes.core.files import describe
 from lanes.core.targets import load_targets, native_target
+from lanes.hosts.docker_engine import find_engine
+from lanes.hosts.ssh_config import resolve
+from lanes.hosts.ssh_connection import SshConnection
 
 TESTS = Path(__file__).parent
 LAB = find_lab()  # before any test moves LANES_HOME
@@ -123,3 +126,18 @@ def run_through(pipe, *argv):
     with closing(Connection(pipe)) as connection:
         root, env = connection.machine.root, connection.machine.env
         return connection.run(Command(argv=argv, directory=root, env=env, timeout=600, output_limit=1 << 20))
+
+
+def engine_description():
+    engine = find_engine()
+    with engine.client() as client:
+        version = client.version()
+    podman = any("Podman" in part["Name"] for part in version.get("Components") or [])
+    name = "Podman" if podman else "Docker"
+    return f"{name} {version['Version']} for {version['Os']}/{version['Arch']} at {engine}"
+
+
+def ssh_description(alias):
+    """Logs in, and says where."""
+    with closing(SshConnection(box := resolve(alias))):
+        return f"{box}, in the lab" if box.in_lab else str(box)

@@ -7,7 +7,6 @@ from lanes.core.observation import Ending, Output, SanitizerReport
 from lanes.judge.difference import first_difference
 from lanes.judge.votes import Vote
 from lanes.report.folder import RunFolder
-from lanes.report.headline import Headline, Listing
 from lanes.report.model import (
     Evidence,
     HostRecord,
@@ -21,6 +20,7 @@ from lanes.report.model import (
     TargetRecord,
     ToolRecord,
 )
+from lanes.report.overview import Headline, Listing
 
 STORED = Path(__file__).parent / "stored" / "report-1.json"
 TRIPLE = "x86_64-linux-gnu.2.36"

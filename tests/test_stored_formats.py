@@ -1,6 +1,9 @@
 """What the first release stored still works. `stored/project-1` was blessed and recorded by it."""
 
+import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 from workspace import CHECKOUT
@@ -42,3 +45,22 @@ def test_old_recordings_stand_in_for_the_oracle(old):
 def test_an_old_record_with_cached_builds_still_verifies(project):
     assert b'"build_cache":"hit"' in (STORED / "qualification-cached/report.json").read_bytes()
     assert project.crosslane("verify", STORED / "qualification-cached").status == 0
+
+
+@pytest.mark.parametrize(
+    ("candidate", "status"), [("cases/compared-crash.sh", 0), ("cases/compared-pass.sh", 1)]
+)
+def test_an_old_reducer_script_still_tells_its_failure(old, candidate, status):
+    subject = {
+        "project": str(old.root),
+        "options": {"lane": "plain", "modes": ["default"]},
+        "case": "cases/compared-crash.sh",
+    }
+    wanted = {
+        "subject": subject,
+        "manner": {"kind": ["crashed", "SIGABRT", "at , tid=#"]},
+        "deadline": None,
+        "format": 1,
+    }
+    argv = [sys.executable, "-m", "lanes.triage.script", json.dumps(wanted), old.root / candidate]
+    assert subprocess.run(argv, timeout=120, check=False).returncode == status

@@ -3,7 +3,7 @@
 import os
 import re
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.schema import Tool
 from lanes.core.errors import HarnessError
@@ -35,7 +35,7 @@ def build_failure(name: str, tool: Tool, seen: Observation, folder: str) -> Find
     crash = crash_evidence(ending, log, tool.crash, building=True)
     legacy = _legacy_failure(tool, ending, build_log(seen, folder, _LEGACY_BYTES))
     if not crash and (refused := refusal(tool, ending, log)):
-        return msgspec.structs.replace(refused, legacy=legacy)
+        return replace(refused, legacy=legacy)
     how = _how(ending)
     reason = f"the {name} {how}"
     if build_interference(seen) == "oom-kill":

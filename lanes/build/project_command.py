@@ -1,7 +1,7 @@
 """Runs a project's own command on this machine, with the placeholders and packs that its compiler has."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from lanes.build.machine import BuildMachine
@@ -24,17 +24,22 @@ class ProjectCommand:
         words: Argv,
         packs: Argv,
         own: Collection[str],
+        env: Mapping[str, str] | None = None,
     ) -> None:
         """`key` is where `words` stand in lanes.toml, and `own` are the placeholders that `run` fills."""
         self._where, self._words, self._build_machine = project.where(key), words, build_machine
         # Any program will do here: the command's own may not exist until it is due.
-        tool = Tool(build=(sys.executable,), packs=packs)
+        tool = Tool(build=(sys.executable,), packs=packs, env=dict(env or {}))
         self._tool = Toolchain(key, tool, project, build_machine.target, build_machine)
         placeholders.check(words, {*self._tool.build_values, *own}, self._where)
 
     def run(self, directory: Path, timeout: float, **values: str) -> Observation:
-        argv = placeholders.expand(self._words, {**self._tool.build_values, **values})
-        return self._build_machine.run(argv, directory, self._tool.environment, timeout)
+        known = {**self._tool.build_values, **values}
+        argv, env = (
+            placeholders.expand(self._words, known),
+            self._tool.environment | self._tool.variables(known),
+        )
+        return self._build_machine.run(argv, directory, env, timeout)
 
     def failed(self, seen: Observation, subject: str) -> UsageError:
         said = (output.read(max(0, output.size - _SAID_BYTES)) for output in (seen.stdout, seen.stderr))

@@ -45,7 +45,7 @@ class BuildSpec(msgspec.Struct, frozen=True):
 
 
 class Program(msgspec.Struct, frozen=True):
-    """A recipe and what came of it. There is no artifact where the implementation runs from source."""
+    """The result of a build. There is no artifact where the toolchain runs a case from its source."""
 
     toolchain: "Toolchain"
     spec: BuildSpec

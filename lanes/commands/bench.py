@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.build.machine import BuildMachine
 from lanes.build.project_command import ProjectCommand
@@ -18,7 +19,6 @@ from lanes.config.schema import Argv, Environment, Seconds, Word
 from lanes.core import globs
 from lanes.core.documents import Table, convert
 from lanes.core.errors import CrosslaneError, Status, UsageError
-from lanes.core.interrupts import interrupted_once
 from lanes.core.observation import SUCCESS
 from lanes.core.targets import native_target
 from lanes.core.terminal_text import progress
@@ -71,7 +71,6 @@ def measure_builds(project: Project, iterations: int) -> Measurement:
         raise UsageError(f"{project.file} has no [bench].", "Add one, with `generate`: docs/bench-builds.md.")
     settings = convert(project.settings.bench, Settings, project.file, "bench")
     with (
-        interrupted_once(),
         tempfile.TemporaryDirectory(prefix="crosslane-bench-") as name,
         closing(BuildMachine(native_target(project.targets), progress)) as build_machine,
     ):
@@ -137,9 +136,9 @@ def _plan(project: Project, settings: Settings, folder: Path) -> Plan:
     own = {name: value.replace("{cache}", str(cache)) for name, value in settings.env.items()}
     overrides = {"compiler": {"env": compiler.env | own}} if compiler else {}
     suite = {"files": f"{folder}/program/", "timeout": settings.timeout, **overrides}
-    alone = msgspec.structs.replace(project.settings, suites={"bench": suite}, engines={})
-    options = Options("plain", modes=(settings.mode,) * bool(settings.mode), no_cache=True, live=True)
-    return plan_lane(msgspec.structs.replace(project, settings=alone), options)
+    alone = replace(project.settings, suites={"bench": suite}, engines={})
+    options = Options("plain", modes=((settings.mode,) if settings.mode else ()), no_cache=True, live=True)
+    return plan_lane(replace(project, settings=alone), options)
 
 
 def _sample(open_target: OpenTarget, case: Case, mode: str, scratch: Path, phase: str) -> tuple[float, str]:

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.config.project import Project, load_project
 from lanes.core.errors import CrosslaneError, HarnessError, Status, UsageError
-from lanes.core.interrupts import interrupted_once
 from lanes.core.observation import Output
 from lanes.kinds.loading import plan_run
 from lanes.pipeline import Pipeline
@@ -74,8 +74,7 @@ def run_on_cluster(project: Project, options: Options, address: str, out: Path |
     plan = plan_run(project, options)
     with _connect(address) as client:
         run = _ClusterRun(plan, options, out)
-        with interrupted_once():
-            report = run.on(client)
+        report = run.on(client)
     update_history(project.root, plan.lane.name, report)
     return report
 
@@ -107,22 +106,22 @@ class _ClusterRun:
     def __init__(self, plan: Plan, asked: Options, out: Path | None) -> None:
         """`asked` is what the flags said: each worker fills in the rest, such as its own SSH box."""
         self._plan = plan
-        self._asked = msgspec.structs.replace(asked, jobs=asked.jobs or 1)
+        self._asked = replace(asked, jobs=asked.jobs or 1)
         run = plan.as_run(new_run_id(plan.lane.name))
         self._folder = RunFolder(out or default_folder(plan.project.root, run.id))
         self._terminal = Terminal(self._folder.path)
         cells = sum(len(job.modes) for job in plan.selected) * len(plan.targets)
-        self._run = msgspec.structs.replace(run, cells=cells)
+        self._run = replace(run, cells=cells)
         self._reports: dict[Options, Report] = {}
         self._first: dict[str, Run] = {}  # by target: the shard whose tools the later ones must have
         self._shown: set[Event] = set()
 
     def on(self, client: "Client") -> Report:
         self._terminal(Started(self._run))
-        self._run = msgspec.structs.replace(self._run, targets=self._own_compiler())
+        self._run = replace(self._run, targets=self._own_compiler())
         count = min(len(self._plan.selected), _SHARDS_PER_THREAD * max(2, sum(client.nthreads().values())))
         shards = [
-            msgspec.structs.replace(self._asked, targets=(target.triple,), shard=(index, count))
+            replace(self._asked, targets=(target.triple,), shard=(index, count))
             for target in self._plan.targets
             for index in range(1, count + 1)
         ]
@@ -142,8 +141,8 @@ class _ClusterRun:
         self._folder.write(report)
         # Many shards may share one problem.
         problems = tuple(dict.fromkeys(problem for run in report.runs for problem in run.problems))
-        runs = [msgspec.structs.replace(run, problems=()) for run in report.runs]
-        runs[0] = msgspec.structs.replace(runs[0], problems=problems)
+        runs = [replace(run, problems=()) for run in report.runs]
+        runs[0] = replace(runs[0], problems=problems)
         self._terminal(Finished(Report(runs=runs, results=report.results)))
         return report
 
@@ -218,5 +217,5 @@ class _ClusterRun:
             for mode in job.modes
             if shard_of(job.case, target, mode, count) == index
         ]
-        run = msgspec.structs.replace(self._run, options=shard, cells=len(results), targets=(), **ending)
+        run = replace(self._run, options=shard, cells=len(results), targets=(), **ending)
         return Report(runs=[run], results=results)

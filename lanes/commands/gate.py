@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import IO, TextIO
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.config.project import Project, load_project
 from lanes.core.errors import Status, UsageError
 from lanes.core.guard import guarded
-from lanes.core.interrupts import interrupted_once
 from lanes.core.terminal_text import say
 from lanes.kinds.loading import plan_lane, plan_run
 from lanes.pipeline import run_lane
@@ -33,13 +33,13 @@ _printing = threading.Lock()
 def run_gate(project: Project, options: Options, out: Path | None = None) -> Status:
     """`options.jobs` is for both lanes together."""
     # Planning here says a mistake once, and before either lane starts.
-    plans = [plan_lane(project, msgspec.structs.replace(options, lane=lane)) for lane in LANES]
+    plans = [plan_lane(project, replace(options, lane=lane)) for lane in LANES]
     total = plans[0].options.jobs
     out = out or default_folder(project.root, new_run_id("gate"))
     # Sanitized builds are the slower, so they get an odd core.
     shares = (max(1, total // 2), total - total // 2)
     runs = [
-        _LaneRun(project.root, msgspec.structs.replace(options, lane=lane, jobs=jobs), subfolder(out, lane))
+        _LaneRun(project.root, replace(options, lane=lane, jobs=jobs), subfolder(out, lane))
         for lane, jobs in zip(LANES, shares, strict=True)
     ]
     how = "in turn" if total == 1 else "together"
@@ -112,7 +112,7 @@ class _LaneRun:
 
 def _run_all(rounds: Sequence[Sequence[_LaneRun]]) -> Status:
     runs = [run for together in rounds for run in together]
-    with interrupted_once(), ThreadPoolExecutor(2 * len(runs)) as relays:
+    with ThreadPoolExecutor(2 * len(runs)) as relays:
         try:
             for together in rounds:
                 for run in together:

@@ -4,7 +4,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.config.project import Project
@@ -72,27 +72,23 @@ class _Recorder(Pipeline):
             old, before = read_recording(path)
             if old == recording:
                 return "unchanged"
-            lines = ["changed", *["its source"] * (old.source != recording.source)]
+            lines = ["changed", *(["its source"] if old.source != recording.source else [])]
             if (old.lane, old.env, old.command) != setup:
                 lines.append("the lane, its `env` or the oracle's command")
-            lines += [f"the oracle, from {old.version} to {version}"] * (old.version != version)
-            lines += [f"from {before.ending} to {seen.ending}"] * (before.ending != seen.ending)
+            lines += [f"the oracle, from {old.version} to {version}"] if old.version != version else []
+            lines += [f"from {before.ending} to {seen.ending}"] if before.ending != seen.ending else []
             for part, ours, theirs in zip(_PARTS, outputs(before), outputs(seen), strict=False):
-                lines += [f"{part}:", *changed_lines(ours.read(), theirs.read())] * (ours != theirs)
+                lines += [f"{part}:", *changed_lines(ours.read(), theirs.read())] if ours != theirs else []
         write_recording(path, recording)
         return "\n".join(lines)
 
 
 def record(project: Project, options: Options) -> Status:
-    plan = plan_run(project, msgspec.structs.replace(options, live=True))
-    jobs = [
-        msgspec.structs.replace(job, modes=job.modes[:1])
-        for job in plan.selected
-        if job.case.suite.needs_oracle
-    ]
+    plan = plan_run(project, replace(options, live=True))
+    jobs = [replace(job, modes=job.modes[:1]) for job in plan.selected if job.case.suite.needs_oracle]
     if not jobs or not all(job.case.suite.tool("oracle", plan.lane.name) for job in jobs):
         raise UsageError("The selected cases have no oracle to record.", "Add [oracle], or select others.")
-    plan = msgspec.structs.replace(plan, selected=tuple(jobs))
+    plan = replace(plan, selected=tuple(jobs))
     with tempfile.TemporaryDirectory() as out:
         report = _Recorder(plan, Path(out), [show_notes, _show]).run()
     for problem in report.runs[0].problems:

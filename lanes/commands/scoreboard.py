@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -26,8 +26,8 @@ from lanes.kinds.loading import plan_run
 from lanes.pipeline import Pipeline
 from lanes.plan import Job
 from lanes.report.folder import default_folder, new_run_id
-from lanes.report.headline import Headline, Listing
 from lanes.report.model import Report, Result
+from lanes.report.overview import Headline, Listing
 from lanes.report.terminal import show_notes
 from lanes.run.context import CaseContext
 from lanes.run.outcome import Outcome
@@ -54,15 +54,11 @@ class _Scoreboard(Pipeline):
         if reference.finding and not expected:
             return Outcome(reference.finding, deployed.program, fields=fields)
         check = partial(case.suite.check, case) if isinstance(case.suite, Suite) else None
-        finding, trial = judge(
-            msgspec.structs.replace(context.rules, check=check), [Trial("", expected, seen)]
-        )
+        finding, trial = judge(replace(context.rules, check=check), [Trial("", expected, seen)])
         return Outcome(finding, deployed.program, None, trial, 1, fields=fields)
 
     def conclude(self, report: Report) -> tuple[Report, Headline]:
-        report = Report(
-            runs=[msgspec.structs.replace(report.runs[0], scoreboard=True)], results=report.results
-        )
+        report = Report(runs=[replace(report.runs[0], scoreboard=True)], results=report.results)
         families = {
             name: engine.family or name for name, engine in self.plan.project.settings.engines.items()
         }
@@ -76,9 +72,9 @@ def _digest(context: CaseContext, seen: Observation) -> str:
 
 
 def scoreboard(project: Project, options: Options, out: Path | None) -> Status:
-    plan = plan_run(project, msgspec.structs.replace(options, live=True))
+    plan = plan_run(project, replace(options, live=True))
     names = tuple(dict.fromkeys(("oracle", "compiler", *project.settings.engines)))
-    plan = msgspec.structs.replace(plan, selected=tuple(Job(job.case, names) for job in plan.selected))
+    plan = replace(plan, selected=tuple(Job(job.case, names) for job in plan.selected))
     out = out or default_folder(project.root, new_run_id("scoreboard"))
     board = _Scoreboard(plan, out, [show_notes])
     report, headline = board.run(), board.headline

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 import watchfiles
+from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.config.project import ROLES, find_project, load_project
@@ -18,7 +19,6 @@ from lanes.core import globs
 from lanes.core.errors import CrosslaneError, Status
 from lanes.core.files import describe, digest_of
 from lanes.core.folders import home
-from lanes.core.interrupts import interrupted_once
 from lanes.core.terminal_text import complain, say
 from lanes.core.verdicts import status_of
 from lanes.discover.case import BaseSuite, Case
@@ -37,10 +37,9 @@ _QUIET_MS = 100  # an editor's save, or a build of the compiler, is several even
 def watch_lane(project_folder: str, options: Options, out: Path | None) -> int:
     root = find_project(project_folder)
     watcher = _Watcher(root, options, out or default_folder(root, new_run_id(options.lane)))
-    with interrupted_once():
-        watcher.start()
-        while True:
-            watcher.wait()
+    watcher.start()
+    while True:
+        watcher.wait()
 
 
 class _Watcher:
@@ -55,7 +54,7 @@ class _Watcher:
     def start(self) -> None:
         """A mistake in the flags ends it here. No later one does."""
         plan = plan_run(load_project(self._root), self._options)
-        self._options = msgspec.structs.replace(self._options, failed=False)
+        self._options = replace(self._options, failed=False)
         self._run(plan, self._affected(plan))
 
     def wait(self) -> None:
@@ -92,7 +91,7 @@ class _Watcher:
             say(f"\nA change affects {len(affected)} of {len(plan.selected)} cases.")
             self._run(plan, affected | self._undecided)
         elif self._problem:
-            say("That is mended, and no case is affected.")
+            say("That is fixed, and no case is affected.")
         self._problem = ""
 
     def _affected(self, plan: Plan) -> set[Key]:
@@ -113,9 +112,9 @@ class _Watcher:
     def _run(self, plan: Plan, keys: set[Key]) -> None:
         jobs = tuple(job for job in plan.selected if _key(job.case) in keys)
         if len(jobs) < len(plan.selected):  # so that the report does not pass for one of the whole lane
-            options = msgspec.structs.replace(plan.options, select=tuple(job.case.id for job in jobs))
+            options = replace(plan.options, select=tuple(job.case.id for job in jobs))
             suites = tuple(dict.fromkeys(job.case.suite for job in jobs))
-            plan = msgspec.structs.replace(plan, options=options, selected=jobs, suites=suites)
+            plan = replace(plan, options=options, selected=jobs, suites=suites)
         self._undecided = keys
         try:
             report = run_plan(plan, self._out)
@@ -169,8 +168,8 @@ def _strings(values: Iterable[object]) -> Iterator[str]:
 
 
 def _suite_digest(plan: Plan, suite: BaseSuite, paths: set[str]) -> str:
-    lane = msgspec.structs.replace(plan.project.lane(plan.lane.name), compiler={}, oracle={})
-    settings = msgspec.structs.replace(suite.settings, files=(), exclude=())
+    lane = replace(plan.project.lane(plan.lane.name), compiler={}, oracle={})
+    settings = replace(suite.settings, files=(), exclude=())
     files = {path: _content(path) for path in paths}
     return _digest([settings, lane, _tools(plan, suite), plan.targets, files])
 
@@ -185,7 +184,9 @@ def _case_parts(plan: Plan, job: Job, expectations: Expectations) -> Iterator[ob
             yield _content(str(path_for_lane(case, plan.lane.name, triple)))
         for cell in (plan.blank_result(triple, case, mode) for mode in job.modes):
             for index in (expectations.skips, expectations.xfails):
-                yield [entry for emulated in (False, True) for _, entry in index.covering(cell, emulated)]
+                yield [
+                    entry for emulated in (False, True) for _, entry in index.covering(cell.cell, emulated)
+                ]
 
 
 def _content(path: str) -> str:

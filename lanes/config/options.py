@@ -3,6 +3,7 @@
 import os
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.lanes import find_lane
 from lanes.config.project import Project
@@ -82,7 +83,7 @@ def complete(options: Options, project: Project) -> Options:
     host = variable("LANES_WINDOWS_HOST", "") if lane.default_host else ""
     workers = variable("LANES_WORKERS", "")
     jobs = options.jobs or (workers and whole_number(workers, "LANES_WORKERS", MAX_JOBS))
-    return msgspec.structs.replace(
+    return replace(
         options,
         targets=tuple(dict.fromkeys(options.targets or targets or settings.targets)),
         host=options.host or host or settings.host or windows_box or lane.default_host,

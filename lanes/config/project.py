@@ -95,8 +95,10 @@ def find_project(folder: str | os.PathLike[str] | None, fallback: str = "") -> P
     for candidate in [start] if folder else [start, *start.parents]:
         if (candidate / FILE_NAME).is_file():
             return candidate
-        for namesake in candidate.glob("[Ll][Aa][Nn][Ee][Ss].[Tt][Oo][Mm][Ll]"):
-            raise UsageError(f"{namesake} is not a file named {FILE_NAME}, in lower case.", "Rename it.")
+        for other_spelling in candidate.glob("[Ll][Aa][Nn][Ee][Ss].[Tt][Oo][Mm][Ll]"):
+            raise UsageError(
+                f"{other_spelling} is not a file named {FILE_NAME}, in lower case.", "Rename it."
+            )
     if not folder and fallback and Path(fallback, FILE_NAME).is_file():
         return Path(fallback)
     if not folder and CHECKOUT and start.is_relative_to(CHECKOUT.resolve()):

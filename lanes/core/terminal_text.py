@@ -2,8 +2,9 @@
 
 import errno
 import io
+import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from lanes.core.disk import NotAFileError
@@ -37,6 +38,12 @@ def visible(data: bytes) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
+
+
+def some(names: Iterable[str], count: int | None = None, most: int = 3) -> str:
+    """The first few names, and how many more there are of `count`."""
+    count = len(names := list(names)) if count is None else count
+    return ", ".join(itertools.islice(names, most)) + (f" and {count - most} more" if count > most else "")
 
 
 def changed_lines(before: bytes, after: bytes) -> Iterator[str]:

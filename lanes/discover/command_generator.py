@@ -1,7 +1,6 @@
 """A generator that is a command, run on this machine."""
 
 import os
-import sys
 import threading
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,7 @@ from typing import Annotated
 import msgspec
 
 from lanes.build.machine import BuildMachine
-from lanes.build.packs import load_pack
+from lanes.build.project_command import ProjectCommand
 from lanes.config import placeholders
 from lanes.config.schema import Environment, Seconds, Word
 from lanes.core.documents import convert
@@ -18,7 +17,6 @@ from lanes.core.files import File
 from lanes.core.observation import SUCCESS
 from lanes.core.targets import native_target
 from lanes.core.terminal_text import say
-from lanes.core.zig import zig_path
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.directives import ineffective_directives, read_directives
 from lanes.discover.generator import Generator, Seeds
@@ -45,9 +43,7 @@ class CommandGenerator(Generator):
         self._named = placeholders.names_in((*self.settings.command, *self.settings.env.values()))
         self._check()
         self._lock = threading.Lock()
-        self._build_machine: BuildMachine | None = None
-        self._values = {"python": sys.executable, "zig": str(zig_path())}
-        self._path: list[str] = []
+        self._opened: tuple[BuildMachine, ProjectCommand] | None = None
 
     def _where(self, key: str) -> str:
         return self._suite.project.where(f"{self._key}.{key}")
@@ -81,18 +77,15 @@ class CommandGenerator(Generator):
         return restage(unwritten, {case_id: program}, private=private)
 
     def _program(self, case_id: str, seed: int) -> bytes:
-        build_machine, settings = self._open(), self.settings
+        build_machine, command = self._open()
         with build_machine.scratch() as folder:
             os.makedirs(f"{folder}/tmp")
             output = Path(folder, f"program{Path(case_id).suffix}")
-            values = self._values | {"seed": str(seed), "output": str(output), "tmp": f"{folder}/tmp"}
-            argv = placeholders.expand(settings.command, values)
-            env = build_machine.environment(self._path)
-            env |= {name: placeholders.fill(value, values) for name, value in settings.env.items()}
-            seen = build_machine.run(argv, self._suite.project.root, env, settings.timeout)
+            values = {"seed": str(seed), "output": str(output), "tmp": f"{folder}/tmp"}
+            seen = command.run(self._suite.project.root, self.settings.timeout, **values)
             if seen.ending.kind == "not-started":
                 raise UsageError(
-                    f"{self._where('command')} starts with '{argv[0]}', which {seen.ending}.",
+                    f"{self._where('command')} names '{self.settings.command[0]}', which {seen.ending}.",
                     "Install it, or correct the command. It is an argument list, not shell text.",
                 )
             program = _read(output) if "output" in self._named else seen.stdout.read()
@@ -110,22 +103,19 @@ class CommandGenerator(Generator):
             said or "Run its command by hand with that seed.",
         )
 
-    def _open(self) -> BuildMachine:
+    def _open(self) -> tuple[BuildMachine, ProjectCommand]:
         """On first use, so that a run that selects none of its cases fetches no pack."""
-        project = self._suite.project
+        project, settings = self._suite.project, self.settings
         with self._lock:
-            if self._build_machine is None:
-                machine = native_target(project.targets)
-                for name in self.settings.packs:
-                    pack = load_pack(name, machine=machine, target=machine, project=project.root, notify=say)
-                    self._values[f"pack:{name}"] = str(pack.root)
-                    self._path += [str(pack.root / folder) for folder in pack.path]
-                self._build_machine = BuildMachine(machine, say)
-            return self._build_machine
+            if self._opened is None:
+                machine = BuildMachine(native_target(project.targets), say)
+                own = (settings.command, settings.packs, ("seed", "output", "tmp"), settings.env)
+                self._opened = machine, ProjectCommand(project, machine, f"{self._key}.command", *own)
+            return self._opened
 
     def close(self) -> None:
-        if self._build_machine:
-            self._build_machine.close()
+        if self._opened:
+            self._opened[0].close()
 
 
 def _read(output: Path) -> bytes:

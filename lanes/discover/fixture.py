@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.schema import Argv, Strings, listed
 from lanes.core import globs
@@ -59,7 +60,7 @@ class Fixture(msgspec.Struct, frozen=True):
         """The same fixture, with its files at new paths."""
 
         def move(one: Companion) -> Companion:
-            return msgspec.structs.replace(one, source=paths.get(one.source, ""))
+            return replace(one, source=paths.get(one.source, ""))
 
         sources = tuple(paths[source] for source in self.sources)
         return Fixture(sources, self.driver and move(self.driver), tuple(map(move, self.services)), self.stop)

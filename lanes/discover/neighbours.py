@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.project import Project
 from lanes.config.schema import Tool, listed
@@ -33,7 +33,7 @@ def with_neighbours(case: Case) -> Case:
             if inside and origin not in found and os.path.isfile(origin):
                 found[origin] = describe(origin, path)
                 unread.append(found[origin])
-    return msgspec.structs.replace(case, files=tuple(found.values())[1:])
+    return replace(case, files=tuple(found.values())[1:])
 
 
 def tool_paths(project: Project, tool: Tool) -> set[str]:

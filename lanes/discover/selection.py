@@ -69,7 +69,7 @@ class Selection:
         """
         for where, patterns in self._patterns.items():
             if strays := self._strays(patterns, cases, files):
-                names = ", ".join(f"'{name}'" for name in strays[:10]) + ", ..." * (len(strays) > 10)
+                names = ", ".join(f"'{name}'" for name in strays[:10]) + (", ..." if len(strays) > 10 else "")
                 raise UsageError(f"{where}: {names} matches no case.", _IDS)
         if anything_selected:
             return
@@ -96,7 +96,7 @@ class Selection:
 
 def _plain(patterns: Iterable[str]) -> list[str]:
     """As a shell completes a path: `./` is dropped, and a folder that ends in `/` stands for all in it."""
-    return [pattern.removeprefix("./") + "**" * pattern.endswith("/") for pattern in patterns]
+    return [pattern.removeprefix("./") + ("**" if pattern.endswith("/") else "") for pattern in patterns]
 
 
 def _beginnings(pattern: str) -> list[str]:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.core.files import File, climb, describe, digest_of, tree_digest, write_atomically
 from lanes.core.folders import home
@@ -57,7 +57,7 @@ def restage(case: Case, contents: Mapping[str, bytes], *, private: bool = False)
     moved = {file.origin: copies[path].origin for path, file in known.items()}
     fixture = case.fixture and case.fixture.moved(moved)
     source = copies.pop(case.source.path)
-    return msgspec.structs.replace(case, source=source, files=tuple(copies.values()), fixture=fixture)
+    return replace(case, source=source, files=tuple(copies.values()), fixture=fixture)
 
 
 def discard(case: Case) -> None:

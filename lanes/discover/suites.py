@@ -77,7 +77,7 @@ def read_case(suite: BaseSuite, path: str) -> Case:
         source, head = describe_with_head(main, relative_path(project, main) if fixture else name)
         files = tuple(describe(other, relative_path(project, other)) for other in sorted(others - {main, ""}))
     except OSError as error:
-        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.", "Mend or exclude it.") from None
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.", "Fix or exclude it.") from None
     directives = read_directives(
         head if suite.reads_directives else b"", project.settings.directives, source.path
     )

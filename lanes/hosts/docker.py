@@ -95,15 +95,6 @@ class DockerHost:
         return image
 
 
-def engine_description() -> str:
-    engine = find_engine()
-    with engine.client() as client:
-        version = client.version()
-    podman = any("Podman" in part["Name"] for part in version.get("Components") or [])
-    name = "Podman" if podman else "Docker"
-    return f"{name} {version['Version']} for {version['Os']}/{version['Arch']} at {engine}"
-
-
 def _memory_limit() -> int:
     text = os.environ.get("LANES_DOCKER_MEMORY_MB", "").strip() or str(MEMORY_MB)
     if not (text.isdecimal() and len(text) < 10 and int(text) >= 16):

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.documents import read_text
 from lanes.core.errors import HarnessError
@@ -77,7 +78,7 @@ class ImageStore:
                 self._tag(image.id, alias)
             return image
         if image := self._variant(kept, platform, platform.accepts):
-            return msgspec.structs.replace(image, name=name)
+            return replace(image, name=name)
         self._notify(f"Pulling the image {name} for {platform} ...")
         return self._pull_and_keep(name, platform, alias, present)
 
@@ -94,7 +95,7 @@ class ImageStore:
                         self._tag(image.id, alias)
                     self._restore(name, before, pulled)
             if kept := self._variant(self.find(alias), platform, platform.accepts):
-                return msgspec.structs.replace(kept, name=name)
+                return replace(kept, name=name)
             if image and failure:  # an earlier variant, which only the engine has
                 return image
             if failure:
@@ -160,7 +161,7 @@ class ImageStore:
         if not self._keeps_platforms:
             return image if fits(image.platform) else None
         with suppress(NotFound), self._container(image.id, platform):
-            return msgspec.structs.replace(image, platform=platform)
+            return replace(image, platform=platform)
         return None
 
     @contextmanager

@@ -104,12 +104,6 @@ def batch_file_command(path: str) -> str:
     return 'cmd.exe /c "{}"'.format(path.replace("/", "\\"))
 
 
-def ssh_description(alias: str) -> str:
-    """Logs in, and says where."""
-    with closing(_session(box := resolve(alias))):
-        return f"{box}, in the lab" if box.in_lab else str(box)
-
-
 def probe_os_arch(alias: str) -> tuple[str, str]:
     with closing(_session(resolve(alias))) as session, session.step("ask what it is"):
         return _probe(session)

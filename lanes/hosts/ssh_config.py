@@ -15,7 +15,15 @@ from lanes.hosts.fallback import lab_folder
 
 _FALLBACK_ALIASES = ("windows-dev", "linux-board")
 _CONTACT_SECONDS = 15
-_TELLING = ("hostname", "port", "user", "identityfile", "hostkeyalias", "proxyjump", "proxycommand")
+_DESTINATION_OPTIONS = (
+    "hostname",
+    "port",
+    "user",
+    "identityfile",
+    "hostkeyalias",
+    "proxyjump",
+    "proxycommand",
+)
 
 
 class Box(msgspec.Struct, frozen=True):
@@ -112,7 +120,9 @@ def _defines(config: str, alias: str) -> bool:
 
     def treatment(name: str) -> list[list[str]]:
         options = _ask(name, config, "-o", "CanonicalizeHostname=no")
-        return [[value.replace(name, alias) for value in options.get(key, [])] for key in _TELLING]
+        return [
+            [value.replace(name, alias) for value in options.get(key, [])] for key in _DESTINATION_OPTIONS
+        ]
 
     return treatment(alias) != treatment("crosslane-undefined")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Generic, Protocol, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import msgspec
 
@@ -18,25 +18,7 @@ from lanes.core.formats import check_version
 FILE_NAME = "expectations.toml"
 FORMAT = 1
 Signature = Annotated[str, msgspec.Meta(pattern=r"^[a-z-]+:[0-9a-f]{12}$")]
-
-
-class Cell(Protocol):
-    """What an entry looks at in a cell's result."""
-
-    @property
-    def case(self) -> str: ...
-    @property
-    def suite(self) -> str: ...
-    @property
-    def lane(self) -> str: ...
-    @property
-    def target(self) -> str: ...
-    @property
-    def mode(self) -> str: ...
-    @property
-    def signature(self) -> str: ...
-    @property
-    def legacy_signature(self) -> str: ...
+Cell = tuple[str, str, str, str, str]  # its lane, target, suite, case and mode
 
 
 class Scope(Table, frozen=True, kw_only=True):
@@ -50,12 +32,13 @@ class Scope(Table, frozen=True, kw_only=True):
     emulated: bool | None = None
 
     def covers(self, cell: Cell, emulated: bool) -> bool:
-        exact = ((self.suite, cell.suite), (self.lane, cell.lane), (self.mode, cell.mode))
+        lane, target, suite, case, mode = cell
+        exact = ((self.suite, suite), (self.lane, lane), (self.mode, mode))
         return (
             all(not names or name in listed(names) for names, name in exact)
             and self.emulated in (None, emulated)
-            and (not self.target or any(fnmatchcase(cell.target, glob) for glob in listed(self.target)))
-            and (not self.case or any(globs.matches(glob, cell.case) for glob in listed(self.case)))
+            and (not self.target or any(fnmatchcase(target, glob) for glob in listed(self.target)))
+            and (not self.case or any(globs.matches(glob, case) for glob in listed(self.case)))
         )
 
 
@@ -72,9 +55,6 @@ class Skip(Scope, frozen=True, kw_only=True):
 
 class Xfail(Skip, frozen=True, kw_only=True):
     signature: Signature | Annotated[tuple[Signature, ...], msgspec.Meta(min_length=1)]
-
-    def pins(self, result: Cell) -> bool:
-        return not {result.signature, result.legacy_signature}.isdisjoint(listed(self.signature))
 
 
 class Entries(Table, frozen=True):
@@ -101,7 +81,7 @@ class Index(Generic[E]):
 
     def covering(self, cell: Cell, emulated: bool) -> Iterator[tuple[int, E]]:
         """Each with its place in the file."""
-        named = (number for name in globs.names_of(cell.case) for number in self._by_name.get(name, ()))
+        named = (number for name in globs.names_of(cell[3]) for number in self._by_name.get(name, ()))
         for number in sorted({*named, *self._with_globs}):
             if self._entries[number].covers(cell, emulated):
                 yield number, self._entries[number]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.project import Project
 from lanes.config.schema import RuleSettings
@@ -82,6 +83,6 @@ def normalize(seen: Observation, rules: Sequence[Rule]) -> Observation:
     names = (*applied, *(name for name in (driver.rules if driver else ()) if name not in applied))
     if not names:
         return seen
-    return msgspec.structs.replace(
+    return replace(
         seen, stdout=stdout, stderr=stderr, driver=driver, raw=seen, rules=names, erased=_erasers(seen, rules)
     )

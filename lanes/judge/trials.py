@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.core.patterns import Pattern
@@ -110,8 +111,8 @@ def out_of_memory(seen: Observation) -> bool:
 
 def _with_log(finding: Finding, log: Log) -> Finding:
     """Adds a last fact, of which version 1 signatures covered the start."""
-    legacy = msgspec.structs.replace(finding, facts=(*finding.facts, legacy_log(log.output)))
-    return msgspec.structs.replace(finding, facts=(*finding.facts, log), legacy=legacy)
+    legacy = replace(finding, facts=(*finding.facts, legacy_log(log.output)))
+    return replace(finding, facts=(*finding.facts, log), legacy=legacy)
 
 
 def _sanitizer(rules: Rules, binary: Observation) -> Finding | None:
@@ -210,7 +211,7 @@ def divergence(rules: Rules, oracle: Observation | None, binary: Observation) ->
     if not found:
         return None
     legacy_facts = tuple(fact for finding in found for fact in (finding.legacy or finding).facts)
-    return msgspec.structs.replace(
+    return replace(
         found[0],
         reason="; ".join(finding.reason for finding in found),
         symptom="; ".join(finding.symptom for finding in found),
@@ -226,7 +227,7 @@ def _wrong_ending(rules: Rules, oracle: Observation | None, binary: Observation)
     legacy = Finding("diverged", reason, symptom, (symptom, "" if oracle else binary.stdout))
     if oracle and "stderr" in dict(aspects(rules, binary, oracle)):  # then it is a fact already
         return legacy
-    return msgspec.structs.replace(legacy, facts=(*legacy.facts, Log(binary.stderr)), legacy=legacy)
+    return replace(legacy, facts=(*legacy.facts, Log(binary.stderr)), legacy=legacy)
 
 
 def _failed_driver(driver: Observation) -> Finding:

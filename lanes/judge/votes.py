@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.observation import Observation
 from lanes.judge.finding import Finding
@@ -29,7 +30,10 @@ def cast_vote(
 
 
 def outvoted(votes: Sequence[Vote], compiler_family: str = "") -> str:
-    """The count, if the oracle loses. A split family supports it, and the compiler's own has no say."""
+    """The count, if the oracle loses.
+
+    A family whose engines disagree counts for the oracle. The compiler's own family does not vote.
+    """
     for_oracle = {vote.family for vote in votes if vote.agrees_with == "oracle"}
     against = {vote.family for vote in votes if vote.agrees_with == "binary"} - for_oracle - {compiler_family}
     if len(against) < 2 or len(against) <= len(for_oracle):
@@ -39,5 +43,5 @@ def outvoted(votes: Sequence[Vote], compiler_family: str = "") -> str:
 
 def with_votes(finding: Finding, votes: Sequence[Vote], compiler_family: str) -> Finding:
     if count := outvoted(votes, compiler_family):
-        return msgspec.structs.replace(finding, verdict="oracle-suspect", reason=f"{finding.reason}; {count}")
+        return replace(finding, verdict="oracle-suspect", reason=f"{finding.reason}; {count}")
     return finding

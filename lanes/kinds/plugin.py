@@ -140,4 +140,4 @@ def _mistake(path: str, error: BaseException) -> UsageError:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
     line = lines[-1] if lines else getattr(error, "lineno", None)
     where = f"{path}:{line}" if line else path
-    return UsageError(f"{where}: {type(error).__name__}: {error}", f"Mend the kind. {_GUIDE}")
+    return UsageError(f"{where}: {type(error).__name__}: {error}", f"Fix the kind. {_GUIDE}")

@@ -20,10 +20,10 @@ def file_beside(case: Case, ending: str) -> File | None:
     folder, name = os.path.split(path)
     try:
         if not os.path.lexists(path):
-            namesakes = sorted(other for other in os.listdir(folder) if other.lower() == name.lower())
-            if not namesakes:
+            spellings = sorted(other for other in os.listdir(folder) if other.lower() == name.lower())
+            if not spellings:
                 return None
-            path = f"{folder}/{namesakes[0]}"
+            path = f"{folder}/{spellings[0]}"
         return describe(path, relative_path(case.suite.project, path))
     except OSError as error:
-        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.", "Mend or remove it.") from None
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.", "Fix or remove it.") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.core.verdicts import status_of
 from lanes.report.events import Event, Note, Problem
@@ -32,7 +32,7 @@ class ReportBuilder:
     def report(self, run: Run, planned: Iterable[Result]) -> Report:
         """Each `planned` cell gets its result, or stays `not-run`."""
         results = [self._results.get(cell.cell, cell) for cell in planned]
-        run = msgspec.structs.replace(
+        run = replace(
             run,
             cells=len(results),
             targets=tuple(self._targets),

@@ -8,17 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.disk import PARTIAL_PREFIX, read_file
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.formats import check_version
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.observation import Output
-from lanes.report.headline import Headline
 from lanes.report.junit import junit
 from lanes.report.model import SCHEMA, Report, Stream
 from lanes.report.outputs import OutputStore
-from lanes.report.overview import overview_of
+from lanes.report.overview import Headline, overview_of
 from lanes.report.ownership import remove_old_run, write_own, writing_to
 from lanes.report.page import page
 from lanes.report.summary import summary
@@ -74,10 +74,10 @@ class RunFolder:
             except DiskFullError:
                 if headline:  # a qualification's report has to equal those that it judged
                     raise
-            results = [msgspec.structs.replace(result, evidence=None) for result in report.results]
+            results = [replace(result, evidence=None) for result in report.results]
             remove_old_run(self.path)
             note = "The disk was full, so this report has no evidence."
-            runs = [msgspec.structs.replace(run, notes=(*run.notes, note)) for run in report.runs]
+            runs = [replace(run, notes=(*run.notes, note)) for run in report.runs]
             return write_report(self.path, Report(runs=runs, results=results))
 
 

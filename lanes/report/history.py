@@ -44,7 +44,7 @@ def update_history(project: Path, lane: str, report: Report) -> None:
             key = (result.target, result.suite, result.case)
             modes = [mode for mode in history.failed.pop(key, ()) if mode != result.mode]
             history.seconds.pop(key, None)
-            if modes := modes + [result.mode] * bool(status_of(result.verdict)):
+            if modes := modes + ([result.mode] if status_of(result.verdict) else []):
                 history.failed[key] = modes
             if modes or result.seconds >= _SLOW_SECONDS:
                 history.seconds[key] = result.seconds

@@ -1,24 +1,24 @@
-"""Joins the reports of several runs, and says why some do not belong together."""
+"""Joins the reports of several runs, and checks that they belong together."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.core.disk import open_file
 from lanes.core.errors import UsageError
 from lanes.core.files import describe
+from lanes.core.terminal_text import some
 from lanes.report.folder import RunFolder
 from lanes.report.model import Report, Run, Stream
 
 _OUTPUT = re.compile(r"outputs/[0-9a-f]{32}")
-_EXAMPLES = 3
 
 
 def folder_of(path: Path) -> Path:
@@ -45,12 +45,6 @@ def cell_name(lane: str, target: str, suite: str, case: str, mode: str) -> str:
     return f"{case} [{lane}, {mode}, {target}]"
 
 
-def some(names: Iterable[str], count: int) -> str:
-    """The first few of `count` names."""
-    shown = ", ".join(islice(names, _EXAMPLES))
-    return f"{shown} and {count - _EXAMPLES} more" if count > _EXAMPLES else shown
-
-
 def conflicts(reports: Sequence[Report]) -> Iterator[str]:
     """Why the reports do not add up to whole runs with one result for each cell."""
     for report in reports:
@@ -72,7 +66,7 @@ def conflicts(reports: Sequence[Report]) -> Iterator[str]:
 def repeated_cells(reports: Sequence[Report]) -> Iterator[str]:
     counts = Counter(result.cell for report in reports for result in report.results)
     if twice := [cell_name(*cell) for cell, count in counts.items() if count > 1]:
-        yield f"Some cells have more than one result: {some(twice, len(twice))}."
+        yield f"Some cells have more than one result: {some(twice)}."
 
 
 def _shard_faults(subject: str, shards: list[tuple[int, int]]) -> Iterator[str]:
@@ -85,14 +79,14 @@ def _shard_faults(subject: str, shards: list[tuple[int, int]]) -> Iterator[str]:
         missing = (f"{index}/{total}" for index in range(1, total + 1) if index not in counts)
         yield f"{subject} is missing shard {some(missing, total - len(counts))}."
     if repeated := [f"{index}/{total}" for index, count in counts.items() if count > 1]:
-        yield f"{subject} has a repeated shard: {some(repeated, len(repeated))}."
+        yield f"{subject} has a repeated shard: {some(repeated)}."
 
 
 def _selection(options: Options) -> Options:
     """The options that choose cells and judge them, less those that each machine may set for itself."""
     own = {"shard": None, "host": "", "jobs": 0, "no_cache": False, "live": False, "fail_fast": False}
     sets = {name: tuple(sorted(set(getattr(options, name)))) for name in ("targets", "modes", "suites")}
-    return msgspec.structs.replace(options, **own, **sets)
+    return replace(options, **own, **sets)
 
 
 def differences(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
@@ -109,7 +103,7 @@ def differences(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
 
 def _facts(run: Run) -> Iterator[tuple[str, Hashable, object]]:
     """Each must have one value among the runs that share its scope."""
-    selection = msgspec.structs.replace(_selection(run.options), targets=())
+    selection = replace(_selection(run.options), targets=())
     yield "a different version of Crosslane", (), run.crosslane
     yield "different cases", selection, run.corpus
     yield "different settings or expectations", selection, run.settings

@@ -81,6 +81,9 @@ class Result(Record, frozen=True, gc=False):
     def cell(self) -> tuple[str, str, str, str, str]:
         return self.lane, self.target, self.suite, self.case, self.mode
 
+    def is_pinned_by(self, signatures: tuple[str, ...]) -> bool:
+        return self.signature in signatures or self.legacy_signature in signatures
+
 
 class PackRecord(Record, frozen=True):
     name: str
@@ -119,11 +122,13 @@ class HostRecord(Record, frozen=True):
 
     def __str__(self) -> str:
         parts = [" ".join(filter(None, (self.kind, self.name))), self.distribution]
-        parts += [f"emulated: {self.emulation}"] * bool(self.emulation)
-        parts += [f"a stand-in for {self.stand_in}"] * (
-            "stand-in" not in self.distribution and bool(self.stand_in)
+        parts += [f"emulated: {self.emulation}"] if self.emulation else []
+        parts += (
+            [f"a stand-in for {self.stand_in}"]
+            if "stand-in" not in self.distribution and self.stand_in
+            else []
         )
-        parts += ["in the lab"] * self.lab
+        parts += ["in the lab"] if self.lab else []
         return ", ".join(filter(None, parts))
 
 
@@ -174,6 +179,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def counts(self) -> Counter[str]:
         return Counter(result.verdict for result in self.results)
+
+    def run_of(self, result: Result) -> Run | None:
+        runs = (run for run in self.runs if run.options.lane == result.lane)
+        return min(
+            runs, key=lambda run: all(one.triple != result.target for one in run.targets), default=None
+        )
 
     @property
     def status(self) -> Status:

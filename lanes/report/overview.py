@@ -7,7 +7,6 @@ import msgspec
 
 from lanes.core.errors import Status
 from lanes.core.verdicts import VERDICTS
-from lanes.report.headline import Headline, Listing
 from lanes.report.model import HostRecord, Report
 
 WORDS = {
@@ -16,6 +15,22 @@ WORDS = {
     Status.BROKEN: "Incomplete",
     Status.INTERRUPTED: "Interrupted",
 }
+
+
+class Listing(msgspec.Struct, frozen=True):
+    title: str
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+
+class Headline(msgspec.Struct, frozen=True):
+    """What a page opens on, where that is more than a lane's verdicts, as for a qualification."""
+
+    title: str
+    answer: str
+    fine: bool
+    reasons: tuple[str, ...] = ()
+    listings: tuple[Listing, ...] = ()
 
 
 class Overview(msgspec.Struct, frozen=True):

@@ -105,7 +105,7 @@ def _text(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    text = one_line(text[:_WIDTH]) + "..." * (len(text) > _WIDTH)
+    text = one_line(text[:_WIDTH]) + ("..." if len(text) > _WIDTH else "")
     ticks = _ticks(text, 1)
     return f"{ticks} {text} {ticks}"
 

@@ -73,7 +73,7 @@ class Terminal:
             self._live.start()
         self._say(
             printable(
-                f"Lane {run.options.lane}: {run.cells} cell{'s' * (run.cells != 1)} from {run.project}"
+                f"Lane {run.options.lane}: {run.cells} cell{'s' if run.cells != 1 else ''} from {run.project}"
             ),
             "bold",
         )

@@ -60,7 +60,7 @@ def rerun_opening(run: Run, program: str = "crosslane") -> str:
     words += ["--host", options.host] if options.host else []
     words += [word for suite in options.suites for word in ("--suite", suite)]  # some run only when named
     words += ["--repeat", str(options.repeat)] if options.repeat > 1 else []
-    words += ["--execute"] * options.execute + ["--recorded"] * options.recorded
+    words += (["--execute"] if options.execute else []) + (["--recorded"] if options.recorded else [])
     for flag, value in (("--seed", options.seed), ("--count", options.count)):
         words += [] if value is None else [flag, str(value)]
     return shlex.join(words)
@@ -77,10 +77,11 @@ def rerun_command(run: Run, result: Result, program: str = "crosslane") -> str:
 def in_full(report: Report, result: Result) -> str:
     """A failure's explanation, and the command to rerun it if the report has its run."""
     lines = list(explanation(result))
-    runs = [run for run in report.runs if run.options.lane == result.lane]
-    runs.sort(key=lambda run: all(target.triple != result.target for target in run.targets))
-    lines += [f"signature: {one_line(result.signature)}"] * bool(result.signature)
-    return "\n".join([*lines, *(f"rerun: {one_line(rerun_command(run, result))}" for run in runs[:1])])
+    if result.signature:
+        lines.append(f"signature: {one_line(result.signature)}")
+    if run := report.run_of(result):
+        lines.append(f"rerun: {one_line(rerun_command(run, result))}")
+    return "\n".join(lines)
 
 
 def explanation(result: Result) -> Iterator[str]:
@@ -119,7 +120,7 @@ def _stream_lines(name: str, stream: Stream) -> Iterator[str]:
 
 def _excerpt(text: str, width: int) -> Iterator[str]:
     lines = text.rstrip("\n").split("\n") if text else []
-    yield from (printable(line[:width]) + "..." * (len(line) > width) for line in lines[:_LOG_LINES])
+    yield from (printable(line[:width]) + ("..." if len(line) > width else "") for line in lines[:_LOG_LINES])
     if len(lines) > _LOG_LINES:
         yield "... (the report has more)"
 
@@ -143,7 +144,7 @@ def diff_lines(difference: Difference) -> Iterator[str]:
     start = max(line_start, at - _WIDTH // 2)
     while start > line_start and difference.expected[start] & 0xC0 == 0x80:  # inside a letter
         start -= 1
-    lead = b"..." * (start > line_start)
+    lead = b"..." if start > line_start else b""
     ours, theirs = (_lines(lead + data[start:]) for data in (difference.expected, difference.actual))
     yield from _first_change(ours[:_SEARCHED_LINES], theirs[:_SEARCHED_LINES])
 

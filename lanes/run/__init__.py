@@ -1,1 +1,1 @@
-"""The run stage: both sides of a cell on the target, as often as a verdict needs."""
+"""The scheduler, an open target, and the context that a kind executes in."""

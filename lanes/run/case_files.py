@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.core.files import File, climb
 from lanes.core.observation import FileChange
@@ -44,7 +44,7 @@ class SuiteFiles:
         return _NOT_ON_WINDOWS.sub(lambda match: f"%{ord(match[0]):02X}", path) if self.windows else path
 
     def copies(self, home: str, files: Iterable[File]) -> list[File]:
-        return [msgspec.structs.replace(file, path=self.path(home, file)) for file in files]
+        return [replace(file, path=self.path(home, file)) for file in files]
 
     def tree(self, home: str) -> Tree:
         if home not in self._trees:
@@ -53,7 +53,7 @@ class SuiteFiles:
 
 
 def in_place(files: Iterable[File]) -> Tree:
-    return Tree(msgspec.structs.replace(file, path=file.origin[1:]) for file in files)
+    return Tree(replace(file, path=file.origin[1:]) for file in files)
 
 
 class CaseFiles:
@@ -75,7 +75,7 @@ class CaseFiles:
     def effects(self, session: HostSession, folder: str) -> tuple[FileChange, ...]:
         """What the last run did to its working directory."""
         return tuple(
-            msgspec.structs.replace(change, path=change.path.removeprefix(f"{self.home}/"))
+            replace(change, path=change.path.removeprefix(f"{self.home}/"))
             for change in session.connection.changes(folder)
             if change.path.partition("/")[0] == "work"
         )

@@ -5,7 +5,7 @@ import time
 from collections.abc import Generator
 from contextlib import ExitStack
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.core.errors import describe_error
 from lanes.discover.case import BaseSuite, Case
@@ -85,10 +85,10 @@ class CellRunner:
                         result = self._expectations.apply(result, self.open_target.emulated)
                     result = with_case_digest(result, job.case)
                 except Exception as error:  # even a bug of our own is no verdict on the compiler
-                    if context:  # whatever broke may have spoilt what was built
+                    if context:  # whatever broke may have damaged what was built
                         context.cache_writes.clear()
-                    result = msgspec.structs.replace(cell, verdict="error", reason=describe_error(error))
-                yield msgspec.structs.replace(result, seconds=round(time.monotonic() - began, 4))
+                    result = replace(cell, verdict="error", reason=describe_error(error))
+                yield replace(result, seconds=round(time.monotonic() - began, 4))
 
     def _programs(self, job: Job) -> Built | None:
         """What is already built of the case. The first case of a suite that shares a build makes it."""
@@ -109,4 +109,4 @@ class CellRunner:
 
     def _skipped(self, case: Case, cell: Result) -> Result | None:
         reason = self._expectations.skip_reason(case, cell, self.open_target.emulated)
-        return msgspec.structs.replace(cell, verdict="skipped", reason=reason) if reason else None
+        return replace(cell, verdict="skipped", reason=reason) if reason else None

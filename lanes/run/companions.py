@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.core.errors import HarnessError
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
@@ -32,7 +32,7 @@ def run_fixture(
         for service in fixture.services:
             # It must outlast the start of the others, and then the program.
             lifetime = command.timeout * (len(fixture.services) + 2)
-            process = start(msgspec.structs.replace(companions[service], timeout=lifetime))
+            process = start(replace(companions[service], timeout=lifetime))
             ready = process.expect(service.ready)
             if ready is None:
                 line = service.ready.pattern.decode()
@@ -59,14 +59,14 @@ def _drive(
     ready = program.expect(driver.ready)
     if ready is None:
         never = Observation(Output(), Output(), Ending("not-started", detail="the program was never ready"))
-        return msgspec.structs.replace(program.wait(), driver=never)
+        return replace(program.wait(), driver=never)
     driven = connection.run(_with_port(command, driver.variable, ready))
     if driven.ending.kind == "not-started":
         raise _broken("The driver did not run", driven)
     if fixture.stop or driven.ending != SUCCESS:
         program.stop()
     seen = program.wait()
-    return msgspec.structs.replace(
+    return replace(
         seen,
         stdout=_without_port(seen.stdout, ready),
         stderr=_without_port(seen.stderr, ready),

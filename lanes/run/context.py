@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Self
 
-import msgspec
+from msgspec.structs import replace
 
-from lanes.build.cache.keys import Key
+from lanes.build.cache.keys import Audit, Key
 from lanes.build.toolchain import Program
 from lanes.config.schema import listed
 from lanes.core.observation import Observation
@@ -16,6 +16,7 @@ from lanes.discover.case import Case
 from lanes.discover.staging import discard
 from lanes.judge.finding import Finding
 from lanes.judge.normalize import normalize
+from lanes.judge.stored_observation import StoredObservation, mentions, outputs, restore, store
 from lanes.judge.trials import Trial, divergence, judge, oracle_failure
 from lanes.judge.votes import Vote, cast_vote, with_votes
 from lanes.run.executor import Built, CaseExecutor
@@ -30,6 +31,7 @@ from lanes.run.recordings import RefusedError, find_recording
 Reference = DeployedProgram | Observation | None
 
 
+_LARGEST_CACHED = 1 << 20
 Execute = Callable[["CaseContext", Case, str], Outcome]
 
 
@@ -64,7 +66,7 @@ class CaseContext(CaseExecutor):
         } | outcome.fields
         self._retried = {}
         paths = self.paths(outcome.trial.directory if outcome.trial else "")
-        return msgspec.structs.replace(outcome, fields=fields, paths=paths, rules=self.case.suite.rules)
+        return replace(outcome, fields=fields, paths=paths, rules=self.case.suite.rules)
 
     def _is_gated(self, finding: Finding | None) -> bool:
         """A refusal is gated only if each of its errors is, so that a new one cannot hide behind an old."""
@@ -92,7 +94,7 @@ class CaseContext(CaseExecutor):
         self, binary: DeployedProgram, mode: str, check: Callable[[Observation], Finding | None] | None = None
     ) -> Outcome:
         """Holds the binary to what the case declares and to `check`, then to the oracle if there is one."""
-        self.rules = msgspec.structs.replace(self.rules, check=check)
+        self.rules = replace(self.rules, check=check)
         if self.tools.recorded:
             return self._against_recording(binary)
         if self.tools.oracle is None:
@@ -145,7 +147,7 @@ class CaseContext(CaseExecutor):
             return [first]
         again = rerun and finding.verdict == "diverged" and finding.symptom != "output limit"
         trials = [first, self._trial(session, first.directory, reference, binary)] if again else [first]
-        session.confirm()
+        session.connection.confirm()
         return trials
 
     def _trial(
@@ -190,43 +192,42 @@ class CaseContext(CaseExecutor):
         self, oracle: DeployedProgram, binary: DeployedProgram, mode: str
     ) -> tuple[list[Trial], str]:
         """The trials, and what part the cache played."""
-        cache = self.open_target.oracle_cache
-        if cache is None or (why := self._why_live(oracle)):
-            return self._trials(oracle, binary), f"off: {why}" if cache else ""
-        key = self._key(oracle, mode)
-        if remembered := cache.lookup(key):
-            remembered = normalize(remembered, self.case.suite.rules)
-            with cache.audit.hit() as audit:
+        audit = self.open_target.oracle_audit
+        if audit is None or (why := self._why_live(oracle)):
+            return self._trials(oracle, binary), f"off: {why}" if audit else ""
+        key = self._key(audit, oracle, mode)
+        if stored := key.read("oracles", StoredObservation):
+            cached = normalize(restore(stored), self.case.suite.rules)
+            with audit.hit() as afresh:
                 return self.open_target.host.attempt(
-                    partial(self._against_memory, oracle, binary, key, remembered, audit)
+                    partial(self._against_cache, oracle, binary, key, cached, afresh)
                 )
         why, trials = key.why_missed(), self._trials(oracle, binary)
         if (seen := trials[0].oracle) and judge(self.rules, trials)[0] is None:
-            root = self.open_target.host.session.machine.root
-            self.cache_writes.append(partial(cache.keep, key, seen.raw or seen, root))
+            raw, root = seen.raw or seen, self.open_target.host.session.machine.root
+            if all(output.size <= _LARGEST_CACHED for output in outputs(raw)) and not mentions(raw, root):
+                self.cache_writes.append(partial(key.write, "oracles", store(raw)))
         return trials, why
 
-    def _against_memory(
+    def _against_cache(
         self,
         oracle: DeployedProgram,
         binary: DeployedProgram,
         key: Key,
-        remembered: Observation,
+        cached: Observation,
         audit: bool,
         session: HostSession,
     ) -> tuple[list[Trial], str]:
-        cache = self.open_target.oracle_cache
-        assert cache
         with session.folder() as folder:
-            seen = self.observe(session, folder, binary, remembered)
-            agrees = judge(self.rules, [Trial(folder, remembered, seen)])[0] is None
+            seen = self.observe(session, folder, binary, cached)
+            agrees = judge(self.rules, [Trial(folder, cached, seen)])[0] is None
             if agrees and not audit:
-                return [Trial(folder, remembered, seen)], "hit"
+                return [Trial(folder, cached, seen)], "hit"
             live = self.observe(session, folder, oracle)
-            if divergence(msgspec.structs.replace(self.rules, check=None), remembered, live):
-                cache.drop(key)
+            if divergence(replace(self.rules, check=None), cached, live):
+                key.remove("oracles")
                 if agrees:  # then only the audit stood between it and a wrong pass
-                    cache.audit.fail()
+                    key.audit.fail()
                 self.open_target.notify(
                     f"The oracle no longer does what was cached for {self.case.id}: "
                     "mark the case @live, or complete `inputs` and `uses`."
@@ -234,9 +235,8 @@ class CaseContext(CaseExecutor):
             trials = self._settle(session, oracle, binary, Trial(folder, live, seen), rerun=True)
             return trials, "audited live" if agrees else "confirmed live"
 
-    def _key(self, oracle: DeployedProgram, mode: str) -> Key:
+    def _key(self, audit: Audit, oracle: DeployedProgram, mode: str) -> Key:
         open_target, case, program = self.open_target, self.case, oracle.program
-        assert open_target.oracle_cache
         tool, directives, settings = program.toolchain.tool, case.directives, case.suite.settings
         compiler_uses = [(file.path, file.digest) for file in self.tools.compiler.uses]
         parts = {
@@ -267,7 +267,7 @@ class CaseContext(CaseExecutor):
             case.id,
             mode,
         )
-        return open_target.oracle_cache.key(subject, parts)
+        return Key(audit, subject, {**parts, "the host": audit.scope})
 
     def _consult_engines(self, outcome: Outcome, mode: str) -> Outcome:
         finding, trial = outcome.finding, outcome.trial
@@ -278,7 +278,7 @@ class CaseContext(CaseExecutor):
             for name, engine in self.open_target.project.settings.engines.items()
         )
         finding = with_votes(finding, votes, self.tools.compiler.tool.family)
-        return msgspec.structs.replace(outcome, finding=finding, votes=votes)
+        return replace(outcome, finding=finding, votes=votes)
 
     def _vote(self, name: str, family: str, mode: str, oracle: Observation, binary: Observation) -> Vote:
         engine = self.open_target.engine(name)
@@ -293,8 +293,6 @@ class CaseContext(CaseExecutor):
 def _without_reference(oracle: Program) -> Outcome:
     failure = oracle.failure
     assert failure
-    legacy = failure.legacy and msgspec.structs.replace(failure.legacy, verdict="oracle-failed")
+    legacy = failure.legacy and replace(failure.legacy, verdict="oracle-failed")
     reason = f"nothing to compare with: {failure.reason}"
-    return Outcome(
-        msgspec.structs.replace(failure, verdict="oracle-failed", reason=reason, legacy=legacy), None, oracle
-    )
+    return Outcome(replace(failure, verdict="oracle-failed", reason=reason, legacy=legacy), None, oracle)

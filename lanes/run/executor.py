@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.build.cache.builds import BuildRequest
 from lanes.build.cache.pending import Write
@@ -67,7 +67,7 @@ class CaseExecutor:
         return result
 
     def new_folder(self) -> str:
-        """A path on this machine that is removed when the examination ends."""
+        """A path on this machine that is removed when the context closes."""
         return f"{self._scratch}/{next(self._numbers)}"
 
     def build(self, toolchain: Toolchain, mode: str) -> DeployedProgram:
@@ -151,28 +151,31 @@ class CaseExecutor:
                     raise HarnessError(f"{source.path} did not build: {failure.reason}.", failure.log)
         return programs
 
-    def _launcher(self, session: HostSession, folder: str) -> Launcher:
+    def launcher(self, session: HostSession, folder: str) -> Launcher:
         return Launcher(session, folder, self.case, self.case_files, self.env, self.tools.oracle)
 
-    def _stage(self, session: HostSession, folder: str, deployed: DeployedProgram) -> Command:
-        """Rolls `folder` back for one side, and returns the command that runs it there."""
+    def command(self, session: HostSession, folder: str, deployed: DeployedProgram) -> Command:
+        """What runs one side in `folder`."""
         directives, sanitizer = self.case.directives, self.open_target.sanitizer
-        trees = [deployed.tree]
-        if self.case.fixture:
-            trees += [other.tree for other in self.companions().values()]
-        toolchain = deployed.program.toolchain
-        if toolchain.uses and toolchain not in (self.tools.compiler, self.tools.oracle):
-            trees.append(self.case_files.copies(toolchain.uses))  # an engine's own
-        self.case_files.place(session, folder, trees)
-        command = self._launcher(session, folder).program(deployed)
+        command = self.launcher(session, folder).program(deployed)
         if sanitizer:
             command = extended(command, env=sanitizer.options(folder, command.env, self.rules.exit))
         # Repeats are meant to run side by side, and the processes of a fixture wait for each other.
         options = self.open_target.plan.options
         at_once = 0 if options.repeat > 1 or self.case.fixture else options.jobs
-        return msgspec.structs.replace(
+        return replace(
             command, argv=(*command.argv, *directives.args), stdin=directives.stdin, at_once=at_once
         )
+
+    def _stage(self, session: HostSession, folder: str, deployed: DeployedProgram) -> Command:
+        """Rolls `folder` back for one side, and returns its command."""
+        trees, toolchain = [deployed.tree], deployed.program.toolchain
+        if self.case.fixture:
+            trees += [other.tree for other in self.companions().values()]
+        if toolchain.uses and toolchain not in (self.tools.compiler, self.tools.oracle):
+            trees.append(self.case_files.copies(toolchain.uses))  # an engine's own
+        self.case_files.place(session, folder, trees)
+        return self.command(session, folder, deployed)
 
     def observe_together(
         self, session: HostSession, folder: str, first: DeployedProgram, second: DeployedProgram
@@ -210,7 +213,7 @@ class CaseExecutor:
         case, sanitizer = self.case, self.open_target.sanitizer
         command = self._stage(session, folder, deployed)
         if case.fixture and case.fixture.companions:
-            launcher, companions = self._launcher(session, folder), self.companions()
+            launcher, companions = self.launcher(session, folder), self.companions()
             commands = {
                 one: launcher.program(companions[one]) if one.source else launcher.command(one.run)
                 for one in case.fixture.companions
@@ -222,14 +225,14 @@ class CaseExecutor:
             is_binary = deployed.program.toolchain is self.tools.compiler
             seen = sanitizer.inspect(seen, folder, expected if is_binary else seen)
         if case.suite.settings.effects:
-            seen = msgspec.structs.replace(seen, effects=self.case_files.effects(session, folder))
+            seen = replace(seen, effects=self.case_files.effects(session, folder))
         return normalize(seen, case.suite.rules)
 
     def run(self, deployed: DeployedProgram) -> Observation:
         def work(session: HostSession) -> Observation:
             with session.folder() as folder:
                 seen = self.observe(session, folder, deployed)
-                session.confirm()
+                session.connection.confirm()
                 return seen
 
         return self.open_target.host.attempt(work)

@@ -1,6 +1,6 @@
 """The one place where expectations change what happens to a cell."""
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.schema import listed
 from lanes.core import globs
@@ -31,7 +31,7 @@ class Expectations:
                 if feature in lacks:
                     return f"lacks {feature}: {lacks[feature]}"
         return (
-            next((entry.reason for _, entry in self.skips.covering(cell, emulated)), "")
+            next((entry.reason for _, entry in self.skips.covering(cell.cell, emulated)), "")
             if self.entries.skip
             else ""
         )
@@ -41,32 +41,31 @@ class Expectations:
         if reason := self.skip_reason(case, cell, emulated):
             return "skipped", reason
         return next(
-            (("expected to fail", entry.reason) for _, entry in self.xfails.covering(cell, emulated)), None
+            (("expected to fail", entry.reason) for _, entry in self.xfails.covering(cell.cell, emulated)),
+            None,
         )
 
     def apply(self, result: Result, emulated: bool) -> Result:
         if result.gated:
-            return msgspec.structs.replace(result, verdict="skipped", actual="refused", evidence=None)
+            return replace(result, verdict="skipped", actual="refused", evidence=None)
         if (
             not self.entries.xfail
             or result.verdict == "skipped"
             or status_of(result.verdict) == Status.BROKEN
         ):
             return result
-        entries = [entry for _, entry in self.xfails.covering(result, emulated)]
+        entries = [entry for _, entry in self.xfails.covering(result.cell, emulated)]
         if not entries:
             return result
         if result.verdict == "pass":
             reason = "it passes, but is expected to fail; the task `bless` updates the entry"
-            return msgspec.structs.replace(result, verdict="xpass", reason=reason, expected=entries[0].reason)
+            return replace(result, verdict="xpass", reason=reason, expected=entries[0].reason)
         for entry in sorted(entries, key=lambda entry: result.signature not in listed(entry.signature)):
-            if entry.pins(result):
+            if result.is_pinned_by(listed(entry.signature)):
                 self.used_legacy |= result.signature not in listed(entry.signature)
-                return msgspec.structs.replace(
-                    result, verdict="xfail", actual=result.verdict, expected=entry.reason
-                )
+                return replace(result, verdict="xfail", actual=result.verdict, expected=entry.reason)
         reason = f"{result.reason}\nIt is expected to fail, but in another way."
-        return msgspec.structs.replace(result, reason=reason, expected=entries[0].reason)
+        return replace(result, reason=reason, expected=entries[0].reason)
 
     def closing_notes(self) -> list[str]:
         note = "Some expected failures have version 1 signatures, which cover less of the evidence."

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.build.packs import Pack
 from lanes.core.errors import ConnectionLostError, HarnessError
@@ -61,10 +62,6 @@ class HostSession:
             yield folder
         finally:
             self._free.append(folder)
-
-    def confirm(self) -> None:
-        """One round trip. A host that is going down kills its processes, which must not look like a crash."""
-        self.connection.confirm()
 
 
 def _check_machine(machine: Machine, target: Target, host: Host) -> None:
@@ -138,4 +135,4 @@ def with_target_of_box(plan: Plan) -> Plan:
     if plan.options.targets or not plan.options.host or plan.lane.os != "linux":
         return plan
     target = box_target(plan.options.host, served_targets(plan.project, plan.lane), say)
-    return msgspec.structs.replace(plan, targets=(with_image(plan.project, plan.lane, target),))
+    return replace(plan, targets=(with_image(plan.project, plan.lane, target),))

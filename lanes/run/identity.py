@@ -17,7 +17,7 @@ _VERSION_SECONDS = 120
 
 
 class Identity:
-    """`link` is needed only by an implementation that has a `run` command."""
+    """`session` is needed only by a toolchain that has a `run` command."""
 
     def __init__(self, toolchain: Toolchain, session: HostSession | None) -> None:
         self._toolchain = toolchain

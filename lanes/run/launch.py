@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.build.toolchain import Program, Toolchain
 from lanes.discover.case import Case
@@ -12,7 +13,7 @@ from lanes.runner.connection import Command, Tree
 
 
 def environment(session: HostSession, folder: str, toolchain: Toolchain | None) -> dict[str, str]:
-    """The small fixed environment, with the implementation's packs first on PATH."""
+    """The small fixed environment, with the toolchain's packs first on PATH."""
     machine = session.machine
     windows = machine.os == "windows"
     packs = toolchain.run_packs if toolchain else ()
@@ -38,9 +39,7 @@ class DeployedProgram:
         self.program = program
         self.path = f"bin/{name}{program.toolchain.target.suffix}"
         artifact = program.artifact
-        self.tree = Tree(
-            [msgspec.structs.replace(artifact, path=self.path, executable=True)] if artifact else []
-        )
+        self.tree = Tree([replace(artifact, path=self.path, executable=True)] if artifact else [])
 
 
 class Launcher(msgspec.Struct, frozen=True):
@@ -79,4 +78,4 @@ class Launcher(msgspec.Struct, frozen=True):
 
 
 def extended(command: Command, args: Sequence[str] = (), env: Mapping[str, str] | None = None) -> Command:
-    return msgspec.structs.replace(command, argv=(*command.argv, *args), env={**command.env, **(env or {})})
+    return replace(command, argv=(*command.argv, *args), env={**command.env, **(env or {})})

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 
 from lanes.config.options import switch
 from lanes.core.errors import HarnessError
-from lanes.core.interrupts import interrupted_once
 from lanes.core.terminal_text import Notify
 from lanes.plan import Plan
 
@@ -24,8 +23,7 @@ def lane_lock(plan: Plan, notify: Notify) -> Iterator[bool]:
     # Not the temporary folder of the environment, which differs between users and shells.
     lock = _open(os.path.join(os.environ.get("LANES_LOCK_DIR") or "/tmp", f"crosslane-{plan.lane.name}.lock"))
     try:
-        with interrupted_once():
-            waited = _acquire(lock, plan.lane.name, notify)
+        waited = _acquire(lock, plan.lane.name, notify)
         os.ftruncate(lock, 0)
         os.write(lock, os.fsencode(f"pid {os.getpid()}, {plan.project.root}, since {time.strftime('%X')}"))
         yield waited

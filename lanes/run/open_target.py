@@ -3,14 +3,14 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Self
 
 import msgspec
 
 from lanes.build.cache.builds import BuildCache
-from lanes.build.cache.oracles import OracleCache
+from lanes.build.cache.keys import Audit
 from lanes.build.cache.pending import PendingWrites
 from lanes.build.cache.store import Store
 from lanes.build.input_watcher import InputWatcher
@@ -37,7 +37,7 @@ from lanes.run.watched_files import watch_plan, watch_toolchain
 
 
 class SuiteTools(msgspec.Struct, frozen=True):
-    """A suite's two implementations, and the files that its cases share."""
+    """A suite's compiler and oracle, and the files that its cases share."""
 
     compiler: Toolchain
     oracle: Toolchain | None
@@ -92,6 +92,10 @@ class OpenTarget:
                 tools=tuple(identity.record for identity in self.identities.values()),
                 compiler=self._compiler_digest(),
             )
+            self.oracle_audit = None
+            if self.store and self._host:
+                host = digest_of([self.record.host, self._host.session.machine.env])
+                self.oracle_audit = Audit(self.store, ("oracles", str(self.project.root), host))
             self._opened = opened.pop_all()
 
     @property
@@ -143,16 +147,11 @@ class OpenTarget:
                     self.notify(f"The engine '{name}' is left out: {error.problem}")
             return self._engines[name]
 
-    @cached_property
-    def oracle_cache(self) -> OracleCache | None:
-        host = digest_of([self.record.host, self.host.session.machine.env])
-        return OracleCache(self.store, str(self.project.root), host) if self.store else None
-
     def stale_hits(self) -> list[str]:
         """A problem for each cache that failed an audit after this run had relied on it."""
         audits = {f"builds of [{made.name}]": cache.audit for made, cache in self.build_caches.items()}
-        if oracles := vars(self).get("oracle_cache"):
-            audits["oracle results"] = oracles.audit
+        if self.oracle_audit:
+            audits["oracle results"] = self.oracle_audit
         return [
             f"{audit.unchecked_hits} cached {what} were used before an audit showed the cache to be stale.\n"
             "They have been dropped. Complete `inputs` and `uses`, and run again."

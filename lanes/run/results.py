@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.build.toolchain import Program
 from lanes.core.files import describe, digest_of, tree_digest
@@ -19,7 +19,7 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
     finding, trial = outcome.finding, outcome.trial
     binary, oracle = (trial.binary, trial.oracle) if trial else (None, None)
     rules = tuple(dict.fromkeys((oracle.rules if oracle else ()) + (binary.rules if binary else ())))
-    result = msgspec.structs.replace(
+    result = replace(
         cell,
         verdict=finding.verdict if finding else "pass",
         build_seconds=round(outcome.binary.seconds, 4) if outcome.binary else 0.0,
@@ -32,21 +32,21 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
         **outcome.fields,
     )
     if finding and finding.verdict == "skipped":
-        return msgspec.structs.replace(result, reason=finding.reason)
+        return replace(result, reason=finding.reason)
     if finding is None and not rules:
         return result
     evidence = Evidence(_side(outcome.binary, binary, folder), _side(outcome.oracle, oracle, folder))
     if finding is None:  # a pass that rests on normalization keeps the raw bytes too
-        return msgspec.structs.replace(result, evidence=evidence)
+        return replace(result, evidence=evidence)
     current = signature(finding, outcome.paths, outcome.rules)
     legacy = signature(finding.legacy, outcome.paths) if finding.legacy else current
-    return msgspec.structs.replace(
+    return replace(
         result,
         reason=finding.reason,
         signature=current,
         legacy_signature="" if legacy == current else legacy,
         symptom=finding.symptom,
-        evidence=msgspec.structs.replace(
+        evidence=replace(
             evidence,
             difference=finding.difference,
             sanitizer=binary.sanitizer_report if binary else None,
@@ -67,7 +67,7 @@ def case_digest(case: Case) -> str:
 def with_case_digest(result: Result, case: Case) -> Result:
     """Lets `bless` see whether a failed golden case is still the one that ran."""
     if result.verdict == "diverged" and case.suite.golden(case):
-        return msgspec.structs.replace(result, case_digest=case_digest(case))
+        return replace(result, case_digest=case_digest(case))
     return result
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.schema import LaneSettings, listed
 from lanes.core.errors import HarnessError
@@ -122,7 +122,7 @@ class Sanitizer:
         kept.append(bytes(pending))
         text = (printed + logged).replace(f"{folder}/".encode(errors="surrogateescape"), b"")
         sanitizer_report = _parse_report(text.decode(errors="replace"), audited.decode(errors="replace"))
-        return msgspec.structs.replace(seen, stderr=kept, sanitizer_report=sanitizer_report)
+        return replace(seen, stderr=kept, sanitizer_report=sanitizer_report)
 
 
 def _is_report(line: bytes, own: Counter[int], *, logged: bool) -> bool:

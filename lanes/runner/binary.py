@@ -55,7 +55,7 @@ def local_runner_binary(target: Target, notify: Notify, start: Start) -> File:
 
 def _kept(name: str, target: Target, build: Callable[[Path], None]) -> File:
     """The stored runner of that name. If it is missing or damaged, `build` writes it in an empty folder."""
-    path = folders.home() / "runners" / f"{name}-{_recipe_digest()[:16]}" / f"runner{target.suffix}"
+    path = folders.home() / "runners" / f"{name}-{_sources_digest()[:16]}" / f"runner{target.suffix}"
     if runner := _intact(path):
         return runner
     from filelock import FileLock
@@ -81,7 +81,7 @@ def _kept(name: str, target: Target, build: Callable[[Path], None]) -> File:
 
 
 @cache
-def _recipe_digest() -> str:
+def _sources_digest() -> str:
     # The name of zig's dist-info folder holds its version, and is far quicker to get than `zig version`.
     version = [entry.name for entry in zig_path().parent.parent.glob("ziglang-*-info")]
     sources = [(path.name, describe(path, "").digest) for path in sorted(_SOURCES.glob("*.[ch]"))]

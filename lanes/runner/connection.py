@@ -57,7 +57,7 @@ class Connection:
     ) -> None:
         self.pipe = pipe
         self._same_disk = same_disk
-        self._multiplexer = Multiplexer(pipe, lambda number: self._uploads.spoil(number))
+        self._multiplexer = Multiplexer(pipe, lambda number: self._uploads.mark_unsent(number))
         self._uploads: Uploads = Uploads(self._multiplexer)
         hello = encode_fields([str(round(heartbeat * 1000)), str(round(patience * 1000))])
         try:
@@ -119,7 +119,7 @@ class Connection:
         return (fields[0], fields[1]) if fields else None
 
     def confirm(self) -> None:
-        """One round trip, which raises if the runner has ended."""
+        """Raises if the runner has ended. A host that goes down kills its processes, which is no crash."""
         self.locate("crosslane", {})
 
     def start(self, command: Command) -> Process:

@@ -32,7 +32,7 @@ class FrameKind(IntEnum):
     STDOUT = 34
     STDERR = 35
     STARTED = 36
-    SPOILT = 37
+    RESEND = 37
 
 
 def encode_fields(fields: Sequence[str]) -> bytes:

@@ -45,7 +45,9 @@ class Reply:
             if not self._error:
                 output.append(data)
         except OSError as error:
-            self._error = HarnessError(f"Cannot keep a program's output: {error}.", "Make room in TMPDIR.")
+            self._error = HarnessError(
+                f"Cannot keep a program's output: {error}.", "Free some space in TMPDIR."
+            )
         self.announce()
 
     def wait(self) -> list[str]:
@@ -58,9 +60,9 @@ class Reply:
 class Multiplexer:
     """Frames leave in the order in which they were queued, whichever thread does the writing."""
 
-    def __init__(self, pipe: Pipe, on_spoilt: Callable[[int], None]) -> None:
+    def __init__(self, pipe: Pipe, on_resend: Callable[[int], None]) -> None:
         self._pipe = pipe
-        self._on_spoilt = on_spoilt
+        self._on_resend = on_resend
         self._numbers = itertools.count()
         self._replies: dict[int, Reply] = {}
         self._outbox: list[bytes] = []
@@ -172,8 +174,8 @@ class Multiplexer:
     def _deliver(self, kind: int, number: int, payload: bytes) -> None:
         if kind == FrameKind.BEAT:
             return
-        if kind == FrameKind.SPOILT:
-            self._on_spoilt(number)
+        if kind == FrameKind.RESEND:
+            self._on_resend(number)
             return
         with self._state:
             final = kind in (FrameKind.DONE, FrameKind.REFUSED)

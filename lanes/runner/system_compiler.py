@@ -19,8 +19,6 @@ from lanes.runner.pipe import Pipe
 Start = Callable[[Sequence[str]], Pipe]
 
 _SECONDS = 60
-# sha256.c uses a builtin that gcc lacks.
-_ROTATE = "-D__builtin_rotateright32(x,n)=((x)>>(n)|(x)<<(32-(n)))"
 _TRIAL_SCRIPT = b"#!/bin/sh\ncat\necho error >&2\nexit 7\n"
 
 
@@ -38,7 +36,7 @@ def compile_with_cc(
 
     def compile_one(source: Path) -> str:
         name = f"{source.stem}.o"
-        if not cc(*flags, _ROTATE, "-c", source, "-o", name):
+        if not cc(*flags, "-c", source, "-o", name):
             raise UnusableCompilerError(f"cannot compile {source.name}")
         return name
 

@@ -81,7 +81,7 @@ class Uploads:
         if sent_tree:
             self.release(sent_tree)
 
-    def spoil(self, number: int) -> None:
+    def mark_unsent(self, number: int) -> None:
         """The runner could not store some of this tree, or lost it: the next place sends it again."""
         with self._state:
             for sent_tree in self._sent_trees.values():

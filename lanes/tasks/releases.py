@@ -13,7 +13,7 @@ from lanes.tasks.flags import Flags
     run="Judge this run's folder, made anywhere, and run nothing. Repeatable.",
 )
 def qualify(flags: Flags) -> int:
-    """Run all that [[release.require]] demands, answer yes or no, and leave a record.
+    """Run all that [[release.require]] lists, answer yes or no, and leave a record.
 
     For example:
 

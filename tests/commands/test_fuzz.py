@@ -166,3 +166,17 @@ def test_ctrl_c_keeps_the_findings(project):
 )
 def test_bad_flags_are_refused(project, words, said):
     fuzz(fuzzing(project, [FINE]), *words).refused(said)
+
+
+def test_a_fuzzed_assertion_suite_keeps_its_harness(project, tmp_path):
+    toml = """
+[compiler]
+run = ["sh", "{source}"]
+[suites.checks]
+kind = "assertion"
+harness = "harness.sh"
+generator = { command = ["echo", "check {seed}"], name = "made/{seed}.sh" }
+"""
+    project.write({"lanes.toml": toml, "harness.sh": "check() { true; }"})
+    done = project.crosslane("fuzz", "--count", "3", "--out", tmp_path / "out")
+    assert (done.status, "3 passed" in done.stdout) == (0, True)

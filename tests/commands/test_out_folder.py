@@ -20,8 +20,8 @@ from lanes.kinds.loading import plan_lane
 from lanes.pipeline import Pipeline
 from lanes.report import outputs, ownership
 from lanes.report.folder import RunFolder, read_report
-from lanes.report.headline import Headline
 from lanes.report.model import Evidence, Side
+from lanes.report.overview import Headline
 from lanes.report.ownership import REPORT_FILES
 
 WRONG = sides("echo right", "echo wrong")

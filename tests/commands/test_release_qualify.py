@@ -29,7 +29,7 @@ def skip(case, more=""):
 
 
 @pytest.mark.smoke
-def test_yes_takes_a_live_oracle_beside_cached_builds_and_the_record_verifies(project):
+def test_yes_takes_a_live_oracle_and_fresh_builds_and_the_record_verifies(project):
     toml = VOUCHED.replace("[oracle]", "[oracle]\ninputs = []")
     project.shell({f"case{number}": "echo" for number in range(12)}, PLAIN + SANITIZED, toml)
     project.lane()
@@ -39,7 +39,7 @@ def test_yes_takes_a_live_oracle_beside_cached_builds_and_the_record_verifies(pr
 
     assert done.status == 0, done.said
     assert "QUALIFIED: 24 pass" in done.stdout
-    assert {result["build_cache"] for result in done.report["results"]} == {"hit"}
+    assert {result["build_cache"] for result in done.report["results"]} == {"off: --live"}
     assert "Qualified" in (done.out / "index.html").read_text()
     assert project.crosslane("verify", done.out).status == 0
 

@@ -11,12 +11,12 @@ import threading
 from contextlib import suppress
 
 import pytest
-from lab_fixtures import ECHO, assert_close_wakes_both_directions, assert_echoes
+from lab_fixtures import ECHO, assert_close_wakes_both_directions, assert_echoes, engine_description
 
 from lanes.core.errors import HarnessError
 from lanes.core.targets import load_targets
 from lanes.hosts import docker_engine
-from lanes.hosts.docker import DockerHost, engine_description
+from lanes.hosts.docker import DockerHost
 
 TARGET = load_targets()["x86_64-linux-gnu.2.36"]
 

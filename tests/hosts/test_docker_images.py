@@ -13,7 +13,7 @@ from contextlib import suppress
 import pytest
 from docker.errors import APIError
 from engines import KINDS, empty_engine
-from lab_fixtures import TESTS, eventually, run_through
+from lab_fixtures import TESTS, engine_description, eventually, run_through
 from msgspec.structs import replace
 
 from lanes.commands.lab import images
@@ -23,7 +23,7 @@ from lanes.core.errors import HarnessError
 from lanes.core.folders import DATA
 from lanes.core.targets import load_targets
 from lanes.hosts import docker_engine
-from lanes.hosts.docker import DockerHost, engine_description
+from lanes.hosts.docker import DockerHost
 from lanes.hosts.docker_engine import DockerEngine
 from lanes.hosts.docker_image import _contents, provide
 from lanes.hosts.docker_platform import Platform

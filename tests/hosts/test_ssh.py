@@ -22,12 +22,13 @@ from lab_fixtures import (
     eventually,
     processes_with,
     run_through,
+    ssh_description,
 )
 
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.targets import load_targets
 from lanes.hosts import ssh_connection as ssh_session
-from lanes.hosts.ssh import SshHost, probe_os_arch, ssh_description
+from lanes.hosts.ssh import SshHost, probe_os_arch
 from lanes.hosts.ssh_config import fallback_config, resolve
 
 TARGETS = load_targets()

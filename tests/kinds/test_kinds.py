@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from workspace import CHECKOUT, COMPILE_SH, hosts, need
+from workspace import CHECKOUT, COMPILE_SH, SHELL, hosts, need
 
 from lanes.kinds.message import line_matches
 
@@ -322,3 +322,29 @@ def test_a_check_with_a_wrong_answer_is_no_pass(project, answer):
     done = project.write({"mine.py": f"{OWN}def check(self, case, binary): return {answer}"}).lane()
     assert (done.status, done.verdicts) == (3, {"a": "error"})
     assert "`check` returned" in done.results["a"]["reason"]
+
+
+def test_a_golden_is_found_beside_a_harness_and_uses_that_match_it(project):
+    project.shell({"a": "greet"}, 'kind = "golden"\nharness = "corpus/z.sh"\nuses = ["corpus/**"]')
+    project.write({"corpus/z.sh": "greet() { echo hi; }", "corpus/a-expected.txt": "hi\n"})
+    assert project.lane().verdicts == {"a": "pass"}
+
+
+WARNINGS = """
+from lanes.kinds import Finding, Outcome, Suite
+
+class Quiet(Suite):
+    needs_oracle = False
+
+    def execute(self, context, case, mode):
+        program = context.build(context.tools.compiler, mode).program
+        return Outcome(program.failure or (Finding("diverged", "it warns") if program.log else None), program)
+"""
+
+
+def test_a_kind_can_judge_the_log_of_a_build_and_run_nothing(project):
+    toml = SHELL.replace("[oracle]", "inputs = []\n[oracle]")
+    project.shell({"calm": "exit 9", "loud": "", "louder": ""}, 'kind = "quiet.py:Quiet"\nuses = []', toml)
+    project.write({"quiet.py": WARNINGS, "compile.sh": 'case $1 in *loud*) echo warning; esac; cp "$1" "$2"'})
+    for _ in ("fresh", "cached"):
+        assert project.lane().verdicts == {"calm": "pass", "loud": "diverged", "louder": "diverged"}

@@ -10,7 +10,7 @@ from reporting import STORED, cell, report_of, written
 from lanes.config.options import Options
 from lanes.core.errors import Status, UsageError
 from lanes.report.folder import RunFolder, read_report
-from lanes.report.headline import Headline
+from lanes.report.overview import Headline
 
 YES, NO = (
     Headline("Qualification", "Yes", True),

@@ -10,8 +10,8 @@ from selenium.webdriver.support.wait import WebDriverWait
 from lanes.config.options import Options
 from lanes.core.observation import SanitizerReport
 from lanes.report.folder import read_report
-from lanes.report.headline import Headline, Listing
 from lanes.report.model import Evidence, HostRecord, PackRecord, Report, TargetRecord, ToolRecord
+from lanes.report.overview import Headline, Listing
 from lanes.report.text import rerun_command
 
 

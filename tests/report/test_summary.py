@@ -6,8 +6,7 @@ from markdown_it import MarkdownIt
 from reporting import HOSTILE, STORED, cell, everywhere, report_of
 
 from lanes.report.folder import read_report
-from lanes.report.headline import Headline, Listing
-from lanes.report.overview import overview_of
+from lanes.report.overview import Headline, Listing, overview_of
 from lanes.report.summary import summary
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from lanes.build.cache.audit import Audit
 from lanes.build.cache.depfiles import Dependencies, read_depfile
-from lanes.build.cache.keys import Key
+from lanes.build.cache.keys import Audit, Key
 from lanes.build.cache.pending import Write
 from lanes.build.cache.store import Store
 from lanes.build.failures import build_failure
@@ -64,7 +64,7 @@ class BuildRequest(msgspec.Struct, frozen=True):
 
 
 class BuildCache:
-    """For one implementation, whose digest is `identity`. If it is `write_only`, every build is fresh."""
+    """For one toolchain, whose digest is `identity`. If it is `write_only`, every build is fresh."""
 
     def __init__(
         self,
@@ -121,11 +121,11 @@ class BuildCache:
             obstacle = "list what a suite's cases include or import under `uses` ([] for nothing)"
         if obstacle:
             self._notify(f"The builds of [{self._toolchain.name}] are not cached: {obstacle}.")
-            return msgspec.structs.replace(request.build(), cache=f"off: {obstacle}")
+            return replace(request.build(), cache=f"off: {obstacle}")
         key = self._key(request)
         if self._write_only:
             return self._fresh(request, key, "off: --live")
-        entry = self._store.read("builds", key.digest, _Entry)
+        entry = key.read("builds", _Entry)
         if entry and not self._is_current(entry):
             return self._fresh(request, key, "miss: changed a file in the depfile")
         if not (entry and (cached := self._restore(entry, request.spec))):
@@ -157,7 +157,7 @@ class BuildCache:
             "a directive": spec.extra,
             "a file in `uses`": request.uses,
         }
-        return Key(self._store, self.audit, subject, self._parts | own, self._variables)
+        return Key(self.audit, subject, self._parts | own, self._variables)
 
     def _is_current(self, entry: _Entry) -> bool:
         return not self._has_depfile or entry.state == self._dependencies.state(entry.read, entry.command)
@@ -167,17 +167,15 @@ class BuildCache:
         program = Program(toolchain, spec, command=entry.command, cache="hit", log=entry.log)
         if not entry.program:
             seen = Observation(Output(), Output(entry.log), Ending("exit", 1))
-            return msgspec.structs.replace(
-                program, failure=build_failure(toolchain.name, toolchain.tool, seen, "{build}")
-            )
+            return replace(program, failure=build_failure(toolchain.name, toolchain.tool, seen, "{build}"))
         artifact = self._store.file(entry.program, toolchain.output_name)
-        return msgspec.structs.replace(program, artifact=artifact) if artifact else None
+        return replace(program, artifact=artifact) if artifact else None
 
     def _fresh(self, request: BuildRequest, key: Key, why: str) -> Program:
         program = request.build()
         if entry := self._entry_for(program, request.folder):
-            request.defer(partial(self._write, key, entry))
-        return msgspec.structs.replace(program, cache=why)
+            request.defer(partial(key.write, "builds", entry))
+        return replace(program, cache=why)
 
     def _entry_for(self, program: Program, folder: str) -> _Entry | None:
         """None for what may be chance, such as a compiler's crash."""
@@ -192,20 +190,14 @@ class BuildCache:
             depfile = Path(self._toolchain.depfile(folder))
             listed = read_depfile(os.fsdecode(depfile.read_bytes())) if depfile.is_file() else []
             read = tuple(path for path in listed if not path.startswith(f"{folder}/"))
-            entry = msgspec.structs.replace(
-                entry, read=read, state=self._dependencies.state(read, entry.command)
-            )
+            entry = replace(entry, read=read, state=self._dependencies.state(read, entry.command))
             # A file that was saved meanwhile may be in the program, and not in the state.
             if not read or self._dependencies.any_recent({*read} - {*program.spec.sources}):
                 return None
         if program.artifact:
             self._store.keep(program.artifact)
-            return msgspec.structs.replace(entry, program=program.artifact.digest)
+            return replace(entry, program=program.artifact.digest)
         return entry
-
-    def _write(self, key: Key, entry: _Entry) -> None:
-        self._store.write("builds", key.digest, entry)
-        key.remember()
 
 
 def _same(cached: Program, fresh: Program, request: BuildRequest) -> bool:

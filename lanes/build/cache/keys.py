@@ -1,46 +1,88 @@
-"""A cache key made of named parts, so that a miss can say which part changed."""
+"""The keys of both caches, and the audit that checks some hits and retires the keys when a check fails."""
 
-from collections.abc import Mapping
+import os
+import random
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
 
-from lanes.build.cache.audit import Audit
+import msgspec
+
 from lanes.build.cache.store import Store
 from lanes.core.files import digest_of
 
+_EVERY = 50
+T = TypeVar("T")
 
-class Key:
-    """`subject` is what the entry is about, such as a case in a mode. `parts` is all that it depends on."""
 
-    def __init__(
-        self,
-        store: Store,
-        audit: Audit,
-        subject: object,
-        parts: Mapping[str, object],
-        shared: Mapping[str, str],
-    ) -> None:
-        """`shared` holds digests that many keys have, and `parts` must cover it."""
-        self._store = store
-        self._audit = audit
-        self._subject = subject
-        self._parts = parts
-        self._shared = shared
+class Audit:
+    """For the entries that share one `scope`, such as one compiler's builds."""
 
-    @property
-    def digest(self) -> str:
-        return digest_of((self._subject, self._parts, self._audit.generation))
+    def __init__(self, store: Store, scope: object) -> None:
+        self.store = store
+        self.scope = digest_of(scope)
+        # It is part of each key, so a new one leaves the old entries unreachable.
+        self.generation = store.read("generations", self.scope, str) or self._renew()
+        self.failed = False
+        self.unchecked_hits = 0
+        self._hits = 0
+        self._offset = random.randrange(1, _EVERY)  # so that each run checks other hits than the last did
+        self._lock = threading.RLock()  # checking a program may build its driver
 
-    def _summary(self) -> dict[str, str]:
-        return {name: digest_of(part)[:8] for name, part in {**self._parts, **self._shared}.items()}
+    @contextmanager
+    def hit(self) -> Iterator[bool]:
+        """Yields whether to do the work afresh. Later hits wait for the first one's check."""
+        with self._lock:
+            number, self._hits = self._hits, self._hits + 1
+            if number == 0:
+                yield True
+                return
+            fresh = self.failed or number % _EVERY == self._offset
+            self.unchecked_hits += not fresh
+        yield fresh
 
-    def remember(self) -> None:
-        self._store.write("latest", digest_of(self._subject), self._summary())
+    def fail(self) -> None:
+        if not self.failed:
+            self.failed = True
+            self.generation = self._renew()
+
+    def _renew(self) -> str:
+        generation = os.urandom(8).hex()
+        self.store.write("generations", self.scope, generation)
+        return generation
+
+
+class Key(msgspec.Struct, frozen=True):
+    """`subject` is what an entry is about, such as a case in a mode. `parts` is all that it depends on.
+
+    They have names, so that a miss can say which one changed. `details` go into that message alone.
+    """
+
+    audit: Audit
+    subject: object
+    parts: Mapping[str, object]
+    details: Mapping[str, str] = {}
+
+    def read(self, section: str, record: type[T]) -> T | None:
+        return None if self.audit.failed else self.audit.store.read(section, self._digest(), record)
+
+    def write(self, section: str, entry: object) -> None:
+        self.audit.store.write(section, self._digest(), entry)
+        self.audit.store.write("latest", digest_of(self.subject), self._summary())
+
+    def remove(self, section: str) -> None:
+        self.audit.store.remove(section, self._digest())
 
     def why_missed(self) -> str:
-        before = self._store.read("latest", digest_of(self._subject), dict[str, str])
-        if before is None:
+        if (before := self.audit.store.read("latest", digest_of(self.subject), dict[str, str])) is None:
             return "miss: not seen before"
         now = self._summary()
-        changed = [name for name in {**now, **before} if now.get(name) != before.get(name)]
-        if changed:
-            return f"miss: changed {', '.join(changed)}"
-        return "miss: evicted, damaged, or dropped after a failed audit"
+        changed = ", ".join(name for name in {**now, **before} if now.get(name) != before.get(name))
+        return f"miss: changed {changed}" if changed else "miss: evicted, damaged, or dropped by an audit"
+
+    def _digest(self) -> str:
+        return digest_of((self.subject, self.parts, self.audit.generation))
+
+    def _summary(self) -> dict[str, str]:
+        return {name: digest_of(part)[:8] for name, part in {**self.parts, **self.details}.items()}

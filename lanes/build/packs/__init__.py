@@ -6,6 +6,7 @@ from pathlib import Path
 from shutil import which
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.build.packs import store
 from lanes.build.packs.archives import ArchiveError, Unpacker
@@ -113,7 +114,7 @@ def _npm(project: Path | None, notify: Notify) -> list[str]:
         return [found]
     machine = native_target(load_targets(project))
     wheels = [
-        msgspec.structs.replace(package, keep=(*package.keep, f"{_NPM}/*"))
+        replace(package, keep=(*package.keep, f"{_NPM}/*"))
         for package in select(_NODE_PACK, machine, machine, None).packages
     ]
     _, root, _ = _fetched("npm", wheels, project, notify)

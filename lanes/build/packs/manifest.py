@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.documents import Table, convert, read_toml
 from lanes.core.errors import UsageError, suggest
@@ -85,7 +86,7 @@ def _fits(patterns: tuple[str, ...], triple: str) -> bool:
 
 def _package(data: dict[str, Any], file: Path) -> Package:
     package = convert(data, Package, file)
-    package = msgspec.structs.replace(
+    package = replace(
         package,
         sha256=package.sha256.lower(),
         into=_inside(package.into, "into", file),
@@ -128,4 +129,4 @@ def _located(chosen: list[Package], file: Path, target: Target) -> Package:
         )
     if source.is_dir() and package.into != ".":
         raise UsageError(f"{file}: a local folder is used where it is.", "Remove 'into'.")
-    return msgspec.structs.replace(package, local=str(source))
+    return replace(package, local=str(source))

@@ -107,13 +107,13 @@ class _Blessing:
             one.triple for run in report.runs for one in run.targets if one.host and one.host.emulation
         }
         for result in results:
-            covering = list(index.covering(result, result.target in emulated))
+            covering = list(index.covering(result.cell, result.target in emulated))
             for number, entry in covering:
                 for pinned in {result.signature, result.legacy_signature}.intersection(
                     listed(entry.signature)
                 ):
                     self._current[number].setdefault(pinned, {})[result.signature] = result
-            if not any(entry.pins(result) for _, entry in covering):
+            if not any(result.is_pinned_by(listed(entry.signature)) for _, entry in covering):
                 for number, _ in covering:
                     self._stale[number].append(result)
                 if result.signature:
@@ -137,7 +137,8 @@ class _Blessing:
             self.needs_reason = True
             values = self._scope(cells[0]) | {"mode": _one_or_list([cell.mode for cell in cells])}
             self.editor.add(values | {"signature": cells[0].signature, "reason": self._reason})
-            yield f"added     {title(cells[0])}{' and more modes' * (len(cells) > 1)}: {cells[0].signature}"
+            more = " and more modes" if cells[1:] else ""
+            yield f"added     {title(cells[0])}{more}: {cells[0].signature}"
 
     def _revise(self, number: int, entry: Xfail, cells: list[Result]) -> str:
         signatures = {cell.signature for cell in cells}
@@ -159,7 +160,7 @@ class _Blessing:
             self.editor.change(
                 number, {"unless": [self._scope(cell) | {"mode": cell.mode} for cell in cells]}
             )
-        return f"narrowed  {title(cells[0])}{' and more cells' * (len(cells) > 1)}: {entry.reason}"
+        return f"narrowed  {title(cells[0])}{' and more cells' if len(cells) > 1 else ''}: {entry.reason}"
 
     def _modes_left(
         self, entry: Xfail, scope: list[tuple[str, str, str]], cells: list[Result]

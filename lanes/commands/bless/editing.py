@@ -44,7 +44,7 @@ class Editor:
         """Comments on lines of their own stay: they may speak of the next entry."""
         lines = self._chunks[self._xfails[number]].splitlines(keepends=True)
         comments = "".join(line for line in lines if line.lstrip().startswith("#"))
-        self._chunks[self._xfails[number]] = comments + "\n" * (bool(comments) and not lines[-1].strip())
+        self._chunks[self._xfails[number]] = comments + ("\n" if comments and not lines[-1].strip() else "")
 
     def add(self, values: Mapping[str, object]) -> None:
         text = "".join(self._chunks[-1:])

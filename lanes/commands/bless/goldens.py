@@ -26,7 +26,7 @@ from lanes.discover.case import BaseSuite, Case
 from lanes.discover.suites import discover
 from lanes.judge.normalize import normalize
 from lanes.kinds.loading import load_suites
-from lanes.plan import served_targets
+from lanes.plan import usual_targets
 from lanes.report.model import Report, Result, Stream
 from lanes.run.results import case_digest
 
@@ -129,10 +129,8 @@ class Goldens:
 
     def _usual_targets(self, name: str) -> Sequence[str]:
         lane = find_lane(name)
-        if lane.os == "native":  # the machine that made the report, which need not be this one
-            return ()
-        served = served_targets(self._project, lane)
-        return self._project.lane(name).targets or [target.triple for target in served if target.by_default]
+        # A native lane's target is the machine that made the report, which need not be this one.
+        return [] if lane.os == "native" else [target.triple for target in usual_targets(self._project, lane)]
 
     def _read(self, stream: Stream, case: Case) -> Output | None:
         try:

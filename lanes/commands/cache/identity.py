@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.config.project import Project
@@ -23,8 +23,8 @@ def check_identity(project: Project, options: Options) -> Status:
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("uncached", "populating", "cached"):
             plan = plan_run(project, options)
-            own = msgspec.structs.replace(plan.options, no_cache=name == "uncached")
-            plan = msgspec.structs.replace(plan, options=own, cache_folder=Path(scratch, "cache"))
+            own = replace(plan.options, no_cache=name == "uncached")
+            plan = replace(plan, options=own, cache_folder=Path(scratch, "cache"))
             report = reports[name] = Pipeline(plan, Path(scratch, name)).run()
             builds = sum(result.build_cache in ("hit", "audited") for result in report.results)
             oracles = sum(result.oracle_cache == "hit" for result in report.results)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.compat.claims import Claims
 from lanes.commands.compat.manifest import staleness, write_manifest
@@ -20,8 +20,8 @@ from lanes.kinds.loading import plan_run
 from lanes.pipeline import Pipeline
 from lanes.report.events import Event, Note
 from lanes.report.folder import default_folder, new_run_id
-from lanes.report.headline import Headline, Listing
 from lanes.report.model import Report, Result, TargetRecord
+from lanes.report.overview import Headline, Listing
 from lanes.report.text import explanation, title
 
 _ANSWERS = {Status.FINE: "HOLDS", Status.FAILED: "FAILED", Status.INTERRUPTED: "INTERRUPTED"}
@@ -92,9 +92,9 @@ class _Check(Pipeline):
             (member, row.status, row.owner, row.reason) for member, row in work_queue(profile, [], "")
         )
         listing = Listing("Members", ("member", "status", "owner", "reason"), rows)
-        runs = [msgspec.structs.replace(run, notes=(*run.notes, *faults)) for run in report.runs]
+        runs = [replace(run, notes=(*run.notes, *faults)) for run in report.runs]
         headline = Headline("Compatibility profile", self.answer, not self.status, tuple(faults), (listing,))
-        return msgspec.structs.replace(report, runs=runs), headline
+        return replace(report, runs=runs), headline
 
 
 def _false_claims(claims: Claims, report: Report) -> Iterator[str]:

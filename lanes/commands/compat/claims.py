@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.schema import SuiteSettings
 from lanes.core import globs
@@ -36,7 +36,7 @@ class Claims:
         self._jobs: dict[tuple[str, str], Job] = {}
         self.gaps: list[str] = []  # what is wrong before anything has run
         self.meanings: dict[tuple[str, str], list[str]] = {}  # by suite and case: what its failure means
-        census = msgspec.structs.replace(
+        census = replace(
             self._read(settings.census), suite=Census("compat", table, plan.project), detail=profile
         )
         self._claim(Job(census, self._modes[:1]), "")
@@ -48,10 +48,8 @@ class Claims:
         jobs = tuple(self._jobs.values())
         suites = tuple(dict.fromkeys(job.case.suite for job in jobs))
         # As it names its suites, the run counts as filtered: it cannot stand for its lane.
-        options = msgspec.structs.replace(
-            self._plan.options, suites=tuple(dict.fromkeys(suite.name for suite in suites))
-        )
-        return msgspec.structs.replace(self._plan, options=options, suites=suites, selected=jobs)
+        options = replace(self._plan.options, suites=tuple(dict.fromkeys(suite.name for suite in suites)))
+        return replace(self._plan, options=options, suites=suites, selected=jobs)
 
     def _claim(self, job: Job, meaning: str) -> None:
         key = (job.case.suite.name, job.case.id)
@@ -93,12 +91,10 @@ class Claims:
         builds = {"static": (), "dynamic": dynamic} if dynamic else {"static": ()}
         for build, flags in builds.items():
             works = build == "dynamic" and row.status == "dynamic-only"
-            probe = msgspec.structs.replace(
+            probe = replace(
                 case,
                 id=f"{case.id}#{member}-{build}",
-                directives=msgspec.structs.replace(
-                    case.directives, compiler=case.directives.compiler + flags
-                ),
+                directives=replace(case.directives, compiler=case.directives.compiler + flags),
                 detail=None if works else row.refusal,
             )
             must = "pass" if works else "refuse"

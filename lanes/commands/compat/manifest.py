@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.documents import read_text
 from lanes.core.files import write_atomically
@@ -15,9 +16,7 @@ FORMAT = 1
 
 def _content(profile: Profile) -> bytes:
     """How a row is probed is no part of the surface."""
-    members = {
-        member: msgspec.structs.replace(row, probe="", refusal="") for member, row in profile.members.items()
-    }
+    members = {member: replace(row, probe="", refusal="") for member, row in profile.members.items()}
     manifest = {"format": FORMAT, "oracle": profile.oracle, "excluded": profile.excluded, "members": members}
     return msgspec.json.format(msgspec.json.encode(manifest, order="deterministic")) + b"\n"
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.fuzz.findings import Findings
 from lanes.commands.fuzz.summary import show, summarize
@@ -24,8 +24,8 @@ from lanes.pipeline import Pipeline
 from lanes.plan import Job, Plan
 from lanes.report.events import Event, Note, Problem, Tick
 from lanes.report.folder import default_folder, new_run_id
-from lanes.report.headline import Headline
 from lanes.report.model import Report, Result, TargetRecord
+from lanes.report.overview import Headline
 from lanes.report.terminal import show_notes
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
@@ -77,18 +77,18 @@ def _first_plan(project: Project, options: Options) -> Plan:
         names = tuple(suite.name for suite in wanted)
     if lane.builds_only or not names or set(names) - {suite.name for suite in suites}:
         raise UsageError(
-            f"The {lane.name} lane has no suite with a generator{' by that name' * bool(options.suites)}.",
+            f"The {lane.name} lane has no suite with a generator{' by that name' if options.suites else ''}.",
             f"Name one with --suite, or add one to {project.file}. "
             f"It has: {', '.join(suite.name for suite in suites) or 'none'}.",
         )
     seed = secrets.randbelow(10**9) if options.seed is None else options.seed
-    return plan_run(project, msgspec.structs.replace(options, suites=names, seed=seed, count=1))
+    return plan_run(project, replace(options, suites=names, seed=seed, count=1))
 
 
 def _pinned_jobs(plan: Plan) -> tuple[Job, ...]:
     """The cases that the expectations pin. Running them shows what the known bugs look like."""
     names = tuple(glob for entry in plan.expectations.xfail for glob in listed(entry.case))
-    options = msgspec.structs.replace(plan.options, suites=(), select=names, seed=None, count=None)
+    options = replace(plan.options, suites=(), select=names, seed=None, count=None)
     try:
         jobs = plan_lane(plan.project, options).selected if names else ()
     except UsageError as error:  # as when this lane has none of them
@@ -104,7 +104,7 @@ class Campaign(Pipeline):
         self._generators = {suite: suite.make_generator() for suite in plan.suites}
         self._pinned = _pinned_jobs(plan)
         suites = tuple(dict.fromkeys([*plan.suites, *(job.case.suite for job in self._pinned)]))
-        plan = msgspec.structs.replace(plan, suites=suites, selected=plan.selected + self._pinned)
+        plan = replace(plan, suites=suites, selected=plan.selected + self._pinned)
         super().__init__(plan, out, [show_notes, self._listen], run_id)
         self.findings = Findings(self.expectations, self.folder, say)
         self._seconds = seconds / len(plan.targets)
@@ -187,8 +187,8 @@ class Campaign(Pipeline):
         return Outcome(None)
 
     def conclude(self, report: Report) -> tuple[Report, Headline]:
-        options = msgspec.structs.replace(self.plan.options, count=self._seeds_begun)
-        self.conclusion = summarize(msgspec.structs.replace(report.runs[0], options=options), self.findings)
+        options = replace(self.plan.options, count=self._seeds_begun)
+        self.conclusion = summarize(replace(report.runs[0], options=options), self.findings)
         return self.conclusion
 
     def _listen(self, event: Event) -> None:

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.schema import listed
 from lanes.core.files import write_atomically
@@ -75,8 +76,8 @@ class Findings:
         if self._expectations.apply(result, emulated).verdict == "skipped":
             return "gated on this lane"
         for entry in self._expectations.entries.xfail:
-            anywhere = msgspec.structs.replace(entry, case=(), suite=())
-            if entry.pins(result) and anywhere.covers(result, emulated):
+            anywhere = replace(entry, case=(), suite=())
+            if result.is_pinned_by(listed(entry.signature)) and anywhere.covers(result.cell, emulated):
                 return f"the signature of {listed(entry.case)[0]}"
         return ""
 

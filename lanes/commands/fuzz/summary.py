@@ -1,16 +1,15 @@
 """Ends a campaign: writes its report, and says what it found."""
 
 import shlex
-from collections.abc import Collection
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.fuzz.findings import Findings
 from lanes.core.errors import Status
-from lanes.core.terminal_text import progress, say
+from lanes.core.terminal_text import progress, say, some
 from lanes.report.folder import RunFolder
-from lanes.report.headline import Headline, Listing
 from lanes.report.model import Report, Run
+from lanes.report.overview import Headline, Listing
 from lanes.report.text import explanation, program_name, title
 
 _SHOWN = 5
@@ -35,14 +34,15 @@ def summarize(run: Run, findings: Findings) -> tuple[Report, Headline]:
     tally = ", ".join(
         f"{findings.counts[what]} {said}" for what, said in _COUNTED.items() if findings.counts[what]
     )
-    notes = [f"Left out as known, {what}: {_some(programs)}." for what, programs in known]
+    notes = [f"Left out as known, {what}: {some(programs, most=_SHOWN)}." for what, programs in known]
     notes.append(f"{run.options.count} seeds from {run.options.seed}. Cells: {tally or 'none'}.")
     found = [f"{group.file} is {group.fingerprint}, with seed {group.seed}." for group in groups]
-    run = msgspec.structs.replace(run, cells=len(groups), notes=(*run.notes, *found, *notes))
+    run = replace(run, cells=len(groups), notes=(*run.notes, *found, *notes))
     report = Report(runs=[run], results=[group.example for group in groups])
-    answer = f"{_ANSWERS[report.status]}: {len(groups)} finding{'s' * (len(groups) != 1)}"
+    answer = f"{_ANSWERS[report.status]}: {len(groups)} finding{'s' if len(groups) != 1 else ''}"
     rows = tuple(
-        (str(group.fingerprint), str(group.seed), group.file, _some(group.programs)) for group in groups
+        (str(group.fingerprint), str(group.seed), group.file, some(group.programs, most=_SHOWN))
+        for group in groups
     )
     listing = Listing("Findings", ("failure", "seed", "example", "programs"), rows)
     return report, Headline("Campaign", answer, not report.status, tuple(notes), (listing,))
@@ -54,7 +54,7 @@ def show(report: Report, headline: Headline, findings: Findings, folder: RunFold
         say(f"\n{group.fingerprint}\n    {title(group.example)}")
         for line in explanation(group.example):
             say(f"    {line}")
-        say(f"    programs: {_some(group.programs)}\n    saved: {folder.path / group.file}")
+        say(f"    programs: {some(group.programs, most=_SHOWN)}\n    saved: {folder.path / group.file}")
     say("\n".join(["", *headline.reasons]))
     for problem in report.runs[0].problems:
         progress(f"error: {problem}")
@@ -62,8 +62,3 @@ def show(report: Report, headline: Headline, findings: Findings, folder: RunFold
         reduce = [program_name(), "reduce", "--run", str(folder.path), "--case", groups[0].example.case]
         say(f"Next: {shlex.join(reduce)} --output FILE")
     say(f"{headline.answer}. Report: {folder.path}")
-
-
-def _some(programs: Collection[str]) -> str:
-    more = f" and {len(programs) - _SHOWN} more" if len(programs) > _SHOWN else ""
-    return ", ".join(list(programs)[:_SHOWN]) + more

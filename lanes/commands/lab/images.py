@@ -59,7 +59,7 @@ def _unpack_packages(base: Base, architecture: str, folder: Path) -> None:
         root, made = scratch / "root", scratch / "made"
         for package in download(base.release, architecture, base.packages, scratch):
             call("dpkg-deb", "-x", package, root)
-        _furnish(root, base)
+        _add_system_files(root, base)
         made.mkdir()
         with tarfile.open(made / "rootfs.tar", "w") as archive:
             archive.add(root, ".")
@@ -109,7 +109,7 @@ def _mirror() -> str:
     return min(mirrors, key=lambda uri: not uri.rstrip("/").endswith(("/debian", "/debian.list")))
 
 
-def _furnish(root: Path, base: Base) -> None:
+def _add_system_files(root: Path, base: Base) -> None:
     for name in ("bin", "lib"):
         if not (root / name).exists():
             (root / name).symlink_to(f"usr/{name}")

@@ -1,4 +1,4 @@
-"""Holds reports against a demand. A pure function, so that a record can be judged again years later."""
+"""Checks reports against the requirements. It is pure, so that a record can be judged again years later."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 from lanes.commands.release.model import Cases, Place, Ran, Requirement, Requirements, Waiver
 from lanes.commands.release.provenance import artifact_faults, unfit_runs
 from lanes.core.errors import Status
+from lanes.core.terminal_text import some
 from lanes.core.verdicts import status_of
-from lanes.report.merging import conflicts, some
+from lanes.report.merging import conflicts
 from lanes.report.model import Report, Result
 
 
@@ -20,15 +21,17 @@ class Fault(NamedTuple):
 
 
 class Decision:
-    def __init__(self, demand: Requirements, reports: Sequence[Report]) -> None:
-        self._demand = demand
+    def __init__(self, required: Requirements, reports: Sequence[Report]) -> None:
+        self._required = required
         self._reports = reports
-        lanes = {requirement.lane for requirement in demand.needs}
+        lanes = {requirement.lane for requirement in required.needs}
         self._runs = [run for report in reports for run in report.runs if run.options.lane in lanes]
         self._results: dict[tuple[str, ...], list[Result]] = defaultdict(list)
         for result in (result for report in reports for result in report.results):
             self._results[result.lane, result.target, result.suite, result.mode].append(result)
-        self._places = [(requirement, place) for requirement in demand.needs for place in requirement.places]
+        self._places = [
+            (requirement, place) for requirement in required.needs for place in requirement.places
+        ]
         self.required = [
             result for requirement, place in self._places for result in self.results(requirement, place)
         ]
@@ -67,16 +70,16 @@ class Decision:
         ]
 
     def _faults(self) -> Iterator[Fault]:
-        demand = self._demand
-        yield from (Fault("broken", text) for text in demand.obstacles)
-        yield from (Fault("failed", text) for text in artifact_faults(demand))
+        required = self._required
+        yield from (Fault("broken", text) for text in required.obstacles)
+        yield from (Fault("failed", text) for text in artifact_faults(required))
         for run in self._runs:
             subject = f"{run.options.lane} on {', '.join(run.options.targets)}"
             yield from (Fault("broken", f"{subject}: {problem}") for problem in run.problems)
             if run.interrupted:
                 yield Fault("broken", f"{subject}: the run was interrupted.")
         yield from (Fault("unfit", text) for text in conflicts(self._reports))
-        yield from (Fault("unfit", text) for text in unfit_runs(demand, self._runs))
+        yield from (Fault("unfit", text) for text in unfit_runs(required, self._runs))
         for requirement, place in self._places:
             for kind, text in (
                 *self._cell_faults(requirement, place),
@@ -93,13 +96,13 @@ class Decision:
         if missing := [
             name for cases in requirement.cases for name in self._missing(requirement, place, cases)
         ]:
-            yield Fault("unfit", f"{_cells(len(missing))} in no report: {some(missing, len(missing))}")
+            yield Fault("unfit", f"{_cells(len(missing))} in no report: {some(missing)}")
         groups: dict[Fault, list[str]] = defaultdict(list)
         for result in results:
-            for fault in _result_faults(result, self._demand, requirement.libraries and place.runnable):
+            for fault in _result_faults(result, self._required, requirement.libraries and place.runnable):
                 groups[fault].append(f"{result.case} [{result.mode}]")
         for (kind, text), names in groups.items():
-            yield Fault(kind, f"{_cells(len(names))} {text}: {some(names, len(names))}")
+            yield Fault(kind, f"{_cells(len(names))} {text}: {some(names)}")
         if not groups:
             yield from (Fault("failed", text) for text in _without_a_pass(requirement, results))
 
@@ -113,7 +116,7 @@ class Decision:
             yield from (f"{name} [{mode}]" for name in names if name not in found)
 
     def _host_faults(self, requirement: Requirement, place: Place) -> Iterator[Fault]:
-        policy = self._demand.policy
+        policy = self._required.policy
         for report in self._reports:
             runs = (run for run in report.runs if run.options.lane == requirement.lane)
             hosts = [target.host for run in runs for target in run.targets if target.triple == place.triple]
@@ -135,14 +138,14 @@ class Decision:
                     yield Fault("unfit", f"its host was a stand-in for {host.stand_in}, which is not allowed")
 
     def _policy_faults(self) -> Iterator[str]:
-        demand, counts = self._demand, Counter(result.verdict for result in self.required)
-        for verdict, cap in (("skipped", demand.policy.max_skipped), ("xfail", demand.policy.max_xfail)):
+        required, counts = self._required, Counter(result.verdict for result in self.required)
+        for verdict, cap in (("skipped", required.policy.max_skipped), ("xfail", required.policy.max_xfail)):
             if cap is not None and counts[verdict] > cap:
                 yield f"{_cells(counts[verdict])} {verdict}, and max_{verdict} is {cap}."
         if not self._places:
             yield "Nothing is required, so nothing is shown."
-        elif demand.compiler and all(
-            cases.own_build for requirement in demand.needs for cases in requirement.cases
+        elif required.compiler and all(
+            cases.own_build for requirement in required.needs for cases in requirement.cases
         ):
             yield "No required cell is built by [compiler]: each lane or suite replaces it."
 
@@ -151,14 +154,14 @@ def _cells(count: int) -> str:
     return "1 cell is" if count == 1 else f"{count} cells are"
 
 
-def _result_faults(result: Result, demand: Requirements, has_probe: bool) -> Iterator[Fault]:
+def _result_faults(result: Result, required: Requirements, has_probe: bool) -> Iterator[Fault]:
     if status := status_of(result.verdict):
         yield Fault("broken" if status == Status.BROKEN else "failed", f"'{result.verdict}'")
     if result.recorded:
         yield Fault("unfit", "judged against a recording, not a live oracle")
     if result.oracle_cache == "hit":
         yield Fault("unfit", "judged against a cached oracle result, which --live prevents")
-    if demand.fresh_builds and result.build_cache == "hit":
+    if required.fresh_builds and result.build_cache == "hit":
         yield Fault("unfit", "built by an earlier run and taken from the cache, which --live prevents")
     if has_probe and result.verdict == "pass" and "execute" not in result.steps:
         yield Fault("unfit", "without a run of the probe, which --execute gives")

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import msgspec
+
 from lanes.report.model import HostRecord, Record, ToolRecord
 
 FORMAT = 1
@@ -14,7 +16,7 @@ class Cases(Record, frozen=True):
     by_mode: dict[str, tuple[str, ...]]
     lists_tests: bool = False  # each case stands for the tests that it lists when it runs
     own_build: bool = False  # its lane or suite replaces the command or the packs of [compiler]
-    unvouched: str = ""  # why the digests may not cover all that it depends on
+    undeclared: str = msgspec.field(default="", name="unvouched")  # why the digests may miss a file
 
 
 class Place(Record, frozen=True):
@@ -64,7 +66,7 @@ class Policy(Record, frozen=True):
 
 
 class Requirements(Record, frozen=True):
-    """All that a yes takes. It comes from the project, and never from a report."""
+    """The requirements that a release must meet. It comes from the project, and never from a report."""
 
     crosslane: str
     compiler: ToolRecord | None

@@ -1,4 +1,4 @@
-"""The table `[release]`: what a project demands of a release, and what it tolerates."""
+"""The table `[release]`: what a project requires of a release, and what it tolerates."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.documents import Table, convert
 from lanes.core.errors import UsageError, suggest
-from lanes.plan import served_targets
+from lanes.plan import served_targets, usual_targets
 
 Cap = Annotated[int, msgspec.Meta(ge=0)]
 # An empty list could be meant as "none", so it does not pass for "all".
@@ -44,11 +44,10 @@ def load_release(project: Project) -> Release:
 def options_for(requirement: RequireTable, project: Project, where: str) -> Options:
     """The run that meets it. It names its targets, so that no variable or SSH box can choose fewer."""
     lane = find_lane(requirement.lane, where)
-    served = served_targets(project, lane)
-    usual = [target.triple for target in served if target.by_default or len(served) == 1]
-    targets = requirement.targets or project.lane(lane.name).targets or usual
-    if not targets:
-        raise UsageError(f"{where} has no target.", suggest("", (target.triple for target in served)))
+    if not (targets := requirement.targets or [target.triple for target in usual_targets(project, lane)]):
+        raise UsageError(
+            f"{where} has no target.", suggest("", (one.triple for one in served_targets(project, lane)))
+        )
     return Options(
         lane.name,
         targets=tuple(dict.fromkeys(targets)),

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from lanes.commands.release.decision import Decision
 from lanes.commands.release.model import Qualification
-from lanes.report.headline import Headline, Listing
-from lanes.report.merging import some
-from lanes.report.overview import tally
+from lanes.core.terminal_text import some
+from lanes.report.overview import Headline, Listing, tally
 
 
 def headline(record: Qualification, decision: Decision) -> Headline:
@@ -30,12 +29,12 @@ def requirement_rows(record: Qualification, decision: Decision) -> Iterator[tupl
 
 
 def caveats(record: Qualification, decision: Decision) -> list[str]:
-    """What a reader of a yes should know."""
+    """What a reader should know even when the release qualifies."""
     found: dict[tuple[str, str], dict[str, None]] = {}
     for requirement in record.demand.needs:
         for cases in requirement.cases:
-            texts = ["it has a build of its own, not that of [compiler]"] * cases.own_build
-            texts += [f"{cases.unvouched}, so the digests may miss a file"] * bool(cases.unvouched)
+            texts = ["it has a build of its own, not that of [compiler]"] if cases.own_build else []
+            texts += [f"{cases.undeclared}, so the digests may miss a file"] if cases.undeclared else []
             for text in texts:
                 found.setdefault((requirement.lane, text), {})[cases.suite] = None
     erased: dict[tuple[str, str], dict[str, None]] = {}
@@ -45,9 +44,7 @@ def caveats(record: Qualification, decision: Decision) -> list[str]:
                 result.case
             ] = None
     lines = [f"Caveat for {', '.join(suites)} ({lane}): {text}." for (lane, text), suites in found.items()]
-    lines += [
-        f"Caveat for {some(cases, len(cases))} ({lane}): {text}." for (lane, text), cases in erased.items()
-    ]
+    lines += [f"Caveat for {some(cases)} ({lane}): {text}." for (lane, text), cases in erased.items()]
     return lines + [
         f"Caveat for the {lane} lane: it has no `canary`, so nothing shows that its builds are instrumented."
         for lane in dict.fromkeys(
@@ -57,7 +54,7 @@ def caveats(record: Qualification, decision: Decision) -> list[str]:
 
 
 def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
-    demand, cell = record.demand, ("Case", "Lane", "Mode", "Target")
+    required, cell = record.demand, ("Case", "Lane", "Mode", "Target")
     yield Listing("Required", ("Lane", "Target", "Cells", "Host"), tuple(requirement_rows(record, decision)))
     yield Listing("Caveats", ("Caveat",), tuple((text,) for text in caveats(record, decision)))
     yield Listing(
@@ -74,9 +71,9 @@ def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
         ("Verdict", *cell, "Reason"),
         tuple((one.verdict, one.case, one.lane, one.mode, one.target, one.reason) for one in record.waivers),
     )
-    rows = [("[compiler]", demand.compiler.version, demand.compiler.digest)] if demand.compiler else []
-    rows += [("artifact", artifact.name, artifact.sha256) for artifact in demand.artifacts]
-    rows += [("corpus", sources.lane, sources.corpus) for sources in demand.sources]
+    rows = [("[compiler]", required.compiler.version, required.compiler.digest)] if required.compiler else []
+    rows += [("artifact", artifact.name, artifact.sha256) for artifact in required.artifacts]
+    rows += [("corpus", sources.lane, sources.corpus) for sources in required.sources]
     for ran in record.ran:
         rows += [("image", ran.host.name, ran.host.image_id)] if ran.host and ran.host.image_id else []
         for tool in ran.tools:

@@ -1,31 +1,32 @@
-"""Whether runs were whole, and made from the demanded sources with the demanded tools."""
+"""Whether runs were whole, and made from the required sources with the required tools."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from lanes.commands.release.model import Requirements
 from lanes.commands.release.requirements import selection_of
-from lanes.report.merging import differences, run_name, some
+from lanes.core.terminal_text import some
+from lanes.report.merging import differences, run_name
 from lanes.report.model import Run, TargetRecord, ToolRecord
 
 
-def unfit_runs(demand: Requirements, runs: Sequence[Run]) -> Iterator[str]:
+def unfit_runs(required: Requirements, runs: Sequence[Run]) -> Iterator[str]:
     found: dict[str, list[str]] = defaultdict(list)
     for run in runs:
-        for text in dict.fromkeys(_run_faults(demand, run)):
+        for text in dict.fromkeys(_run_faults(required, run)):
             found[text].append(run_name(run))
     for text, names in found.items():
-        yield f"{text} (run {some(names, len(names))})."
+        yield f"{text} (run {some(names)})."
     if not found:  # what only runs on a target cannot be held to the project's, so it is held to itself
         for what, run, other in differences(runs):
             yield f"{run_name(run)} had {what} than {run_name(other)}."
 
 
-def _run_faults(demand: Requirements, run: Run) -> Iterator[str]:
+def _run_faults(required: Requirements, run: Run) -> Iterator[str]:
     options, lane = run.options, run.options.lane
-    sources = next((one for one in demand.sources if selection_of(one) == selection_of(options)), None)
-    if run.crosslane != demand.crosslane:
-        yield f"{lane}: it was run by Crosslane {run.crosslane}, not {demand.crosslane}"
+    sources = next((one for one in required.sources if selection_of(one) == selection_of(options)), None)
+    if run.crosslane != required.crosslane:
+        yield f"{lane}: it was run by Crosslane {run.crosslane}, not {required.crosslane}"
     if options.filter or options.select or options.list_name or options.failed:
         yield f"{lane}: it was filtered"
     elif options.seed is not None or options.count is not None:
@@ -35,11 +36,11 @@ def _run_faults(demand: Requirements, run: Run) -> Iterator[str]:
     elif sources.settings != run.settings:
         yield f"{lane}: its settings or expectations are not those that the project has now"
     places = [
-        place for requirement in demand.needs if requirement.lane == lane for place in requirement.places
+        place for requirement in required.needs if requirement.lane == lane for place in requirement.places
     ]
     for target in run.targets:
-        if demand.compiler and target.compiler != demand.compiler.digest:
-            had, has = target.compiler[:12] or "unknown", demand.compiler.digest[:12]
+        if required.compiler and target.compiler != required.compiler.digest:
+            had, has = target.compiler[:12] or "unknown", required.compiler.digest[:12]
             yield f"{lane}: its compiler was {had}, and the project's is {has}"
             continue
         expected = [
@@ -77,21 +78,21 @@ def _gap(wanted: ToolRecord, tool: ToolRecord) -> list[str]:
         **{f"the pack '{pack.name}'": True for pack in {*tool.packs} ^ {*wanted.packs}},
     }
     parts = sorted(part for part, different in differs.items() if different)
-    return parts or ["the version"] * (wanted.digest not in ("", tool.digest))
+    return parts or (["the version"] if wanted.digest not in ("", tool.digest) else [])
 
 
-def artifact_faults(demand: Requirements) -> Iterator[str]:
+def artifact_faults(required: Requirements) -> Iterator[str]:
     """Each artifact must be a pack of the compiler, and no suite may be built without one of those packs."""
     compilers = [
         (requirement, suite, tool.packs)
-        for requirement in demand.needs
+        for requirement in required.needs
         for place in requirement.places
         for suite, tools in place.tools.items()
         for tool in tools
         if tool.role != "oracle"
     ]
     names: set[str] = set()  # not digests: a pack may be another file for each target
-    for artifact in demand.artifacts:
+    for artifact in required.artifacts:
         found = {pack.name for *_, packs in compilers for pack in packs if pack.digest == artifact.sha256}
         if not found:
             yield f"{artifact.name} (SHA-256 {artifact.sha256[:12]}) is not a pack of the qualified compiler."

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.release import changes
 from lanes.commands.release.decision import Decision
@@ -48,7 +49,7 @@ class Request(msgspec.Struct, frozen=True):
 
 
 def remove_old_answer(request: Request) -> None:
-    """An older yes must not stand for a qualification that fails to start, or is killed."""
+    """An older pass must not stand for a qualification that fails to start, or is killed."""
     if request.out:
         check_apart(request.out, [*request.runs, *filter(None, [request.baseline])])
         forget_record(request.out, signing=bool(request.key))
@@ -66,23 +67,23 @@ def qualify(project: Project, request: Request) -> Status:
     describe_artifacts(request.artifacts)
     given = [run for path in request.runs for run in read_report(path).runs]
     plans = required_plans(project)
-    demand = find_requirements(plans, given, request.artifacts)
+    required = find_requirements(plans, given, request.artifacts)
     folder = RunFolder(out)
     names, interrupted = [_take(path, folder) for path in request.runs], False
     # A wrong artifact is a no whatever the lanes say, and they may take hours.
-    if not request.runs and (demand.obstacles or not any(artifact_faults(demand))):
+    if not request.runs and (required.obstacles or not any(artifact_faults(required))):
         try:
-            _run_lanes(plans, demand, request, folder, names)
+            _run_lanes(plans, required, request, folder, names)
             # The answer is about the project as it is at the end, whatever was edited meanwhile.
-            demand = find_requirements(required_plans(load_project(project.root)), (), request.artifacts)
+            required = find_requirements(required_plans(load_project(project.root)), (), request.artifacts)
         except KeyboardInterrupt:
             interrupted = True
         except UsageError as error:
-            demand = msgspec.structs.replace(demand, obstacles=(*demand.obstacles, error.problem))
+            required = replace(required, obstacles=(*required.obstacles, error.problem))
     if interrupted:
         stopped = "The qualification was interrupted; --resume goes on from here."
-        demand = msgspec.structs.replace(demand, obstacles=(*demand.obstacles, stopped))
-    status = _conclude(folder, demand, names, baseline, None if interrupted else request.key)
+        required = replace(required, obstacles=(*required.obstacles, stopped))
+    status = _conclude(folder, required, names, baseline, None if interrupted else request.key)
     return Status.INTERRUPTED if interrupted else status
 
 
@@ -99,19 +100,19 @@ def _take(path: Path, folder: RunFolder) -> str:
 
 
 def _run_lanes(
-    plans: Sequence[Plan], demand: Requirements, request: Request, folder: RunFolder, names: list[str]
+    plans: Sequence[Plan], required: Requirements, request: Request, folder: RunFolder, names: list[str]
 ) -> None:
     """Each target is a run of its own, so that little is lost to an interruption. Adds each to `names`."""
-    for number, (plan, requirement) in enumerate(zip(plans, demand.needs, strict=True), 1):
+    for number, (plan, requirement) in enumerate(zip(plans, required.needs, strict=True), 1):
         for place in requirement.places:
             name = f"runs/{number}-{requirement.lane}-{place.triple}/{FILE_NAME}"
             file = subfolder(folder.path, os.path.dirname(name)) / FILE_NAME
             if not (
-                request.resume and file.exists() and _still_stands(file, plan, demand, requirement, place)
+                request.resume and file.exists() and _still_stands(file, plan, required, requirement, place)
             ):
                 remove_old_run(file.parent)
                 jobs = request.jobs or plan.options.jobs
-                options = msgspec.structs.replace(plan.options, targets=(place.triple,), jobs=jobs)
+                options = replace(plan.options, targets=(place.triple,), jobs=jobs)
                 try:
                     run_lane(partial(_plan_now, plan.project.root, options), file.parent)
                 except UsageError:  # such as a missing oracle: the report has it, and other lanes may run
@@ -130,21 +131,19 @@ def _plan_now(root: Path, options: Options) -> Plan:
 
 
 def _still_stands(
-    file: Path, plan: Plan, demand: Requirements, requirement: Requirement, place: Place
+    file: Path, plan: Plan, required: Requirements, requirement: Requirement, place: Place
 ) -> bool:
     """A failure stands too, or resuming would be a way to try until it passes."""
-    alone = msgspec.structs.replace(requirement, places=(place,))
+    alone = replace(requirement, places=(place,))
     try:
-        faults = Decision(
-            msgspec.structs.replace(demand, needs=(alone,), obstacles=()), [read_report(file)]
-        ).faults
+        faults = Decision(replace(required, needs=(alone,), obstacles=()), [read_report(file)]).faults
         reasons = [fault.text for fault in faults if fault.kind != "failed"]
     except UsageError as error:
         reasons = [error.problem]
     reasons += [
-        f"A change to the suite '{cases.suite}' could go unseen: {cases.unvouched}."
+        f"A change to the suite '{cases.suite}' could go unseen: {cases.undeclared}."
         for cases in requirement.cases
-        if cases.unvouched
+        if cases.undeclared
     ]
     reasons = reasons or _host_changes(read_report(file), plan, place)
     subject = f"{requirement.lane} on {place.triple}"
@@ -169,33 +168,33 @@ def _host_changes(report: Report, plan: Plan, place: Place) -> list[str]:
 
 
 def _conclude(
-    folder: RunFolder, demand: Requirements, names: Sequence[str], baseline: Report | None, key: Path | None
+    folder: RunFolder, required: Requirements, names: Sequence[str], baseline: Report | None, key: Path | None
 ) -> Status:
     reports = [read_report(folder.path / name) for name in names]
-    answer, merged = Decision(demand, reports), joined(reports)
+    decision, merged = Decision(required, reports), joined(reports)
     record = Qualification(
         format=FORMAT,
         made=datetime.now(UTC).isoformat(timespec="seconds"),
-        qualified=not answer.faults,
-        reasons=tuple(fault.text for fault in answer.faults),
-        demand=demand,
-        ran=answer.ran,
-        waivers=answer.waivers,
+        qualified=not decision.faults,
+        reasons=tuple(fault.text for fault in decision.faults),
+        demand=required,
+        ran=decision.ran,
+        waivers=decision.waivers,
         reports=tuple(names),
         changes=changes.changes(baseline, merged) if baseline else None,
     )
-    top = headline(record, answer)
+    top = headline(record, decision)
     with interrupt_deferred():
         folder.write(merged, top)
         digest, content = write_record(folder.path, record, merged)
     lines = [
-        f"{lane:14} {target:24} {cells}{f' ({host})' * bool(host)}"
-        for lane, target, cells, host in requirement_rows(record, answer)
+        f"{lane:14} {target:24} {cells}{f' ({host})' if host else ''}"
+        for lane, target, cells, host in requirement_rows(record, decision)
     ]
-    lines += caveats(record, answer)
+    lines += caveats(record, decision)
     if key:
         lines += [f"Signature: {sign_record(folder.path, content, key)}"]
-    if extra := len(merged.results) - len(answer.required):
+    if extra := len(merged.results) - len(decision.required):
         lines += [f"Cells in the reports that are not required, and do not count: {extra}."]
     if record.changes is not None:
         lines += [
@@ -203,8 +202,8 @@ def _conclude(
             changes.summary(record.changes),
         ]
     lines += [f"- {' '.join(reason.splitlines())}" for reason in record.reasons]
-    counts = tally(Counter(result.verdict for result in answer.required))
+    counts = tally(Counter(result.verdict for result in decision.required))
     lines += [f"Record: SHA-256 {digest}", f"{top.answer.upper()}: {counts}. Report: {folder.path}"]
     for line in lines:
         say(one_line(line))
-    return answer.status
+    return decision.status

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.release.decision import Decision
 from lanes.commands.release.model import FORMAT, Qualification
@@ -56,7 +57,7 @@ def write_record(folder: Path, record: Qualification, merged: Report) -> tuple[s
     """Puts the hashes of the folder's files into the record. Returns its own SHA-256, and its bytes."""
     extras = [name for name in (*_PAGES, *stored_streams(merged)) if (folder / name).is_file()]
     files = {name: describe(folder / name, "").digest for name in (REPORT, *record.reports, *extras)}
-    data = msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(record, files=files)), indent=1)
+    data = msgspec.json.format(msgspec.json.encode(replace(record, files=files)), indent=1)
     digest = hashlib.sha256(data + b"\n").hexdigest()
     write_own(folder / CHECKSUM, f"{digest}  {RECORD}\n".encode())
     write_own(folder / RECORD, data + b"\n")
@@ -94,7 +95,7 @@ def verify(path: Path, artifacts: Sequence[Path] = (), allowed_signers: Path | N
     if not record.qualified:
         return _conclude("NOT QUALIFIED: the record is intact, and it says no.", record.reasons)
     named = tuple(dict.fromkeys(record.demand.artifacts + files))
-    if wrong := list(dict.fromkeys(artifact_faults(msgspec.structs.replace(record.demand, artifacts=named)))):
+    if wrong := list(dict.fromkeys(artifact_faults(replace(record.demand, artifacts=named)))):
         return _conclude("NOT VERIFIED: the record is intact, but it is not about that file.", wrong)
     for artifact in named:
         say(one_line(f"Artifact: {artifact.name}, SHA-256 {artifact.sha256}"))
@@ -146,24 +147,24 @@ def _changed(folder: Path, name: str, digest: str) -> Iterator[str]:
     elif describe(file, "").digest != digest:
         undone = file.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
         converted = hashlib.sha256(undone).hexdigest() == digest
-        yield f"{name} was changed{': it was saved with CRLF line ends or a BOM' * converted}."
+        yield f"{name} was changed{': it was saved with CRLF line ends or a BOM' if converted else ''}."
 
 
 def _contradictions(folder: Path, record: Qualification) -> Iterator[str]:
     """Catches an edit whose hashes were brought up to date. Reasons are not compared: wording may change."""
-    if unsealed := [name for name in (REPORT, *record.reports) if name not in record.files]:
-        yield f"The record has no hash of {unsealed[0]}."
+    if unhashed := [name for name in (REPORT, *record.reports) if name not in record.files]:
+        yield f"The record has no hash of {unhashed[0]}."
         return
     try:
         merged, *reports = (read_report(folder / name) for name in (REPORT, *record.reports))
     except UsageError as error:
         yield error.problem
         return
-    answer = Decision(record.demand, reports)
+    decision = Decision(record.demand, reports)
     if merged != joined(reports):
         yield f"{REPORT} is not the merge of the recorded reports."
-    if (answer.ran, answer.waivers) != (record.ran, record.waivers):
+    if (decision.ran, decision.waivers) != (record.ran, record.waivers):
         yield "The record's hosts, tools, skips or expected failures are not those of its reports."
-    if record.qualified and (answer.faults or record.reasons):
+    if record.qualified and (decision.faults or record.reasons):
         yield "The record says yes, but its reports say no:"
-        yield from (fault.text for fault in answer.faults)
+        yield from (fault.text for fault in decision.faults)

@@ -1,12 +1,13 @@
 """Works out from the project as it is now which cells a release needs, from which sources and tools."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes import __version__
 from lanes.commands.release.model import Artifact, Cases, Place, Policy, Requirement, Requirements, Sources
@@ -67,8 +68,9 @@ def find_requirements(
     """`runs` only say which other selections to work out the digests of."""
     project = plans[0].project
     release = load_release(project)
-    with closing(_Survey(project)) as survey:
-        compiler = survey.compiler()
+    with closing(Tools(project)) as tools:
+        survey = _Survey(tools)
+        compiler = survey.attempt(tools.project_compiler)
         needs = tuple(survey.requirement(plan) for plan in plans)
     return Requirements(
         crosslane=__version__,
@@ -93,7 +95,7 @@ def _sources(plans: Sequence[Plan], runs: Iterable[Run]) -> Iterator[Sources]:
         lane, modes, suites = selection
         if plan := by_lane.get(lane):
             with suppress(UsageError):  # it names what the project no longer has, so it matches nothing
-                options = msgspec.structs.replace(plan.options, modes=modes, suites=suites)
+                options = replace(plan.options, modes=modes, suites=suites)
                 known[selection] = plan_lane(plan.project, options)
     for (lane, modes, suites), plan in known.items():
         covers = tuple(suite.name for suite in plan.suites)
@@ -101,15 +103,15 @@ def _sources(plans: Sequence[Plan], runs: Iterable[Run]) -> Iterator[Sources]:
 
 
 class _Survey:
-    """A tool that cannot be identified here is an obstacle to a yes, and the other lanes still run."""
+    """A tool that cannot be identified here is an obstacle to qualifying, and the other lanes still run."""
 
-    def __init__(self, project: Project) -> None:
-        self._tools = Tools(project)
+    def __init__(self, tools: Tools) -> None:
+        self._tools = tools
         self.obstacles: dict[str, None] = {}
 
-    def compiler(self) -> ToolRecord | None:
+    def attempt(self, identify: Callable[[], ToolRecord | None]) -> ToolRecord | None:
         try:
-            return self._tools.project_compiler()
+            return identify()
         except CrosslaneError as error:
             self.obstacles[error.problem] = None
             return None
@@ -136,22 +138,16 @@ class _Survey:
 
     def _expected(self, suite: BaseSuite, lane: Lane, target: Target) -> Iterator[ToolRecord]:
         for role in ROLES:
-            if not (tool := suite.tool(role, lane.name)):
-                continue
-            try:
-                record = self._tools.identify(
-                    kind_of(suite).compiler_table if role == "compiler" else role, tool, target
-                )
-            except CrosslaneError as error:
-                self.obstacles[error.problem] = None
+            tool, table = (
+                suite.tool(role, lane.name),
+                kind_of(suite).compiler_table if role == "compiler" else role,
+            )
+            if not (tool and (record := self.attempt(partial(self._tools.identify, table, tool, target)))):
                 continue
             # What runs on the target cannot be seen from here, and only a pin ties down an oracle's version.
             if role == "oracle":
-                record = msgspec.structs.replace(record, executable="", version="", digest="")
-            yield msgspec.structs.replace(record, digest="") if tool.run else record
-
-    def close(self) -> None:
-        self._tools.close()
+                record = replace(record, executable="", version="", digest="")
+            yield replace(record, digest="") if tool.run else record
 
 
 def _cases(plan: Plan, suite: BaseSuite, by_mode: dict[str, list[str]]) -> Cases:
@@ -163,11 +159,11 @@ def _cases(plan: Plan, suite: BaseSuite, by_mode: dict[str, list[str]]) -> Cases
         by_mode={mode: tuple(names) for mode, names in by_mode.items()},
         lists_tests=suite.lists_tests,
         own_build=replaced and kind_of(suite).compiler_table == "compiler",
-        unvouched=_unvouched(suite, tool),
+        undeclared=_why_undeclared(suite, tool),
     )
 
 
-def _unvouched(suite: BaseSuite, compiler: Tool) -> str:
+def _why_undeclared(suite: BaseSuite, compiler: Tool) -> str:
     """The rule of the caches: only the project can say that its lists of files are complete."""
     if not (compiler.packs or compiler.inputs or (compiler.build and compiler.inputs is not None)):
         return "its compiler has no `inputs` or pack"

@@ -43,7 +43,7 @@ def _promote(project: Project, journal: Journal) -> None:
     if gained or old.commit != commit:
         write_profile(path, commit, [*kept, *gained])
     for sign, cases in (("-", sorted(set(old.cases) - kept)), ("+", gained)):
-        for line in [*cases[:_SHOWN], *[f"and {len(cases) - _SHOWN} more"] * (len(cases) > _SHOWN)]:
+        for line in [*cases[:_SHOWN], *([f"and {len(cases) - _SHOWN} more"] if len(cases) > _SHOWN else [])]:
             say(f"{sign} {line}")
     say(f"{path}: {len(gained)} added, {len(kept) + len(gained)} in all, at {commit[:19]}.")
     if failing := _failing(kept, journal):

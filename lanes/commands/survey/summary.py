@@ -62,7 +62,7 @@ def summary_lines(summary: Summary) -> Iterator[str]:
             yield from _more(len(counts))
     totals = ", ".join(f"{count} {name}" for name, count in _columns(summary.total).items())
     wrong = ", ".join(f"{count} {name}" for name, count in summary.total.items() if name not in _COLUMNS)
-    yield f"\nTest262 at {summary.survey.commit[:19]}: {totals}." + f" Wrong: {wrong}." * bool(wrong)
+    yield f"\nTest262 at {summary.survey.commit[:19]}: {totals}." + (f" Wrong: {wrong}." if wrong else "")
     if names := summary.survey.stand_ins:
         yield f"Not the upstream harness: the project's stand-ins replace {', '.join(names)}."
 

@@ -9,6 +9,7 @@ import tempfile
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.triage import revision
 from lanes.commands.triage.failure import Subject
@@ -17,7 +18,6 @@ from lanes.config.options import Options
 from lanes.config.project import Project, load_project
 from lanes.core.errors import HarnessError, Status, UsageError, suggest
 from lanes.core.git import git, git_environment
-from lanes.core.interrupts import interrupted_once
 from lanes.core.terminal_text import progress, say
 from lanes.discover.staging import staging_folder
 from lanes.judge.fingerprint import Fingerprint
@@ -38,7 +38,7 @@ def subject_of(folder: str, options: Options, case: str) -> Subject:
     case = case.removeprefix("./") or cases.pop()
     for (target, _, name), modes in failed.items():
         if name == case and target in (options.targets or [target]):
-            options = msgspec.structs.replace(options, targets=(target,), modes=options.modes or (modes[0],))
+            options = replace(options, targets=(target,), modes=options.modes or (modes[0],))
     return Subject(str(project.root), options, case)
 
 
@@ -51,22 +51,21 @@ def bisect(subject: Subject, good: str, bad: str) -> Status:
     if not git(repository, "rev-list", "-1", ends["--bad"], "--not", ends["--good"]):
         raise UsageError(f"--bad {bad} has no commit that --good {good} lacks.", "Are they swapped?")
     staging_folder().mkdir(parents=True, exist_ok=True)
-    with interrupted_once():
-        # A container may write there, and a later run clears out what a killed one leaves.
-        folder = tempfile.mkdtemp(prefix="bisect-", dir=staging_folder())
-        try:
-            base = os.path.commonpath([repository, project.root])
-            scratch = Scratch(subject, repository, base, os.path.realpath(f"{folder}/tree"))
-            quiet = ("--config", f"core.hooksPath={os.devnull}")
-            git(folder, "clone", "--shared", "--no-checkout", *quiet, "--", repository, str(scratch.clone))
-            scratch, fingerprint = _check_bad(
-                scratch, ends["--bad"], plan.selected[0].modes, plan.targets[0].triple
-            )
-            _check_good(scratch, ends["--good"], fingerprint)
-            git(scratch.clone, "bisect", "start", "--no-checkout", ends["--bad"], ends["--good"], "--")
-            return _conclude(scratch, _run(scratch, fingerprint))
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    # A container may write there, and a later run clears out what a killed one leaves.
+    folder = tempfile.mkdtemp(prefix="bisect-", dir=staging_folder())
+    try:
+        base = os.path.commonpath([repository, project.root])
+        scratch = Scratch(subject, repository, base, os.path.realpath(f"{folder}/tree"))
+        quiet = ("--config", f"core.hooksPath={os.devnull}")
+        git(folder, "clone", "--shared", "--no-checkout", *quiet, "--", repository, str(scratch.clone))
+        scratch, fingerprint = _check_bad(
+            scratch, ends["--bad"], plan.selected[0].modes, plan.targets[0].triple
+        )
+        _check_good(scratch, ends["--good"], fingerprint)
+        git(scratch.clone, "bisect", "start", "--no-checkout", ends["--bad"], ends["--good"], "--")
+        return _conclude(scratch, _run(scratch, fingerprint))
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _repository(project: Project) -> str:
@@ -106,15 +105,13 @@ def _check_bad(
 ) -> tuple[Scratch, Fingerprint]:
     """Settles on the first mode in which the case fails."""
     for mode in modes:
-        options = msgspec.structs.replace(scratch.subject.options, targets=(target,), modes=(mode,))
-        subject = msgspec.structs.replace(scratch.subject, options=options)
-        scratch = msgspec.structs.replace(scratch, subject=subject)
+        options = replace(scratch.subject.options, targets=(target,), modes=(mode,))
+        subject = replace(scratch.subject, options=options)
+        scratch = replace(scratch, subject=subject)
         outcome = _try_end(scratch, "--bad", commit)
         if (finding := outcome.finding) and (fingerprint := outcome.fingerprint()):
             if finding.verdict in ("oracle-failed", "oracle-unstable"):
-                raise UsageError(
-                    f"{subject.case} is {finding.verdict}: {finding.reason}.", "Mend that first."
-                )
+                raise UsageError(f"{subject.case} is {finding.verdict}: {finding.reason}.", "Fix that first.")
             progress(f"Bisecting {subject.case} [{mode}, {target}], {finding.verdict}: {finding.reason}")
             progress(f"  {scratch.name(commit)}: bad")
             return scratch, fingerprint

@@ -4,7 +4,7 @@ import codecs
 import os
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.build.project_command import ProjectCommand
 from lanes.commands.triage.passes import leading_comments
@@ -75,8 +75,8 @@ class Check:
         """What comes of it, and what `[reduce] valid` has against it, which is asked only if it matters."""
         case = restage(self.case, {self.case.source.path: content}, private=True)
         if self.deadline:
-            directives = msgspec.structs.replace(case.directives, timeout=self.deadline)
-            case = msgspec.structs.replace(case, directives=directives)
+            directives = replace(case.directives, timeout=self.deadline)
+            case = replace(case, directives=directives)
         try:
             with CaseContext.open(self._open_target, case) as context:
                 # The oracle goes first: it shows that the program is valid, and saves most builds.

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.lanes import find_lane
 from lanes.config.options import Options
@@ -15,7 +16,7 @@ from lanes.discover.case import Case
 from lanes.kinds.loading import plan_lane
 from lanes.plan import Plan
 from lanes.report.folder import read_report
-from lanes.report.model import Report, Result, Run
+from lanes.report.model import Report, Result
 from lanes.report.text import title
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
@@ -38,12 +39,10 @@ class Subject(msgspec.Struct, frozen=True):
             raise UsageError("This task is for programs, not libraries.", "Run the lane again with --filter.")
         project = load_project(self.project)
         if not votes:
-            project = msgspec.structs.replace(
-                project, settings=msgspec.structs.replace(project.settings, engines={})
-            )
+            project = replace(project, settings=replace(project.settings, engines={}))
         exact = rf"\A{re.escape(self.case)}\Z"
         try:
-            return plan_lane(project, msgspec.structs.replace(self.options, filter=exact, no_cache=True))
+            return plan_lane(project, replace(self.options, filter=exact, no_cache=True))
         except UsageError as error:
             if exact not in error.problem:
                 raise
@@ -102,21 +101,15 @@ def _verdict(result: Result) -> str:
 def stored_failure(folder: str, case: str, project: str = "", target: str = "", mode: str = "") -> Failure:
     report = read_report(folder)
     result = _choose(report, case, target, mode)
-    run = _run_of(report, result)
+    run = report.run_of(result)
     if not project and run and os.path.isfile(Path(run.project, FILE_NAME)):
         project = run.project
     then = run.options if run else Options(result.lane)
-    options = msgspec.structs.replace(
+    options = replace(
         Options(result.lane, (result.target,), (result.mode,), suites=(result.suite,)),
         **{name: getattr(then, name) for name in ("host", "repeat", "recorded", "seed", "count")},
     )
     return Failure(Subject(str(find_project(project)), options, result.case), result)
-
-
-def _run_of(report: Report, result: Result) -> Run | None:
-    runs = [run for run in report.runs if run.options.lane == result.lane]
-    runs.sort(key=lambda run: all(target.triple != result.target for target in run.targets))
-    return next(iter(runs), None)
 
 
 def _choose(report: Report, case: str, target: str, mode: str) -> Result:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.triage.check import Check
 from lanes.commands.triage.failure import Failure
@@ -16,7 +16,6 @@ from lanes.commands.triage.script import Wanted, write_script
 from lanes.commands.triage.search import Search
 from lanes.core.errors import Status, UsageError
 from lanes.core.files import write_atomically
-from lanes.core.interrupts import interrupted_once
 from lanes.core.terminal_text import say
 from lanes.core.verdicts import without_vote
 from lanes.discover.case import Case
@@ -37,14 +36,14 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
     """What `inv reduce` does. From the first candidate on, `output` holds the best so far."""
     if failure.verdict in ("oracle-failed", "oracle-unstable"):
         raise UsageError(
-            f"{title(failure.result)} is {failure.verdict}, so the oracle can vouch for no smaller program.",
-            "Mend the case or the oracle. The task `repro` shows what happens.",
+            f"{title(failure.result)} is {failure.verdict}, so the oracle cannot check a smaller program.",
+            "Fix the case or the oracle. The task `repro` shows what happens.",
         )
-    options = msgspec.structs.replace(failure.subject.options, jobs=jobs, recorded=False, live=True)
-    subject = msgspec.structs.replace(failure.subject, options=options)
+    options = replace(failure.subject.options, jobs=jobs, recorded=False, live=True)
+    subject = replace(failure.subject, options=options)
     plan, began = subject.plan(), time.monotonic()
-    with interrupted_once(), ExitStack() as opened:
-        # Left last, since it is closing the session that wakes the threads.
+    with ExitStack() as opened:
+        # Left last, since it is closing the target that wakes the threads.
         pool = opened.enter_context(ThreadPoolExecutor(plan.options.jobs))
         open_target = opened.enter_context(OpenTarget(plan, plan.targets[0], say))
         opened.callback(pool.shutdown, wait=False, cancel_futures=True)
@@ -73,7 +72,7 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
 
 
 def _size(text: bytes) -> str:
-    return f"{line_count(text)} line{'s' * (line_count(text) != 1)}"
+    return f"{line_count(text)} line{'s' if line_count(text) != 1 else ''}"
 
 
 class _Keeper:

@@ -7,13 +7,12 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.triage.failure import Failure
-from lanes.commands.triage.shell import command_of, open_shell, programs_of
+from lanes.commands.triage.shell import open_shell, programs_of
 from lanes.core.errors import UsageError
 from lanes.core.files import climb
-from lanes.core.interrupts import interrupted_once
 from lanes.core.terminal_text import printable, say
 from lanes.discover.neighbours import with_neighbours
 from lanes.report.folder import RunFolder, new_run_id
@@ -39,7 +38,7 @@ def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
     """What `inv repro` does."""
     _check_out(out)
     plan, mode = failure.subject.plan(votes=True), failure.result.mode
-    with interrupted_once(), OpenTarget(plan, plan.targets[0], say) as open_target:
+    with OpenTarget(plan, plan.targets[0], say) as open_target:
         case = failure.subject.find(open_target)
         with CaseContext.open(open_target, case) as context:
             failure.confirm(outcome := context.outcome(mode))
@@ -48,9 +47,7 @@ def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
                 shutil.rmtree(out / entry, ignore_errors=True)
             folder = RunFolder(out)
             result = with_outcome(plan.blank_result(open_target.target.triple, case, mode), outcome, folder)
-            run = msgspec.structs.replace(
-                plan.as_run(new_run_id(plan.lane.name)), cells=1, targets=(open_target.record,)
-            )
+            run = replace(plan.as_run(new_run_id(plan.lane.name)), cells=1, targets=(open_target.record,))
             summary = "\n".join(_summary(run, result, context, outcome, failure))
             (out / SUMMARY).write_text(f"{printable(summary)}\n", encoding="utf-8")
             _write_sources(out / "sources", context)
@@ -114,7 +111,9 @@ def _summary(
     open_target, before = context.open_target, failure.result.signature
     yield f"{result.verdict}: {title(result)}"
     yield from (f"  {line}" for line in explanation(result))
-    yield f"\nsignature: {result.signature}" + f" (it was {before})" * (before not in ("", result.signature))
+    yield f"\nsignature: {result.signature}" + (
+        f" (it was {before})" if before not in ("", result.signature) else ""
+    )
     yield f"host: {open_target.record.host}"
     yield f"Crosslane: {run.crosslane}, {result.lane} lane"
     yield f"again: {rerun_command(run, result, program_name())}"
@@ -123,18 +122,18 @@ def _summary(
         toolchain, record = program.toolchain, open_target.identities[program.toolchain].record
         yield f"\nThe {name}"
         yield f"  {toolchain.name} version: {record.version or 'not given'}"
-        yield from [f"  executable: SHA-256 {record.executable}"] * bool(record.executable)
+        yield from ([f"  executable: SHA-256 {record.executable}"] if record.executable else [])
         yield from (f"  pack: {pack.name} {pack.version}" for pack in record.packs)
         if program.command:
             paths = {"output": f"{{build}}/{toolchain.output_name}", "tmp": "{build}/tmp"}
             values = {**toolchain.build_values, "source": program.spec.sources, **paths}
             variables = [f"{key}={value}" for key, value in toolchain.variables(values).items()]
             yield f"  built in {open_target.project.root}, where {{build}} is an empty folder:"
-            yield f"    {shlex.join([*['env'] * bool(variables), *variables, *program.command])}"
+            yield f"    {shlex.join([*(['env', *variables] if variables else []), *program.command])}"
         if outcome.trial and (seen := getattr(outcome.trial, name)):
-            command = command_of(context, outcome.trial.directory, deployed)
+            command = context.command(open_target.host.session, outcome.trial.directory, deployed)
             yield f"  run in {command.directory}:"
-            yield f"    {shlex.join(command.argv)}{' <stdin' * bool(command.stdin)}"
+            yield f"    {shlex.join(command.argv)}{' <stdin' if command.stdin else ''}"
             yield "  with just these variables:"
             yield from (f"    {key}={value}" for key, value in sorted(command.env.items()))
             yield f"  ended with: {seen.ending}"

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.build.machine import BuildMachine
 from lanes.build.project_command import ProjectCommand
@@ -72,7 +73,7 @@ class Scratch(msgspec.Struct, frozen=True):
         git(self.clone, "clean", "-ffdx")  # so that no other revision's compiler can answer
         plan = self.subject.plan()
         self._lend_files(plan)
-        then = msgspec.structs.replace(plan.project, root=self.twin(plan.project.root))
+        then = replace(plan.project, root=self.twin(plan.project.root))
         self._build(plan.project, then.root, commit)
         with _RevisionTarget(plan, self, then) as open_target:
             case = self.subject.find(open_target)
@@ -120,7 +121,7 @@ class _RevisionTarget(OpenTarget):
         moved = {key: self._scratch.moved(getattr(tool, key)) for key in ("build", "run", "version")}
         self.project = self._then
         try:  # `inputs` serve only the caches, and may name what this revision lacks
-            return super().toolchain(name, msgspec.structs.replace(tool, inputs=None, **moved))
+            return super().toolchain(name, replace(tool, inputs=None, **moved))
         except CrosslaneError as error:
             raise error if self.down else UnbuiltError(error.problem, error.remedy) from None
         finally:

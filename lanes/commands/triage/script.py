@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.commands.triage.check import Check
 from lanes.commands.triage.failure import Subject
@@ -58,7 +59,7 @@ def _upgraded(wanted: Wanted) -> Wanted:
     verdict, symptom, *clues = wanted.fingerprint.kind
     clues = [without_data(clue.replace("#", "0").replace("PATH", "/")) for clue in clues]
     kind = (verdict, without_data(symptom) if verdict == "refused" else symptom, *clues)
-    return msgspec.structs.replace(wanted, fingerprint=Fingerprint(kind, wanted.fingerprint.detail))
+    return replace(wanted, fingerprint=Fingerprint(kind, wanted.fingerprint.detail))
 
 
 def main(wanted: str, path: str) -> int:

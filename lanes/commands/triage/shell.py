@@ -5,31 +5,16 @@ import signal
 import subprocess
 from pathlib import Path
 
-import msgspec
-
 from lanes.core.files import describe
 from lanes.core.terminal_text import say
 from lanes.run.context import CaseContext
-from lanes.run.launch import DeployedProgram, Launcher, extended
+from lanes.run.launch import DeployedProgram
 from lanes.runner.connection import Command, Tree
 
 
 def programs_of(context: CaseContext, mode: str) -> dict[str, DeployedProgram]:
     sides = {"binary": context.tools.compiler, "oracle": context.tools.oracle}
     return {name: context.build(side, mode) for name, side in sides.items() if side}
-
-
-def _launcher(context: CaseContext, folder: str) -> Launcher:
-    session = context.open_target.host.session
-    return Launcher(session, folder, context.case, context.case_files, context.env, context.tools.oracle)
-
-
-def command_of(context: CaseContext, folder: str, deployed: DeployedProgram) -> Command:
-    """What a lane starts for that side in `folder`."""
-    directives, sanitizer = context.case.directives, context.open_target.sanitizer
-    command = _launcher(context, folder).program(deployed)
-    options = sanitizer.options(folder, command.env, context.rules.exit) if sanitizer else {}
-    return msgspec.structs.replace(extended(command, directives.args, options), stdin=directives.stdin)
 
 
 def open_shell(context: CaseContext, mode: str) -> None:
@@ -42,8 +27,8 @@ def open_shell(context: CaseContext, mode: str) -> None:
         if not side.program.failure
     }
     with host.session.folder() as folder:
-        start = _launcher(context, folder).command(())
-        commands = {name: command_of(context, folder, deployed) for name, deployed in built.items()}
+        start = context.launcher(host.session, folder).command(())
+        commands = {name: context.command(host.session, folder, deployed) for name, deployed in built.items()}
         texts = (_windows_scripts if windows else _posix_scripts)(folder, start, commands)
         scripts = {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
         tree = _tree(Path(context.new_folder()), scripts | {"stdin": context.case.directives.stdin})

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.patterns import compile_pattern
 from lanes.discover.case import Case
@@ -31,7 +32,7 @@ class Census(Suite):
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             faults = [f'the census must print {{"versions": {{...}}, "members": [...]}} as JSON: {error}']
         finding = Finding("oracle-failed", "\n".join(faults), "census", tuple(faults))
-        return msgspec.structs.replace(outcome, finding=finding) if faults else outcome
+        return replace(outcome, finding=finding) if faults else outcome
 
 
 class Probes(Suite):
@@ -48,7 +49,7 @@ class Probes(Suite):
             program.log
         ):
             # A probe with a mistake in it is refused too, so the oracle must run it.
-            return msgspec.structs.replace(context.reference(mode), binary=program)
+            return replace(context.reference(mode), binary=program)
         elif failure.verdict == "refused":
             failure = _wrong(f"it is refused for another reason: {failure.reason}", failure.log)
         return Outcome(failure, program)

@@ -7,6 +7,7 @@ from random import Random
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.documents import convert, read_text
 from lanes.core.errors import UsageError
@@ -49,7 +50,7 @@ class ContractGenerator(Generator):
                 f"{self.settings.template} leaves out the label of a call.",
                 "Make each call print `LABEL -> RESULT`, with {{ call.label | json }} for the label.",
             )
-        case = msgspec.structs.replace(case, id=case_id, detail=calls)
+        case = replace(case, id=case_id, detail=calls)
         return restage(case, {case.source.path: program}, private=private)
 
     def _arguments(self, source: str, name: str, seed: int) -> Iterator[tuple[Contract, list[Value]]]:
@@ -76,4 +77,4 @@ class ContractGenerator(Generator):
             return jinja.from_string(text).render(source=source, calls=calls)
         except Exception as error:  # a template can raise whatever its expressions do
             line = f":{error.lineno}" if hasattr(error, "lineno") else ""
-            raise UsageError(f"{path}{line}: {error}.", "Mend the template.") from None
+            raise UsageError(f"{path}{line}: {error}.", "Fix the template.") from None

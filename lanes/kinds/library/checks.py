@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.config.schema import listed
 from lanes.core.files import File
@@ -28,7 +28,7 @@ def check_symbols(library: Library, symbols: Sequence[Symbol]) -> Finding | None
         f"{fault} {name}" + (f" (in {', '.join(members)})" if any(members) else "")
         for (fault, name), members in faults.items()
     ]
-    more = [f"and {len(lines) - _NAMED} more"] * (len(lines) > _NAMED)
+    more = [f"and {len(lines) - _NAMED} more"] if len(lines) > _NAMED else []
     return Finding(
         "diverged",
         "; ".join(lines[:_NAMED] + more),
@@ -60,7 +60,7 @@ def check_output(expected: File, probe: Observation) -> Finding | None:
     if finding is None:
         return None
     causes = _causes(expected.path, wanted, probe.stdout.read(0, 2 * len(wanted) + 1))
-    return msgspec.structs.replace(
+    return replace(
         finding, reason="\n".join([f"against {expected.path}, the probe's {finding.reason}", *causes])
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.config.schema import Tool
@@ -56,12 +56,12 @@ class LibrarySteps:
         )
         if finding := probe.failure or self._unlisted_library(probe, folder):
             reason = f"the probe does not link: {finding.reason}"
-            return self._ended("link", msgspec.structs.replace(finding, reason=reason), probe)
+            return self._ended("link", replace(finding, reason=reason), probe)
         if not self.open_target.record.host:
             return self._ended("link", None, archive)
         deployed = self._context.built[probe.toolchain, probe.spec, "program"] = DeployedProgram(probe)
         outcome = self._context.compare(deployed, "", partial(check_output, expected(target.triple)))
-        return msgspec.structs.replace(outcome, binary=archive, fields={"steps": _STEPS})
+        return replace(outcome, binary=archive, fields={"steps": _STEPS})
 
     def _ended(self, last: str, finding: Finding | None, program: Program) -> Outcome:
         steps = _STEPS[: _STEPS.index(last) + 1]

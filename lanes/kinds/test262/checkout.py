@@ -33,7 +33,7 @@ class Checkout:
         top, names = f"{self.root}/test/", []
 
         def fail(error: OSError) -> None:
-            raise UsageError(f"Cannot read {error.filename}: {error.strerror}.", "Mend the checkout.")
+            raise UsageError(f"Cannot read {error.filename}: {error.strerror}.", "Fix the checkout.")
 
         for folder, _, files in os.walk(top, onerror=fail):
             names += [

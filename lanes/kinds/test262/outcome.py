@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.core.patterns import Pattern
@@ -45,7 +46,7 @@ class Judge(msgspec.Struct, frozen=True):
         finding = self._refused(said) if fault or seen.ending != SUCCESS else None
         if fault and not finding:
             legacy = Finding("diverged", fault, fault.partition(":")[0], (fault, legacy_log(seen.stderr)))
-            finding = msgspec.structs.replace(legacy, facts=(fault, Log(seen.stderr)), legacy=legacy)
+            finding = replace(legacy, facts=(fault, Log(seen.stderr)), legacy=legacy)
         log = seen.stderr.read() + seen.stdout.read() if seen.ending != SUCCESS else b""
         if crash := crash_evidence(seen.ending, log, self.crash, building=False):
             facts = (str(seen.ending), Log(seen.stderr, dump=True))
@@ -114,4 +115,4 @@ class Judge(msgspec.Struct, frozen=True):
         reason, lines = errors[0][0].strip()[:600], tuple(line for line, _ in errors)
         legacy = Finding("refused", reason, errors[0][1][0], (reason,), log=said[:8000].strip())
         facts = ("every error", Log(Output("\n".join(lines).encode()), raw=True))
-        return msgspec.structs.replace(legacy, facts=facts, errors=lines, legacy=legacy)
+        return replace(legacy, facts=facts, errors=lines, legacy=legacy)

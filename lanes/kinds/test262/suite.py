@@ -144,7 +144,7 @@ class Test262(Suite):
                     yield from (case for case in self._read(name) if not excluded.cover(case.id))
                 except OSError as error:
                     problem = f"Cannot read {error.filename}: {error.strerror}."
-                    raise UsageError(problem, "Mend the checkout.") from None
+                    raise UsageError(problem, "Fix the checkout.") from None
 
     def _check_names(self) -> None:
         features, checkout = self.checkout.features, self.checkout
@@ -195,7 +195,7 @@ class Test262(Suite):
     def _harness(self, matter: FrontMatter, path: str) -> Iterator[File]:
         if "raw" in matter.flags or matter.fails_early:
             return
-        done = ["doneprintHandle.js"] * ("async" in matter.flags)
+        done = ["doneprintHandle.js"] if "async" in matter.flags else []
         for name in dict.fromkeys(["assert.js", "sta.js", *done, *matter.includes]):
             yield from self._stand_ins.get(name, (self.checkout.include(name, path),))
 

@@ -30,7 +30,7 @@ static char *content_of(const char *path, const Status *status, const Item *item
         free(target);
         return content;
     }
-    if (item && vouches(&item->signature, status)) return copy_text(item->digest);
+    if (item && is_unchanged(&item->signature, status)) return copy_text(item->digest);
     Digest digest;
     return digest_file(path, digest, NO_HANDLE) ? copy_text(digest) : NULL;
 }

@@ -109,13 +109,13 @@ Signature sign(const Status *status) {
     return (Signature){*status, status->changed > 0 && wall_nanoseconds() - status->changed > tick};
 }
 
-bool vouches(const Signature *signature, const Status *status) {
+bool is_unchanged(const Signature *signature, const Status *status) {
     return signature->settled && !memcmp(status, &signature->status, sizeof *status);
 }
 
 // Whether a file has this content.
 bool holds(const char *path, const Status *status, const char *digest, Signature *signature) {
-    if (vouches(signature, status)) return true;
+    if (is_unchanged(signature, status)) return true;
     Signature taken = sign(status);
     Digest found;
     if (!digest_file(path, found, NO_HANDLE) || strcmp(found, digest)) return false;

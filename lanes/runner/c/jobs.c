@@ -16,13 +16,13 @@ static bool is_ready(const Job *job) { return !job->taken && !job->awaited; }
 
 static void serve(void);
 
-static void staff(void) {
+static void wake_workers(void) {
     int ready = 0;
     for (Job *job = jobs; job; job = job->next) {
         if (!is_ready(job)) continue;
         if (++ready > idle) idle++, thread_start(serve);
-        else if (!job->staffed) wake_one(&work);
-        job->staffed = true;
+        else if (!job->has_worker) wake_one(&work);
+        job->has_worker = true;
     }
 }
 
@@ -49,7 +49,7 @@ static void serve(void) {
             continue;
         }
         job->taken = true, idle--;
-        staff();
+        wake_workers();
         unlock(&guard);
         perform(job);
         lock(&guard);
@@ -70,7 +70,7 @@ void job_submit(Frame *frame) {
     lock(&guard);
     for (; *link; link = &(*link)->next) job->awaited += must_follow(job, *link);
     *link = job;
-    if (is_ready(job)) staff();
+    if (is_ready(job)) wake_workers();
     unlock(&guard);
 }
 

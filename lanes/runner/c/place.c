@@ -74,7 +74,7 @@ static void reuse(const char *path, const Status *status, Item *item, const Item
 
 // A folder's times change with its names, though on Windows they may lag. Takes over the `old` listing.
 static bool relist(const char *folder, const Status *status, Listing *listing, Listing *old) {
-    if (!WINDOWS && old && vouches(&old->signature, status)) {
+    if (!WINDOWS && old && is_unchanged(&old->signature, status)) {
         *listing = *old;
         *old = (Listing){0};
         return true;

@@ -51,7 +51,7 @@ static Child *fork_keeper(void) {
     return children = child;
 }
 
-static Child *hire(void) {
+static Child *take_keeper(void) {
     lock(&guard);
     Child *child = children;
     while (child && child->busy_since) child = child->next;
@@ -161,7 +161,7 @@ static void explain(const Command *command, News news, Ending *ending) {
 }
 
 Child *child_start(const Command *command, Ending *ending) {
-    Child *child = hire();
+    Child *child = take_keeper();
     if (!child) return fail_os("start", command->program), NULL;
     Dispatch dispatch = {.link = child->link, .streams = {-1, -1, -1}};
     bool fine = true;

@@ -52,7 +52,7 @@ void sha256_end(Sha256 *, Digest);
 // frames.c; lanes/runner/frames.py has the same numbers.
 enum { HELLO = 1, BEAT, OFFER, CONTENT, DROP, TREE, FORGET, PLACE, ENSURE, CHANGES };
 enum { LOCATE = 11, START, STOP, LEAD };
-enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, SPOILT };
+enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, RESEND };
 typedef struct {
     int kind;
     uint32_t id;
@@ -79,7 +79,7 @@ bool remove_tree(const char *path);
 bool digest_file(const char *path, Digest, Handle copy);
 bool copy_checked(const char *from, const char *digest, Handle to);
 Signature sign(const Status *);
-bool vouches(const Signature *, const Status *);
+bool is_unchanged(const Signature *, const Status *);
 bool holds(const char *path, const Status *, const char *digest, Signature *);
 char *partial_name(const char *folder);
 
@@ -92,7 +92,7 @@ void store_offer(Frame *);
 void store_drop(Frame *);
 Content *content_hold(const char *digest);
 void content_release(Content *);
-bool content_copy(Content *, Handle, const char *path, bool *spoilt);
+bool content_copy(Content *, Handle, const char *path, bool *damaged);
 
 // trees.c
 typedef struct {
@@ -148,7 +148,7 @@ typedef struct Job {
     char *directory;
     Tree **trees;
     size_t awaited; // How many earlier jobs it must still follow.
-    bool staffed, taken;
+    bool has_worker, taken;
 } Job;
 void job_submit(Frame *);
 void jobs_settle(void);

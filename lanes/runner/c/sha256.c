@@ -15,7 +15,7 @@ static const uint32_t ROUNDS[64] = {
     0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2,
 };
 
-#define ROTATE __builtin_rotateright32
+#define ROTATE(x, n) ((x) >> (n) | (x) << (32 - (n)))
 
 static void compress_plainly(uint32_t state[8], const unsigned char *block) {
     uint32_t w[16], a = state[0], b = state[1], c = state[2], d = state[3];

@@ -165,10 +165,10 @@ void store_drop(Frame *frame) {
     }
 }
 
-// `spoilt` tells whether the content must be sent again. A process can reach the disk, so that is checked.
-bool content_copy(Content *content, Handle file, const char *path, bool *spoilt) {
-    *spoilt = !content || content->fault;
-    if (*spoilt) return fail("cannot store %s: %s", path, content ? content->fault : "it was never sent");
-    if (!content->memory) return !(*spoilt = !copy_checked(content->path, content->digest, file));
+// `damaged` tells whether the content must be sent again. A process can reach the disk, so that is checked.
+bool content_copy(Content *content, Handle file, const char *path, bool *damaged) {
+    *damaged = !content || content->fault;
+    if (*damaged) return fail("cannot store %s: %s", path, content ? content->fault : "it was never sent");
+    if (!content->memory) return !(*damaged = !copy_checked(content->path, content->digest, file));
     return file_write(file, content->memory, content->size) || fail_os("write", path);
 }

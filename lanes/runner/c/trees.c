@@ -123,15 +123,15 @@ void layout_free(Layout *layout) {
 // Leaves nothing at `path` unless it is whole.
 bool item_write(const Item *item, const char *path) {
     Handle file = item->stale_size ? file_reopen(path) : NO_HANDLE;
-    bool reopened = file != NO_HANDLE, spoilt = false;
+    bool reopened = file != NO_HANDLE, damaged = false;
     if (!reopened && (!item->stale_size || remove_tree(path))) file = file_create(path, item->executable);
     if (file == NO_HANDLE) return false;
     const Entry *entry = item->entry;
     bool whole = entry->origin ? copy_checked(entry->origin, item->digest, file)
-                               : content_copy(entry->content, file, path, &spoilt);
+                               : content_copy(entry->content, file, path, &damaged);
     if (whole && reopened && !file_cut(file, item->stale_size)) whole = fail_os("write", path);
     if (!file_close(file) && whole) whole = fail_os("write", path);
     if (!whole) remove_entry(path, REGULAR);
-    if (spoilt) send_frame(SPOILT, item->tree->id, NULL, 0);
+    if (damaged) send_frame(RESEND, item->tree->id, NULL, 0);
     return whole;
 }
