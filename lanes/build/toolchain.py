@@ -42,6 +42,7 @@ class BuildSpec(msgspec.Struct, frozen=True):
     sources: tuple[str, ...]
     flags: tuple[str, ...] = ()
     extra: tuple[str, ...] = ()
+    log_only: bool = False  # no program is wanted, and only a crash or a hang is a failure
 
 
 class Program(msgspec.Struct, frozen=True):
@@ -56,6 +57,7 @@ class Program(msgspec.Struct, frozen=True):
     cache: str = ""  # "hit", or why not
     interference: str = ""  # what the host did to the build, if anything
     log: bytes = b""  # the compiler's stderr, then its stdout, whether it failed or not
+    status: int = 0  # the compiler's, in a `log_only` build
 
 
 class Toolchain:
@@ -222,7 +224,7 @@ class Toolchain:
         shown = tuple(word.replace(folder, "{build}") for word in argv)
         self._check_free_space(folder)
         log = build_log(seen, folder)
-        if seen.ending == SUCCESS and os.path.isfile(output):
+        if seen.ending == SUCCESS and os.path.isfile(output) and not spec.log_only:
             runs_itself = self.tool.run[:1] in ((), ("{output}",))
             failure = wrong_target(output, self.target) if runs_itself else None
             artifact = None if failure else describe(output, self.output_name)
@@ -232,6 +234,8 @@ class Toolchain:
             )
         self.build_machine.confirm()
         failure = build_failure(self.name, self.tool, seen, folder)
+        if spec.log_only and seen.ending.kind == "exit" and not (failure.crash or build_interference(seen)):
+            return Program(self, spec, None, None, shown, seen.seconds, log=log, status=seen.ending.code)
         return Program(
             self, spec, None, failure, shown, seen.seconds, interference=build_interference(seen), log=log
         )

@@ -56,10 +56,14 @@ class Project(msgspec.Struct, frozen=True):
         if not merged:
             return None
         tool = convert(merged, Tool, self.file, role)
-        self.check_tool(tool, role, source_of)
+        suites = [self.settings.suites.get(suite, {})] if suite else self.settings.suites.values()
+        log_only = role == "compiler" and any(one.get("kind") == "diagnostics" for one in suites)
+        self.check_tool(tool, role, source_of, needs_output=not log_only)
         return tool
 
-    def check_tool(self, tool: Tool, table: str, source_of: Mapping[str, str] | None = None) -> None:
+    def check_tool(
+        self, tool: Tool, table: str, source_of: Mapping[str, str] | None = None, *, needs_output: bool = True
+    ) -> None:
         def where(key: str) -> str:
             return self.where(f"{(source_of or {}).get(key, table)}.{key}")
 
@@ -75,7 +79,8 @@ class Project(msgspec.Struct, frozen=True):
         placeholders.check(tool.env.values(), per_case, where("env"))
         for key in ("refusal", "crash"):
             compile_pattern(getattr(tool, key).encode(), where(key))
-        if tool.build and "output" not in placeholders.names_in((*tool.build, *tool.env.values())):
+        has_output = "output" in placeholders.names_in((*tool.build, *tool.env.values()))
+        if tool.build and needs_output and not has_output:
             raise UsageError(f"{where('build')} has no {{output}}.", "Make it write the program there.")
         if len(tool.modes) > 1 and "{flags}" not in tool.build + tool.run:
             raise UsageError(

@@ -14,6 +14,7 @@ _SIGNS = (
     rb'Exception in thread ".*|Unhandled [Ee]xception[.:] .*|Fatal error: exception .*',  # JVM, .NET, OCaml
     rb"PLEASE submit a bug report.*|Stack dump:|LLVM ERROR: .*|UNREACHABLE executed.*",
     rb"terminate called .*",
+    rb".*: confused by earlier errors, bailing out",  # a release of GCC that crashed after an error
     rb"\S+: \S+:\d+: .*: Assertion `.*' failed\.|Assertion failed: .*, (?:function|file) .*",
     rb"==\d+== ?(?:ERROR|WARNING): \w+Sanitizer: .*|SUMMARY: \w+Sanitizer: .*",
     rb"\S+:\d+:\d+: runtime error: .*",  # UBSan

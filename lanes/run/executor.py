@@ -70,13 +70,13 @@ class CaseExecutor:
         """A path on this machine that is removed when the context closes."""
         return f"{self._scratch}/{next(self._numbers)}"
 
-    def build(self, toolchain: Toolchain, mode: str) -> DeployedProgram:
+    def build(self, toolchain: Toolchain, mode: str, *, log_only: bool = False) -> DeployedProgram:
         directives, modes = self.case.directives, toolchain.tool.modes
         # An engine runs in the oracle's place, but need not know the oracle's flags.
         extra = {"compiler": directives.compiler, "oracle": directives.oracle}.get(toolchain.name, ())
         flags = modes.get(mode, next(iter(modes.values()), ()))
         return self._deployable(
-            toolchain, BuildSpec(self.case.source, self.case.sources, flags, extra), "program"
+            toolchain, BuildSpec(self.case.source, self.case.sources, flags, extra, log_only), "program"
         )
 
     def _deployable(self, toolchain: Toolchain, spec: BuildSpec, name: str) -> DeployedProgram:

@@ -21,7 +21,8 @@ from lanes.core.files import File, digest_of
 from lanes.core.folders import home
 from lanes.core.observation import Ending, Observation, Output
 from lanes.core.terminal_text import Notify
-from lanes.judge.signature import signature
+from lanes.judge.finding import Log
+from lanes.judge.signature import signature, without_noise
 
 # These point a compiler at folders whose content no key covers.
 _SEARCH_PATHS = (
@@ -51,6 +52,7 @@ class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     command: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     state: str = ""
+    status: int = 0  # of a `log_only` build
 
 
 class BuildRequest(msgspec.Struct, frozen=True):
@@ -149,6 +151,7 @@ class BuildCache:
         toolchain, spec = self._toolchain, request.spec
         root = str(toolchain.project.root)
         subject = (toolchain.name, root, toolchain.target.triple, spec.source.path, spec.flags)
+        kind = ("log only",) if spec.log_only else ()
         own = {
             "the source": (
                 spec.sources,
@@ -157,7 +160,7 @@ class BuildCache:
             "a directive": spec.extra,
             "a file in `uses`": request.uses,
         }
-        return Key(self.audit, subject, self._parts | own, self._variables)
+        return Key(self.audit, (*subject, *kind), self._parts | own, self._variables)
 
     def _is_current(self, entry: _Entry) -> bool:
         return not self._has_depfile or entry.state == self._dependencies.state(entry.read, entry.command)
@@ -165,6 +168,8 @@ class BuildCache:
     def _restore(self, entry: _Entry, spec: BuildSpec) -> Program | None:
         toolchain = self._toolchain
         program = Program(toolchain, spec, command=entry.command, cache="hit", log=entry.log)
+        if spec.log_only:
+            return replace(program, status=entry.status)
         if not entry.program:
             seen = Observation(Output(), Output(entry.log), Ending("exit", 1))
             return replace(program, failure=build_failure(toolchain.name, toolchain.tool, seen, "{build}"))
@@ -179,7 +184,8 @@ class BuildCache:
 
     def _entry_for(self, program: Program, folder: str) -> _Entry | None:
         """None for what may be chance, such as a compiler's crash."""
-        failure, entry = program.failure, _Entry(log=program.log, command=program.command)
+        failure = program.failure
+        entry = _Entry(log=program.log, command=program.command, status=program.status)
         if (
             program.interference
             or len(program.log) > _LARGEST_LOG
@@ -202,6 +208,9 @@ class BuildCache:
 
 def _same(cached: Program, fresh: Program, request: BuildRequest) -> bool:
     """Many compilers put a path or a time in their output, so other bytes alone prove nothing."""
+    if request.spec.log_only:
+        old, new = (without_noise(Log(Output(one.log)), {}) for one in (cached, fresh))
+        return not fresh.failure and (cached.status, old) == (fresh.status, new)
     if cached.artifact and fresh.artifact:
         return cached.artifact.digest == fresh.artifact.digest or request.behave_alike(cached, fresh)
     if cached.failure and fresh.failure:
