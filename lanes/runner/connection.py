@@ -35,6 +35,8 @@ class Machine(msgspec.Struct, frozen=True):
     cpus: int
     root: str  # the runner's private folder, removed when it ends
     env: dict[str, str]  # PATH, and on Windows the variables that programs there rely on
+    stack_limit: int = 0  # bytes that programs inherit; 0 if there is none, or it is unknown
+    memory_limit: int = 0  # the least of physical memory, the cgroup's limit and RLIMIT_AS; 0 if unknown
 
 
 class Connection:
@@ -130,7 +132,7 @@ class Connection:
             reply.progress.wait_for(lambda: reply.started or reply.ended)
         if not reply.started:
             reply.wait()
-        return Process(self._multiplexer, reply, self._observe)
+        return Process(self._multiplexer, reply, self._observe, open_stdin=command.open_stdin)
 
     def run(self, command: Command) -> Observation:
         return self._observe(self._multiplexer.ask(FrameKind.START, self._order(command)))
@@ -163,6 +165,8 @@ class Connection:
         fields = [
             str(command.at_once),
             "1" if watched else "0",
+            "1" if command.merge_stderr else "0",
+            "1" if command.open_stdin else "0",
             str(round(min(max(command.timeout, 0), _MAX_TIMEOUT) * 1000)),
             str(max(command.output_limit, 0)),
             str(len(command.argv)),
@@ -185,8 +189,10 @@ class Connection:
 
     def _machine(self, fields: list[str]) -> Machine:
         try:
-            root, arch, cpus, system, libc, distribution, emulation, *pairs = fields
+            root, stack, memory, arch, cpus, system, libc, distribution, emulation, *pairs = fields
             env = dict(zip(pairs[::2], pairs[1::2], strict=True))
-            return Machine(system, arch, libc, distribution, emulation, int(cpus), root, env)
+            return Machine(
+                system, arch, libc, distribution, emulation, int(cpus), root, env, int(stack), int(memory)
+            )
         except ValueError:
             raise self._multiplexer.lose("The runner's greeting is damaged.") from None

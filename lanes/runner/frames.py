@@ -27,12 +27,14 @@ class FrameKind(IntEnum):
     START = 12
     STOP = 13
     LEAD = 14
+    STDIN = 15
     DONE = 32
     REFUSED = 33
     STDOUT = 34
     STDERR = 35
     STARTED = 36
     RESEND = 37
+    TAKEN = 38
 
 
 def encode_fields(fields: Sequence[str]) -> bytes:

@@ -17,13 +17,28 @@ _REMEDY = "Check that the host is up, and run again."
 class Reply:
     """What has come back for one request. Whole once `wait` returns."""
 
-    __slots__ = ("_error", "_running", "ended", "fields", "number", "progress", "started", "stderr", "stdout")
+    __slots__ = (
+        "_error",
+        "_running",
+        "ended",
+        "fields",
+        "input_taken",
+        "number",
+        "progress",
+        "started",
+        "stderr",
+        "stdout",
+        "switches",
+    )
 
     def __init__(self, number: int, *, watched: bool) -> None:
         self.number = number
         self.stdout, self.stderr = Output(), Output()
         self.fields: list[str] = []
         self.started = self.ended = False
+        self.input_taken = 0  # bytes of an open stdin that the runner has begun to write to the program
+        # If watched: each time the output changed streams, the size of the one it left. It begins on stdout.
+        self.switches: list[int] = []
         self.progress = threading.Condition() if watched else None
         self._error: HarnessError | None = None
         self._running = threading.Lock()  # Several times cheaper than an Event.
@@ -41,6 +56,10 @@ class Reply:
         self.announce()
 
     def add(self, output: Output, data: bytes) -> None:
+        if self.progress:
+            current = self.stderr if len(self.switches) % 2 else self.stdout
+            if output is not current:
+                self.switches.append(current.size)
         try:
             if not self._error:
                 output.append(data)
@@ -189,6 +208,9 @@ class Multiplexer:
             reply.add(reply.stdout if kind == FrameKind.STDOUT else reply.stderr, payload)
         elif kind == FrameKind.STARTED:
             reply.started = True
+            reply.announce()
+        elif kind == FrameKind.TAKEN:
+            reply.input_taken += int(payload)
             reply.announce()
         elif kind == FrameKind.REFUSED:
             problem = f"On the target: {payload.decode(errors='backslashreplace')}."

@@ -1,7 +1,9 @@
 """A command, and the process that a runner made of it."""
 
 import re
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from typing import Literal
 
 import msgspec
 
@@ -10,7 +12,11 @@ from lanes.core.patterns import Pattern
 from lanes.runner.frames import FrameKind, encode_fields, encode_frame
 from lanes.runner.multiplexer import Multiplexer, Reply
 
+StreamName = Literal["stdout", "stderr"]
+
 _MAX_LINE = 1 << 16
+_CHUNK = 1 << 16
+_INPUT_WINDOW = 1 << 20  # how much of an open stdin may be sent ahead of what the runner has taken
 
 # Windows reports a crash, and a loader's refusal, as an exit code.
 _EXCEPTIONS = {
@@ -59,17 +65,27 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     timeout: float
     output_limit: int  # bytes, for each stream
     at_once: int = 0  # unless 0, it waits while so many others with one run, and that is not its time
+    merge_stderr: bool = False  # stderr is the same pipe as stdout, so both arrive as stdout, in order
+    open_stdin: bool = False  # with `start`: after `stdin` comes what `Process.write` sends
 
 
 class Process:
     """A running command. Any thread may call any method, more than once."""
 
     def __init__(
-        self, multiplexer: Multiplexer, reply: Reply, observe: Callable[[Reply], Observation]
+        self,
+        multiplexer: Multiplexer,
+        reply: Reply,
+        observe: Callable[[Reply], Observation],
+        *,
+        open_stdin: bool = False,
     ) -> None:
         self._multiplexer = multiplexer
         self._observe = observe
         self._reply = reply
+        self._stdin_is_open = open_stdin
+        self._input_sent = 0
+        self._writing = threading.Lock()
 
     def wait(self) -> Observation:
         return self._observe(self._reply)
@@ -80,6 +96,61 @@ class Process:
             self._multiplexer.queue(encode_frame(FrameKind.STOP, 0, encode_fields([str(self._reply.number)])))
             self._multiplexer.flush()
         self._reply.wait()
+
+    def write(self, data: bytes) -> bool:
+        """Feeds an open stdin, and waits while the program is behind. False once the process has ended."""
+        reply = self._reply
+        assert reply.progress
+        with self._writing:
+            if not self._stdin_is_open:
+                raise ValueError("the process's stdin is not open")
+            for start in range(0, len(data), _CHUNK):
+                with reply.progress:
+                    reply.progress.wait_for(
+                        lambda: reply.ended or self._input_sent - reply.input_taken < _INPUT_WINDOW
+                    )
+                if reply.ended:
+                    break
+                self._send_input(data[start : start + _CHUNK])
+        return not reply.ended
+
+    def close_stdin(self) -> None:
+        """The program reads the end of its input after what was written."""
+        with self._writing:
+            if self._stdin_is_open and not self._reply.ended:
+                self._send_input(b"")
+            self._stdin_is_open = False
+
+    def _send_input(self, data: bytes) -> None:
+        self._input_sent += len(data)
+        payload = encode_fields([str(self._reply.number)]) + data
+        self._multiplexer.queue(encode_frame(FrameKind.STDIN, 0, payload))
+        self._multiplexer.flush()
+
+    def chunks(self) -> Iterator[tuple[StreamName, bytes]]:
+        """All its output from the start, in the order of arrival, until it ends. `wait` then tells how."""
+        reply = self._reply
+        assert reply.progress
+        names: tuple[StreamName, ...] = ("stdout", "stderr")
+        outputs, positions, switch = (reply.stdout, reply.stderr), [0, 0], 0
+        while True:
+            stream = switch % 2
+            with reply.progress:
+                # Read in this order, since the connection's thread goes on adding.
+                ended, size = reply.ended, outputs[stream].size
+                switched = switch < len(reply.switches)
+                unread = (reply.switches[switch] if switched else size) - positions[stream]
+                if not (unread or switched or ended):
+                    reply.progress.wait()
+                    continue
+            if unread:
+                data = outputs[stream].read(positions[stream], min(unread, _CHUNK))
+                positions[stream] += len(data)
+                yield names[stream], data
+            elif switched:
+                switch += 1
+            else:
+                return
 
     def expect(self, pattern: Pattern[bytes]) -> re.Match[bytes] | None:
         """Waits for a whole line, less its LF or CRLF, that holds a match. None if the process ends first."""

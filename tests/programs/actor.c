@@ -179,6 +179,8 @@ int main(int argc, char **argv) {
         ON("flood") flood(atoll(*next++), stdout);
         ON("flood-err") flood(atoll(*next++), stderr);
         ON("echo") copy(stdin, stdout);
+        ON("line") for (int c = 0; c != '\n' && (c = getchar()) != EOF;) putchar(c);
+        ON("close-stdin") fclose(stdin);
         ON("env") print_env();
         ON("exit") exit((int)strtoul(*next, NULL, 0));
         ON("crash") *(volatile int *)8 = 0;

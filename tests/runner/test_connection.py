@@ -48,6 +48,7 @@ def test_machine_matches_the_target(rig, any_host):
     machine, target = rig.machine, any_host[1]
     assert (machine.os, machine.arch, machine.libc) == (target.os, target.arch, target.libc)
     assert machine.cpus > 0
+    assert 1 << 26 < machine.memory_limit < 1 << 50
     assert re.fullmatch(r"[^\\]*/cl-[0-9a-f]{8}", machine.root)
     on_windows = {"PATH", "SystemRoot", "ComSpec", "PATHEXT", "SystemDrive", "windir", "ProgramData"}
     assert set(machine.env) == (on_windows if rig.windows else {"PATH"})
@@ -65,6 +66,73 @@ def test_large_stdin_is_echoed_or_ignored(rig):
     assert rig.do("echo", stdin=data) == data
     assert rig.do("out", "deaf", stdin=data) == b"deaf"
     assert rig.do("echo") == b""
+
+
+def test_merged_streams_keep_the_order_of_writing(rig):
+    seen = rig.run(*["out", "a", "err", "b"] * 50, "flood-err", 1 << 17, merge_stderr=True)
+    assert (seen.stdout.read(), seen.stderr.size) == (b"ab" * 50 + EVERY_BYTE * 512, 0)
+    assert rig.run("err", "apart").stderr.read() == b"apart"
+
+
+def test_an_open_stdin_holds_a_dialogue(rig):
+    process = rig.start("line", "line", "err", "?", "echo", stdin=b"first\n", open_stdin=True)
+    chunks = process.chunks()
+
+    def hear(stream, text):
+        heard = b""
+        while len(heard) < len(text):
+            name, data = next(chunks)
+            assert name == stream
+            heard += data
+        assert heard == text
+
+    hear("stdout", b"first\n")
+    assert process.write(b"")
+    assert process.write(b"second\n")
+    assert process.expect(re.compile(rb"second"))
+    process.write(b"last")
+    process.close_stdin()
+    process.close_stdin()
+    assert process.wait().ending == SUCCESS
+    rest = list(chunks)
+    assert b"".join(data for name, data in rest if name == "stdout") == b"second\nlast"
+    assert [data for name, data in rest if name == "stderr"] == [b"?"]
+    with pytest.raises(ValueError, match="not open"):
+        process.write(b"late")
+
+
+def test_chunks_come_in_the_order_of_arrival(rig):
+    process = rig.start("err", "1\n", "line", "line", "err", "3\n", open_stdin=True)
+    for said, answer in [(rb"1", b"2\n"), (rb"2", b"")]:
+        process.expect(re.compile(said))
+        process.write(answer)
+    process.close_stdin()
+    process.wait()
+    letters = [(name, byte) for name, data in process.chunks() for byte in data.decode() if byte != "\n"]
+    assert letters == [("stderr", "1"), ("stdout", "2"), ("stderr", "3")]
+
+
+def test_a_large_open_stdin_arrives_whole(rig):
+    data = EVERY_BYTE * 20000
+    process = rig.start("echo", open_stdin=True)
+    with ThreadPoolExecutor(1) as pool:
+        echoed = pool.submit(lambda: b"".join(chunk for _, chunk in process.chunks()))
+        assert process.write(data)
+        process.close_stdin()
+        assert sha256(echoed.result()) == sha256(data)
+
+
+@pytest.mark.parametrize("verbs", [(), ("close-stdin",)])
+def test_a_program_that_does_not_read_holds_up_its_writer_and_nothing_else(rig, verbs):
+    process = rig.start(*verbs, "sleep", 600000, open_stdin=True)
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(process.write, bytes(3 << 20))
+        assert rig.do("sleep", 300, "out", "other") == b"other"
+        assert not writing.done()
+        process.stop()
+        assert writing.result() is False
+    process.close_stdin()
+    assert rig.start("exit", 3, open_stdin=True).wait().ending == Ending("exit", 3)
 
 
 def test_exit_codes_are_not_crashes(rig):

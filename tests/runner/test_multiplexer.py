@@ -62,6 +62,12 @@ def test_a_banner_is_skipped_and_the_starter_s_settings_are_dropped(connect):
     assert Path(rig.machine.root).stat().st_mode & 0o777 == 0o700
 
 
+def test_the_limits_that_programs_inherit_are_reported(connect):
+    rig, _ = connect('ulimit -s 4096; ulimit -v 400000; exec "$@"')
+    assert (rig.machine.stack_limit, rig.machine.memory_limit) == (4096 << 10, 400000 << 10)
+    assert rig.do("-c", "ulimit -s", program="sh") == b"4096\n"
+
+
 @pytest.mark.parametrize(
     ("script", "message"),
     [

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 static Lock guard = LOCK_INIT;
-static Map stoppable;
+static Map watched_runs;
 
 static char **take_list(Frame *frame) {
     size_t count = take_number(frame);
@@ -87,12 +87,15 @@ typedef struct {
     Buffer outgoing;
     Ending ending;
     const char *interference;
+    Child *child;
+    bool open_stdin, input_ended;
+    Buffer received, feeding; // Of an open stdin: what waits, under the guard, and what the child borrows.
 } Run;
 
-static void set_stoppable(uint32_t id, Child *child) {
+static void set_watched(uint32_t id, Run *run) {
     char *key = format("%u", id);
     lock(&guard);
-    map_put(&stoppable, key, child);
+    map_put(&watched_runs, key, run);
     unlock(&guard);
     free(key);
 }
@@ -100,19 +103,50 @@ static void set_stoppable(uint32_t id, Child *child) {
 void command_stop(Frame *frame) {
     char *key = take_field(frame);
     lock(&guard);
-    Child *child = map_get(&stoppable, key);
-    if (child) child_kill(child);
+    Run *run = map_get(&watched_runs, key);
+    if (run) child_kill(run->child);
     unlock(&guard);
+}
+
+// The client limits what it sends ahead of TAKEN, so this never has to wait for the program.
+void command_input(Frame *frame) {
+    char *key = take_field(frame);
+    lock(&guard);
+    Run *run = map_get(&watched_runs, key);
+    if (run && run->open_stdin) {
+        append(&run->received, frame->next, (size_t)(frame->end - frame->next));
+        run->input_ended |= frame->next == frame->end;
+        child_wake(run->child);
+    }
+    unlock(&guard);
+}
+
+static void pass_input(Run *run) {
+    if (!run->open_stdin || !child_needs_input(run->child)) return;
+    lock(&guard);
+    Buffer next = run->received;
+    bool ended = run->input_ended;
+    run->received = (Buffer){0};
+    unlock(&guard);
+    free(run->feeding.data);
+    run->feeding = next;
+    if (next.size || ended) child_give_input(run->child, next.data, next.size);
+    if (!next.size) return;
+    char *count = format("%u", (unsigned)next.size);
+    send_frame(TAKEN, run->id, count, strlen(count));
+    free(count);
 }
 
 static void follow(Run *run, Child *child, Turn *turn) {
     double deadline = steady_seconds() + run->timeout, paused_before = seconds_paused();
     bool late = false, flooded = false;
     if (run->watched) {
-        set_stoppable(run->id, child);
+        run->child = child;
+        set_watched(run->id, run);
         send_frame(STARTED, run->id, NULL, 0);
     }
     for (;;) {
+        pass_input(run);
         double left = deadline - steady_seconds();
         if (left <= 0 && !late) {
             run->interference = excuse_for_timeout(child, run->timeout, paused_before);
@@ -139,7 +173,7 @@ static void follow(Run *run, Child *child, Turn *turn) {
     }
     run->seconds = steady_seconds() - turn->began;
     turn_end(turn);
-    if (run->watched) set_stoppable(run->id, NULL);
+    if (run->watched) set_watched(run->id, NULL);
     child_finish(child, &run->ending);
     if (!run->ending.kind) return;
     if (flooded) run->ending = (Ending){.kind = "output-limit"};
@@ -166,6 +200,8 @@ void command_run(Job *job) {
     Turn turn = {.at_once = take_number(frame), .called = CONDITION_INIT};
     Command command = {.directory = job->directory, .turn = &turn};
     run.watched = take_number(frame);
+    command.merge_stderr = take_number(frame);
+    command.open_stdin = run.open_stdin = take_number(frame) && run.watched;
     run.timeout = (double)take_number(frame) / 1000;
     run.limit = take_number(frame);
     command.argv = take_list(frame);
@@ -188,5 +224,6 @@ void command_run(Job *job) {
         add_frame(&run.outgoing, REFUSED, run.id, failure(), strlen(failure()));
     }
     (frame->kind == LEAD ? queue_buffer : send_buffer)(&run.outgoing);
-    free(run.outgoing.data), free(command.program), free(command.argv), free(command.env);
+    free(run.outgoing.data), free(run.received.data), free(run.feeding.data);
+    free(command.program), free(command.argv), free(command.env);
 }

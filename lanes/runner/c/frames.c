@@ -31,7 +31,7 @@ bool receive_frame(Frame *frame) {
     memcpy(&size, header, 4);
     memcpy(&frame->id, header + 4, 4);
     frame->kind = header[8];
-    if (size > MAX_REQUEST || frame->kind < HELLO || frame->kind > LEAD) leave("received a damaged frame");
+    if (size > MAX_REQUEST || frame->kind < HELLO || frame->kind > STDIN) leave("received a damaged frame");
     frame->next = frame->data = allocate(size);
     frame->end = frame->data + size;
     return receive(frame->data, size);

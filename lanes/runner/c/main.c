@@ -33,6 +33,8 @@ static void greet(Frame *frame) {
     patience_ms = (int)take_number(frame);
     Buffer fields = {0}, greeting = {0};
     add_field(&fields, root);
+    add_number(&fields, stack_limit());
+    add_number(&fields, memory_limit());
     describe_machine(&fields);
     append(&greeting, GREETING, sizeof GREETING - 1);
     add_frame(&greeting, DONE, frame->id, fields.data, fields.size);
@@ -53,6 +55,7 @@ static void read_requests(void) {
         case TREE: tree_define(&frame); break;
         case FORGET: tree_forget(&frame); break;
         case STOP: command_stop(&frame); break;
+        case STDIN: command_input(&frame); break;
         default: job_submit(&frame);
         }
     }

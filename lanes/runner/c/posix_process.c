@@ -7,10 +7,11 @@ struct Child {
     Child *next;
     pid_t keeper, pid;
     int link, pipes[3];
+    int wakeup[2]; // A pipe, for a command with an open stdin.
     uint64_t busy_since; // In boot ticks; zero when idle.
     const char *input;
     size_t input_left;
-    bool ended, lost;
+    bool open_stdin, ended, lost;
     int unread[3], turn;
     News news;
     char data[CHUNK];
@@ -61,7 +62,7 @@ static Child *take_keeper(void) {
         child->busy_since = boot_ticks();
         if (!first_start) first_start = child->busy_since;
         child->pid = 0, child->ended = false;
-        child->pipes[0] = child->pipes[1] = child->pipes[2] = -1;
+        child->pipes[0] = child->pipes[1] = child->pipes[2] = child->wakeup[0] = child->wakeup[1] = -1;
     }
     unlock(&guard);
     return child;
@@ -74,6 +75,7 @@ static void close_pipe(int *descriptor) {
 
 static void release(Child *child) {
     for (int i = 0; i < 3; i++) close_pipe(&child->pipes[i]);
+    for (int i = 0; i < 2; i++) close_pipe(&child->wakeup[i]);
     lock(&guard);
     child->busy_since = 0;
     bool escaped = child->lost || (child->pid && !child->news.adopts);
@@ -129,7 +131,7 @@ static bool send_order(Child *child, const Command *command, Dispatch *dispatch)
     turn_ask(command->turn, send_head, dispatch);
 #ifdef __linux__
     // Most programs are over by then, and this thread wakes once for them instead of at each step.
-    if (!child->input_left && text.size <= HEAD) poll(&(struct pollfd){.fd = child->pipes[1]}, 1, BRIEF_MS);
+    if (child->pipes[0] < 0 && text.size <= HEAD) poll(&(struct pollfd){.fd = child->pipes[1]}, 1, BRIEF_MS);
 #endif
     turn_await(command->turn);
     ssize_t sent = dispatch->sent;
@@ -160,16 +162,23 @@ static void explain(const Command *command, News news, Ending *ending) {
     }
 }
 
+static bool make_pipes(Child *child, const Command *command, int streams[3]) {
+    for (int i = 0, ends[2]; i < (command->merge_stderr ? 2 : 3); i++) {
+        if (pipe(ends)) return false;
+        streams[i] = ends[i > 0], child->pipes[i] = ends[i == 0];
+    }
+    if (command->merge_stderr && (streams[2] = dup(streams[1])) < 0) return false;
+    return !command->open_stdin || (!pipe(child->wakeup) && !fcntl(child->wakeup[1], F_SETFL, O_NONBLOCK));
+}
+
 Child *child_start(const Command *command, Ending *ending) {
     Child *child = take_keeper();
     if (!child) return fail_os("start", command->program), NULL;
     Dispatch dispatch = {.link = child->link, .streams = {-1, -1, -1}};
-    bool fine = true;
-    for (int i = 0, ends[2]; i < 3 && fine; i++)
-        if ((fine = !pipe(ends) || fail_os("make a pipe for", command->program)))
-            dispatch.streams[i] = ends[i > 0], child->pipes[i] = ends[i == 0];
+    bool fine = make_pipes(child, command, dispatch.streams) || fail_os("make a pipe for", command->program);
+    child->open_stdin = command->open_stdin;
     child->input = command->input, child->input_left = command->input_size;
-    if (child->input_left) fcntl(child->pipes[0], F_SETFL, O_NONBLOCK);
+    if (child->input_left || child->open_stdin) fcntl(child->pipes[0], F_SETFL, O_NONBLOCK);
     else close_pipe(&child->pipes[0]);
     if (fine) child->lost = !send_order(child, command, &dispatch);
     for (int i = 0; i < 3; i++) close_pipe(&dispatch.streams[i]);
@@ -187,7 +196,17 @@ static void feed(Child *child) {
     ssize_t size =
         write(child->pipes[0], child->input, child->input_left < CHUNK ? child->input_left : CHUNK);
     if (size > 0) child->input += size, child->input_left -= (size_t)size;
-    if (!child->input_left || (size < 0 && errno != EAGAIN && errno != EINTR)) close_pipe(&child->pipes[0]);
+    bool broken = size < 0 && errno != EAGAIN && errno != EINTR;
+    if (broken || (!child->input_left && !child->open_stdin)) close_pipe(&child->pipes[0]);
+}
+
+void child_wake(Child *child) { (void)!write(child->wakeup[1], "", 1); }
+
+bool child_needs_input(Child *child) { return child->pipes[0] >= 0 && !child->input_left; }
+
+void child_give_input(Child *child, const char *data, size_t size) {
+    child->input = data, child->input_left = size;
+    if (!size) close_pipe(&child->pipes[0]);
 }
 
 static Event take_output(Child *child, int stream, size_t most, size_t *size) {
@@ -206,10 +225,12 @@ Event child_next(Child *child, double seconds, char **data, size_t *size) {
                 return take_output(child, stream, (size_t)child->unread[stream], size);
         return GOT_END;
     }
-    struct pollfd waits[4] = {[3] = {.fd = child->link, .events = POLLIN}};
+    struct pollfd waits[5] = {[3] = {.fd = child->link, .events = POLLIN},
+                              [4] = {.fd = child->wakeup[0], .events = POLLIN}};
     for (int i = 0; i < 3; i++)
         waits[i] = (struct pollfd){.fd = child->pipes[i], .events = i ? POLLIN : POLLOUT};
-    if (poll(waits, 4, (int)(seconds * 1000) + 1) <= 0) return GOT_NOTHING;
+    if (!child->input_left) waits[0].fd = -1;
+    if (poll(waits, 5, (int)(seconds * 1000) + 1) <= 0) return GOT_NOTHING;
     if (waits[3].revents) {
         // What is in the pipes now is all there is. Waiting for their end would wait for any survivor.
         hear(child);
@@ -219,6 +240,7 @@ Event child_next(Child *child, double seconds, char **data, size_t *size) {
                 child->lost = true;
         return GOT_NOTHING;
     }
+    if (waits[4].revents) (void)!read(child->wakeup[0], child->data, CHUNK);
     if (waits[0].revents) feed(child);
     for (int i = 0; i < 2; i++) {
         int stream = 1 + (child->turn ^= 1);

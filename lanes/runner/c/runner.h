@@ -51,8 +51,8 @@ void sha256_end(Sha256 *, Digest);
 
 // frames.c; lanes/runner/frames.py has the same numbers.
 enum { HELLO = 1, BEAT, OFFER, CONTENT, DROP, TREE, FORGET, PLACE, ENSURE, CHANGES };
-enum { LOCATE = 11, START, STOP, LEAD };
-enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, RESEND };
+enum { LOCATE = 11, START, STOP, LEAD, STDIN };
+enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, RESEND, TAKEN };
 typedef struct {
     int kind;
     uint32_t id;
@@ -185,6 +185,7 @@ const char *excuse_for_timeout(Child *, double timeout, double paused_before); /
 void command_locate(Job *);
 void command_run(Job *);
 void command_stop(Frame *);
+void command_input(Frame *);
 
 // main.c
 extern char *root;

@@ -32,6 +32,8 @@ typedef struct Turn Turn;
 // *_system.c
 char **system_setup(char **argv); // Returns the arguments as UTF-8.
 void describe_machine(Buffer *fields);
+uint64_t stack_limit(void); // Bytes. Zero if there is none, or it is unknown.
+uint64_t memory_limit(void);
 const char *temp_folder(void);
 uint64_t random_number(void);
 double steady_seconds(void);
@@ -87,6 +89,7 @@ bool file_cut(Handle, uint64_t old_size); // Ends a reopened file where the writ
 typedef struct {
     char *program, *directory, **argv, **env, *input;
     size_t input_size;
+    bool merge_stderr, open_stdin; // An open stdin goes on after `input`, with child_give_input.
     Turn *turn; // Awaited just before the program can run.
 } Command;
 
@@ -105,6 +108,10 @@ Child *child_start(const Command *, Ending *ending);
 // Feeds stdin and waits for output. GOT_END comes once the tree is dead and its output is read.
 Event child_next(Child *, double seconds, char **data, size_t *size);
 void child_kill(Child *); // From any thread.
+// These three are for an open stdin.
+void child_wake(Child *);        // From any thread. Makes child_next return.
+bool child_needs_input(Child *); // Whether stdin is open, and all that was given is written to it.
+void child_give_input(Child *, const char *data, size_t size); // Borrows `data`. No bytes mean the end.
 void child_finish(Child *, Ending *);
 void kill_all_children(void);
 

@@ -15,6 +15,7 @@ struct Child {
     Child *next;
     const Command *command;
     HANDLE job, process;
+    HANDLE wakeup; // An event, for a command with an open stdin.
     Stream streams[3];
     const char *input;
     size_t input_left;
@@ -69,6 +70,7 @@ static void release(Child *child) {
     for (int i = 0; i < 3; i++) close_stream(&child->streams[i]);
     if (child->process) CloseHandle(child->process);
     if (child->job) CloseHandle(child->job);
+    if (child->wakeup) CloseHandle(child->wakeup);
     free(child);
 }
 
@@ -159,6 +161,18 @@ static bool directory_fits(const char *directory) {
                 LONGEST_DIRECTORY, directory);
 }
 
+static bool open_streams(Child *child, HANDLE ends[3]) {
+    const Command *command = child->command;
+    for (int i = 0; i < (command->merge_stderr ? 2 : 3); i++)
+        if ((ends[i] = open_stream(&child->streams[i], i > 0)) == NO_HANDLE) return false;
+    // A handle of its own, so that the program can close one stream and go on with the other.
+    HANDLE self = GetCurrentProcess();
+    if (command->merge_stderr &&
+        !DuplicateHandle(self, ends[1], self, &ends[2], 0, TRUE, DUPLICATE_SAME_ACCESS))
+        return false;
+    return !command->open_stdin || (child->wakeup = CreateEventW(NULL, FALSE, FALSE, NULL));
+}
+
 Child *child_start(const Command *command, Ending *ending) {
     if (!arguments_stay_text(command) || !directory_fits(command->directory)) return NULL;
     if (!is_folder(command->directory))
@@ -171,8 +185,7 @@ Child *child_start(const Command *command, Ending *ending) {
     child->next = children, children = child;
     unlock(&guard);
     HANDLE ends[3] = {NO_HANDLE, NO_HANDLE, NO_HANDLE};
-    for (int i = 0; i < 3 && !error; i++)
-        if ((ends[i] = open_stream(&child->streams[i], i > 0)) == NO_HANDLE) error = GetLastError();
+    if (!error && !open_streams(child, ends)) error = GetLastError();
     bool refused = false;
     if (!error) {
         int waited = 0;
@@ -229,16 +242,19 @@ Event child_next(Child *child, double seconds, char **data, size_t *size) {
         return GOT_END;
     }
     // The first that is ready wins, so the two outputs take turns at being first.
-    int order[] = {0, 1 + child->turn, 2 - child->turn}, waited[4];
-    HANDLE waits[4] = {child->process};
+    int order[] = {0, 1 + child->turn, 2 - child->turn}, waited[5];
+    HANDLE waits[5] = {child->process};
     DWORD count = 1;
     child->turn ^= 1;
     for (int i = 0; i < 3; i++) {
+        if (!order[i] && child->wakeup && child_needs_input(child)) continue;
         begin(child, order[i], order[i] || child->input_left > CHUNK ? CHUNK : (DWORD)child->input_left);
         if (child->streams[order[i]].pending)
             waited[count] = order[i], waits[count++] = child->streams[order[i]].operation.hEvent;
     }
-    DWORD ready = WaitForMultipleObjects(count, waits, FALSE, (DWORD)(seconds * 1000) + 1);
+    waits[count] = child->wakeup;
+    DWORD total = child->wakeup ? count + 1 : count;
+    DWORD ready = WaitForMultipleObjects(total, waits, FALSE, (DWORD)(seconds * 1000) + 1);
     if (ready == 0) kill_tree(child), child->ended = true;
     if (ready == 0 || ready >= count) return GOT_NOTHING;
     int index = waited[ready];
@@ -246,6 +262,15 @@ Event child_next(Child *child, double seconds, char **data, size_t *size) {
     *size = conclude(&child->streams[index]);
     if (!index) child->input += *size, child->input_left -= *size;
     return !index || !*size ? GOT_NOTHING : index == 1 ? GOT_STDOUT : GOT_STDERR;
+}
+
+void child_wake(Child *child) { SetEvent(child->wakeup); }
+
+bool child_needs_input(Child *child) { return child->streams[0].pipe && !child->input_left; }
+
+void child_give_input(Child *child, const char *data, size_t size) {
+    child->input = data, child->input_left = size;
+    if (!size) close_stream(&child->streams[0]);
 }
 
 void child_kill(Child *child) {

@@ -53,6 +53,13 @@ void describe_machine(Buffer *fields) {
     }
 }
 
+uint64_t stack_limit(void) { return 0; } // Each program's own header sets it.
+
+uint64_t memory_limit(void) {
+    MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
+    return GlobalMemoryStatusEx(&memory) ? memory.ullTotalPhys : 0;
+}
+
 const char *temp_folder(void) {
     wchar_t folder[MAX_PATH + 2];
     DWORD length = GetTempPathW(MAX_PATH + 2, folder);
