@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -18,15 +19,35 @@ from lanes.core.zig import zig_path
 from lanes.runner.system_compiler import Start, UnusableCompilerError, compile_with_cc, try_out
 
 _SOURCES = Path(__file__).with_name("c")
-_CODE_FLAGS = ("-O2", "-std=gnu11", "-D_GNU_SOURCE")
+_CODE_FLAGS = ("-O2", "-std=gnu11", "-D_GNU_SOURCE", "-D_FILE_OFFSET_BITS=64", "-D_TIME_BITS=64")
 _FLAGS = (*_CODE_FLAGS, "-s", "-Wall", "-Wextra")
 _SYSTEMS = {"linux": "linux-musl", "windows": "windows-gnu", "macos": "macos"}
+_ABI = re.compile(r"-(?:gnu|musl)(eabihf|eabi|abi64|abin32|x32|sf)\b")
+# zig wants an ABI for these architectures. Soft-float programs run on every processor.
+_DEFAULT_ABIS = {
+    **dict.fromkeys(("arm", "armeb", "thumb", "thumbeb", "mips", "mipsel", "powerpc"), "eabi"),
+    **dict.fromkeys(("mips64", "mips64el"), "abi64"),
+}
 _BUILD_SECONDS = 1800
+
+
+def zig_triple(target: Target) -> str:
+    """What zig builds the target's runner for."""
+    if target.os not in _SYSTEMS:
+        raise HarnessError(
+            f"There is no runner for {target.triple}: it runs on Linux, Windows and macOS, not {target.os}.",
+            "Give the target a `launcher`, and use `lane emulated`.",
+        )
+    abi = ""
+    if target.os == "linux":
+        named = _ABI.search(target.triple)
+        abi = named[1] if named else _DEFAULT_ABIS.get(target.arch, "")
+    return f"{target.arch}-{_SYSTEMS[target.os]}{abi}"
 
 
 def runner_binary(target: Target, notify: Notify) -> File:
     """The runner to ship to `target`, built by zig. On Linux it is static, so one serves glibc and musl."""
-    triple = f"{target.arch}-{_SYSTEMS[target.os]}"
+    triple = zig_triple(target)
 
     def build(output: Path) -> None:
         notify(f"Compiling the runner for {triple}. The first build for a target can take two minutes.")
@@ -108,9 +129,10 @@ def _build_environment() -> dict[str, str]:
 
 
 def _compile_with_zig(triple: str, sources: list[Path], output: Path) -> None:
+    arch = f'-DTARGET_ARCH="{triple.partition("-")[0]}"'
     try:
         done = subprocess.run(
-            [zig_path(), "cc", "-target", triple, *_FLAGS, *sources, "-o", output],
+            [zig_path(), "cc", "-target", triple, arch, *_FLAGS, *sources, "-o", output],
             cwd=output.parent,  # run from a folder above its own, zig compiles the C library once more
             env={**_build_environment(), "ZIG_LOCAL_CACHE_DIR": str(output.parent)},
             stdin=subprocess.DEVNULL,
@@ -120,8 +142,27 @@ def _compile_with_zig(triple: str, sources: list[Path], output: Path) -> None:
     except subprocess.TimeoutExpired:
         raise HarnessError(f"zig did not finish the runner for {triple}.", "Try again.") from None
     if done.returncode:
-        complaint = done.stderr[-2000:].decode(errors="replace")
-        raise HarnessError(
-            f"zig cannot compile the runner for {triple}:\n{complaint}",
-            "Check the target's `arch`, and that zig's cache (ZIG_GLOBAL_CACHE_DIR) is writable.",
+        raise _build_error(triple, done.stderr.decode(errors="replace"))
+
+
+def _build_error(triple: str, complaint: str) -> HarnessError:
+    problem = f"zig cannot compile the runner for {triple}"
+    elsewhere = "give the target a `launcher` and use `lane emulated`, which needs no runner for it."
+    if unknown := re.search(r"error: (unknown architecture|unable to provide libc).*", complaint):
+        return HarnessError(
+            f"{problem}: {unknown[0].removeprefix('error: ')}.",
+            f"Set the target's `arch` to a name that `zig targets` lists with musl, or {elsewhere}",
         )
+    if errors := re.findall(r"^.*:\d+:\d+: (?:fatal )?error: .*", complaint, re.MULTILINE):
+        first_errors = "\n".join(list(dict.fromkeys(errors))[:5])
+        return HarnessError(
+            f"{problem}:\n{first_errors}",
+            f"The runner's source does not compile for this target. Report that; meanwhile, {elsewhere}",
+        )
+    about_files = re.search(r"(?i)cache|AccessDenied|NoSpaceLeft|ReadOnlyFileSystem", complaint)
+    return HarnessError(
+        f"{problem}:\n{complaint[-2000:]}",
+        "Check that zig's cache (ZIG_GLOBAL_CACHE_DIR) is writable and has room."
+        if about_files
+        else f"If zig cannot build C programs for this target, {elsewhere}",
+    )

@@ -29,12 +29,12 @@ def actor_for(system, arch):
 
 
 class Rig:
-    def __init__(self, pipe, folder, **options):
+    def __init__(self, pipe, folder, actor_arch="", **options):
         self.connection = Connection(pipe, **options)
         self.machine = self.connection.machine
         self.windows = self.machine.os == "windows"
         self.folder = folder
-        self.actor = actor_for(self.machine.os, self.machine.arch)
+        self.actor = actor_for(self.machine.os, actor_arch or self.machine.arch)
         self.bin, self.work = f"{self.machine.root}/bin", f"{self.machine.root}/work/1"
         self.connection.place(self.bin, [Tree([self.actor])], exact=False)
         self.connection.place(self.work, [])

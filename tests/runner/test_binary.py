@@ -13,7 +13,7 @@ from workspace import need_programs
 
 from lanes.core.errors import HarnessError
 from lanes.core.files import describe
-from lanes.core.targets import load_targets, native_target
+from lanes.core.targets import Target, load_targets, native_target
 from lanes.core.zig import zig_path
 from lanes.hosts.local import LocalHost, ProcessPipe
 from lanes.runner import binary, system_compiler
@@ -32,6 +32,48 @@ from lanes.runner.connection import Connection
 )
 def test_it_compiles_for(triple, magic):
     assert Path(runner_binary(load_targets()[triple], print).origin).read_bytes().startswith(magic)
+
+
+def linux_target(triple, arch):
+    return Target(triple=triple, os="linux", arch=arch, format="elf", libc="musl")
+
+
+@pytest.mark.parametrize(
+    ("triple", "arch", "for_zig"),
+    [
+        ("s390x-linux-gnu.2.36", "s390x", "s390x-linux-musl"),
+        ("arm-linux-musleabihf", "arm", "arm-linux-musleabihf"),
+        ("armv7-unknown-linux-gnueabihf", "arm", "arm-linux-musleabihf"),
+        ("arm-linux-gnueabi.2.31", "arm", "arm-linux-musleabi"),
+        ("my-board", "mipsel", "mipsel-linux-musleabi"),
+        ("mips64-linux-gnu", "mips64", "mips64-linux-muslabi64"),
+        ("x86_64-linux-gnux32", "x86_64", "x86_64-linux-muslx32"),
+    ],
+)
+def test_the_runner_has_the_target_s_abi(triple, arch, for_zig):
+    assert binary.zig_triple(linux_target(triple, arch)) == for_zig
+
+
+@pytest.mark.parametrize(
+    ("arch", "problem"), [("armv7", "unknown architecture"), ("sparc64", "provide libc")]
+)
+def test_an_architecture_that_zig_lacks_is_named(empty_home, arch, problem):
+    with pytest.raises(HarnessError, match=problem) as caught:
+        runner_binary(linux_target("board", arch), print)
+    assert "`arch`" in caught.value.remedy
+    assert "cache" not in caught.value.remedy
+
+
+def test_zig_s_cache_is_blamed_for_its_own_faults_only(empty_home, tmp_path, monkeypatch):
+    (tmp_path / "cache.c").write_text("#error planted\n")
+    monkeypatch.setattr(binary, "_sources", lambda _: [tmp_path / "cache.c"])
+    with pytest.raises(HarnessError, match="error: planted") as caught:
+        runner_binary(native_target(), print)
+    assert "cache" not in caught.value.remedy
+    monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", "/dev/null/below")
+    with pytest.raises(HarnessError) as caught:
+        runner_binary(native_target(), print)
+    assert "ZIG_GLOBAL_CACHE_DIR" in caught.value.remedy
 
 
 def test_one_runner_serves_glibc_and_musl():

@@ -1,7 +1,6 @@
 // Frames on stdin and stdout: size (4 bytes), id (4), kind (1), then fields that each end in NUL.
 #include "runner.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the runner needs a little-endian target");
 enum { HEADER = 9, MAX_REQUEST = 256 << 20 };
 
 atomic_bool heard;
@@ -24,12 +23,16 @@ static bool receive(char *data, size_t size) {
     return true;
 }
 
+static uint32_t little_endian(const char *data) {
+    const unsigned char *bytes = (const unsigned char *)data;
+    return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
 bool receive_frame(Frame *frame) {
     char header[HEADER];
-    uint32_t size;
     if (!receive(header, HEADER)) return false;
-    memcpy(&size, header, 4);
-    memcpy(&frame->id, header + 4, 4);
+    uint32_t size = little_endian(header);
+    frame->id = little_endian(header + 4);
     frame->kind = header[8];
     if (size > MAX_REQUEST || frame->kind < HELLO || frame->kind > STDIN) leave("received a damaged frame");
     frame->next = frame->data = allocate(size);
@@ -47,7 +50,9 @@ char *take_field(Frame *frame) {
 uint64_t take_number(Frame *frame) { return strtoull(take_field(frame), NULL, 10); }
 
 void add_frame(Buffer *buffer, int kind, uint32_t id, const void *data, size_t size) {
-    uint32_t header[] = {(uint32_t)size, id, (uint32_t)kind};
+    unsigned char header[HEADER] = {[8] = (unsigned char)kind};
+    for (int i = 0; i < 4; i++)
+        header[i] = (unsigned char)(size >> 8 * i), header[4 + i] = (unsigned char)(id >> 8 * i);
     append(buffer, header, HEADER);
     append(buffer, data, size);
 }

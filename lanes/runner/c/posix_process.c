@@ -265,9 +265,13 @@ static void name_signal(int number, Ending *ending) {
         NAME(HUP),  NAME(INT),    NAME(QUIT), NAME(ILL),  NAME(TRAP), NAME(ABRT),   NAME(BUS),
         NAME(FPE),  NAME(KILL),   NAME(USR1), NAME(SEGV), NAME(USR2), NAME(PIPE),   NAME(ALRM),
         NAME(TERM), NAME(XCPU),   NAME(XFSZ), NAME(PROF), NAME(IO),   NAME(VTALRM), NAME(SYS),
-#ifdef __linux__
-        NAME(PWR),  NAME(STKFLT),
-#else
+#ifdef SIGPWR
+        NAME(PWR),
+#endif
+#ifdef SIGSTKFLT
+        NAME(STKFLT),
+#endif
+#ifdef SIGEMT
         NAME(EMT),
 #endif
     };

@@ -1,23 +1,12 @@
 // Threads, clocks and the description of the machine, on Linux and macOS.
 #include "posix.h"
+#include "posix_arch.h"
+#include <fnmatch.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #ifdef __APPLE__
 #include <sys/sysctl.h>
-#endif
-
-#if defined __x86_64__
-#define ARCH "x86_64"
-#define GLIBC_LOADER "/lib64/ld-linux-x86-64.so.2"
-#elif defined __aarch64__
-#define ARCH "aarch64"
-#define GLIBC_LOADER "/lib/ld-linux-aarch64.so.1"
-#elif defined __riscv && __riscv_xlen == 64
-#define ARCH "riscv64"
-#define GLIBC_LOADER "/lib/ld-linux-riscv64-lp64d.so.1"
-#else
-#error "the runner does not know this architecture"
 #endif
 
 // Linux guards a running program only if it is native. macOS would go on checking the old signature.
@@ -74,12 +63,27 @@ static void describe_system(Buffer *fields) {
     add_field(fields, translated ? "Rosetta" : "");
 }
 #else
+// Whether a file matches `pattern`, and its real name does not hold `unless`. Only the name is a pattern.
+static bool has_loader(const char *pattern, const char *unless) {
+    const char *name_pattern = strrchr(pattern, '/') + 1;
+    char *folder = format("%.*s", (int)(name_pattern - pattern), pattern);
+    Buffer names = {0};
+    bool found = false;
+    list_folder(folder, &names);
+    EACH_FIELD(name, names) {
+        if (fnmatch(name_pattern, name, 0)) continue;
+        char *path = join(folder, name), *real = real_path(path);
+        found |= real && !(unless && strstr(strrchr(real, '/'), unless));
+        free(path), free(real);
+    }
+    free(folder), free(names.data);
+    return found;
+}
+
 static const char *libc_name(void) {
     // Alpine's compatibility packages put something at the path of glibc's loader.
-    char *loader = real_path(GLIBC_LOADER);
-    bool glibc = loader && !strstr(strrchr(loader, '/'), "musl") && access("/lib/libgcompat.so.0", F_OK);
-    free(loader);
-    return glibc ? "glibc" : !access("/lib/ld-musl-" ARCH ".so.1", F_OK) ? "musl" : "";
+    if (has_loader(GLIBC_LOADER, "musl") && access("/lib/libgcompat.so.0", F_OK)) return "glibc";
+    return has_loader(MUSL_LOADER, NULL) ? "musl" : "";
 }
 
 static void add_distribution(Buffer *fields) {
@@ -104,7 +108,7 @@ static void describe_system(Buffer *fields) {
 #endif
 
 void describe_machine(Buffer *fields) {
-    add_field(fields, ARCH);
+    add_field(fields, TARGET_ARCH);
     add_number(fields, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
     describe_system(fields);
     if (getenv("PATH")) add_field(fields, "PATH"), add_field(fields, getenv("PATH"));
@@ -118,7 +122,7 @@ const char *temp_folder(void) {
 static int64_t nanoseconds(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 uint64_t random_number(void) { return (uint64_t)wall_nanoseconds() ^ (uint64_t)getpid() * 2654435761u; }

@@ -20,11 +20,11 @@ static const uint32_t ROUNDS[64] = {
 static void compress_plainly(uint32_t state[8], const unsigned char *block) {
     uint32_t w[16], a = state[0], b = state[1], c = state[2], d = state[3];
     uint32_t e = state[4], f = state[5], g = state[6], h = state[7];
-    memcpy(w, block, 64);
 #pragma clang loop unroll(full)
     for (int i = 0; i < 64; i++) {
         if (i < 16) {
-            w[i] = __builtin_bswap32(w[i]);
+            const unsigned char *word = block + 4 * i;
+            w[i] = (uint32_t)word[0] << 24 | (uint32_t)word[1] << 16 | (uint32_t)word[2] << 8 | word[3];
         } else {
             uint32_t x = w[(i - 15) & 15], y = w[(i - 2) & 15];
             w[i & 15] += (ROTATE(x, 7) ^ ROTATE(x, 18) ^ x >> 3) + w[(i - 7) & 15] +
@@ -94,9 +94,10 @@ void sha256_add(Sha256 *hash, const void *data, size_t size) {
 
 void sha256_end(Sha256 *hash, Digest digest) {
     static const unsigned char padding[64] = {0x80};
-    uint64_t bits = __builtin_bswap64(hash->size * 8);
+    unsigned char bits[8];
+    for (int i = 0; i < 8; i++) bits[i] = (unsigned char)(hash->size * 8 >> (56 - 8 * i));
     sha256_add(hash, padding, 1 + (119 - hash->size % 64) % 64);
-    sha256_add(hash, &bits, 8);
+    sha256_add(hash, bits, 8);
     for (int i = 0; i < 64; i++) digest[i] = "0123456789abcdef"[hash->state[i / 8] >> (28 - i % 8 * 4) & 15];
     digest[64] = 0;
 }
