@@ -9,6 +9,7 @@ import msgspec
 
 from lanes.config import placeholders
 from lanes.config.lanes import find_lane
+from lanes.config.presets import with_presets
 from lanes.config.schema import LaneSettings, ProjectSettings, Tool, listed
 from lanes.core.documents import convert, load_toml
 from lanes.core.errors import UsageError, suggest
@@ -117,7 +118,9 @@ def find_project(folder: str | os.PathLike[str] | None, fallback: str = "") -> P
 def load_project(folder: str | os.PathLike[str] | None = None, fallback: str = "") -> Project:
     """Checks the whole file, but for the suites, whose keys depend on their kind."""
     root = find_project(folder, fallback)
-    project = Project(root, load_toml(root / FILE_NAME, ProjectSettings), load_targets(root))
+    settings = load_toml(root / FILE_NAME, ProjectSettings)
+    settings = msgspec.structs.replace(settings, suites=with_presets(settings.suites, root / FILE_NAME))
+    project = Project(root, settings, load_targets(root))
     for name, lane in project.settings.lanes.items():
         find_lane(name, project.where(f"lanes.{name}"))
         for key in ("audit", "chatter", "gated"):

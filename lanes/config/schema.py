@@ -72,6 +72,9 @@ class SuiteSettings(Table, frozen=True):
     lanes: tuple[str, ...] | None = None
     compiler: dict[str, Any] = {}
     oracle: dict[str, Any] = {}
+    preset: str = ""
+    directives: dict[str, dict[str, Any]] = {}  # those of another harness
+    any_directive: str = ""
 
 
 class DirectiveSettings(Table, frozen=True):

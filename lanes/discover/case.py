@@ -12,8 +12,10 @@ from lanes.config.schema import SuiteSettings, Tool, listed
 from lanes.core.declared_files import declared_paths
 from lanes.core.files import File, describe, tree_digest
 from lanes.core.observation import Observation
+from lanes.core.targets import Target
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.fixture import Fixture
+from lanes.discover.foreign_directives import ForeignDirectives, TargetCondition
 from lanes.judge.normalize import load_rules
 
 if TYPE_CHECKING:
@@ -30,6 +32,17 @@ class Case(msgspec.Struct, frozen=True):
     skip: str = ""  # why it is neither built nor run
     detail: Any = None  # the kind's own
     warnings: tuple[str, ...] = ()  # about directives that have no effect
+    conditions: tuple[TargetCondition, ...] = ()
+    is_test: bool = True  # discovery drops a file that says it is none
+
+    def with_foreign_directives(self, content: bytes) -> "Case":
+        """`content` is all of its source."""
+        reading = self.suite.foreign_directives.read(content, self.source.path, self.directives)
+        return msgspec.structs.replace(self, **msgspec.structs.asdict(reading))
+
+    def skip_on(self, target: Target) -> str:
+        """Why it is neither built nor run for that target, if so."""
+        return self.skip or next((one.reason for one in self.conditions if one.skips(target)), "")
 
     @property
     def declared_exit(self) -> int | str | None:
@@ -58,6 +71,7 @@ class BaseSuite:
         self.settings = settings
         self.project = project
         self.rules = load_rules(settings.normalize, project, f"suites.{name}.normalize")
+        self.foreign_directives = ForeignDirectives(name, settings, project)
 
     def own_cases(self, worth_reading: Callable[[str], bool]) -> Iterable[Case] | None:
         """For a kind whose cases are not the matches of `files`. It may leave out ids not worth reading."""

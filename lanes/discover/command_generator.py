@@ -74,6 +74,8 @@ class CommandGenerator(Generator):
         directives = read_directives(program if self._suite.reads_directives else b"", own, case_id)
         warnings = ineffective_directives(program, own, case_id)
         unwritten = Case(case_id, self._suite, File(case_id, "", "", 0), directives, warnings=warnings)
+        if self._suite.foreign_directives:
+            unwritten = unwritten.with_foreign_directives(program)
         return restage(unwritten, {case_id: program}, private=private)
 
     def _program(self, case_id: str, seed: int) -> bytes:

@@ -152,6 +152,14 @@ def _add(found: dict[str, Any], word: str, text: str, where: str) -> None:
     found[word] = value
 
 
+def directive_value(word: str, text: str) -> Any:
+    """What `@word: text` means. Raises ValueError."""
+    try:
+        return _value(word, text, "")
+    except ValueError:
+        raise ValueError(f"'{text[:80]}' is no valid {word}") from None
+
+
 def _value(word: str, text: str, where: str) -> Any:
     match word:
         case "exit" if text.startswith("SIG") and text[3:] in _SIGNALS.split():

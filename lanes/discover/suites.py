@@ -9,6 +9,7 @@ from lanes.config.paths import relative_path
 from lanes.config.project import Project
 from lanes.config.schema import listed
 from lanes.core import globs
+from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
 from lanes.core.files import describe, describe_with_head
 from lanes.discover.case import BaseSuite, Case
@@ -30,7 +31,7 @@ def discover(
         found = generated_cases(suite.make_generator(), options, worth_reading)
     if found is None:
         found = (read_case(suite, path) for name, path in matching_files(suite) if worth_reading(name))
-    variants = (variant for case in found for variant in suite.variants(case))
+    variants = (variant for case in found if case.is_test for variant in suite.variants(case))
     return (case for case in variants if suite.lists_tests or wanted(case.id))
 
 
@@ -89,4 +90,7 @@ def read_case(suite: BaseSuite, path: str) -> Case:
             why_unread = f"a fixture's directives stand in {source.path}"
             text = describe_with_head(file.origin, "")[1]
             warnings += ineffective_directives(text, project.settings.directives, file.path, why_unread)
-    return Case(name, suite, source, directives, files, fixture, warnings=warnings)
+    case = Case(name, suite, source, directives, files, fixture, warnings=warnings)
+    if not suite.foreign_directives:
+        return case
+    return case.with_foreign_directives(head if len(head) == source.size else read_file(main))

@@ -1,9 +1,11 @@
 """Makes a project's suites, each of the kind that it names, and plans a lane with them."""
 
 from importlib import import_module
+from typing import Any
 
 from lanes.config.lanes import find_lane
 from lanes.config.options import Options
+from lanes.config.presets import load_preset
 from lanes.config.project import ROLES, Project
 from lanes.core.documents import convert
 from lanes.core.errors import UsageError, suggest
@@ -46,15 +48,27 @@ def find_kind(name: str, project: Project, key: str) -> type[Suite]:
 def load_suites(project: Project) -> list[Suite]:
     suites = []
     for name, table in project.settings.suites.items():
-        key = f"suites.{name}"
-        kind = find_kind(str(table.get("kind", "differential")), project, f"{key}.kind")
-        settings = convert(table, kind.Settings, project.file, key)
-        for lane in settings.lanes or ():
-            find_lane(lane, project.where(f"{key}.lanes"))
-        for role in ROLES:
-            project.tool(role, suite=name)
-        suites.append(kind(name, settings, project))
+        try:
+            suites.append(_load_suite(project, name, table))
+        except UsageError as error:
+            if "preset" not in table:
+                raise
+            files = ", ".join(map(str, load_preset(table["preset"], project.root, "").files))
+            raise UsageError(
+                error.problem, f"{error.remedy} The suite also has the keys of {files}."
+            ) from None
     return suites
+
+
+def _load_suite(project: Project, name: str, table: dict[str, Any]) -> Suite:
+    key = f"suites.{name}"
+    kind = find_kind(str(table.get("kind", "differential")), project, f"{key}.kind")
+    settings = convert(table, kind.Settings, project.file, key)
+    for lane in settings.lanes or ():
+        find_lane(lane, project.where(f"{key}.lanes"))
+    for role in ROLES:
+        project.tool(role, suite=name)
+    return kind(name, settings, project)
 
 
 def lane_suites(project: Project, options: Options, suites: list[Suite]) -> list[Suite]:

@@ -23,8 +23,8 @@ class Expectations:
 
     def skip_reason(self, case: Case, cell: Result, emulated: bool) -> str:
         """Why the cell is neither built nor run, if so."""
-        if case.skip:
-            return case.skip
+        if reason := case.skip_on(self._project.targets[cell.target]):
+            return reason
         if case.directives.requires:
             lacks = self._project.targets[cell.target].lacks | self._project.lane(cell.lane).lacks
             for feature in case.directives.requires:

@@ -1,0 +1,31 @@
+"""Searches a case for the patterns of its suite, and gives each match as values for placeholders."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from lanes.core.errors import UsageError
+from lanes.core.patterns import compile_pattern
+
+
+def searchable(content: bytes, name: str) -> bytes:
+    """A case's text as patterns see it: with LF line ends, and no byte-order mark."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UsageError(f"{name} is saved as UTF-16, which hides its comments.", "Save it as UTF-8.")
+    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+class CommentPattern:
+    def __init__(self, pattern: str, where: str) -> None:
+        self._pattern = compile_pattern(pattern.encode(), where)
+        self.groups = self._pattern.groups
+        self.placeholders = {"line", *map(str, range(self.groups + 1)), *self._pattern.groupindex}
+
+    def matches(self, text: bytes) -> Iterator[tuple[re.Match[bytes], dict[str, str]]]:
+        """A group that is called `line` replaces the number of the match's line, if it has matched."""
+        line, counted = 1, 0
+        for match in self._pattern.finditer(text):
+            line, counted = line + text.count(b"\n", counted, match.start()), match.start()
+            groups = dict(enumerate((match[0], *match.groups()))) | match.groupdict()
+            values = {str(key): (one or b"").decode(errors="surrogateescape") for key, one in groups.items()}
+            yield match, values | {"line": values.get("line") or str(line)}
