@@ -14,7 +14,7 @@ from lanes.core.targets import Target
 from lanes.core.terminal_text import say
 from lanes.core.verdicts import status_of
 from lanes.discover.case import Case
-from lanes.plan import Job, Plan, check_packs
+from lanes.plan import Job, Plan, check_tools
 from lanes.report.builder import ReportBuilder
 from lanes.report.events import Event, Finished, Listener, Note, Planned, Problem, Started
 from lanes.report.folder import RunFolder, default_folder, new_run_id
@@ -50,7 +50,7 @@ class Pipeline:
         return report, None
 
     def __init__(self, plan: Plan, out: Path, listeners: Sequence[Listener] = (), run_id: str = "") -> None:
-        check_packs(plan)
+        check_tools(plan)
         self.plan = plan
         self.folder = RunFolder(out)
         self.expectations = Expectations(plan)

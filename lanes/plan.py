@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from lanes import __version__
 from lanes.build.input_watcher import TICK_NS
 from lanes.build.packs import check_pack
-from lanes.config.lanes import Lane, find_lane
+from lanes.config.lanes import Lane
 from lanes.config.options import Options, complete
 from lanes.config.paths import relative_path
 from lanes.config.project import ROLES, Project
@@ -20,7 +20,7 @@ from lanes.config.schema import Recorded, Tool
 from lanes.core.declared_files import declared_paths
 from lanes.core.errors import UsageError, suggest
 from lanes.core.files import describe, digest_of, tree_digest
-from lanes.core.targets import Target, find_target, native_target
+from lanes.core.targets import Target, find_target, native_target, with_own_launcher
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.selection import Selection
 from lanes.discover.suites import discover
@@ -96,6 +96,11 @@ class Plan(msgspec.Struct, frozen=True):
     def recorded(self, suite: BaseSuite) -> Recorded:
         return recording_policy(self.options, suite)
 
+    def timeout_factor(self, target: Target) -> float:
+        """For the deadline of a program on that target."""
+        lane = self.project.lane(self.lane.name).timeout_factor or 1
+        return self.options.timeout_factor * lane * target.timeout_factor
+
     def settings_digest(self) -> str:
         """Covers what decides a verdict beside the cases and the tools, and is the same in every checkout."""
         project = self.project
@@ -105,7 +110,7 @@ class Plan(msgspec.Struct, frozen=True):
         rules = {suite.name: [rule.settings for rule in suite.rules] for suite in self.suites}
         canary = project.root / project.lane(self.lane.name).canary
         planted = describe(canary, "").digest if canary.is_file() else ""
-        paths = declared_paths(project.root, ["containers"]) if self.lane.os != "native" else []
+        paths = declared_paths(project.root, ["containers"]) if not self.lane.on_this_machine else []
         containers = tree_digest(describe(path, relative_path(project, path)) for path in paths)
         return digest_of([tables, self.expectations, project.targets, rules, planted, containers])
 
@@ -120,6 +125,7 @@ class Plan(msgspec.Struct, frozen=True):
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             corpus=self.corpus_digest(),
             settings=self.settings_digest(),
+            params=self.project.settings.params,
             timed=tuple(suite.name for suite in self.suites if suite.timed),
             rules=tuple(
                 RuleRecord(suite.name, rule.settings.name, rule.settings.reason)
@@ -156,7 +162,7 @@ def make_plan(
 ) -> Plan:
     began = time.time_ns() - TICK_NS
     options = complete(options, project)
-    lane = find_lane(options.lane)
+    lane = project.find_lane(options.lane)
     selection = Selection(project, options, lane_suites, project_suites)
     modes = {suite: _compiler(options, suite).mode_names for suite in selection.suites}
     _check_modes(project, options, {mode for names in modes.values() for mode in names})
@@ -172,7 +178,7 @@ def make_plan(
         project,
         options,
         lane,
-        targets=_targets(project, lane, options),
+        targets=chosen_targets(project, lane, options),
         suites=tuple(dict.fromkeys(job.case.suite for job in selected)),
         selected=selected,
         selection=selection,
@@ -237,6 +243,9 @@ def _check_modes(project: Project, options: Options, known: set[str]) -> None:
 def served_targets(project: Project, lane: Lane) -> list[Target]:
     if lane.os == "native":
         return [native_target(project.targets)]
+    if lane.emulated:
+        native = native_target(project.targets)
+        return [one for one in project.targets.values() if one.launcher or one.has_processor_of(native)]
     return [target for target in project.targets.values() if lane.os in (target.os, "any")]
 
 
@@ -244,17 +253,20 @@ def usual_targets(project: Project, lane: Lane) -> list[Target]:
     """Those that the lane runs when no flag or variable names any."""
     served = served_targets(project, lane)
     named = [project.targets[triple] for triple in project.lane(lane.name).targets]
-    return named or [target for target in served if target.by_default or len(served) == 1]
+    if lane.emulated:  # what no other lane runs unasked
+        return named or with_own_launcher(project.targets) or [one for one in served if not one.by_default]
+    return named or [one for one in served if (one.by_default and not one.only_launched) or len(served) == 1]
 
 
-def _targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ...]:
+def chosen_targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ...]:
     served = served_targets(project, lane)
     chosen = [find_target(triple, project.targets) for triple in options.targets]
     for target in chosen:
         if target not in served:
+            hint = " The emulated lane runs any target that has a `launcher`." if lane.os != "windows" else ""
             raise UsageError(
                 f"The {lane.name} lane does not run {target.triple}.",
-                f"It runs {', '.join(one.triple for one in served)}.",
+                f"It runs {', '.join(one.triple for one in served)}.{hint}",
             )
     return tuple(with_image(project, lane, target) for target in chosen or usual_targets(project, lane))
 
@@ -265,13 +277,14 @@ def with_image(project: Project, lane: Lane, target: Target) -> Target:
     return replace(target, image=own or target.image)
 
 
-def check_packs(plan: Plan) -> None:
-    """Refuses a pack that some target lacks, before the first target has run."""
+def check_tools(plan: Plan) -> None:
+    """Refuses a pack or a variable that some target lacks, before the first target has run."""
     project, native = plan.project, native_target(plan.project.targets)
     for suite in plan.suites:
         for role in ROLES if plan.recorded(suite) == "never" else ROLES[:1]:
             tool = suite.tool(role, plan.lane.name) or Tool()
-            for target in plan.targets:
+            for target in [native] if tool.native else plan.targets:
+                project.check_vars(tool.words, target, f"[{role}]")
                 for machine in (
                     one for one, command in ((native, tool.build), (target, tool.run)) if command
                 ):

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import CodeType
 
 import pytest
+from workspace import LAUNCHERS
 
 TESTS = Path(__file__).parent
 
@@ -40,8 +41,8 @@ def derived_markers(item):
     fixtures = [definitions[-1].func for definitions in item._fixtureinfo.name2fixturedefs.values()]
     names = set(item.fixturenames).union(*map(names_used_by, (item.function, *fixtures)))
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    if any(parameters.get(fixture, "local") != "local" for fixture in HOST_FIXTURES):
-        names.add("running_lab")
+    for host in {parameters.get(fixture, "local") for fixture in HOST_FIXTURES} - {"local"}:
+        names.add("zig_path" if host in LAUNCHERS else "running_lab")
     return {marker for marker, marked in MARKED_NAMES.items() if names & marked}
 
 

@@ -115,10 +115,12 @@ def test_a_missing_engine(project, tmp_path):
 
 
 def test_a_platform_that_the_engine_cannot_run(project, lab):
-    target = 'os = "linux"\narch = "riscv64"\nformat = "elf"\nlibc = "musl"\ncontainer = "alpine"\n'
-    target += 'platform = "linux/riscv64"'
-    project.shell({"a": ":"}).write({"targets/riscv64-linux-musl.toml": target})
-    project.lane("linux", "--target", "riscv64-linux-musl").refused("cannot run linux/riscv64", status=3)
+    target = '[targets.riscv64-linux-musl]\ncontainer = "foreign"'
+    project.shell({"a": ":"}, target).write({"containers/foreign/program": b"\x7fELF for no machine"})
+    project.write({"containers/foreign/Dockerfile": 'FROM scratch\nCOPY program /\nRUN ["/program"]'})
+    (project.root / "containers/foreign/program").chmod(0o755)
+    done = project.lane("linux", "--target", "riscv64-linux-musl")
+    done.refused("cannot run linux/riscv64", "lane emulated", status=3)
 
 
 def test_a_host_that_is_not_its_triple_is_refused(project, lab):

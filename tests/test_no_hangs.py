@@ -66,7 +66,7 @@ import os, signal, threading, time
 from invoke import Collection, task
 from lanes.core import interrupts
 from lanes.cli import main
-from lanes.tasks.guard import guarded
+from lanes.core.guard import guarded
 
 interrupts.CLEANUP_SECONDS = 600
 

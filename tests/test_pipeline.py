@@ -12,8 +12,9 @@ from workspace import SHELL, hosts, sides
 from lanes.build.machine import BuildMachine
 from lanes.config.options import Options
 from lanes.config.project import load_project
-from lanes.pipeline import run_lane
-from lanes.run import scheduler as crew
+from lanes.kinds.loading import plan_lane
+from lanes.pipeline import run_plan
+from lanes.run import scheduler
 
 POSIX_HOSTS = ("local", "docker", "board")
 
@@ -208,14 +209,19 @@ def test_spare_workers_run_no_more_cases_at_once_than_jobs(project, tmp_path, mo
     toml = toml.replace("[suites.corpus]", '[suites.a]\nfiles = "a/*/"\ntimeout = 120\n[suites.corpus]')
     project.shell({f"n{number}": seated % f"sleep 0.01; echo >>{ran}" for number in range(80)}, toml=toml)
     project.write({"a/long/main.sh": seated % f"until [ $(wc -l <{ran}) -ge 40 ]; do sleep 0.02; done"})
-    spares, hire = [], crew.Crew._hire
-    monkeypatch.setattr(crew.Crew, "_hire", lambda *args, **how: (hire(*args, **how), spares.extend(how)))
-    monkeypatch.setattr(crew, "_BRIEF_SECONDS", 1000)
+    spares, start = [], scheduler._Workers._start_worker
 
-    report = run_lane(load_project(project.root), Options(lane="plain", jobs=2), project.new_out())
+    def counted(workers, *, spare):
+        start(workers, spare=spare)
+        spares.append(spare)
+
+    monkeypatch.setattr(scheduler._Workers, "_start_worker", counted)
+    monkeypatch.setattr(scheduler, "_BRIEF_SECONDS", 1000)
+
+    report = run_plan(plan_lane(load_project(project.root), Options(lane="plain", jobs=2)), project.new_out())
 
     assert [result.verdict for result in report.results] == ["pass"] * 81
-    assert len(spares) == 4
+    assert sum(spares) == 4
     assert not (tmp_path / "crowded").exists()
 
 
@@ -224,7 +230,7 @@ def test_a_program_that_went_with_the_runner_is_no_failed_build(project, monkeyp
     run = BuildMachine.run
     monkeypatch.setattr(BuildMachine, "run", lambda shop, *args: (run(shop, *args), shop.close())[0])
 
-    report = run_lane(load_project(project.root), Options(lane="plain"), project.new_out())
+    report = run_plan(plan_lane(load_project(project.root), Options(lane="plain")), project.new_out())
 
     assert [result.verdict for result in report.results] == ["error"]
 

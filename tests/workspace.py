@@ -48,7 +48,10 @@ LANES = {
     "docker-arm64": ("linux", "--target", "aarch64-linux-musl"),
     "board": ("linux", "--host", "linux-board"),
     "windows": ("windows",),
+    "qemu": ("emulated", "--target", "s390x-linux-musl"),
+    "wasi": ("emulated", "--target", "wasm32-wasi"),
 }
+LAUNCHERS = {"qemu": "qemu-s390x-static", "wasi": "node"}
 
 
 def sides(oracle, binary):
@@ -154,7 +157,9 @@ def project(tmp_path):
 @pytest.fixture
 def on(request):
     """The words of `lane` for one of LANES. Use `@hosts(...)`."""
-    if request.param != "local":
+    if request.param in LAUNCHERS:
+        need_programs(LAUNCHERS[request.param])
+    elif request.param != "local":
         request.getfixturevalue("lab")
     return LANES[request.param]
 

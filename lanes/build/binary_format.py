@@ -7,7 +7,7 @@ machine runs x86_64 programs too, and Wine runs Linux ones. They would then pass
 import os
 from typing import Literal
 
-from lanes.core.targets import Target
+from lanes.core.targets import Target, canonical_arch
 from lanes.judge.finding import Finding
 
 # By the header's number for the machine: the names for 32 and 64 bits, little-endian and then big-endian.
@@ -32,15 +32,7 @@ _COFF = {0x14C: "x86", 0x1C4: "arm", 0x5064: "riscv64", 0x8664: "x86_64", 0xAA64
 _MACHO = {7: "x86", 12: "arm", 0x1000007: "x86_64", 0x100000C: "aarch64"}
 _KNOWN = {name for names in _ELF.values() for name in names}
 _UNKNOWN = "another architecture"
-_ALIASES = {
-    **dict.fromkeys(("i386", "i486", "i586", "i686"), "x86"),
-    **dict.fromkeys(("thumb", "armv5te", "armv6", "armv6l", "armv7", "armv7l", "armv7a", "armhf"), "arm"),
-    "amd64": "x86_64",
-    "arm64": "aarch64",
-    "ppc": "powerpc",
-    "ppc64": "powerpc64",
-    "ppc64le": "powerpc64le",
-}
+_FORMATS = ("elf", "coff", "macho", "wasm")
 
 
 class _Header:
@@ -64,18 +56,26 @@ class _Header:
             return "coff", _COFF.get(self.number(self.number(60, 4) + 4, 2), _UNKNOWN)
         if self.data.startswith((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")):
             return "macho", _MACHO.get(self.number(4, 4), _UNKNOWN)
-        return None
+        return ("wasm", "wasm") if self.data.startswith(b"\0asm") else None
 
 
 def wrong_target(path: str, target: Target) -> Finding | None:
     """None for a script too. Two architectures that are both unknown here are taken for the same."""
     if not (found := _Header(path).format_and_arch()):
         return None
-    wanted = _ALIASES.get(target.arch, target.arch)
-    if found == (target.format, wanted if wanted in _KNOWN else _UNKNOWN):
+    wanted = canonical_arch(target.arch)
+    if found in (("wasm", target.format), (target.format, wanted if wanted in _KNOWN else _UNKNOWN)):
         return None
     reason = f"the loader of {target.triple} rejects a program in {found[0]} format for {found[1]}"
     return Finding("crashed", f"{reason}; does the build use {{target}}?", "loader", found)
+
+
+def has_known_format(target: Target) -> bool:
+    return target.format == "wasm" or (target.format in _FORMATS and canonical_arch(target.arch) in _KNOWN)
+
+
+def is_script(path: str) -> bool:
+    return _Header(path).data.startswith(b"#!")
 
 
 def is_truncated(path: str) -> bool:

@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from lanes.config.options import Options
 from lanes.core.files import File, describe
 from lanes.core.observation import Observation
 from lanes.core.targets import Target
-from lanes.core.terminal_text import Notify
+from lanes.core.terminal_text import Notify, one_line, shell_line
 from lanes.core.zig import zig_path
 from lanes.hosts.local import LocalHost
 from lanes.runner.connection import Command, Connection
@@ -28,9 +29,12 @@ class BuildMachine:
         target: Target,
         notify: Notify,
         describe: Callable[[str, str], File] = describe,
-        at_once: int = 0,
+        options: Options | None = None,
     ) -> None:
-        self._at_once = at_once
+        """`options` are those of the run that it builds for."""
+        self._at_once = options.jobs if options else 0
+        self._verbose = bool(options and options.verbose)
+        self.timeout_factor = options.timeout_factor if options else 1
         self.describe = describe
         self.target = target
         self.notify = notify
@@ -56,6 +60,11 @@ class BuildMachine:
                 at_once=self._at_once,
             )
         )
+
+    def trace(self, what: str, argv: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
+        """Prints a command under --verbose, in one write, since other threads print too."""
+        if self._verbose:
+            print(f"{one_line(f'{what}: {shell_line(argv, variables)}')}\n", end="", flush=True)
 
     def confirm(self) -> None:
         """Raises if the runner has ended. It removes what was built, which is no compiler's fault."""

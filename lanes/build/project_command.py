@@ -11,6 +11,7 @@ from lanes.config.project import Project
 from lanes.config.schema import Argv, Tool
 from lanes.core.errors import UsageError
 from lanes.core.observation import Observation
+from lanes.core.targets import Target
 
 _SAID_BYTES = 2000
 
@@ -25,21 +26,21 @@ class ProjectCommand:
         packs: Argv,
         own: Collection[str],
         env: Mapping[str, str] | None = None,
+        target: Target | None = None,
     ) -> None:
         """`key` is where `words` stand in lanes.toml, and `own` are the placeholders that `run` fills."""
         self._where, self._words, self._build_machine = project.where(key), words, build_machine
         # Any program will do here: the command's own may not exist until it is due.
         tool = Tool(build=(sys.executable,), packs=packs, env=dict(env or {}))
-        self._tool = Toolchain(key, tool, project, build_machine.target, build_machine)
+        self._tool = Toolchain(key, tool, project, target or build_machine.target, build_machine)
         placeholders.check(words, {*self._tool.build_values, *own}, self._where)
 
+    def argv(self, **values: str) -> tuple[str, ...]:
+        return placeholders.expand(self._words, {**self._tool.build_values, **values})
+
     def run(self, directory: Path, timeout: float, **values: str) -> Observation:
-        known = {**self._tool.build_values, **values}
-        argv, env = (
-            placeholders.expand(self._words, known),
-            self._tool.environment | self._tool.variables(known),
-        )
-        return self._build_machine.run(argv, directory, env, timeout)
+        env = self._tool.environment | self._tool.variables({**self._tool.build_values, **values})
+        return self._build_machine.run(self.argv(**values), directory, env, timeout)
 
     def failed(self, seen: Observation, subject: str) -> UsageError:
         said = (output.read(max(0, output.size - _SAID_BYTES)) for output in (seen.stdout, seen.stderr))

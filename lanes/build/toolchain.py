@@ -7,14 +7,15 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from lanes.build.binary_format import is_truncated, wrong_target
+from lanes.build.binary_format import is_script, is_truncated, wrong_target
 from lanes.build.failures import build_failure, build_interference, build_log
 from lanes.build.machine import BuildMachine
 from lanes.build.named_files import named_files, names_in
+from lanes.build.outputs import find_outputs
 from lanes.build.packs import Pack, load_pack
 from lanes.config import placeholders
 from lanes.config.paths import project_paths, relative_path
@@ -22,8 +23,8 @@ from lanes.config.project import Project
 from lanes.config.schema import Tool, listed
 from lanes.core.declared_files import declared_paths
 from lanes.core.errors import HarnessError, UsageError
-from lanes.core.files import File, collapse, describe
-from lanes.core.observation import SUCCESS, Observation
+from lanes.core.files import File, collapse
+from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.core.targets import Target
 from lanes.core.zig import zig_path
 from lanes.judge.finding import Finding
@@ -31,6 +32,7 @@ from lanes.judge.finding import Finding
 _BUILD_SECONDS = 300
 # The first build for a target may compile its C library, which is no fault of the case.
 _FIRST_BUILD_SECONDS = 1200
+_PER_CASE = frozenset({"source", "output", "tmp", "depfile"})
 _PATIENCE_SECONDS = 8
 _LEAST_FREE_BYTES = 64 << 10
 
@@ -46,18 +48,24 @@ class BuildSpec(msgspec.Struct, frozen=True):
 
 
 class Program(msgspec.Struct, frozen=True):
-    """The result of a build. There is no artifact where the toolchain runs a case from its source."""
+    """The result of a build. There is no artifact where a case runs from its source, or from a folder."""
 
     toolchain: "Toolchain"
     spec: BuildSpec
     artifact: File | None = None
     failure: Finding | None = None
-    command: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()  # with `&&` between several
     seconds: float = 0.0
     cache: str = ""  # "hit", or why not
     interference: str = ""  # what the host did to the build, if anything
     log: bytes = b""  # the compiler's stderr, then its stdout, whether it failed or not
     status: int = 0  # the compiler's, in a `log_only` build
+    files: tuple[File, ...] = ()  # those of an `{output}` folder, and `outputs`
+    unshipped: tuple[str, ...] = ()  # the names of other files that the build left
+
+    @property
+    def all_files(self) -> tuple[File, ...]:
+        return (self.artifact, *self.files) if self.artifact else self.files
 
 
 class Toolchain:
@@ -74,7 +82,7 @@ class Toolchain:
         self.name = name
         self.tool = tool
         self.project = project
-        self.target = target
+        self.target = target = build_machine.target if tool.native else target
         self.build_machine = build_machine
         self.output_name = output_name or f"program{target.suffix}"
         self.build_packs = self._packs(build_machine.target) if tool.build else ()
@@ -83,7 +91,11 @@ class Toolchain:
         self.environment = build_machine.environment(
             [str(pack.root / folder) for pack in self.build_packs for folder in pack.path]
         )
-        self.executable = self._find_executable() if tool.build else ""
+        # A later command may start what an earlier one has built.
+        firsts = (
+            words[0] for words in tool.build_commands if not placeholders.names_in(words[:1]) & _PER_CASE
+        )
+        self.executables = tuple(dict.fromkeys(map(self._find_executable, firsts)))
         self._built: set[tuple[str, ...]] = set()
         self._first_build = threading.Lock()
 
@@ -97,14 +109,45 @@ class Toolchain:
     def values(self, pack_roots: dict[str, str]) -> dict[str, str | Sequence[str]]:
         """The placeholders that are the same for every case."""
         packs = {f"pack:{name}": root for name, root in pack_roots.items()}
-        return {"target": self.target.triple, "zig": str(zig_path()), "python": sys.executable, **packs}
+        return {**self._configured, "zig": str(zig_path()), "python": sys.executable, **packs}
+
+    @cached_property
+    def _configured(self) -> dict[str, str]:
+        return self.project.placeholders(self.target)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The parameters and the target's variables that its commands use."""
+        used = placeholders.names_in(self.tool.words)
+        return {name: value for name, value in self._configured.items() if ":" in name and name in used}
+
+    @cached_property
+    def run_words(self) -> tuple[str, ...]:
+        """The words of `run` that are the same for every case and host, filled in."""
+        known = self._configured
+        fixed = (word for word in self.tool.run if placeholders.names_in((word,)) <= known.keys())
+        return placeholders.expand(fixed, known)
+
+    @cached_property
+    def installed_program(self) -> str:
+        """The path of the program that `run` starts, if it is a file of the project and no script.
+
+        On this machine it runs from there: a copy of a virtualenv's Python would lose its packages.
+        """
+        if not (self.tool.run and placeholders.names_in(self.tool.run[:1]) <= self._configured.keys()):
+            return ""
+        name = self.run_words[0]
+        path = collapse(self.project.root / name)
+        return path if "/" in name and os.path.isfile(path) and not is_script(path) else ""
 
     def command(
         self, words: tuple[str, ...], spec: BuildSpec, values: placeholders.Values
     ) -> tuple[str, ...]:
-        """Fills `build` or `run`. A directive's arguments follow `{flags}`, or else precede the source."""
+        """Fills one command. A directive's arguments follow `{flags}`, or else precede the source."""
         tool = self.tool
-        if spec.extra and "{flags}" not in tool.build + tool.run and words == (tool.build or tool.run):
+        commands = tool.build_commands or (tool.run,)
+        reader = next((one for one in commands if "source" in placeholders.names_in(one)), commands[0])
+        if spec.extra and "{flags}" not in tool.build_words + tool.run and words == reader:
             at = next((at for at, word in enumerate(words) if "{source}" in word), len(words))
             words = (*words[:at], "{flags}", *words[at:])
             return placeholders.expand(words, {**values, "flags": spec.extra})
@@ -121,12 +164,13 @@ class Toolchain:
     @property
     def static_words(self) -> tuple[str, ...]:
         """The build command with the flags of every mode, and nothing where a case's paths go."""
-        blanks = dict.fromkeys(("source", "output", "tmp", "depfile"), "")
+        blanks = dict.fromkeys(_PER_CASE, "")
         flags = [flag for mode in self.tool.modes.values() for flag in mode]
-        return placeholders.expand(self.tool.build, {**self.build_values, **blanks, "flags": flags})
+        return placeholders.expand(self.tool.build_words, {**self.build_values, **blanks, "flags": flags})
 
-    def _find_executable(self) -> str:
-        name = next(iter(self.static_words), "")
+    def _find_executable(self, word: str) -> str:
+        flags = [flag for mode in self.tool.modes.values() for flag in mode]
+        name = next(iter(placeholders.expand([word], {**self.build_values, "flags": flags})), "")
         path = (self.environment | self.variables(self.build_values))["PATH"]
         found = shutil.which(self.project.root / name if "/" in name else name, path=path)
         if found is None:
@@ -155,7 +199,7 @@ class Toolchain:
     def uses(self) -> tuple[File, ...]:
         """What is shipped with it."""
         declared = project_paths(self.project, self.tool.uses, f"{self.name}.uses")
-        named = (collapse(self.project.root / word) for word in self.tool.run if word[:1] != "/")
+        named = (collapse(self.project.root / word) for word in self.run_words if word[:1] != "/")
         return self._describe([*declared, *filter(os.path.isfile, named)])
 
     @property
@@ -164,7 +208,7 @@ class Toolchain:
 
     def input_paths(self) -> list[str]:
         declared = declared_paths(self.project.root, listed(self.tool.inputs))
-        return declared + self.named_paths([*self._command_words, *self.tool.run])
+        return declared + self.named_paths([*self._command_words, *self.run_words])
 
     @cached_property
     def inputs(self) -> tuple[File, ...]:
@@ -179,7 +223,7 @@ class Toolchain:
         words, path = self._command_words, (self.environment | self.variables(self.build_values))["PATH"]
         programs = (shutil.which(name, path=path) for name in {*names_in(words)} if "/" not in name)
         found = {*map(os.path.abspath, filter(None, programs)), *named_files(self.project.root, words)}
-        return sorted({self.executable, *found})
+        return sorted({*self.executables, *found})
 
     @cached_property
     def programs(self) -> tuple[File, ...]:
@@ -208,37 +252,67 @@ class Toolchain:
         """Builds in `folder`, which it makes. The artifact lasts as long as that does."""
         if not self.tool.build:
             return Program(self, spec)
-        output = f"{folder}/{self.output_name}"
         if os.path.exists(f"{folder}/tmp"):  # this is a second try
-            Path(output).unlink(missing_ok=True)
-            for leftover in ("tmp", "zig"):
-                shutil.rmtree(f"{folder}/{leftover}", ignore_errors=True)
+            shutil.rmtree(folder)
         os.makedirs(f"{folder}/tmp")
-        paths = {"output": output, "tmp": f"{folder}/tmp", "depfile": self.depfile(folder)}
-        values = {**self.build_values, "source": spec.sources, **paths}
-        argv = self.command(self.tool.build, spec, values)
-        # zig's local cache can answer with old code after a header changes, so each build has its own.
-        env = self.environment | {"ZIG_LOCAL_CACHE_DIR": f"{folder}/zig"} | self.variables(values)
-        with self._turn(spec.flags) as timeout:
-            seen = self.build_machine.run(argv, self.project.root, env, self.tool.timeout or timeout)
-        shown = tuple(word.replace(folder, "{build}") for word in argv)
+        seen, words = self._run_commands(spec, folder)
         self._check_free_space(folder)
-        log = build_log(seen, folder)
-        if seen.ending == SUCCESS and os.path.isfile(output) and not spec.log_only:
-            runs_itself = self.tool.run[:1] in ((), ("{output}",))
-            failure = wrong_target(output, self.target) if runs_itself else None
-            artifact = None if failure else describe(output, self.output_name)
-            interference = "truncated" if is_truncated(output) else ""
-            return Program(
-                self, spec, artifact, failure, shown, seen.seconds, interference=interference, log=log
-            )
+        shown = tuple(word.replace(folder, "{build}") for word in words)
+        program = Program(self, spec, command=shown, seconds=seen.seconds, log=build_log(seen, folder))
+        if seen.ending == SUCCESS and not spec.log_only and (built := self._with_outputs(program, folder)):
+            return built
         self.build_machine.confirm()
         failure = build_failure(self.name, self.tool, seen, folder)
         if spec.log_only and seen.ending.kind == "exit" and not (failure.crash or build_interference(seen)):
-            return Program(self, spec, None, None, shown, seen.seconds, log=log, status=seen.ending.code)
-        return Program(
-            self, spec, None, failure, shown, seen.seconds, interference=build_interference(seen), log=log
+            return replace(program, status=seen.ending.code)
+        return replace(program, failure=failure, interference=build_interference(seen))
+
+    def _run_commands(self, spec: BuildSpec, folder: str) -> tuple[Observation, list[str]]:
+        """Stops at the first that fails. They share one deadline, and their outputs are joined."""
+        paths = {"output": f"{folder}/{self.output_name}", "tmp": f"{folder}/tmp"}
+        values = {**self.build_values, "source": spec.sources, "depfile": self.depfile(folder), **paths}
+        variables, machine = self.variables(values), self.build_machine
+        # zig's local cache can answer with old code after a header changes, so each build has its own.
+        env = self.environment | {"ZIG_LOCAL_CACHE_DIR": f"{folder}/zig"} | variables
+        steps: list[Observation] = []
+        words: list[str] = []
+        with self._turn(spec.flags) as usual:
+            seconds = (self.tool.timeout or usual) * machine.timeout_factor
+            for command in self.tool.build_commands:
+                argv = self.command(command, spec, values)
+                words += ("&&", *argv) if words else argv
+                machine.trace(f"{self.name} for {self.target.triple}", argv, variables)
+                left = seconds - sum(step.seconds for step in steps)
+                steps.append(machine.run(argv, self.project.root, env, left))
+                if steps[-1].ending != SUCCESS:
+                    break
+        if not steps[1:]:
+            return steps[0], words
+        stdout, stderr = (
+            Output(b"".join(getattr(one, name).read() for one in steps)) for name in ("stdout", "stderr")
         )
+        return replace(
+            steps[-1], stdout=stdout, stderr=stderr, seconds=sum(one.seconds for one in steps)
+        ), words
+
+    def _with_outputs(self, program: Program, folder: str) -> Program | None:
+        if not (outputs := find_outputs(folder, self.output_name, listed(self.tool.outputs))):
+            return None
+        start = self.tool.run[0] if self.tool.run else "{output}"
+        if start == "{output}" and not outputs.artifact:
+            raise UsageError(
+                f"{self.project.where(f'{self.name}.build')} makes {{output}} a folder, which cannot be run.",
+                'Say what to start in it, as in run = ["{output}/main"].',
+            )
+        started = start.replace("{output}", f"{folder}/{self.output_name}", 1)
+        is_built = start.startswith("{output}") and os.path.isfile(started)
+        if is_built and (failure := wrong_target(started, self.target)):
+            return replace(program, failure=failure)
+        program = replace(
+            program, artifact=outputs.artifact, files=outputs.files, unshipped=outputs.unshipped
+        )
+        cut_short = any(is_truncated(file.origin) for file in program.all_files)
+        return replace(program, interference="truncated") if cut_short else program
 
     def _check_free_space(self, folder: str) -> None:
         """Some compilers ignore a failed write, and exit 0 with half a program."""

@@ -15,16 +15,16 @@ from lanes.build.machine import BuildMachine
 from lanes.build.project_command import ProjectCommand
 from lanes.config.options import Options, whole_number
 from lanes.config.project import Project
-from lanes.config.schema import Argv, Environment, Seconds, Word
+from lanes.config.schema import Argv, Environment, Seconds
 from lanes.core import globs
 from lanes.core.documents import Table, convert
 from lanes.core.errors import CrosslaneError, Status, UsageError
 from lanes.core.observation import SUCCESS
-from lanes.core.targets import native_target
+from lanes.core.targets import Word, native_target
 from lanes.core.terminal_text import progress
 from lanes.discover.case import Case
 from lanes.discover.suites import read_case
-from lanes.kinds.loading import plan_lane
+from lanes.kinds.loading import plan_run
 from lanes.plan import Plan
 from lanes.report.model import HostRecord, ToolRecord
 from lanes.report.text import diff_lines
@@ -138,7 +138,7 @@ def _plan(project: Project, settings: Settings, folder: Path) -> Plan:
     suite = {"files": f"{folder}/program/", "timeout": settings.timeout, **overrides}
     alone = replace(project.settings, suites={"bench": suite}, engines={})
     options = Options("plain", modes=((settings.mode,) if settings.mode else ()), no_cache=True, live=True)
-    return plan_lane(replace(project, settings=alone), options)
+    return plan_run(replace(project, settings=alone), options)
 
 
 def _sample(open_target: OpenTarget, case: Case, mode: str, scratch: Path, phase: str) -> tuple[float, str]:

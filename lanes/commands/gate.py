@@ -14,6 +14,7 @@ from typing import IO, TextIO
 import msgspec
 from msgspec.structs import replace
 
+from lanes.build.prepare import run_prepare
 from lanes.config.options import Options
 from lanes.config.project import Project, load_project
 from lanes.core.errors import Status, UsageError
@@ -24,6 +25,7 @@ from lanes.pipeline import run_lane
 from lanes.report.folder import RunFolder, default_folder, new_run_id, read_report
 from lanes.report.overview import tally
 from lanes.report.ownership import remove_old_run, subfolder
+from lanes.run.host import targets_of_run
 
 LANES = ("plain", "sanitized")
 _WIDTH = max(map(len, LANES))
@@ -32,14 +34,16 @@ _printing = threading.Lock()
 
 def run_gate(project: Project, options: Options, out: Path | None = None) -> Status:
     """`options.jobs` is for both lanes together."""
+    asked = [replace(options, lane=lane) for lane in LANES]
+    run_prepare(project, [(one, targets_of_run(project, one)) for one in asked])
     # Planning here says a mistake once, and before either lane starts.
-    plans = [plan_lane(project, replace(options, lane=lane)) for lane in LANES]
+    plans = [plan_lane(project, one) for one in asked]
     total = plans[0].options.jobs
     out = out or default_folder(project.root, new_run_id("gate"))
     # Sanitized builds are the slower, so they get an odd core.
     shares = (max(1, total // 2), total - total // 2)
     runs = [
-        _LaneRun(project.root, replace(options, lane=lane, jobs=jobs), subfolder(out, lane))
+        _LaneRun(project.root, replace(options, lane=lane, jobs=jobs, no_prepare=True), subfolder(out, lane))
         for lane, jobs in zip(LANES, shares, strict=True)
     ]
     how = "in turn" if total == 1 else "together"

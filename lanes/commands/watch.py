@@ -148,7 +148,7 @@ def _suite_paths(plan: Plan, suite: BaseSuite) -> Iterator[str]:
     yield from (file.origin for file in suite.uses)
     for tool in _tools(plan, suite):
         yield from tool_paths(project, tool)
-        programs = (word for word in tool.build[:1] + tool.run[:1] if "/" not in word)
+        programs = (argv[0] for argv in (*tool.build_commands, tool.run) if argv and "/" not in argv[0])
         yield from map(os.path.realpath, filter(None, map(shutil.which, programs)))
     # What else its table names: a file of rules, the project's own kind, or a kind's harness.
     table = project.settings.suites.get(suite.name, {})
@@ -171,7 +171,7 @@ def _suite_digest(plan: Plan, suite: BaseSuite, paths: set[str]) -> str:
     lane = replace(plan.project.lane(plan.lane.name), compiler={}, oracle={})
     settings = replace(suite.settings, files=(), exclude=())
     files = {path: _content(path) for path in paths}
-    return _digest([settings, lane, _tools(plan, suite), plan.targets, files])
+    return _digest([settings, lane, _tools(plan, suite), plan.targets, plan.project.settings.params, files])
 
 
 def _case_parts(plan: Plan, job: Job, expectations: Expectations) -> Iterator[object]:

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from lanes.config.lanes import LANES, Lane
+from lanes.config.lanes import Lane
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.targets import Target, find_target, native_target
 from lanes.core.terminal_text import one_line, say
 from lanes.kinds.loading import lane_suites, load_suites, plan_lane
-from lanes.plan import served_targets
+from lanes.plan import served_targets, usual_targets
 from lanes.report.folder import read_report
 from lanes.report.model import Result
 from lanes.run.expectations import Expectations
@@ -45,9 +45,10 @@ def _from_run(run: str, target: Target) -> Iterator[Item]:
 
 def _lanes(project: Project, target: Target) -> Iterator[Lane]:
     suites = load_suites(project)
-    for lane in LANES.values():
+    for lane in project.all_lanes:
         has_cases = lane_suites(project, Options(lane.name), suites)
-        set_up = not lane.sanitized or lane.name in project.settings.lanes
+        optional = lane.sanitized or (lane.emulated and target not in usual_targets(project, lane))
+        set_up = not optional or (lane.sanitized and lane.name in project.settings.lanes)
         if has_cases and set_up and target in served_targets(project, lane):
             yield lane
 

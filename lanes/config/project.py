@@ -1,21 +1,22 @@
 """Finds a project, loads its `lanes.toml`, and resolves the tools that a lane and a suite use."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config import placeholders
-from lanes.config.lanes import find_lane
+from lanes.config.lanes import LANES, Lane, find_lane, inherited
 from lanes.config.presets import with_presets
 from lanes.config.schema import LaneSettings, ProjectSettings, Tool, listed
 from lanes.core.documents import convert, load_toml
 from lanes.core.errors import UsageError, suggest
 from lanes.core.folders import CHECKOUT
 from lanes.core.patterns import compile_pattern
-from lanes.core.targets import Target, load_targets
+from lanes.core.targets import Target, check_command_list, command_list, load_targets
 
 FILE_NAME = "lanes.toml"
 Role = Literal["compiler", "oracle"]
@@ -35,14 +36,57 @@ class Project(msgspec.Struct, frozen=True):
         """How an error names a key."""
         return f"{self.file}: '{key}'"
 
+    def find_lane(self, name: str, where: str = "") -> Lane:
+        return find_lane(name, self.settings.lanes, where)
+
+    @property
+    def all_lanes(self) -> list[Lane]:
+        return [self.find_lane(name) for name in {**LANES, **self.settings.lanes}]
+
     def lane(self, name: str) -> LaneSettings:
-        return self.settings.lanes.get(name, _NO_SETTINGS)
+        """Its table, over those of the lanes that it extends."""
+        own = self.settings.lanes.get(name, _NO_SETTINGS)
+        return inherited(self.lane(own.extends), own) if own.extends else own
+
+    def with_params(self, assignments: Iterable[str]) -> "Project":
+        """With the values of `--param NAME=VALUE` in place of the defaults."""
+        params = dict(self.settings.params)
+        for text in assignments:
+            name, equals, value = text.partition("=")
+            if not equals:
+                raise UsageError(f"--param is '{text}'.", "Write it as NAME=VALUE.")
+            if name not in params:
+                remedy = f"{suggest(name, params)} Each needs a default under [params]."
+                raise UsageError(f"{self.file} has no parameter '{name}'.", remedy)
+            params[name] = value
+        return replace(self, settings=replace(self.settings, params=params))
+
+    def placeholders(self, target: Target) -> dict[str, str]:
+        """Those that lanes.toml and the target decide. A variable of other targets alone is empty."""
+        others = {f"var:{name}": "" for one in self.targets.values() for name in one.vars}
+        params = {f"param:{name}": value for name, value in self.settings.params.items()}
+        return others | target.placeholders | params
+
+    @property
+    def placeholder_names(self) -> set[str]:
+        names = {name for target in self.targets.values() for name in self.placeholders(target)}
+        return names | {"target", "os", "arch", "python"}
+
+    def check_vars(self, words: Iterable[str], target: Target, user: str) -> None:
+        for name in sorted(placeholders.names_in(tuple(words)) - target.placeholders.keys()):
+            if name.startswith("var:"):
+                raise UsageError(
+                    f"{self.file}: {user} uses {{{name}}}, which the target {target.triple} does not have.",
+                    f'Add vars.{name[4:]} = "VALUE" under [targets."{target.triple}"].',
+                )
 
     def tool(self, role: Role, lane: str = "", suite: str = "") -> Tool | None:
         """`[compiler]` or `[oracle]`, overridden by the lane and then by the suite."""
+        tables = self.settings.lanes
+        lanes = self.find_lane(lane).names if lane in tables else ()
         layers = {
             role: getattr(self.settings, role),
-            f"lanes.{lane}.{role}": getattr(self.lane(lane), role),
+            **{f"lanes.{name}.{role}": getattr(tables[name], role) for name in lanes if name in tables},
             f"suites.{suite}.{role}": self.settings.suites.get(suite, {}).get(role, {}),
         }
         merged: dict[str, Any] = {}
@@ -70,24 +114,39 @@ class Project(msgspec.Struct, frozen=True):
 
         if not tool.build and not tool.run:
             raise UsageError(f"{self.where(table)} has no command.", "Give it `build`, `run` or both.")
-        anywhere = {"target", "zig", "python", *(f"pack:{name}" for name in tool.packs)}
+        anywhere = {*self.placeholder_names, "zig", *(f"pack:{name}" for name in tool.packs)}
         per_case = anywhere | {"source", "output", "tmp"}
         placeholders.check(tool.version, anywhere, where("version"))
-        placeholders.check(tool.build, per_case | {"flags", "depfile"}, where("build"))
+        for key in ("build", "prepare"):
+            check_command_list(getattr(tool, key), where(key))
+        for command in command_list(tool.prepare):
+            placeholders.check(command, anywhere, where("prepare"))
+        placeholders.check(tool.build_words, per_case | {"flags", "depfile"}, where("build"))
         placeholders.check(
             tool.run, (per_case | {"flags"}) - (set() if tool.build else {"output"}), where("run")
         )
         placeholders.check(tool.env.values(), per_case, where("env"))
         for key in ("refusal", "crash"):
             compile_pattern(getattr(tool, key).encode(), where(key))
-        has_output = "output" in placeholders.names_in((*tool.build, *tool.env.values()))
+        has_output = "output" in placeholders.names_in((*tool.build_words, *tool.env.values()))
         if tool.build and needs_output and not has_output:
             raise UsageError(f"{where('build')} has no {{output}}.", "Make it write the program there.")
-        if len(tool.modes) > 1 and "{flags}" not in tool.build + tool.run:
+        if len(tool.modes) > 1 and "{flags}" not in tool.build_words + tool.run:
             raise UsageError(
                 f"{where('modes')} has several modes, but the command has no {{flags}}: all would be alike.",
                 'Add "{flags}" where the mode\'s arguments go.',
             )
+        if tool.native and table == "compiler":
+            raise UsageError(
+                f"{where('native')} is set, so no target would be tested.",
+                "It is for an oracle or an engine.",
+            )
+        for pattern in listed(tool.outputs):
+            if not tool.build or pattern.startswith("/") or ".." in pattern.split("/"):
+                raise UsageError(
+                    f"{where('outputs')} has '{pattern}', which is not beside a build's {{output}}.",
+                    "Give globs that start in the folder that holds it, such as '*.so'.",
+                )
 
 
 _NO_SETTINGS = LaneSettings()
@@ -119,17 +178,12 @@ def load_project(folder: str | os.PathLike[str] | None = None, fallback: str = "
     """Checks the whole file, but for the suites, whose keys depend on their kind."""
     root = find_project(folder, fallback)
     settings = load_toml(root / FILE_NAME, ProjectSettings)
-    settings = msgspec.structs.replace(settings, suites=with_presets(settings.suites, root / FILE_NAME))
-    project = Project(root, settings, load_targets(root))
+    settings = replace(settings, suites=with_presets(settings.suites, root / FILE_NAME))
+    project = Project(root, settings, load_targets(root, settings.targets, root / FILE_NAME))
+    for target in project.targets.values():
+        _check_launcher(project, target)
     for name, lane in project.settings.lanes.items():
-        find_lane(name, project.where(f"lanes.{name}"))
-        for key in ("audit", "chatter", "gated"):
-            for pattern in listed(getattr(lane, key)):
-                compile_pattern(pattern.encode(), project.where(f"lanes.{name}.{key}"))
-        for triple in (*lane.targets, *(lane.image if isinstance(lane.image, dict) else ())):
-            if triple not in project.targets:
-                problem = f"{project.where(f'lanes.{name}')} names the unknown target '{triple}'."
-                raise UsageError(problem, suggest(triple, project.targets))
+        _check_lane(project, name, lane)
     for name in ("", *project.settings.lanes):
         for role in ROLES:
             project.tool(role, name)
@@ -140,3 +194,25 @@ def load_project(folder: str | os.PathLike[str] | None = None, fallback: str = "
             directive.compiler + directive.oracle, ["value"], project.where(f"directives.{name}")
         )
     return project
+
+
+def _check_launcher(project: Project, target: Target) -> None:
+    where = f"{project.file}: the launcher of {target.triple}"
+    for command in target.launchers:
+        placeholders.check(command, {*project.placeholders(target), "python", "shipped"}, where)
+    for pattern in filter(None, (target.launcher_chatter, target.launcher_crash)):
+        compile_pattern(pattern.encode(), where)
+
+
+def _check_lane(project: Project, name: str, lane: LaneSettings) -> None:
+    if lane.extends and name.lower() in LANES:
+        problem = f"{project.where(f'lanes.{name}')} has `extends`, but '{name.lower()}' is a shipped lane."
+        raise UsageError(problem, "Give your lane another name.")
+    project.find_lane(name, project.where(f"lanes.{name}"))
+    for key in ("audit", "chatter", "gated"):
+        for pattern in listed(getattr(lane, key)):
+            compile_pattern(pattern.encode(), project.where(f"lanes.{name}.{key}"))
+    for triple in (*lane.targets, *(lane.image if isinstance(lane.image, dict) else ())):
+        if triple not in project.targets:
+            problem = f"{project.where(f'lanes.{name}')} names the unknown target '{triple}'."
+            raise UsageError(problem, suggest(triple, project.targets))

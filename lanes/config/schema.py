@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from lanes.core.documents import Table
+from lanes.core.targets import Factor, Name, Word, command_list
 
-Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 Argv = tuple[Word, ...]
+Commands = tuple[Word | Annotated[Argv, Meta(min_length=1)], ...]  # one command, or a list of them
 Strings = str | tuple[str, ...]
 Environment = dict[Annotated[str, Meta(pattern=r"^[^=\x00]+$")], Word]
 MAX_SECONDS = 86400
@@ -25,7 +26,7 @@ def listed(value: Strings | None) -> tuple[str, ...]:
 class Tool(Table, frozen=True):
     """An implementation of the language: the compiler, the oracle or an engine. New keys go last."""
 
-    build: Argv = ()
+    build: Commands = ()
     run: Argv = ()
     version: Argv = ()
     modes: dict[str, Argv] = {}
@@ -38,6 +39,22 @@ class Tool(Table, frozen=True):
     family: str = ""
     pin: str = ""
     crash: str = ""
+    prepare: Commands = ()
+    outputs: Strings = ()
+    native: bool = False
+
+    @property
+    def build_commands(self) -> tuple[Argv, ...]:
+        return command_list(self.build)
+
+    @property
+    def build_words(self) -> Argv:
+        return tuple(word for command in self.build_commands for word in command)
+
+    @property
+    def words(self) -> Argv:
+        """Every text in which placeholders stand, but for `prepare`."""
+        return (*self.build_words, *self.run, *self.version, *self.env.values())
 
     @property
     def mode_names(self) -> tuple[str, ...]:
@@ -75,6 +92,9 @@ class SuiteSettings(Table, frozen=True):
     preset: str = ""
     directives: dict[str, dict[str, Any]] = {}  # those of another harness
     any_directive: str = ""
+    skip_exit: Annotated[int, Meta(ge=1, lt=1 << 32)] | None = None
+    skip_output: str = ""
+    exclusive: bool = False
 
 
 class DirectiveSettings(Table, frozen=True):
@@ -97,6 +117,8 @@ class LaneSettings(Table, frozen=True):
     lacks: dict[str, Text] = {}
     gated: Strings = ()
     recorded: Recorded | None = None
+    extends: str = ""
+    timeout_factor: Factor | None = None
 
 
 class ProjectSettings(Table, frozen=True):
@@ -105,7 +127,7 @@ class ProjectSettings(Table, frozen=True):
     engines: dict[str, Tool] = {}
     suites: dict[str, dict[str, Any]] = {}
     directives: dict[str, DirectiveSettings] = {}
-    lanes: dict[str, LaneSettings] = {}
+    lanes: dict[Name, LaneSettings] = {}
     lists: dict[str, Strings] = {}
     # The features that read these tables check them.
     libraries: dict[str, dict[str, Any]] = {}
@@ -115,3 +137,5 @@ class ProjectSettings(Table, frozen=True):
     reduce: dict[str, Any] = {}
     bisect: dict[str, Any] = {}
     jobs: Annotated[int, Meta(ge=1, le=512)] | None = None
+    params: dict[Name, Word] = {}
+    targets: dict[str, dict[str, Any]] = {}

@@ -3,8 +3,9 @@
 import errno
 import io
 import itertools
+import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from lanes.core.disk import NotAFileError
@@ -38,6 +39,13 @@ def visible(data: bytes) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
+
+
+def shell_line(argv: Iterable[str], variables: Mapping[str, str] | None = None) -> str:
+    """As it is typed. `&&` stands between the commands of a build, and each gets the variables."""
+    prefix = "".join(f"{name}={shlex.quote(value)} " for name, value in (variables or {}).items())
+    commands = (words for is_joint, words in itertools.groupby(argv, "&&".__eq__) if not is_joint)
+    return " && ".join(prefix + shlex.join(words) for words in commands)
 
 
 def some(names: Iterable[str], count: int | None = None, most: int = 3) -> str:

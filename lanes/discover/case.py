@@ -12,6 +12,7 @@ from lanes.config.schema import SuiteSettings, Tool, listed
 from lanes.core.declared_files import declared_paths
 from lanes.core.files import File, describe, tree_digest
 from lanes.core.observation import Observation
+from lanes.core.patterns import compile_pattern
 from lanes.core.targets import Target
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.fixture import Fixture
@@ -72,6 +73,10 @@ class BaseSuite:
         self.project = project
         self.rules = load_rules(settings.normalize, project, f"suites.{name}.normalize")
         self.foreign_directives = ForeignDirectives(name, settings, project)
+        where = project.where(f"suites.{name}.skip_output")
+        self.skip_output = (
+            compile_pattern(settings.skip_output.encode(), where) if settings.skip_output else None
+        )
 
     def own_cases(self, worth_reading: Callable[[str], bool]) -> Iterable[Case] | None:
         """For a kind whose cases are not the matches of `files`. It may leave out ids not worth reading."""
@@ -91,6 +96,11 @@ class BaseSuite:
     def golden(self, case: Case) -> str | None:
         """The path of the file that `inv bless` should fill with the binary's stdout, if there is one."""
         return None
+
+    def runs_on(self, lane: str) -> bool:
+        """A suite of a lane is also one of the lanes that extend it."""
+        named = self.settings.lanes
+        return named is None or any(name in named for name in self.project.find_lane(lane).names)
 
     def tool(self, role: Role, lane: str) -> Tool | None:
         needed = role == "compiler" or self.needs_oracle

@@ -10,12 +10,12 @@ import msgspec
 from lanes.build.machine import BuildMachine
 from lanes.build.project_command import ProjectCommand
 from lanes.config import placeholders
-from lanes.config.schema import Environment, Seconds, Word
+from lanes.config.schema import Environment, Seconds
 from lanes.core.documents import convert
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import File
 from lanes.core.observation import SUCCESS
-from lanes.core.targets import native_target
+from lanes.core.targets import Word, native_target
 from lanes.core.terminal_text import say
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.directives import ineffective_directives, read_directives

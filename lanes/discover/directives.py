@@ -23,6 +23,7 @@ class Directives(msgspec.Struct, frozen=True):
     stderr: Pattern[bytes] | None = None
     live: bool = False
     serial: bool = False
+    exclusive: bool = False
     requires: tuple[str, ...] = ()
     # What the project's own directives add.
     compiler: tuple[str, ...] = ()
@@ -41,6 +42,7 @@ _FORMS = {
     "stderr": "@stderr: REGEX",
     "live": "@live",
     "serial": "@serial",
+    "exclusive": "@exclusive",
     "requires": "@requires: tty, ipv6",
 }
 _SIGNALS = "ABRT ALRM BUS FPE HUP ILL INT KILL PIPE PROF QUIT SEGV SYS TERM TRAP USR1 USR2 VTALRM XCPU XFSZ"
@@ -176,7 +178,7 @@ def _value(word: str, text: str, where: str) -> Any:
             return msgspec.convert(float(text), Annotated[float, msgspec.Meta(gt=0, le=MAX_SECONDS)])
         case "stderr" if text:
             return compile_pattern(text.encode(), f"{where}: @stderr")
-        case "live" | "serial":
+        case "live" | "serial" | "exclusive":
             return True
         case "requires" if text:
             return tuple(text.replace(",", " ").split())

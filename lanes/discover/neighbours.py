@@ -38,6 +38,6 @@ def with_neighbours(case: Case) -> Case:
 
 def tool_paths(project: Project, tool: Tool) -> set[str]:
     """Its `inputs`, its `uses`, and the files that its commands name."""
-    named = (os.path.normpath(project.root / word) for word in (*tool.build, *tool.run))
+    named = (os.path.normpath(project.root / word) for word in (*tool.build_words, *tool.run))
     patterns = listed(tool.inputs) + listed(tool.uses)
     return {*globs.expand(project.root, patterns), *filter(os.path.isfile, named)}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from lanes.config.lanes import find_lane
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.config.schema import listed
@@ -44,7 +43,7 @@ class Selection:
         self._project_suites = project_suites
         names = [suite.name for suite in lane_suites]
         if not names:
-            lane = find_lane(options.lane)
+            lane = project.find_lane(options.lane)
             raise UsageError(
                 f"{project.file} has nothing for the {lane.name} lane.", f"Add a table [{lane.table}.NAME]."
             )

@@ -4,6 +4,7 @@ from typing import Literal, Protocol
 
 import msgspec
 
+from lanes.hosts.launcher import Launcher
 from lanes.runner.pipe import Pipe
 
 
@@ -21,6 +22,7 @@ class HostIdentity(msgspec.Struct, frozen=True, omit_defaults=True):
 class Host(Protocol):
     shares_disk: bool  # it sees this machine's files, so none has to be sent
     mirrors_paths: bool  # it can hold copies of files at the paths that they have on this machine
+    launcher: Launcher | None  # where it is not the target itself: what runs the target's programs
 
     @property
     def identity(self) -> HostIdentity:

@@ -24,6 +24,7 @@ from lanes.hosts.docker_pipe import ContainerPipe
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import CONTAINER_LABEL, Image, ImageStore
 from lanes.hosts.fallback import ENGINE_LABEL
+from lanes.hosts.launcher import Launcher
 from lanes.runner.binary import runner_binary
 from lanes.runner.pipe import Pipe
 
@@ -40,6 +41,7 @@ _COMMAND = ["/.crosslane/runner", "/.crosslane/work"]
 class DockerHost:
     shares_disk = False
     mirrors_paths = True
+    launcher: Launcher | None = None
 
     def __init__(self, target: Target, project: Path | None, writable: Sequence[str], notify: Notify) -> None:
         self.identity = HostIdentity("docker", target.image or target.container)

@@ -27,6 +27,7 @@ DEFAULT_SOCKET = "/var/run/docker.sock"
 SYSTEM_PODMAN_SOCKET = "/run/podman/podman.sock"
 PODMAN = "Podman's socket"
 LAB = "the lab"
+_NO_ENGINE_NEEDED = "`lane emulated --target TRIPLE` needs no engine and no root."
 _CONTACT_SECONDS = 15
 _REQUEST_SECONDS = 120
 
@@ -49,7 +50,8 @@ class DockerEngine(msgspec.Struct, frozen=True):
         except (DockerException, OSError, ValueError, KeyError) as error:
             raise HarnessError(
                 f"The Docker engine at {self} does not answer: {reason(error)}.",
-                "Start it and check that you may use it, or choose another with DOCKER_HOST.",
+                "Start it and check that you may use it, or choose another with DOCKER_HOST. "
+                + _NO_ENGINE_NEEDED,
             ) from None
 
     def _client(self, version: str, timeout: int) -> APIClient:
@@ -113,7 +115,7 @@ def find_engine() -> DockerEngine:
     raise HarnessError(
         "No Docker engine was found.",
         "Start Docker, or Podman's socket (`systemctl --user start podman.socket`), or set DOCKER_HOST, "
-        "or run `inv lab.up`, which also upgrades the lab of an earlier release.",
+        "or run `inv lab.up`, which also upgrades the lab of an earlier release. " + _NO_ENGINE_NEEDED,
     )
 
 

@@ -49,7 +49,8 @@ def provide(store: ImageStore, target: Target, project: Path | None, notify: Not
 def cannot_run(platform: Platform) -> HarnessError:
     return HarnessError(
         f"The Docker engine cannot run {platform} programs.",
-        "Install emulation on the engine's machine (Debian: qemu-user-static), or use --host with a board.",
+        "Install emulation on the engine's machine (Debian: qemu-user-static), "
+        "use --host with a board, or use `lane emulated`.",
     )
 
 
@@ -81,7 +82,7 @@ def _folder(target: Target, project: Path | None) -> Path:
     if not target.container:
         raise UsageError(
             f"The target {target.triple} does not say where it runs in Docker.",
-            f"Set `container` or `image` in targets/{target.triple}.toml.",
+            "Give it a `container` or an `image`, or give it a `launcher` and use `lane emulated`.",
         )
     if target.container not in folders:
         problem = f"The target {target.triple} names the unknown container '{target.container}'."

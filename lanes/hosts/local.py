@@ -12,6 +12,7 @@ from lanes.core.errors import HarnessError
 from lanes.core.targets import Target
 from lanes.core.terminal_text import Notify
 from lanes.hosts.base import HostIdentity
+from lanes.hosts.launcher import Launcher
 from lanes.runner.binary import local_runner_binary
 from lanes.runner.pipe import Pipe
 
@@ -98,6 +99,7 @@ class ProcessPipe:
 class LocalHost:
     shares_disk = True
     mirrors_paths = False
+    launcher: Launcher | None = None
 
     def __init__(self, target: Target, notify: Notify) -> None:
         self._target = target

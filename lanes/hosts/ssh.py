@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lanes.core.errors import HarnessError
-from lanes.core.targets import Target
+from lanes.core.targets import Target, canonical_arch
 from lanes.core.terminal_text import Notify
 from lanes.hosts.base import HostIdentity
+from lanes.hosts.launcher import Launcher
 from lanes.hosts.ssh_config import Box, resolve
 from lanes.runner.binary import runner_binary
 from lanes.runner.pipe import Pipe
@@ -27,12 +28,13 @@ FOLDER = ".crosslane"
 # A bare `cmd` would keep the closing quote that Win32-OpenSSH puts after the command. `cmd.exe` does not.
 _WINDOWS_PROBE = "cmd.exe /c set PROCESSOR_ARCHITECTURE"
 _RENAME_DELAYS = (0.1, 0.2, 0.4, 0.8, 1.5, 3, 4)  # seconds
-_ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
+_32_BIT = {"x86_64": "x86", "aarch64": "arm"}
 
 
 class SshHost:
     shares_disk = False
     mirrors_paths = False
+    launcher: Launcher | None = None
 
     def __init__(self, alias: str, target: Target, notify: Notify) -> None:
         self.identity = HostIdentity("ssh", alias)
@@ -82,8 +84,9 @@ class SshHost:
     def _check_kind(self, session: SshConnection) -> None:
         """Only before an upload: a box that has this runner has passed already."""
         system, arch = _probe(session)
-        # Windows on Arm runs x86_64 programs.
-        if system != self._target.os or (system == "linux" and arch != self._target.arch):
+        # Windows on Arm runs x86_64 programs, and a 64-bit kernel may run its family's 32-bit ones.
+        runs = (arch, _32_BIT.get(arch))
+        if system != self._target.os or (system == "linux" and canonical_arch(self._target.arch) not in runs):
             raise HarnessError(
                 f"{session.box} is {system} on {arch}, which cannot run {self._target.triple}.",
                 "Choose another --host or --target.",
@@ -122,7 +125,7 @@ def _probe(session: SshConnection) -> tuple[str, str]:
 
     uname = ask("uname -sm")
     if found := re.search(r"^Linux (\w+)", uname, re.MULTILINE):
-        return "linux", found[1]
+        return "linux", canonical_arch(found[1])
     # A Cygwin or MSYS shell has uname, and would take /c for a path.
     found = re.search(r"_NT\S* (\w+)", uname) or re.search(
         r"PROCESSOR_ARCHITECTURE=(\w+)", ask(_WINDOWS_PROBE)
@@ -132,7 +135,7 @@ def _probe(session: SshConnection) -> tuple[str, str]:
             f"{session.box} is neither Linux nor Windows: `uname -sm` gave {uname.strip()[:80]!r}.",
             "Choose another --host.",
         )
-    return "windows", _ARCHITECTURES.get(found[1].lower(), found[1].lower())
+    return "windows", canonical_arch(found[1])
 
 
 def _holds(sftp: SFTPClient, path: str, content: bytes) -> bool:

@@ -7,7 +7,6 @@ from typing import Annotated, Generic, TypeVar
 
 import msgspec
 
-from lanes.config.lanes import find_lane
 from lanes.config.project import Project
 from lanes.config.schema import Strings, Text, listed
 from lanes.core import globs
@@ -55,6 +54,14 @@ class Skip(Scope, frozen=True, kw_only=True):
 
 class Xfail(Skip, frozen=True, kw_only=True):
     signature: Signature | Annotated[tuple[Signature, ...], msgspec.Meta(min_length=1)]
+    intermittent: bool = False
+
+    def pins(self, verdict: str, own: tuple[str, ...], runs: tuple[str, ...]) -> bool:
+        """`own` are a failure's signatures. `runs` are those of its failed runs, if they were not alike."""
+        pinned = {*listed(self.signature)}
+        if self.intermittent and runs:
+            return pinned.issuperset(runs) and (verdict == "flaky" or not pinned.isdisjoint(own))
+        return not pinned.isdisjoint(own)
 
 
 class Entries(Table, frozen=True):
@@ -101,7 +108,7 @@ def load_entries(project: Project) -> Entries:
     for entry in (*entries.skip, *entries.xfail):
         where = f"{path}: the entry for {entry.case!r}"
         for lane in listed(entry.lane):
-            find_lane(lane, where)
+            project.find_lane(lane, where)
         for glob in listed(entry.target):
             if not any(fnmatchcase(triple, glob) for triple in project.targets):
                 raise UsageError(

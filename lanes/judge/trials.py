@@ -35,6 +35,23 @@ class Rules(msgspec.Struct, frozen=True):
     windows: bool = False
     stop: bool = False  # the harness ends the program once its driver is done
     check: Callable[[Observation], Finding | None] | None = None
+    skip_exit: int | None = None
+    skip_output: Pattern[bytes] | None = None
+
+    def why_skipped(self, seen: Observation) -> str:
+        """What the program gave as its reason, if it skipped itself. One that then failed did not."""
+        ending = seen.ending
+        if ending.kind != "exit" or not (self.skip_exit or self.skip_output):
+            return ""
+        by_status = ending.code == self.skip_exit != self.exit
+        if self.skip_output and (by_status or ending == SUCCESS or self.declares(ending)):
+            for output in (seen.stdout, seen.stderr):
+                if match := self.skip_output.search(output.read()):
+                    return _last_line(match[match.lastindex or 0] or b"") or "its output says so"
+        if not by_status:
+            return ""
+        tails = (output.read(max(0, output.size - 1000)) for output in (seen.stderr, seen.stdout))
+        return next(filter(None, map(_last_line, tails)), str(ending))
 
     def declares(self, ending: Ending) -> bool:
         if self.stop:
@@ -84,13 +101,31 @@ def judge(rules: Rules, trials: Sequence[Trial]) -> tuple[Finding | None, Trial]
             if finding := _inconsistency(rules, side, verdict, trials[0], trial):
                 return finding, trial
     for trial, binary in runs:
-        if finding := divergence(rules, trial.oracle, binary):
+        if finding := _skip(rules, trial.oracle, binary) or divergence(rules, trial.oracle, binary):
             return finding, trial
     return None, trials[0]
 
 
+def _skip(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
+    reason, oracle_reason = rules.why_skipped(binary), rules.why_skipped(oracle) if oracle else ""
+    if reason:
+        alone = oracle and not oracle_reason
+        return Finding("skipped", f"the binary skipped where the oracle ran: {reason}" if alone else reason)
+    if oracle_reason:
+        symptom = "the oracle skipped where the binary ran"
+        facts = (symptom, str(binary.ending), binary.stdout)
+        return Finding("diverged", f"{symptom}: {oracle_reason}", symptom, facts)
+    return None
+
+
+def _last_line(text: bytes) -> str:
+    return text.strip().rpartition(b"\n")[2].decode(errors="replace").strip()[:300]
+
+
 def oracle_failure(rules: Rules, oracle: Observation) -> Finding | None:
     driver = oracle.driver
+    if rules.why_skipped(oracle):
+        return None
     if driver and driver.ending != SUCCESS:
         reason = f"against the oracle, the driver ended with {driver.ending}"
     elif not rules.declares(oracle.ending):
@@ -198,7 +233,7 @@ def divergence(rules: Rules, oracle: Observation | None, binary: Observation) ->
     if binary.ending.kind == "output-limit":
         return Finding("diverged", "the binary passed the output limit", "output limit", ("output limit",))
     findings = [compare(*pair) for pair in _pairs(rules, oracle, binary)] if oracle else []
-    if binary.ending != oracle.ending if oracle else not rules.declares(binary.ending):
+    if not (_end_alike(rules, oracle.ending, binary.ending) if oracle else rules.declares(binary.ending)):
         findings.append(_wrong_ending(rules, oracle, binary))
     if not oracle and binary.driver and binary.driver.ending != SUCCESS:
         findings.append(_failed_driver(binary.driver))
@@ -218,6 +253,11 @@ def divergence(rules: Rules, oracle: Observation | None, binary: Observation) ->
         facts=tuple(fact for finding in found for fact in finding.facts),
         legacy=Finding((found[0].legacy or found[0]).verdict, "", facts=legacy_facts),
     )
+
+
+def _end_alike(rules: Rules, oracle: Ending, binary: Ending) -> bool:
+    """A native oracle dies of a signal where a Windows binary has the matching exception."""
+    return oracle == binary or (rules.windows and oracle.kind == "signal" and rules.declares(binary))
 
 
 def _wrong_ending(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding:

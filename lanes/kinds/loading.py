@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import Any
 
-from lanes.config.lanes import find_lane
+from msgspec.structs import replace
+
+from lanes.build.prepare import run_prepare
 from lanes.config.options import Options
 from lanes.config.presets import load_preset
 from lanes.config.project import ROLES, Project
@@ -11,7 +13,7 @@ from lanes.core.documents import convert
 from lanes.core.errors import UsageError, suggest
 from lanes.kinds.differential import Suite
 from lanes.plan import Plan, make_plan
-from lanes.run.host import with_target_of_box
+from lanes.run.host import targets_of_run
 
 # Each is imported when a suite names it, so that a run pays only for the kinds that it has.
 _KINDS = {
@@ -65,7 +67,7 @@ def _load_suite(project: Project, name: str, table: dict[str, Any]) -> Suite:
     kind = find_kind(str(table.get("kind", "differential")), project, f"{key}.kind")
     settings = convert(table, kind.Settings, project.file, key)
     for lane in settings.lanes or ():
-        find_lane(lane, project.where(f"{key}.lanes"))
+        project.find_lane(lane, project.where(f"{key}.lanes"))
     for role in ROLES:
         project.tool(role, suite=name)
     return kind(name, settings, project)
@@ -73,7 +75,7 @@ def _load_suite(project: Project, name: str, table: dict[str, Any]) -> Suite:
 
 def lane_suites(project: Project, options: Options, suites: list[Suite]) -> list[Suite]:
     """Those of the project's `suites` that the lane has. One with `lanes = []` runs only when it is named."""
-    lane = find_lane(options.lane)
+    lane = project.find_lane(options.lane)
     if lane.table == "libraries":
         from lanes.kinds.library.suite import LibrarySuite
 
@@ -81,18 +83,22 @@ def lane_suites(project: Project, options: Options, suites: list[Suite]) -> list
     return [
         suite
         for suite in suites
-        if (lanes := suite.settings.lanes) is None
-        or lane.name in lanes
-        or (not lanes and suite.name in options.suites)
+        if suite.runs_on(lane.name) or (not suite.settings.lanes and suite.name in options.suites)
     ]
 
 
 def plan_lane(project: Project, options: Options) -> Plan:
-    """It opens no connection."""
+    """It opens no connection, and runs no `prepare`."""
+    project = project.with_params(options.params)
     suites = load_suites(project)
     return make_plan(project, options, lane_suites(project, options, suites), suites)
 
 
 def plan_run(project: Project, options: Options) -> Plan:
-    """The plan of a run that is about to start. Where an SSH box decides the target, it is asked."""
-    return with_target_of_box(plan_lane(project, options))
+    """The plan of a run that is about to start, once its tools are prepared.
+
+    Where an SSH box decides the target, it is asked.
+    """
+    targets = targets_of_run(project, options)
+    run_prepare(project, [(options, targets)])
+    return replace(plan_lane(project, options), targets=targets)

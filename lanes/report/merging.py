@@ -84,8 +84,11 @@ def _shard_faults(subject: str, shards: list[tuple[int, int]]) -> Iterator[str]:
 
 def _selection(options: Options) -> Options:
     """The options that choose cells and judge them, less those that each machine may set for itself."""
-    own = {"shard": None, "host": "", "jobs": 0, "no_cache": False, "live": False, "fail_fast": False}
-    sets = {name: tuple(sorted(set(getattr(options, name)))) for name in ("targets", "modes", "suites")}
+    own: dict[str, object] = {"shard": None, "host": "", "jobs": 0, "no_cache": False, "live": False}
+    own |= {"fail_fast": False, "timeout_factor": 1.0, "verbose": False, "no_prepare": False}
+    sets = {
+        name: tuple(sorted(set(getattr(options, name)))) for name in ("targets", "modes", "suites", "params")
+    }
     return replace(options, **own, **sets)
 
 

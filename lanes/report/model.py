@@ -10,6 +10,7 @@ from lanes.core.errors import Status
 from lanes.core.observation import Ending, SanitizerReport
 from lanes.core.verdicts import worst_status
 from lanes.judge.difference import Difference
+from lanes.judge.expectations import Xfail
 from lanes.judge.votes import Vote
 
 SCHEMA = 1
@@ -43,6 +44,7 @@ class Evidence(Record, frozen=True):
     sanitizer: SanitizerReport | None = None
     votes: tuple[Vote, ...] = ()
     log: str = ""
+    unshipped: tuple[str, ...] = ()  # files that the compiler left beside the program
 
 
 class Result(Record, frozen=True, gc=False):
@@ -76,13 +78,15 @@ class Result(Record, frozen=True, gc=False):
     output: str = ""  # on a scoreboard: a digest of what the engine did
     case_digest: str = ""  # of a failed golden case: one digest of its files and its golden, for `bless`
     evidence: Evidence | None = None
+    run_signatures: tuple[str, ...] = ()  # of each run that failed, where the runs were not alike
 
     @property
     def cell(self) -> tuple[str, str, str, str, str]:
         return self.lane, self.target, self.suite, self.case, self.mode
 
-    def is_pinned_by(self, signatures: tuple[str, ...]) -> bool:
-        return self.signature in signatures or self.legacy_signature in signatures
+    def is_pinned_by(self, entry: Xfail) -> bool:
+        verdict = self.actual or self.verdict
+        return entry.pins(verdict, (self.signature, self.legacy_signature), self.run_signatures)
 
 
 class PackRecord(Record, frozen=True):
@@ -100,7 +104,8 @@ class ToolRecord(Record, frozen=True):
     executable: str = ""  # SHA-256
     inputs: str = ""  # one digest of `inputs`, `uses` and the files that the commands name
     packs: tuple[PackRecord, ...] = ()
-    digest: str = ""  # of its executable, version, inputs and packs
+    digest: str = ""  # of its executable, version, inputs, packs, parameters and variables
+    native: bool = False  # it was built for the machine that ran Crosslane, and ran there
 
     @property
     def pinned(self) -> bool:
@@ -119,6 +124,8 @@ class HostRecord(Record, frozen=True):
     emulation: str = ""
     stand_in: str = ""
     lab: bool = False
+    stack_limit: int = 0  # in bytes; 0 where there is none, or it is unknown
+    memory_limit: int = 0
 
     def __str__(self) -> str:
         parts = [" ".join(filter(None, (self.kind, self.name))), self.distribution]
@@ -130,6 +137,11 @@ class HostRecord(Record, frozen=True):
         )
         parts += ["in the lab"] if self.lab else []
         return ", ".join(filter(None, parts))
+
+    @property
+    def limits(self) -> str:
+        sizes = {"stack": self.stack_limit, "memory": self.memory_limit}
+        return ", ".join(f"{name} {round(size / (1 << 20), 2):g} MiB" for name, size in sizes.items() if size)
 
 
 class TargetRecord(Record, frozen=True):
@@ -167,6 +179,7 @@ class Run(Record, frozen=True):
     interrupted: bool = False
     scoreboard: bool = False  # its modes are engines
     stopped_early: bool = False  # by --fail-fast
+    params: dict[str, str] = {}  # the value that each had
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

@@ -58,7 +58,9 @@ def _targets(report: Report) -> list[tuple[str, ...]]:
     hosts: dict[tuple[str, str], dict[str, None]] = {}
     for run in report.runs:
         for target in run.targets:
-            hosts.setdefault((run.options.lane, target.triple), {})[str(target.host or "build only")] = None
+            native = [f"native {tool.role}" for tool in target.tools if tool.native]
+            text = ", ".join(dict.fromkeys([str(target.host or "build only"), *native]))
+            hosts.setdefault((run.options.lane, target.triple), {})[text] = None
     counts: dict[tuple[str, str], Counter[str]] = {}
     for (lane, triple, verdict), count in Counter(
         (r.lane, r.target, r.verdict) for r in report.results

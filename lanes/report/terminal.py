@@ -12,7 +12,7 @@ from lanes.core.verdicts import status_of
 from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
 from lanes.report.overview import WORDS, tally
-from lanes.report.text import explanation, failures, program_name, rerun_command, timings, title
+from lanes.report.text import explanation, failed_build, failures, program_name, rerun_command, timings, title
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -64,7 +64,7 @@ class Terminal:
 
     def _start(self, run: Run) -> None:
         self._run, self._cells = run, run.cells
-        if self._wants_live:
+        if self._wants_live and not run.options.verbose:
             from rich.live import Live  # slow to import, and a CI log has no use for it
 
             self._live = Live(
@@ -80,9 +80,12 @@ class Terminal:
 
     def _target(self, target: TargetRecord) -> None:
         self._say(printable(f"{target.triple}: {target.host or 'build only'}"))
+        if target.host and target.host.limits:
+            self._say(f"  limits: {target.host.limits}", "dim")
         for tool in target.tools:
-            if tool.version:
-                self._say(printable(f"  {tool.role}: {tool.version.splitlines()[0]}"), "dim")
+            facts = [*tool.version.splitlines()[:1], *(["native, on this machine"] if tool.native else [])]
+            if facts:
+                self._say(printable(f"  {tool.role}: {', '.join(facts)}"), "dim")
 
     def _failure(self, result: Result) -> None:
         assert self._run
@@ -95,7 +98,7 @@ class Terminal:
         first = self._explained.setdefault(lines, result)
         if first is not result and len(lines) > 2:
             lines = (lines[0], f"the rest as in {title(first)}")
-        for line in lines:
+        for line in (*lines, *failed_build(result)):
             self._say(f"    {line}", {"- ": "green", "+ ": "red"}.get(line[:2], ""))
         self._say(one_line(f"    rerun: {rerun_command(self._run, result, program_name())}"), "dim")
         if len(self._explained) == _IN_FULL:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from lanes.core.terminal_text import one_line, printable, visible
+from lanes.core.terminal_text import one_line, printable, shell_line, visible
 from lanes.core.verdicts import status_of
 from lanes.judge.difference import Difference
 from lanes.report.model import Evidence, Report, Result, Run, Stream
@@ -61,6 +61,8 @@ def rerun_opening(run: Run, program: str = "crosslane") -> str:
     words += [word for suite in options.suites for word in ("--suite", suite)]  # some run only when named
     words += ["--repeat", str(options.repeat)] if options.repeat > 1 else []
     words += (["--execute"] if options.execute else []) + (["--recorded"] if options.recorded else [])
+    words += [word for param in options.params for word in ("--param", param)]
+    words += ["--timeout-factor", f"{options.timeout_factor:g}"] if options.timeout_factor != 1 else []
     for flag, value in (("--seed", options.seed), ("--count", options.count)):
         words += [] if value is None else [flag, str(value)]
     return shlex.join(words)
@@ -76,12 +78,20 @@ def rerun_command(run: Run, result: Result, program: str = "crosslane") -> str:
 
 def in_full(report: Report, result: Result) -> str:
     """A failure's explanation, and the command to rerun it if the report has its run."""
-    lines = list(explanation(result))
+    lines = [*explanation(result), *failed_build(result)]
     if result.signature:
         lines.append(f"signature: {one_line(result.signature)}")
     if run := report.run_of(result):
         lines.append(f"rerun: {one_line(rerun_command(run, result))}")
     return "\n".join(lines)
+
+
+def failed_build(result: Result) -> Iterator[str]:
+    """The command of the build that failed, if one did."""
+    evidence = result.evidence or Evidence()
+    side = evidence.oracle if result.verdict == "oracle-failed" else evidence.binary
+    if side and side.build and not side.ending:
+        yield f"build: {one_line(shell_line(side.build))}"
 
 
 def explanation(result: Result) -> Iterator[str]:
@@ -93,6 +103,7 @@ def explanation(result: Result) -> Iterator[str]:
         "recorded by": result.recorded,
         "normalized by": ", ".join(result.normalized),
         "run again alone": result.retried,
+        "built but not shipped (see `outputs`)": ", ".join(evidence.unshipped),
         "steps run": ", ".join(result.steps),
     }
     yield from (f"{label}: {one_line(text)}" for label, text in remarks.items() if text)

@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from lanes.build.cache.keys import Audit, Key
 from lanes.build.toolchain import Program
 from lanes.config.schema import listed
+from lanes.core.files import tree_digest
 from lanes.core.observation import Observation
 from lanes.core.patterns import compile_pattern
 from lanes.discover.case import Case
 from lanes.discover.staging import discard
 from lanes.judge.finding import Finding
 from lanes.judge.normalize import normalize
+from lanes.judge.signature import signature
 from lanes.judge.stored_observation import StoredObservation, mentions, outputs, restore, store
 from lanes.judge.trials import Trial, divergence, judge, oracle_failure
 from lanes.judge.votes import Vote, cast_vote, with_votes
@@ -115,13 +117,24 @@ class CaseContext(CaseExecutor):
     ) -> Outcome:
         finding, trial = judge(self.rules, trials)
         reference = oracle.program if oracle else None
-        return Outcome(finding, binary.program, reference, trial, len(trials), fields=fields or {})
+        fields = dict(fields or {})
+        if finding and len(signatures := self._signatures(trials)) > 1:
+            fields["run_signatures"] = tuple(sorted(signatures - {""}))
+        return Outcome(finding, binary.program, reference, trial, len(trials), fields=fields)
+
+    def _signatures(self, trials: list[Trial]) -> set[str]:
+        """Of each trial by itself. A pass has an empty one."""
+        judged = (judge(self.rules, [trial]) for trial in trials) if trials[1:] else ()
+        rules = self.case.suite.rules
+        return {signature(found, self.paths(one.directory), rules) if found else "" for found, one in judged}
 
     def _trials(self, reference: Reference, binary: DeployedProgram) -> list[Trial]:
-        self.companions()  # built here, before any thread needs them
+        self.build_companions()  # before any thread needs them
         host, repeat = self.open_target.host, self.open_target.plan.options.repeat
         work = [partial(self._pair, reference, binary, rerun=repeat == 1)] * repeat
-        spread = map if repeat == 1 or self.case.directives.serial else self.open_target.pool.map
+        spread = (
+            map if repeat == 1 or self.case.directives.serial or self.exclusive else self.open_target.pool.map
+        )
         return [trial for trials in spread(host.attempt, work) for trial in trials]
 
     def _pair(
@@ -204,7 +217,8 @@ class CaseContext(CaseExecutor):
                 )
         why, trials = key.why_missed(), self._trials(oracle, binary)
         if (seen := trials[0].oracle) and judge(self.rules, trials)[0] is None:
-            raw, root = seen.raw or seen, self.open_target.host.session.machine.root
+            host = (self.open_target.native_host if oracle.native else None) or self.open_target.host
+            raw, root = seen.raw or seen, host.session.machine.root
             if all(output.size <= _LARGEST_CACHED for output in outputs(raw)) and not mentions(raw, root):
                 self.cache_writes.append(partial(key.write, "oracles", store(raw)))
         return trials, why
@@ -242,7 +256,7 @@ class CaseContext(CaseExecutor):
         parts = {
             "the oracle": (
                 open_target.identities[program.toolchain].record.digest,
-                program.artifact and program.artifact.digest,
+                tree_digest(program.all_files),
             ),
             "the source": (
                 case.source.origin,
@@ -258,7 +272,13 @@ class CaseContext(CaseExecutor):
                 directives.stdin,
             ),
             "the environment": (self.env, tool.env, open_target.settings.audit, open_target.settings.chatter),
-            "a limit": (directives.timeout, settings.timeout, settings.output_limit_mb, settings.effects),
+            "a limit": (
+                directives.timeout,
+                settings.timeout,
+                settings.output_limit_mb,
+                settings.effects,
+                open_target.timeout_factor,
+            ),
         }
         subject = (
             str(open_target.project.root),

@@ -25,7 +25,8 @@ from lanes.run.case_files import CaseFiles
 from lanes.run.companions import run_fixture
 from lanes.run.host import HostSession
 from lanes.run.kind import kind_of
-from lanes.run.launch import DeployedProgram, Launcher, extended
+from lanes.run.launch import CaseCommands, DeployedProgram, extended
+from lanes.run.lock import exclusive_lock
 from lanes.run.open_target import OpenTarget, SuiteTools
 from lanes.runner.connection import Command
 
@@ -57,9 +58,16 @@ class CaseExecutor:
             stderr_pattern=directives.stderr,
             windows=open_target.target.os == "windows",
             stop=bool(case.fixture and case.fixture.stop),
+            skip_exit=settings.skip_exit,
+            skip_output=case.suite.skip_output,
         )
+        self.exclusive = settings.exclusive or directives.exclusive
 
     def _step(self, what: str, work: Callable[[], T], interference: Callable[[T], str]) -> T:
+        if self.exclusive and what == "run":
+            host = self.open_target.record.host
+            with exclusive_lock(host.name if host else ""):
+                return self.open_target.steps.alone(work)
         result, why = self.open_target.steps.run(work, interference)
         if why:
             self._retried[f"its {what}, as {why}"] = None
@@ -76,13 +84,15 @@ class CaseExecutor:
         extra = {"compiler": directives.compiler, "oracle": directives.oracle}.get(toolchain.name, ())
         flags = modes.get(mode, next(iter(modes.values()), ()))
         return self._deployable(
-            toolchain, BuildSpec(self.case.source, self.case.sources, flags, extra, log_only), "program"
+            toolchain, BuildSpec(self.case.source, self.case.sources, flags, extra, log_only), "bin"
         )
 
-    def _deployable(self, toolchain: Toolchain, spec: BuildSpec, name: str) -> DeployedProgram:
-        key = (toolchain, spec, name)
+    def _deployable(self, toolchain: Toolchain, spec: BuildSpec, folder: str) -> DeployedProgram:
+        key = (toolchain, spec, folder)
         if key not in self.built:
-            self.built[key] = DeployedProgram(self.make(toolchain, spec, self.new_folder(), self.files), name)
+            self.built[key] = DeployedProgram(
+                self.make(toolchain, spec, self.new_folder(), self.files), folder
+            )
         return self.built[key]
 
     def make(self, maker: Toolchain, spec: BuildSpec, folder: str, files: Sequence[File]) -> Program:
@@ -138,26 +148,34 @@ class CaseExecutor:
         outputs = (masked_digest(output, self.paths(folder)) for _, output in aspects(self.rules, seen, seen))
         return seen.ending, seen.sanitizer_report and seen.sanitizer_report.kind, *outputs
 
-    def companions(self) -> dict[Companion, DeployedProgram]:
-        """Drivers and services that are given as sources. The oracle builds or runs them, for both sides."""
-        programs = {}
+    def build_companions(self) -> None:
+        """Building them is a step of its own, so it cannot wait until a side runs."""
+        if self.case.fixture:
+            for host in filter(None, (self.open_target.host, self.open_target.native_host)):
+                self.companions(host.session)
+
+    def companions(self, session: HostSession) -> dict[Companion, DeployedProgram]:
+        """Drivers and services that are given as sources. The oracle makes them, wherever it can run."""
+        programs, maker = {}, self.tools.oracle
+        if maker is None or (maker.tool.native and not session.shares_disk):
+            maker = self.tools.compiler
         for number, companion in enumerate(self.case.fixture.companions if self.case.fixture else ()):
             if companion.source:
-                maker = self.tools.oracle or self.tools.compiler
                 source = next(file for file in self.files if file.origin == companion.source)
                 spec = BuildSpec(source, (source.origin,), next(iter(maker.tool.modes.values()), ()))
-                programs[companion] = self._deployable(maker, spec, f"companion-{number}")
+                programs[companion] = self._deployable(maker, spec, f"bin/companion-{number}")
                 if failure := programs[companion].program.failure:
                     raise HarnessError(f"{source.path} did not build: {failure.reason}.", failure.log)
         return programs
 
-    def launcher(self, session: HostSession, folder: str) -> Launcher:
-        return Launcher(session, folder, self.case, self.case_files, self.env, self.tools.oracle)
+    def commands(self, session: HostSession, folder: str) -> CaseCommands:
+        factor = self.open_target.timeout_factor
+        return CaseCommands(session, folder, self.case, self.case_files, self.env, self.tools.oracle, factor)
 
     def command(self, session: HostSession, folder: str, deployed: DeployedProgram) -> Command:
         """What runs one side in `folder`."""
         directives, sanitizer = self.case.directives, self.open_target.sanitizer
-        command = self.launcher(session, folder).program(deployed)
+        command = self.commands(session, folder).program(deployed)
         if sanitizer:
             command = extended(command, env=sanitizer.options(folder, command.env, self.rules.exit))
         # Repeats are meant to run side by side, and the processes of a fixture wait for each other.
@@ -171,11 +189,15 @@ class CaseExecutor:
         """Rolls `folder` back for one side, and returns its command."""
         trees, toolchain = [deployed.tree], deployed.program.toolchain
         if self.case.fixture:
-            trees += [other.tree for other in self.companions().values()]
+            trees += [other.tree for other in self.companions(session).values()]
         if toolchain.uses and toolchain not in (self.tools.compiler, self.tools.oracle):
             trees.append(self.case_files.copies(toolchain.uses))  # an engine's own
         self.case_files.place(session, folder, trees)
-        return self.command(session, folder, deployed)
+        command = self.command(session, folder, deployed)
+        self.open_target.build_machine.trace(
+            f"run {self.case.id}, {toolchain.name}", command.argv, command.env
+        )
+        return command
 
     def observe_together(
         self, session: HostSession, folder: str, first: DeployedProgram, second: DeployedProgram
@@ -186,13 +208,14 @@ class CaseExecutor:
             self.open_target.sanitizer
             or case.suite.settings.effects
             or (case.fixture and case.fixture.companions)
+            or (first.native and not session.shares_disk)
         ):
             return None
 
         def work() -> tuple[Observation, Observation]:
             earlier = session.connection.lead(self._stage(session, folder, first))
             later = self._observe(session, folder, second, None)
-            return normalize(earlier(), case.suite.rules), later
+            return normalize(_interpreted(session, first, earlier()), case.suite.rules), later
 
         return self._step("run", work, lambda both: _interference(both[0]) or _interference(both[1]))
 
@@ -204,29 +227,42 @@ class CaseExecutor:
         expected: Observation | None = None,
     ) -> Observation:
         """Runs one side in a freshly rolled-back `folder`. `expected` is what the oracle did, if known."""
-        self.companions()  # building them is a step of its own
+        self.build_companions()
         return self._step("run", partial(self._observe, session, folder, deployed, expected), _interference)
 
     def _observe(
         self, session: HostSession, folder: str, deployed: DeployedProgram, expected: Observation | None
     ) -> Observation:
+        if deployed.native and not session.shares_disk:
+            return self._observe_natively(deployed)
         case, sanitizer = self.case, self.open_target.sanitizer
         command = self._stage(session, folder, deployed)
         if case.fixture and case.fixture.companions:
-            launcher, companions = self.launcher(session, folder), self.companions()
+            made, companions = self.commands(session, folder), self.companions(session)
             commands = {
-                one: launcher.program(companions[one]) if one.source else launcher.command(one.run)
+                one: made.program(companions[one]) if one.source else made.command(one.run)
                 for one in case.fixture.companions
             }
             seen = run_fixture(session.connection, case.fixture, command, commands)
         else:
             seen = session.connection.run(command)
+        seen = _interpreted(session, deployed, seen)
         if sanitizer:
             is_binary = deployed.program.toolchain is self.tools.compiler
             seen = sanitizer.inspect(seen, folder, expected if is_binary else seen)
         if case.suite.settings.effects:
             seen = replace(seen, effects=self.case_files.effects(session, folder))
         return normalize(seen, case.suite.rules)
+
+    def _observe_natively(self, deployed: DeployedProgram) -> Observation:
+        def work(session: HostSession) -> Observation:
+            with session.folder() as folder:
+                seen = self._observe(session, folder, deployed, None)
+                session.connection.confirm()
+                return seen
+
+        assert self.open_target.native_host
+        return self.open_target.native_host.attempt(work)
 
     def run(self, deployed: DeployedProgram) -> Observation:
         def work(session: HostSession) -> Observation:
@@ -249,6 +285,8 @@ class CaseExecutor:
             paths |= {folder: "{run}", session.machine.root: "{host}"}
             if not (session.shares_disk or session.mirrors_paths):  # the sources run from their copies
                 paths[f"{folder}/{self.case_files.home}"] = "{project}"
+        if native := self.open_target.native_host:
+            paths[native.session.machine.root] = "{host}"
         return paths
 
     def forget(self) -> None:
@@ -260,6 +298,10 @@ class CaseExecutor:
             self.case_files.forget(session)
             for deployed in self.built.values():
                 session.connection.forget(deployed.tree)
+
+
+def _interpreted(session: HostSession, deployed: DeployedProgram, seen: Observation) -> Observation:
+    return seen if deployed.native else session.interpreted(seen)
 
 
 def _interference(seen: Observation) -> str:

@@ -58,11 +58,15 @@ class Expectations:
         if not entries:
             return result
         if result.verdict == "pass":
+            entries.sort(key=lambda entry: entry.intermittent)
+            if entries[0].intermittent:
+                return replace(result, expected=entries[0].reason)
             reason = "it passes, but is expected to fail; the task `bless` updates the entry"
             return replace(result, verdict="xpass", reason=reason, expected=entries[0].reason)
         for entry in sorted(entries, key=lambda entry: result.signature not in listed(entry.signature)):
-            if result.is_pinned_by(listed(entry.signature)):
-                self.used_legacy |= result.signature not in listed(entry.signature)
+            if result.is_pinned_by(entry):
+                pinned = listed(entry.signature)
+                self.used_legacy |= result.signature not in pinned and result.legacy_signature in pinned
                 return replace(result, verdict="xfail", actual=result.verdict, expected=entry.reason)
         reason = f"{result.reason}\nIt is expected to fail, but in another way."
         return replace(result, reason=reason, expected=entries[0].reason)

@@ -11,14 +11,17 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.build.packs import Pack
+from lanes.config.options import Options, complete
+from lanes.config.project import Project
 from lanes.core.errors import ConnectionLostError, HarnessError
-from lanes.core.targets import Target
+from lanes.core.observation import Observation
+from lanes.core.targets import Target, canonical_arch
 from lanes.core.terminal_text import Notify, say
 from lanes.hosts.base import Host
 from lanes.hosts.choose import box_target
-from lanes.plan import Plan, served_targets, with_image
+from lanes.plan import Plan, chosen_targets, served_targets, with_image
 from lanes.report.model import HostRecord
-from lanes.runner.connection import Connection, Machine, Tree
+from lanes.runner.connection import Command, Connection, Machine, Tree
 
 T = TypeVar("T")
 
@@ -31,15 +34,25 @@ class HostSession:
         self.shares_disk, self.mirrors_paths = host.shares_disk, host.mirrors_paths
         self.connection = Connection(pipe, same_disk=self.shares_disk)
         self.machine = self.connection.machine
+        self.launcher = host.launcher
         self._packs: dict[str, str] = {}
         self._lock = threading.Lock()
         self._free: list[str] = []
         self._numbers = itertools.count(1)
         try:
-            _check_machine(self.machine, target, host)
+            if not self.launcher:
+                _check_machine(self.machine, target, host)
         except HarnessError:
             self.connection.close()
             raise
+
+    def launched(self, command: Command) -> Command:
+        """The command that runs one of the target's programs on this host."""
+        return self.launcher.command(command) if self.launcher else command
+
+    def interpreted(self, seen: Observation) -> Observation:
+        """What such a program did, given what that command did."""
+        return self.launcher.interpret(seen) if self.launcher else seen
 
     def pack_root(self, pack: Pack) -> str:
         if self.shares_disk:
@@ -65,9 +78,9 @@ class HostSession:
 
 
 def _check_machine(machine: Machine, target: Target, host: Host) -> None:
-    found, wanted = (machine.os, machine.arch, machine.libc), (target.os, target.arch, target.libc)
+    found = machine.os, machine.arch, machine.libc
     # An image with no C library at all still runs static programs, and says nothing against the triple.
-    if found != wanted and found != (target.os, target.arch, ""):
+    if found not in {(target.os, canonical_arch(target.arch), libc) for libc in (target.libc, "")}:
         raise HarnessError(
             f"The host {host.identity.name or 'here'} is {' '.join(found).strip()}, not {target.triple}.",
             "Use an image or a box that matches the target, or name its own target with --target.",
@@ -89,8 +102,15 @@ class ReconnectingHost:
         machine = self.session.machine
         identity = msgspec.structs.asdict(self._host.identity)
         identity["emulation"] = machine.emulation or identity["emulation"]
+        seen_as = self.target if self.session.launcher else machine  # by the programs that run there
         return HostRecord(
-            **identity, os=machine.os, arch=machine.arch, libc=machine.libc, distribution=machine.distribution
+            **identity,
+            os=seen_as.os,
+            arch=self.target.arch,
+            libc=seen_as.libc,
+            distribution=machine.distribution,
+            stack_limit=machine.stack_limit,
+            memory_limit=machine.memory_limit,
         )
 
     def shell_command(self, script: str) -> list[str]:
@@ -130,9 +150,13 @@ class ReconnectingHost:
         self.session.connection.close()
 
 
-def with_target_of_box(plan: Plan) -> Plan:
+def targets_of_run(project: Project, options: Options) -> tuple[Target, ...]:
     """A Linux box that is named without a target is asked which one it is."""
-    if plan.options.targets or not plan.options.host or plan.lane.os != "linux":
-        return plan
-    target = box_target(plan.options.host, served_targets(plan.project, plan.lane), say)
-    return replace(plan, targets=(with_image(plan.project, plan.lane, target),))
+    options, lane = complete(options, project), project.find_lane(options.lane)
+    if options.targets or not options.host or lane.os != "linux":
+        return chosen_targets(project, lane, options)
+    return (with_image(project, lane, box_target(options.host, served_targets(project, lane), say)),)
+
+
+def with_target_of_box(plan: Plan) -> Plan:
+    return replace(plan, targets=targets_of_run(plan.project, plan.options))

@@ -2,6 +2,7 @@
 
 import os
 
+from lanes.build.binary_format import has_known_format, wrong_target
 from lanes.build.toolchain import Toolchain
 from lanes.config import placeholders
 from lanes.core.errors import HarnessError, UsageError
@@ -10,7 +11,7 @@ from lanes.core.observation import SUCCESS, Observation
 from lanes.report.model import PackRecord, ToolRecord
 from lanes.run.case_files import CaseFiles, SuiteFiles
 from lanes.run.host import HostSession
-from lanes.run.launch import environment, target_values
+from lanes.run.launch import environment, run_command, target_values
 from lanes.runner.connection import Command
 
 _VERSION_SECONDS = 120
@@ -23,7 +24,7 @@ class Identity:
         self._toolchain = toolchain
         tool = toolchain.tool
         self.executables: list[File] = []
-        digests = [self._describe(toolchain.executable)] if tool.build else []
+        digests = [self._describe(path) for path in toolchain.executables]
         answer = None
         if tool.run and session:
             found, answer = self._probe_target(session)
@@ -36,15 +37,17 @@ class Identity:
             dict.fromkeys(PackRecord(one.name, one.version, one.digest, one.credit) for one in every_pack)
         )
         inputs = tree_digest(toolchain.inputs)
+        settings = sorted(toolchain.settings.items())
         self.record = ToolRecord(
             role=toolchain.name,
-            command=tool.build or tool.run,
+            command=tuple(word for argv in tool.build_commands for word in ("&&", *argv))[1:] or tool.run,
             version=version,
             pin=tool.pin,
             executable=next(iter(digests), ""),
             inputs=inputs,
             packs=packs,
-            digest=digest_of([digests, version, inputs, [pack.digest for pack in packs]]),
+            digest=digest_of([digests, version, inputs, [pack.digest for pack in packs], *settings]),
+            native=tool.native,
         )
 
     def _describe(self, path: str) -> str:
@@ -80,10 +83,18 @@ class Identity:
             if not tool.version or (tool.build and tool.version[0] != tool.run[0]):
                 return digests, None
             argv = placeholders.expand(tool.version, values)
-            command = Command(
-                argv=argv, directory=directory, env=env, timeout=_VERSION_SECONDS, output_limit=1 << 20
-            )
-            return digests, session.connection.run(command)
+            if tool.version[0] == tool.run[0]:
+                argv = run_command(session, toolchain, argv)
+            seconds = _VERSION_SECONDS * max(1, toolchain.target.timeout_factor)
+            command = Command(argv=argv, directory=directory, env=env, timeout=seconds, output_limit=1 << 20)
+            if tool.native:
+                return digests, session.connection.run(command)
+            return digests, session.interpreted(session.connection.run(session.launched(command)))
+
+    def _native_hint(self) -> str:
+        toolchain = self._toolchain
+        fixed = toolchain.name == "compiler" or toolchain.tool.native
+        return "" if fixed else " With `native = true` it runs on this machine instead."
 
     def _locate(self, session: HostSession, name: str, directory: str, env: dict[str, str]) -> list[str]:
         toolchain = self._toolchain
@@ -93,9 +104,16 @@ class Identity:
             raise (UsageError if session.shares_disk else HarnessError)(
                 f"The [{toolchain.name}] program '{name}' is missing or not executable "
                 f"on the host for {toolchain.target.triple}.",
-                f"Install it there, use an image with it, or list its pack under [{toolchain.name}].",
+                f"Install it there, use an image with it, or list its pack under [{toolchain.name}]."
+                + self._native_hint(),
             )
-        path = found[0].replace("\\", "/")
+        path, target = found[0].replace("\\", "/"), toolchain.target
+        if session.launcher and has_known_format(target) and wrong_target(path, target):
+            raise UsageError(
+                f"The [{toolchain.name}] program '{name}' is not built for {target.triple}, "
+                "so its launcher cannot run it.",
+                f"Name one that is: {{target}} may stand in its path.{self._native_hint()}",
+            )
         if shipped or any(path.startswith(f"{session.pack_root(pack)}/") for pack in toolchain.run_packs):
             return []  # its `inputs` or its pack cover it
         if session.shares_disk:

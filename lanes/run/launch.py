@@ -32,17 +32,25 @@ def target_values(session: HostSession, toolchain: Toolchain) -> dict[str, str |
     return toolchain.values({pack.name: session.pack_root(pack) for pack in toolchain.run_packs})
 
 
+def run_command(session: HostSession, toolchain: Toolchain, argv: Sequence[str]) -> tuple[str, ...]:
+    """`argv` starts with the toolchain's `run` program."""
+    in_place = toolchain.installed_program if session.shares_disk else ""
+    return (in_place or argv[0], *argv[1:])
+
+
 class DeployedProgram:
-    """A program, with the tree that puts its artifact at `bin/NAME`."""
+    """A program, with the tree that puts its files in `folder`."""
 
-    def __init__(self, program: Program, name: str = "program") -> None:
+    def __init__(self, program: Program, folder: str = "bin") -> None:
         self.program = program
-        self.path = f"bin/{name}{program.toolchain.target.suffix}"
-        artifact = program.artifact
-        self.tree = Tree([replace(artifact, path=self.path, executable=True)] if artifact else [])
+        self.native = program.toolchain.tool.native
+        name = f"program{program.toolchain.target.suffix}"
+        self.path = f"{folder}/{name}"
+        files = [replace(program.artifact, path=name, executable=True)] if program.artifact else []
+        self.tree = Tree(replace(file, path=f"{folder}/{file.path}") for file in (*files, *program.files))
 
 
-class Launcher(msgspec.Struct, frozen=True):
+class CaseCommands(msgspec.Struct, frozen=True):
     """Makes the commands of one case in one folder of a host."""
 
     session: HostSession
@@ -51,19 +59,26 @@ class Launcher(msgspec.Struct, frozen=True):
     case_files: CaseFiles
     env: Mapping[str, str]  # what the lane, the suite and the case declare
     oracle: Toolchain | None
+    timeout_factor: float
 
     def command(self, argv: Sequence[str], owner: Toolchain | None = None) -> Command:
         """A program that runs by itself sees the oracle's PATH, so that both sides have the same."""
-        settings = self.case.suite.settings
+        settings, owner = self.case.suite.settings, owner or self.oracle
+        if owner and owner.tool.native and not self.session.shares_disk:
+            owner = None  # its packs are for this machine
         return Command(
             argv=tuple(argv),
             directory=f"{self.folder}/{self.case_files.home}",
-            env=environment(self.session, self.folder, owner or self.oracle) | dict(self.env),
-            timeout=self.case.directives.timeout or settings.timeout,
+            env=environment(self.session, self.folder, owner) | dict(self.env),
+            timeout=(self.case.directives.timeout or settings.timeout) * self.timeout_factor,
             output_limit=int(settings.output_limit_mb * (1 << 20)),
         )
 
     def program(self, deployed: DeployedProgram) -> Command:
+        command = self._program(deployed)
+        return command if deployed.native else self.session.launched(command)
+
+    def _program(self, deployed: DeployedProgram) -> Command:
         toolchain, spec = deployed.program.toolchain, deployed.program.spec
         output = f"{self.folder}/{deployed.path}"
         if not toolchain.tool.run:
@@ -73,7 +88,8 @@ class Launcher(msgspec.Struct, frozen=True):
             "output": output,
             "tmp": f"{self.folder}/tmp",
         }
-        command = self.command(toolchain.command(toolchain.tool.run, spec, values), toolchain)
+        argv = toolchain.command(toolchain.tool.run, spec, values)
+        command = self.command(run_command(self.session, toolchain, argv), toolchain)
         return extended(command, env=toolchain.variables(values) | self.case.directives.env)
 
 

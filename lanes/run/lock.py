@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from lanes.config.options import switch
 from lanes.core.errors import HarnessError
+from lanes.core.files import digest_of
 from lanes.core.terminal_text import Notify
 from lanes.plan import Plan
 
@@ -20,8 +21,7 @@ def lane_lock(plan: Plan, notify: Notify) -> Iterator[bool]:
     if switch("LANES_NO_LOCK") or plan.options.filtered or plan.options.shard:
         yield False
         return
-    # Not the temporary folder of the environment, which differs between users and shells.
-    lock = _open(os.path.join(os.environ.get("LANES_LOCK_DIR") or "/tmp", f"crosslane-{plan.lane.name}.lock"))
+    lock = _open(plan.lane.name)
     try:
         waited = _acquire(lock, plan.lane.name, notify)
         os.ftruncate(lock, 0)
@@ -31,8 +31,21 @@ def lane_lock(plan: Plan, notify: Notify) -> Iterator[bool]:
         os.close(lock)
 
 
-def _open(path: str) -> int:
+@contextmanager
+def exclusive_lock(host: str) -> Iterator[None]:
+    """Keeps apart the exclusive cases of all this machine's runs on a host, as those of a gate's lanes."""
+    lock = _open(f"exclusive on {digest_of(host)[:12]}")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
+
+
+def _open(name: str) -> int:
     """One file for every user. Linux refuses O_CREAT on another user's file in /tmp, unless it is O_EXCL."""
+    # Not the temporary folder of the environment, which differs between users and shells.
+    path = os.path.join(os.environ.get("LANES_LOCK_DIR") or "/tmp", f"crosslane-{name}.lock")
     try:
         with suppress(FileExistsError):
             lock = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)

@@ -28,7 +28,7 @@ from lanes.hosts.local import LocalHost
 from lanes.plan import Plan
 from lanes.report.model import TargetRecord
 from lanes.run.case_files import SuiteFiles, source_folders
-from lanes.run.host import ReconnectingHost
+from lanes.run.host import HostSession, ReconnectingHost
 from lanes.run.identity import Identity
 from lanes.run.kind import kind_of
 from lanes.run.sanitizer import Sanitizer
@@ -59,6 +59,7 @@ class OpenTarget:
         self.project = plan.project
         self.target = target
         self.notify = notify
+        self.timeout_factor = plan.timeout_factor(target)
         self.settings = plan.project.lane(plan.lane.name)
         self.store = None if plan.options.no_cache else Store(plan.cache_folder)
         self.identities: dict[Toolchain, Identity] = {}
@@ -74,12 +75,16 @@ class OpenTarget:
             opened.callback(self.pool.shutdown, wait=False)
             native = native_target(plan.project.targets)
             self.build_machine = BuildMachine(
-                native, notify, self.store.describe if self.store else describe, plan.options.jobs
+                native, notify, self.store.describe if self.store else describe, plan.options
             )
             opened.callback(self.build_machine.close)
             self._host = self._open_host()
             if self._host:
                 opened.callback(self._host.close)
+                self._watch_launcher(self._host.session)
+            self.native_host = self._open_native_host()
+            if self.native_host:
+                opened.callback(self.native_host.close)
             self.tools = {suite: self._suite_tools(suite) for suite in plan.suites}
             self.sanitizer = (
                 Sanitizer(self.settings, self.host.session.machine.emulation, notify)
@@ -116,7 +121,9 @@ class OpenTarget:
         key = msgspec.json.encode((name, tool))
         if key not in self._toolchains:
             made = Toolchain(name, tool, self.project, self.target, self.build_machine, output_name)
-            identity = self.host.attempt(partial(Identity, made)) if tool.run else Identity(made, None)
+            self.project.check_vars(tool.words, made.target, f"[{name}]")
+            host = (self.native_host if tool.native else None) or self._host
+            identity = host.attempt(partial(Identity, made)) if tool.run and host else Identity(made, None)
             if tool.pin and not identity.record.pinned:
                 self.notify(f"The {name} is {identity.record.version!r}, not the pinned {tool.pin!r}.")
             watch_toolchain(self.watcher, made, identity.executables)
@@ -203,7 +210,7 @@ class OpenTarget:
         plan, target = self.plan, self.target
         if not any(kind_of(suite).needs_host(plan.options) for suite in plan.suites):
             return None
-        if target.os == "macos" and plan.lane.os != "native":
+        if target.os == "macos" and not plan.lane.on_this_machine:
             return self._mac_host()
         root = self.project.root
         paths = (file.origin for job in plan.selected for file in (job.case.source, *job.case.files))
@@ -219,8 +226,25 @@ class OpenTarget:
                 *source_folders(root, (path for path in chain(shared, paths) if not path.startswith(staged))),
             ],
             notify=self.notify,
+            emulated=plan.lane.emulated or (plan.lane.os == "any" and target.only_launched),
+            values=self.project.placeholders(target),
         )
         return ReconnectingHost(host, target, self.notify)
+
+    def _watch_launcher(self, session: HostSession) -> None:
+        if session.launcher:
+            self.project.check_vars(chain(*self.target.launchers), self.target, "a launcher")
+            self.watcher.watch("The launcher", session.launcher.files)
+
+    def _open_native_host(self) -> ReconnectingHost | None:
+        """Where `native` tools run, if the target's host is another machine."""
+        if not self._host or self._host.session.shares_disk:
+            return None
+        oracles = [suite.tool("oracle", self.plan.lane.name) for suite in self.plan.suites]
+        if not any(tool and tool.native for tool in (*oracles, *self.project.settings.engines.values())):
+            return None
+        native = self.build_machine.target
+        return ReconnectingHost(LocalHost(native, self.notify), native, self.notify)
 
     def _mac_host(self) -> ReconnectingHost | None:
         """macOS is build-only, except on a Mac that can run the target, natively or through Rosetta."""

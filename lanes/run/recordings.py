@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from lanes.config import placeholders
 from lanes.core.disk import read_file
 from lanes.core.files import digest_of, tree_digest, write_atomically
 from lanes.core.formats import check_version
@@ -52,7 +53,9 @@ def command_digest(case: Case, lane: str) -> str:
     tool = case.suite.tool("oracle", lane)
     if tool is None:
         return ""
-    return digest_of([tool.build, tool.run, tool.env, list(tool.modes.values()), case.directives.oracle])[:16]
+    parts: list[object] = [tool.build, tool.run, tool.env, list(tool.modes.values()), case.directives.oracle]
+    used, params = placeholders.names_in(tool.words), case.suite.project.settings.params
+    return digest_of(parts + [item for item in sorted(params.items()) if f"param:{item[0]}" in used])[:16]
 
 
 def recording_path(case: Case, triple: str, lane: str = "") -> Path:

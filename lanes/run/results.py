@@ -52,6 +52,7 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
             sanitizer=binary.sanitizer_report if binary else None,
             votes=outcome.votes,
             log=finding.log,
+            unshipped=outcome.binary.unshipped if outcome.binary else (),
         ),
     )
 

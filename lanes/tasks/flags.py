@@ -36,9 +36,11 @@ FLAGS: dict[str, tuple[object, str]] = {
     "minutes": ("10", "How long to go on, shared among the targets. Fractions are allowed. Default: 10."),
     "mode": (_REPEATABLE, "A mode of the compiler. Repeatable. Default: all."),
     "no_cache": (False, "Read and write no cached build or oracle result."),
+    "no_prepare": (False, "Do not run the `prepare` commands: the compiler is built already."),
     "out": ("", "The folder for the report. Default: reports/<run id>."),
     "output": ("", "The file for the reduced program."),
     "owner": ("", "Only list the rows of this owner."),
+    "param": (_REPEATABLE, "NAME=VALUE, in place of a default under [params]. Repeatable."),
     "project": ("", "The folder with lanes.toml. Default: the nearest one."),
     "reason": ("", "Why the failures are expected."),
     "recorded": (False, "Judge against recordings, in place of the oracle."),
@@ -48,13 +50,15 @@ FLAGS: dict[str, tuple[object, str]] = {
     "scheduler": ("", "The address of a Dask scheduler whose workers run the lane."),
     "script": ("", "Also write the check to this file, as a script for C-Vise or Shrink Ray."),
     "seed": ("", "The first seed for generated cases."),
-    "select": (_REPEATABLE, "A glob of case ids. Repeatable."),
+    "select": (_REPEATABLE, "A glob of case ids, or the path of a case or a folder. Repeatable."),
     "shard": ("", "I/N: only the I-th of N parts, from 1."),
     "shell": (False, "Then open a shell on the target, with both sides in place."),
     "sign": ("", "An SSH key to sign the record with: a private key, or a public one that ssh-agent holds."),
     "status": (_REPEATABLE, "Only list rows that are static, dynamic-only, unsupported or out-of-scope."),
     "suite": (_REPEATABLE, "A suite of lanes.toml. Repeatable. Default: all."),
     "target": (_REPEATABLE, "A target triple. Repeatable. Default: all that the lane serves."),
+    "timeout_factor": ("", "Multiply every deadline by this number."),
+    "verbose": (False, "Print each command that builds or runs a case, with its variables."),
     "watch": (False, "Keep running, and rerun what a saved file affects."),
     "write": (False, "Write the surface manifest, if the profile holds."),
 }
@@ -97,6 +101,7 @@ class Flags(SimpleNamespace):
             "mode": "modes",
             "suite": "suites",
             "select": "select",
+            "param": "params",
         }.items():
             if value := given.get(flag):
                 fields[field] = (value,) if isinstance(value, str) else tuple(value)
@@ -105,6 +110,8 @@ class Flags(SimpleNamespace):
             fields[name] = options.whole_number(given[name], f"--{name}", ranges[name])
         if "seed" in given:
             fields["seed"] = options.whole_number(given["seed"], "--seed", options.MAX_SEED, 0)
+        if "timeout_factor" in given:
+            fields["timeout_factor"] = options.parse_factor(given["timeout_factor"])
         if "shard" in given:
             fields["shard"] = options.parse_shard(given["shard"])
         fields["lane"] = lane or given.get("lane", "plain")

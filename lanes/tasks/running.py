@@ -8,8 +8,8 @@ from lanes.tasks.flags import Flags
 
 @task(
     "name! project target mode filter jobs out host repeat shard no_cache suite select list_name failed "
-    "fail_fast execute recorded live seed count watch scheduler",
-    name="plain, sanitized, linux, windows or library-cross.",
+    "fail_fast execute recorded live seed count watch scheduler param timeout_factor verbose no_prepare",
+    name="plain, sanitized, linux, windows, emulated, library-cross, or one of the project's own.",
 )
 def lane(flags: Flags) -> int:
     """Build each case, run it beside the oracle on the target, and compare the bytes.
@@ -18,6 +18,7 @@ def lane(flags: Flags) -> int:
 
       lane plain
       lane linux --target aarch64-linux-musl
+      lane emulated --target s390x-linux-musl
       lane windows --filter 'string|exit'
 
     Exit status: 0 all is fine, 1 a cell failed, 2 bad usage or configuration,
@@ -51,7 +52,7 @@ def cases(flags: Flags) -> None:
 
 
 @task(
-    "project jobs out filter no_cache",
+    "project jobs out filter no_cache param timeout_factor verbose",
     jobs="How many cases at once, in both lanes together. Default: one for each core.",
     out="The folder for plain/ and sanitized/, the two reports. Default: reports/<run id>.",
 )
@@ -67,7 +68,7 @@ def gate(flags: Flags) -> int:
     return run_gate(flags.load(), flags.options(), out)
 
 
-@task("lane project target suite filter jobs host select")
+@task("lane project target suite filter jobs host select param timeout_factor verbose")
 def record(flags: Flags) -> int:
     """Store the oracle's results, for targets where it cannot run."""
     from lanes.commands.record import record
@@ -75,7 +76,7 @@ def record(flags: Flags) -> int:
     return record(flags.load(), flags.options())
 
 
-@task("lane project target suite filter jobs host out select")
+@task("lane project target suite filter jobs host out select param timeout_factor verbose")
 def scoreboard(flags: Flags) -> int:
     """Run the cases on every engine, and show who agrees with whom."""
     from lanes.commands.scoreboard import scoreboard

@@ -274,11 +274,17 @@ def test_eviction_takes_the_least_recently_used(vouched):
 
 def test_two_runs_at_once_and_a_kill_in_mid_write_leave_a_usable_cache(vouched):
     pad(vouched, 12, 4_000_000)
-    killed = vouched.start("lane", "plain", "--out", vouched.new_out())
-    while not list(Path(os.environ["LANES_CACHE_DIR"]).glob("*/programs/*.partial")):
-        assert killed.poll() is None, "no write was seen"
-    killed.send_signal(signal.SIGKILL)
-    vouched.finish(killed)
+    cache = Path(os.environ["LANES_CACHE_DIR"])
+
+    def kill_in_mid_write():
+        shutil.rmtree(cache, ignore_errors=True)
+        killed = vouched.start("lane", "plain", "--out", vouched.new_out())
+        while killed.poll() is None and not list(cache.glob("*/programs/*.partial")):
+            pass
+        killed.send_signal(signal.SIGKILL)
+        return vouched.finish(killed).status == -signal.SIGKILL
+
+    assert any(kill_in_mid_write() for _ in range(20)), "no write was seen"  # a busy machine can miss one
 
     together = [vouched.start("lane", "plain", "--out", vouched.new_out()) for _ in range(2)]
 

@@ -86,7 +86,7 @@ def test_a_requirement_can_name_modes_and_suites_and_a_wider_report_meets_it(pro
     project.write({"other/bad.sh": sides("echo 1", "echo 2")})
 
     assert "QUALIFIED: 4 pass" in qualify(project).stdout
-    wider = qualify(project, *runs(project.lane()))
+    wider = qualify(project, *runs(project.lane("--live")))
     assert wider.status == 0, wider.said
     assert "do not count: 6" in wider.stdout
     says_no(qualify(project, *runs(project.lane("--mode", "slow"))), "no report of it")

@@ -70,7 +70,7 @@ def test_a_gate_that_runs_out_of_time_skips_nothing(project):
     project.shell({"a": ":"}, f"[lanes.plain]\ngated = '{SLOW}'\n", toml)
     done = project.write({"compile.sh": f"echo {ALMOST}; exit 1"}).lane()
     assert (done.status, done.verdicts) == (3, {"a": "error"})
-    assert "gated ran out of time" in done.results["a"]["reason"]
+    assert "`gated` ran out of time" in done.results["a"]["reason"]
 
 
 def test_a_pattern_that_runs_out_of_time_is_an_error_that_names_it(project):

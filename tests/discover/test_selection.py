@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -86,5 +87,6 @@ def test_cases_says_what_is_skipped(corpus):
 def test_no_file_is_passed_over_that_has_a_wanted_variant(pattern, file, variant):
     for options in (Options("plain", select=(pattern,)), Options("plain", filter=f"^{pattern}")):
         with suppress(UsageError):
-            selection = Selection(Project(None, ProjectSettings(), {}), options)
+            suites = [SimpleNamespace(name="corpus")]
+            selection = Selection(Project(None, ProjectSettings(), {}), options, suites, suites)
             assert selection.may_hold(file) >= (selection.wants(file) or selection.wants(f"{file}#{variant}"))

@@ -171,7 +171,7 @@ def test_builds_are_cached_only_when_vouched_for(scalar):
 
     assert [run(), run()] == [("pass", "off")] * 2
     scalar.write({"lanes.toml": SCALAR + 'inputs = []\nuses = ["scalar.c"]'})
-    assert [run(), run()] == [("pass", "miss"), ("pass", "hit")]
+    assert [run(), run()] == [("pass", "miss"), ("pass", "audited")]
     scalar.write({"scalar.c": scale("nowhere()", "int nowhere(void);")})
     assert run() == ("build-failed", "miss")
     scalar.write({"scalar.c": scale(), "probe.c": "not C"})

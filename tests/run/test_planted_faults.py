@@ -19,6 +19,11 @@ PRELUDE = r"""
 #define hang() for (;;) Sleep(1000)
 #define spawn(self, word) _spawnl(_P_NOWAIT, self, "child", word, NULL)
 #define raw() (_setmode(0, _O_BINARY), _setmode(1, _O_BINARY), _setmode(2, _O_BINARY))
+#elif defined __wasi__
+#include <unistd.h>
+#define hang() for (;;) sleep(1000)
+#define spawn(self, word) 0
+#define raw() 0
 #else
 #include <unistd.h>
 #define hang() for (;;) pause()
@@ -27,7 +32,11 @@ PRELUDE = r"""
 #endif
 #define out(text) fwrite(text, 1, sizeof text - 1, stdout)
 #define big() for (int i = 0; i < 2000000; i++) out("123456789\n")
+#ifdef __wasi__ /* where address 4 is memory like any other */
+#define segfault() (*(volatile int *)(size_t)(argc * -4) = 1)
+#else
 #define segfault() (*(volatile int *)(size_t)(argc * 4) = 1)
+#endif
 """
 # zig cannot compile a file that has a quote in its name, so it gets a copy.
 CC_SH = 'zig=$1; cp "$2" "$3/case.c"; cd "$3"; shift 3; exec "$zig" cc case.c "$@"'
@@ -60,6 +69,10 @@ def faults(marker, windows):
         "segfault-for-139": ("crashed", program("exit(139)", "segfault()", "// @exit: 139")),
         "139-for-segfault": ("diverged", program("segfault()", "exit(139)", "// @exit: SIGSEGV")),
         "declared-abort": ("pass", program("abort()", directives="// @exit: SIGABRT")),
+        "crash-after-stderr": (
+            "diverged" if windows else "crashed",  # where `abort` is exit 3 under Wine
+            program("", 'fputs("my last words", stderr); abort()'),
+        ),
         "both-crash": ("oracle-failed", program("segfault()")),
         "both-exit-1": ("oracle-failed", program("exit(1)")),
         "hang": ("timeout", program("", hang, "// @timeout: 3")),
@@ -74,7 +87,7 @@ def faults(marker, windows):
     }
 
 
-@hosts("local", "docker", "docker-arm64", "windows")
+@hosts("local", "docker", "docker-arm64", "windows", "qemu", "wasi")
 def test_planted_faults_get_their_verdicts(project, on):
     marker = uuid.uuid4().hex
     planted = faults(marker, windows=on[0] == "windows")
@@ -88,6 +101,10 @@ def test_planted_faults_get_their_verdicts(project, on):
     difference = done.results["big-end"]["evidence"]["difference"]
     assert (difference["offset"], difference["line"]) == (20_000_000, 2_000_001)
     assert base64.b64decode(done.results["invalid-utf8"]["evidence"]["binary"]["stdout"]["head"]) == b"\xff"
+    if on[0] == "emulated":  # the launcher's own words are gone
+        last = done.results["crash-after-stderr"]["evidence"]["binary"]
+        assert base64.b64decode(last["stderr"]["head"]) == b"my last words"
+        assert last["ending"] == {"kind": "signal", "detail": "SIGABRT"}
     for shown in ("- \\xfe", "+ \\xff", "+ a\\r\\n", "CRLF against LF", "output limit"):
         assert shown in done.stdout
     assert not list(project.root.rglob("pwned"))
@@ -97,7 +114,7 @@ def test_planted_faults_get_their_verdicts(project, on):
     assert project.lane(*shlex.split(rerun)[3:]).verdicts == {ODD_NAME: "diverged"}
 
 
-@hosts("docker-arm64", "windows")
+@hosts("docker-arm64", "windows", "qemu", "wasi")
 def test_a_compiler_that_ignores_the_target_does_not_pass_on_an_emulated_host(project, on):
     project.c({"a": "int main(void) { return 0; }"}, toml=C.replace("{target}", "x86_64-linux-musl", 1))
     result = project.lane(*on).results["a"]

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from lanes.build.binary_format import is_script
 from lanes.build.cache.depfiles import Dependencies, read_depfile
 from lanes.build.cache.keys import Audit, Key
 from lanes.build.cache.pending import Write
@@ -17,7 +18,7 @@ from lanes.build.failures import build_failure
 from lanes.build.input_watcher import InputWatcher
 from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.config import placeholders
-from lanes.core.files import File, digest_of
+from lanes.core.files import File, digest_of, tree_digest
 from lanes.core.folders import home
 from lanes.core.observation import Ending, Observation, Output
 from lanes.core.terminal_text import Notify
@@ -47,12 +48,14 @@ _LARGEST_LOG = 1 << 20
 
 
 class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
-    program: str = ""  # its digest; none for a refusal
+    program: str = ""  # its digest; none for a refusal or a folder
     log: bytes = b""
     command: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     state: str = ""
     status: int = 0  # of a `log_only` build
+    files: tuple[tuple[str, str, bool], ...] = ()  # the others: each one's path, digest and executable bit
+    unshipped: tuple[str, ...] = ()
 
 
 class BuildRequest(msgspec.Struct, frozen=True):
@@ -83,7 +86,7 @@ class BuildCache:
         self._notify = notify
         self._write_only = write_only
         tool, env, root = toolchain.tool, toolchain.environment, str(toolchain.project.root)
-        self._has_depfile = "depfile" in placeholders.names_in(tool.build)
+        self._has_depfile = "depfile" in placeholders.names_in(tool.build_words)
         self._dependencies = Dependencies(root, watcher)
         self._obstacle = self._find_obstacle()
         self._variables = {
@@ -92,7 +95,9 @@ class BuildCache:
         programs = [(os.fsencode(os.path.realpath(file.origin)), file.digest) for file in toolchain.programs]
         self._parts = {
             "the compiler": digest_of([identity, programs]),
-            "the command": digest_of([tool.build, tool.env, tool.refusal, tool.crash, tool.timeout]),
+            "the command": digest_of(
+                [tool.build, tool.env, tool.refusal, tool.crash, tool.timeout, tool.outputs, tool.run[:1]]
+            ),
             "the environment": digest_of(sorted(map(ascii, self._variables.items()))),
         }
         self.audit = Audit(store, ("builds", root, toolchain.name, identity))
@@ -110,11 +115,11 @@ class BuildCache:
         local = (pack for pack in toolchain.build_packs if not pack.root.is_relative_to(home()))
         declared = (*toolchain.inputs, *(file for pack in local for file in pack.files))
         known = {os.path.realpath(file.origin) for file in declared}
-        with open(toolchain.executable, "rb") as stream:
-            script = stream.read(2) == b"#!" and os.path.realpath(toolchain.executable) not in known
-        # A script that is handed the project's own files is their interpreter, and they are the compiler.
-        if script and not toolchain.named_paths(toolchain.tool.build):
-            return f"{toolchain.executable} is a wrapper script; list it and what it runs under `inputs`"
+        for path in toolchain.executables:
+            script = is_script(path) and os.path.realpath(path) not in known
+            # A script that is handed the project's own files is their interpreter, and they are the compiler.
+            if script and not toolchain.named_paths(toolchain.tool.build_words):
+                return f"{path} is a wrapper script; list it and what it runs under `inputs`"
         return ""
 
     def build(self, request: BuildRequest) -> Program:
@@ -134,6 +139,10 @@ class BuildCache:
             return self._fresh(request, key, key.why_missed())
         with self.audit.hit() as afresh:
             if not afresh:
+                toolchain = self._toolchain
+                toolchain.build_machine.trace(
+                    f"{toolchain.name} for {toolchain.target.triple}, cached", cached.command
+                )
                 return cached
             if self.audit.failed:
                 return self._fresh(request, key, "miss: dropped after a failed audit")
@@ -170,11 +179,18 @@ class BuildCache:
         program = Program(toolchain, spec, command=entry.command, cache="hit", log=entry.log)
         if spec.log_only:
             return replace(program, status=entry.status)
-        if not entry.program:
+        if not (entry.program or entry.files):
             seen = Observation(Output(), Output(entry.log), Ending("exit", 1))
             return replace(program, failure=build_failure(toolchain.name, toolchain.tool, seen, "{build}"))
-        artifact = self._store.file(entry.program, toolchain.output_name)
-        return replace(program, artifact=artifact) if artifact else None
+        artifact = self._store.file(entry.program, toolchain.output_name) if entry.program else None
+        files = tuple(
+            replace(file, executable=executable)
+            for path, digest, executable in entry.files
+            if (file := self._store.file(digest, path))
+        )
+        if len(files) < len(entry.files) or (entry.program and not artifact):
+            return None
+        return replace(program, artifact=artifact, files=files, unshipped=entry.unshipped)
 
     def _fresh(self, request: BuildRequest, key: Key, why: str) -> Program:
         program = request.build()
@@ -200,10 +216,14 @@ class BuildCache:
             # A file that was saved meanwhile may be in the program, and not in the state.
             if not read or self._dependencies.any_recent({*read} - {*program.spec.sources}):
                 return None
-        if program.artifact:
-            self._store.keep(program.artifact)
-            return replace(entry, program=program.artifact.digest)
-        return entry
+        for file in program.all_files:
+            self._store.keep(file)
+        return replace(
+            entry,
+            program=program.artifact.digest if program.artifact else "",
+            files=tuple((file.path, file.digest, file.executable) for file in program.files),
+            unshipped=program.unshipped,
+        )
 
 
 def _same(cached: Program, fresh: Program, request: BuildRequest) -> bool:
@@ -211,8 +231,10 @@ def _same(cached: Program, fresh: Program, request: BuildRequest) -> bool:
     if request.spec.log_only:
         old, new = (without_noise(Log(Output(one.log)), {}) for one in (cached, fresh))
         return not fresh.failure and (cached.status, old) == (fresh.status, new)
-    if cached.artifact and fresh.artifact:
-        return cached.artifact.digest == fresh.artifact.digest or request.behave_alike(cached, fresh)
+    if cached.all_files and fresh.all_files:
+        return tree_digest(cached.all_files) == tree_digest(fresh.all_files) or request.behave_alike(
+            cached, fresh
+        )
     if cached.failure and fresh.failure:
         return signature(cached.failure, {}) == signature(fresh.failure, {})
     return False

@@ -97,6 +97,7 @@ class _Blessing:
         # By entry and by its signature: what the failures that it pins are called now.
         self._current: dict[int, dict[str, dict[str, Result]]] = defaultdict(dict)
         self._new: dict[tuple[str, ...], Result] = {}
+        self._intermittent: set[tuple[str, ...]] = set()
         self._suites: dict[str, set[str]] = defaultdict(set)
         self._modes: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for result in report.results:
@@ -113,9 +114,12 @@ class _Blessing:
                     listed(entry.signature)
                 ):
                     self._current[number].setdefault(pinned, {})[result.signature] = result
-            if not any(result.is_pinned_by(listed(entry.signature)) for _, entry in covering):
-                for number, _ in covering:
-                    self._stale[number].append(result)
+            if not any(result.is_pinned_by(entry) for _, entry in covering):
+                for number, entry in covering:
+                    if entry.intermittent:  # no one run shows that it is gone
+                        self._intermittent.add(result.cell)
+                    else:
+                        self._stale[number].append(result)
                 if result.signature:
                     self._new[result.cell] = result
 
@@ -136,9 +140,19 @@ class _Blessing:
         for cells in groups.values():
             self.needs_reason = True
             values = self._scope(cells[0]) | {"mode": _one_or_list([cell.mode for cell in cells])}
-            self.editor.add(values | {"signature": cells[0].signature, "reason": self._reason})
+            self.editor.add(values | self._pin(cells) | {"reason": self._reason})
             more = " and more modes" if cells[1:] else ""
             yield f"added     {title(cells[0])}{more}: {cells[0].signature}"
+
+    def _pin(self, cells: list[Result]) -> dict[str, object]:
+        """A failure that comes and goes is pinned by what its failed runs did."""
+        if not any(
+            cell.cell in self._intermittent or (cell.verdict == "flaky" and cell.run_signatures)
+            for cell in cells
+        ):
+            return {"signature": cells[0].signature}
+        signatures = {one for cell in cells for one in cell.run_signatures or [cell.signature]}
+        return {"signature": _one_or_list(sorted(signatures)), "intermittent": True}
 
     def _revise(self, number: int, entry: Xfail, cells: list[Result]) -> str:
         signatures = {cell.signature for cell in cells}

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.config.lanes import find_lane
 from lanes.config.options import Options
 from lanes.config.paths import relative_path
 from lanes.config.project import Project
@@ -117,10 +116,9 @@ class Goldens:
         own = self._cells[case.suite.name, case.id]
         done = {(one.lane, one.target, one.mode) for one in own if status_of(one.verdict) != Status.BROKEN}
         expected = {(one.lane, one.target, one.mode) for one in own}
-        lanes = case.suite.settings.lanes
         for lane, targets in self._targets.items():
             compiler = case.suite.tool("compiler", lane)
-            if compiler and (lanes is None or lane in lanes or any(one.lane == lane for one in own)):
+            if compiler and (case.suite.runs_on(lane) or any(one.lane == lane for one in own)):
                 allowed = case.directives.modes
                 modes = [mode for mode in compiler.mode_names if allowed is None or mode in allowed]
                 expected |= {(lane, target, mode) for target in targets for mode in modes}
@@ -128,7 +126,7 @@ class Goldens:
             yield f"{case.id} [{case.suite.name}, {lane}, {mode}, {target}]"
 
     def _usual_targets(self, name: str) -> Sequence[str]:
-        lane = find_lane(name)
+        lane = self._project.find_lane(name)
         # A native lane's target is the machine that made the report, which need not be this one.
         return [] if lane.os == "native" else [target.triple for target in usual_targets(self._project, lane)]
 

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from lanes.commands.compat.claims import Claims
 from lanes.commands.compat.manifest import staleness, write_manifest
-from lanes.config.lanes import find_lane
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core import globs
@@ -38,7 +37,7 @@ def list_rows(project: Project, statuses: list[str], owner: str) -> None:
 def check_profile(project: Project, options: Options, out: Path | None, *, write: bool) -> Status:
     """With `write`, a manifest that is out of date is replaced, but only if all else holds."""
     settings, profile = load_profile(project)
-    if find_lane(options.lane).builds_only:
+    if project.find_lane(options.lane).builds_only:
         raise UsageError("The library-cross lane runs no programs beside an oracle.", "Name another lane.")
     run_id = new_run_id("compat")
     check = _Check(

@@ -1,6 +1,5 @@
 """Tries what each lane does before its first case, and says how to fix what fails."""
 
-from lanes.config.lanes import LANES
 from lanes.config.options import Options
 from lanes.config.project import Project, find_project, load_project
 from lanes.core.errors import CrosslaneError, Status, UsageError
@@ -21,7 +20,7 @@ def check_lanes(folder: str) -> Status:
         root = DATA / "examples" / "starter"
     project = load_project(root)
     say(f"Project: {project.root}")
-    ready = [_check_lane(project, lane) for lane in LANES]
+    ready = [_check_lane(project, lane.name) for lane in project.all_lanes]
     return Status.FINE if any(ready) else Status.BROKEN
 
 

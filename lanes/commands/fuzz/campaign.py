@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from lanes.commands.fuzz.findings import Findings
 from lanes.commands.fuzz.summary import show, summarize
-from lanes.config.lanes import find_lane
 from lanes.config.options import MAX_COUNT, Options
 from lanes.config.project import Project
 from lanes.config.schema import listed
@@ -66,15 +65,9 @@ def run_campaign(project: Project, options: Options, minutes: float, out: Path |
 
 def _first_plan(project: Project, options: Options) -> Plan:
     """The plan of the first seed, which proves the generators before any host is opened."""
-    lane = find_lane(options.lane)
+    lane = project.find_lane(options.lane)
     suites = [suite for suite in load_suites(project) if suite.settings.generator and not suite.lists_tests]
-    if options.suites:
-        names = options.suites
-    else:
-        wanted = (
-            suite for suite in suites if suite.settings.lanes is None or lane.name in suite.settings.lanes
-        )
-        names = tuple(suite.name for suite in wanted)
+    names = options.suites or tuple(suite.name for suite in suites if suite.runs_on(lane.name))
     if lane.builds_only or not names or set(names) - {suite.name for suite in suites}:
         raise UsageError(
             f"The {lane.name} lane has no suite with a generator{' by that name' if options.suites else ''}.",

@@ -77,7 +77,7 @@ class Findings:
             return "gated on this lane"
         for entry in self._expectations.entries.xfail:
             anywhere = replace(entry, case=(), suite=())
-            if result.is_pinned_by(listed(entry.signature)) and anywhere.covers(result.cell, emulated):
+            if result.is_pinned_by(entry) and anywhere.covers(result.cell, emulated):
                 return f"the signature of {listed(entry.case)[0]}"
         return ""
 

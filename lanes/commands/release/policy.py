@@ -4,7 +4,6 @@ from typing import Annotated
 
 import msgspec
 
-from lanes.config.lanes import find_lane
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.documents import Table, convert
@@ -43,7 +42,7 @@ def load_release(project: Project) -> Release:
 
 def options_for(requirement: RequireTable, project: Project, where: str) -> Options:
     """The run that meets it. It names its targets, so that no variable or SSH box can choose fewer."""
-    lane = find_lane(requirement.lane, where)
+    lane = project.find_lane(requirement.lane, where)
     if not (targets := requirement.targets or [target.triple for target in usual_targets(project, lane)]):
         raise UsageError(
             f"{where} has no target.", suggest("", (one.triple for one in served_targets(project, lane)))

@@ -31,6 +31,8 @@ def _run_faults(required: Requirements, run: Run) -> Iterator[str]:
         yield f"{lane}: it was filtered"
     elif options.seed is not None or options.count is not None:
         yield f"{lane}: --seed or --count chose its generated cases"
+    elif options.timeout_factor > 1:
+        yield f"{lane}: --timeout-factor gave it longer than the project allows"
     elif sources is None or sources.corpus != run.corpus:
         yield f"{lane}: its cases are not those that the project has now"
     elif sources.settings != run.settings:
@@ -72,6 +74,7 @@ def _gap(wanted: ToolRecord, tool: ToolRecord) -> list[str]:
     """The parts in which a tool is not the one wanted."""
     differs = {
         "the command": (tool.role, tool.command) != (wanted.role, wanted.command),
+        "`native`": tool.native != wanted.native,
         "the pin": tool.pin != wanted.pin,
         "its files": tool.inputs != wanted.inputs,
         "the executable": wanted.executable not in ("", tool.executable),

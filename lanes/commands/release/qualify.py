@@ -16,7 +16,12 @@ from lanes.commands.release.model import FORMAT, Place, Qualification, Requireme
 from lanes.commands.release.presentation import caveats, headline, requirement_rows
 from lanes.commands.release.provenance import artifact_faults
 from lanes.commands.release.record import forget_record, sign_record, write_record
-from lanes.commands.release.requirements import describe_artifacts, find_requirements, required_plans
+from lanes.commands.release.requirements import (
+    describe_artifacts,
+    find_requirements,
+    prepare_release,
+    required_plans,
+)
 from lanes.commands.release.signing import check_key
 from lanes.config.options import Options
 from lanes.config.project import Project, load_project
@@ -66,6 +71,7 @@ def qualify(project: Project, request: Request) -> Status:
     baseline = changes.comparable(request.baseline) if request.baseline else None
     describe_artifacts(request.artifacts)
     given = [run for path in request.runs for run in read_report(path).runs]
+    prepare_release(project)
     plans = required_plans(project)
     required = find_requirements(plans, given, request.artifacts)
     folder = RunFolder(out)

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes import __version__
+from lanes.build.prepare import run_prepare
 from lanes.commands.release.model import Artifact, Cases, Place, Policy, Requirement, Requirements, Sources
 from lanes.commands.release.policy import load_release, options_for
 from lanes.config.lanes import Lane
@@ -23,10 +24,20 @@ from lanes.core.targets import Target
 from lanes.core.terminal_text import printable
 from lanes.discover.case import BaseSuite
 from lanes.kinds.loading import plan_lane
-from lanes.plan import Plan, check_packs
+from lanes.plan import Plan, check_tools
 from lanes.report.model import Run, ToolRecord
+from lanes.run.host import targets_of_run
 from lanes.run.kind import kind_of
 from lanes.run.local_tools import Tools
+
+
+def prepare_release(project: Project) -> None:
+    """Runs the `prepare` commands of every required lane, each once."""
+    asked = [
+        options_for(requirement, project, project.where(f"release.require[{number}]"))
+        for number, requirement in enumerate(load_release(project).require, 1)
+    ]
+    run_prepare(project, [(options, targets_of_run(project, options)) for options in asked])
 
 
 def required_plans(project: Project) -> list[Plan]:
@@ -38,7 +49,7 @@ def required_plans(project: Project) -> list[Plan]:
         options = options_for(requirement, project, where)
         try:
             plan = plan_lane(project, options)
-            check_packs(plan)
+            check_tools(plan)
         except UsageError as error:
             raise UsageError(f"{where}: {error.problem}", error.remedy) from None
         parts = {(job.case.suite.name, mode) for job in plan.selected for mode in job.modes}
@@ -133,7 +144,7 @@ class _Survey:
 
     def _place(self, plan: Plan, target: Target) -> Place:
         tools = {suite.name: tuple(self._expected(suite, plan.lane, target)) for suite in plan.suites}
-        runnable = plan.lane.os == "native" or target.os != "macos"
+        runnable = plan.lane.on_this_machine or target.os != "macos"
         return Place(target.triple, target.os, target.arch, target.libc, runnable, tools)
 
     def _expected(self, suite: BaseSuite, lane: Lane, target: Target) -> Iterator[ToolRecord]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from lanes.build.prepare import run_prepare
 from lanes.commands.survey import journal as journals
 from lanes.commands.survey import summary as summaries
 from lanes.commands.survey.journal import Cell, EngineRecord, Header, Journal
@@ -28,7 +29,7 @@ from lanes.report.events import Event, Note, Tick
 from lanes.report.folder import default_folder, new_run_id
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.ownership import check_replaceable, not_ours, write_own, writing_to
-from lanes.run.host import with_target_of_box
+from lanes.run.host import targets_of_run
 from lanes.run.lock import lane_lock
 
 _PROGRESS_SECONDS = 10
@@ -56,7 +57,11 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
         name, next(one.settings for one in suites if isinstance(one, Test262) and one.name == name), project
     )
     options = replace(options, suites=(name,))
-    plan = with_target_of_box(make_plan(project, options, lane_suites(project, options, [suite]), suites))
+    targets = targets_of_run(project, options)
+    run_prepare(project, [(replace(options, suites=(suite.name,)), targets)])
+    plan = replace(
+        make_plan(project, options, lane_suites(project, options, [suite]), suites), targets=targets
+    )
     out = out or default_folder(project.root, new_run_id("survey"))
     with _sole_writer(out), lane_lock(plan, say):
         journal = _open_journal(out, _header(plan, suite, table))

@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lanes.config.lanes import find_lane
 from lanes.config.options import Options
 from lanes.config.project import FILE_NAME, Project, find_project, load_project
 from lanes.core.errors import Status, UsageError, suggest
@@ -35,9 +34,9 @@ class Subject(msgspec.Struct, frozen=True):
 
     def plan(self, *, votes: bool = False) -> Plan:
         """No cache is read or written: what it looks at has to happen again."""
-        if find_lane(self.options.lane).builds_only:
-            raise UsageError("This task is for programs, not libraries.", "Run the lane again with --filter.")
         project = load_project(self.project)
+        if project.find_lane(self.options.lane).builds_only:
+            raise UsageError("This task is for programs, not libraries.", "Run the lane again with --filter.")
         if not votes:
             project = replace(project, settings=replace(project.settings, engines={}))
         exact = rf"\A{re.escape(self.case)}\Z"

@@ -27,7 +27,7 @@ def open_shell(context: CaseContext, mode: str) -> None:
         if not side.program.failure
     }
     with host.session.folder() as folder:
-        start = context.launcher(host.session, folder).command(())
+        start = context.commands(host.session, folder).command(())
         commands = {name: context.command(host.session, folder, deployed) for name, deployed in built.items()}
         texts = (_windows_scripts if windows else _posix_scripts)(folder, start, commands)
         scripts = {name: text.encode(errors="surrogateescape") for name, text in texts.items()}

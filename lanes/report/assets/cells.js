@@ -49,7 +49,7 @@ function runOf(cell) {
 }
 
 function shellWords(words) {
-  const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
+  const quoted = (word) => (/^([\w@%+=:,./-]+|&&)$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
   return words.map(quoted).join(" ");
 }
 

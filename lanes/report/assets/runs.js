@@ -13,6 +13,10 @@ function hostView(host) {
   ];
 }
 
+function mebibytes(bytes) {
+  return bytes && `${Number((bytes / 2 ** 20).toFixed(2))} MiB`;
+}
+
 function toolView(tool) {
   const packs = (tool.packs ?? []).map((pack) =>
     h("div", `pack ${pack.name} ${pack.version}`, pack.credit && h("span.quiet", ` ${pack.credit}`)),
@@ -27,7 +31,9 @@ function toolView(tool) {
       Packs: tool.packs?.map((pack) => h("div", `${pack.name} `, digestView(pack.digest))),
     });
   const version = tool.version?.split("\n")[0] || "no version";
-  return [folded([version, tool.pin && h("span.quiet", `pinned to ${tool.pin}`)], identity), packs];
+  const pin = tool.pin && h("span.quiet", `pinned to ${tool.pin}`);
+  const native = tool.native && h("span.caveat", "native: not run on the target");
+  return [folded([version, pin, native], identity), packs];
 }
 
 function targetView(target) {
@@ -39,7 +45,9 @@ function targetView(target) {
     h("h4", target.triple),
     facts({
       Host: target.host ? hostView(target.host) : "none: build only",
-      Image: digestView(target.host?.image_id),
+      [target.host?.kind === "local" ? "Launcher" : "Image"]: digestView(target.host?.image_id),
+      "Stack limit": mebibytes(target.host?.stack_limit),
+      "Memory limit": mebibytes(target.host?.memory_limit),
       ...Object.fromEntries(tools),
       "Compiler digest": digestView(target.compiler),
     }),
@@ -68,6 +76,7 @@ function runView(run) {
       Options: Object.entries(options)
         .map(([name, value]) => `${name} = ${JSON.stringify(value)}`)
         .join(", "),
+      Parameters: run.params && lines(Object.entries(run.params).map((pair) => pair.join(" = "))),
       Corpus: digestView(run.corpus),
       Settings: digestView(run.settings),
       Normalization: run.rules?.map((rule) =>

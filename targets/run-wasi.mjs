@@ -1,0 +1,14 @@
+// Runs a WASI program under Node, and reports a trap as wasmtime does: node run-wasi.mjs PROGRAM ARGS...
+import { readFileSync, writeSync } from "node:fs";
+import { WASI } from "node:wasi";
+
+const args = process.argv.slice(2);
+const wasi = new WASI({ version: "preview1", args, env: process.env, preopens: { ".": "." }, returnOnExit: true });
+try {
+  const module = new WebAssembly.Module(readFileSync(args[0]));
+  process.exitCode = wasi.start(new WebAssembly.Instance(module, { wasi_snapshot_preview1: wasi.wasiImport }));
+} catch (error) {
+  const trapped = error instanceof WebAssembly.RuntimeError || error instanceof RangeError;
+  writeSync(2, `Error: failed to run main module \`${args[0]}\`\n\n${trapped ? "wasm trap: " : ""}${error.message}\n`);
+  process.exitCode = trapped ? 134 : 1;
+}

@@ -1,0 +1,203 @@
+"""The emulated lane: targets in lanes.toml, and their launchers."""
+
+import shutil
+import tomllib
+
+import pytest
+from workspace import SHELL, C, hosts, need_programs, sides
+
+from lanes.core.errors import HarnessError
+from lanes.core.observation import Ending, Observation, Output
+from lanes.core.targets import load_targets
+from lanes.hosts.launcher import Launcher
+
+# A simulator of a made-up machine. It sets a variable, and runs the program.
+TOY = """
+[targets.toy-none]
+os = "none"
+arch = "toy"
+format = "hex"
+launcher = ["sh", "tools/simulator.sh", "{var:core}"]
+launcher_chatter = '^sim: '
+launcher_crash = 'sim: fault: (.*)'
+vars = { core = "m0" }
+"""
+SIMULATOR = 'export CORE=$1; shift; echo "sim: started $$" >&2; exec "$@"'
+NATIVE = SHELL.replace("[oracle]\n", "[oracle]\nnative = true\n")
+RELEASE = '[[release.require]]\nlane = "emulated"\n'
+
+
+def toy(project, cases, more="", toml=SHELL):
+    return project.shell(cases, more + TOY, toml).write({"tools/simulator.sh": SIMULATOR})
+
+
+@pytest.mark.smoke
+def test_any_command_can_be_a_launcher(project):
+    cases = {
+        "launched": sides("echo m0", "echo $CORE"),
+        "fault": sides(":", "echo 'sim: fault: bad opcode' >&2; exit 1"),
+        "own-stderr": sides(":", "echo mine >&2"),
+    }
+    done = toy(project, cases).lane("emulated")
+
+    assert done.verdicts == {"launched": "pass", "fault": "crashed", "own-stderr": "diverged"}, done.said
+    assert "bad opcode" in done.results["fault"]["reason"]
+    host = done.report["runs"][0]["targets"][0]["host"]
+    assert (host["os"], host["arch"], host["emulation"]) == ("none", "toy", "sh")
+
+
+def test_a_native_oracle_runs_without_the_launcher_and_the_report_says_so(project):
+    done = toy(project, {"a": sides('echo "[$CORE]"', 'echo "[]"; test $CORE = m0')}, toml=NATIVE).lane(
+        "emulated"
+    )
+
+    assert done.verdicts == {"a": "pass"}, done.said
+    tools = done.report["runs"][0]["targets"][0]["tools"]
+    assert [tool["role"] for tool in tools if tool.get("native")] == ["oracle"]
+    assert "oracle: native" in done.stdout
+    assert "native oracle" in (done.out / "summary.md").read_text()
+
+
+def test_expectations_and_the_release_policy_know_that_it_is_emulated(project):
+    toy(
+        project,
+        {"a": ":", "b": ":"},
+        "uses = []\n" + RELEASE,
+        SHELL.replace("[oracle]", "inputs = []\n[oracle]"),
+    )
+    project.write({"expectations.toml": '[[skip]]\ncase = "corpus/b.sh"\nemulated = true\nreason = "slow"'})
+
+    assert project.lane("emulated").verdicts == {"a": "pass", "b": "skipped"}
+    assert project.lane().verdicts == {"a": "pass", "b": "pass"}
+    assert "QUALIFIED: 1 pass" in (allowed := project.crosslane("qualify")).stdout
+    assert allowed.status == 0, allowed.said
+    text = (project.root / "lanes.toml").read_text()
+    project.write({"lanes.toml": text.replace(RELEASE, f"[release]\nallow_emulated = false\n{RELEASE}")})
+    assert "was emulated (sh), which is not allowed" in project.crosslane("qualify").stdout
+
+
+def test_a_target_that_this_machine_runs_needs_no_launcher(project):
+    triple = f"{load_targets()[project.shell({'a': ':'}).lane().results['a']['target']].arch}-linux-musl"
+    done = project.lane("emulated", "--target", triple)
+    assert done.verdicts == {"a": "pass"}, done.said
+    assert "emulation" not in done.report["runs"][0]["targets"][0]["host"]
+
+
+def test_bare_lanes_keep_their_targets(project):
+    from lanes.config.project import load_project
+    from lanes.plan import usual_targets
+
+    loaded = load_project(toy(project, {"a": ":"}).root)
+    usual = {lane.name: [one.triple for one in usual_targets(loaded, lane)] for lane in loaded.all_lanes}
+    assert (len(usual["linux"]), len(usual["library-cross"]), usual["emulated"]) == (4, 6, ["toy-none"])
+    plain = load_project(project.shell({}).root)
+    assert len(usual_targets(plain, plain.find_lane("emulated"))) == 6
+
+
+@pytest.mark.parametrize(
+    ("triple", "package"), [("s390x-linux-musl", "qemu-user-static"), ("wasm32-wasi", "nodejs")]
+)
+def test_a_missing_launcher_names_the_package(monkeypatch, tmp_path, triple, package):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(HarnessError, match=f"Install the package {package}"):
+        Launcher(load_targets()[triple], tmp_path, {})
+
+
+def launcher_of(triple, program, folder, monkeypatch):
+    (folder / program).symlink_to(shutil.which("true"))
+    monkeypatch.setenv("PATH", str(folder))
+    return Launcher(load_targets()[triple], folder, {})
+
+
+WASMTIME = b"""mineError: failed to run main module `a.wasm`
+
+Caused by:
+    0: failed to invoke command default
+    1: error while executing at wasm backtrace:
+    0:    0x1f3 - <unknown>!<wasm function 3>
+    2: %s
+"""
+
+
+@pytest.mark.parametrize(
+    ("trap", "signal"),
+    [
+        (b"wasm `unreachable` instruction executed", "SIGABRT"),
+        (b"out of bounds memory access", "SIGSEGV"),
+        (b"call stack exhausted", "SIGSEGV"),
+        (b"integer divide by zero", "SIGFPE"),
+        (b"indirect call type mismatch", "SIGILL"),
+    ],
+)
+def test_a_trap_of_wasmtime_is_a_signal(monkeypatch, tmp_path, trap, signal):
+    launcher = launcher_of("wasm32-wasi", "wasmtime", tmp_path, monkeypatch)
+    seen = launcher.interpret(
+        Observation(Output(), Output(WASMTIME % (b"wasm trap: " + trap)), Ending("exit", 134))
+    )
+    assert (seen.ending, seen.stderr.read()) == (Ending("signal", detail=signal), b"mine")
+
+
+def test_an_exit_status_that_wasmtime_withholds_is_no_verdict(monkeypatch, tmp_path):
+    launcher = launcher_of("wasm32-wasi", "wasmtime", tmp_path, monkeypatch)
+    said = Output(WASMTIME % b"exit with invalid exit status outside of [0..126)")
+    with pytest.raises(HarnessError, match="does not say how"):
+        launcher.interpret(Observation(Output(), said, Ending("exit", 1)))
+
+
+def test_a_missing_c_library_is_no_fault_of_the_compiler(monkeypatch, tmp_path):
+    launcher = launcher_of("s390x-linux-musl", "qemu-s390x", tmp_path, monkeypatch)
+    said = Output(b"qemu-s390x: Could not open '/lib/ld64.so.1': No such file or directory\n")
+    with pytest.raises(HarnessError, match="libc6-s390x-cross"):
+        launcher.interpret(Observation(Output(), said, Ending("exit", 255)))
+
+
+def test_an_oracle_for_this_machine_is_not_put_through_qemu(project):
+    need_programs("qemu-s390x-static")
+    done = project.shell({"a": ":"}).lane("emulated", "--target", "s390x-linux-musl")
+    done.refused("'sh' is not built for s390x-linux-musl", "native = true")
+
+
+@hosts("docker-arm64", "windows", "wasi")
+def test_a_native_oracle_on_every_lane(project, on):
+    toml = C[: C.index("[oracle]")] + '[oracle]\nnative = true\nrun = ["sh", "oracle.sh", "{source}"]\n'
+    toml += C[C.index("[suites") :]
+    program = "%s\n#include <stdio.h>\n#include <stdlib.h>\n"
+    program += 'int main(void) { fputs("%s", stdout); fflush(stdout); %s; }'
+    cases = {
+        "same": program % ("", "here", ""),
+        "other": program % ("", "there", ""),
+        "abort": program % ("// @exit: SIGABRT", "here", "abort()"),
+    }
+    project.c(cases, toml=toml)
+    project.write(
+        {"oracle.sh": f"test -d {project.root}/.. && printf here; case $1 in *abort.c) kill -ABRT $$; esac"}
+    )
+
+    done = project.lane(*on)
+
+    assert done.verdicts == {"same": "pass", "other": "diverged", "abort": "pass"}, done.said
+
+
+@hosts("qemu")
+def test_a_big_endian_difference_is_found_reduced_and_blessed_for_that_target_alone(project, on):
+    padding = "".join(f'    printf("%d\\n", {number} * argc);\n' for number in range(6))
+    source = "#include <stdio.h>\nint main(int argc, char **argv) {\n    unsigned word = 0x01020304;\n"
+    source += padding + '    printf("%d\\n", *(unsigned char *)&word);\n    return 0;\n}\n'
+    oracle = '[oracle]\nnative = true\nbuild = ["cc", "-Werror=implicit", "{source}", "-o", "{output}"]\n'
+    project.c({"order": source}, toml=C[: C.index("[oracle]")] + oracle + C[C.index("[suites") :])
+    both = (*on, "--target", "x86_64-linux-musl")
+
+    found = project.lane(*both)
+    verdicts = {result["target"]: result["verdict"] for result in found.report["results"]}
+    assert verdicts == {"s390x-linux-musl": "diverged", "x86_64-linux-musl": "pass"}, found.said
+
+    small = project.root.parent / "small.c"
+    reduced = project.crosslane("reduce", "--case", "corpus/order.c", "--lane", *on, "--output", small)
+    assert reduced.status == 0, reduced.said
+    assert "char" in small.read_text()
+    assert len(small.read_text()) < len(source) / 2
+
+    assert project.crosslane("bless", "--run", found.out, "--reason", "byte order").status == 0
+    [entry] = tomllib.loads((project.root / "expectations.toml").read_text())["xfail"]
+    assert (entry["lane"], entry["target"]) == ("emulated", "s390x-linux-musl")
+    assert sorted(result["verdict"] for result in project.lane(*both).report["results"]) == ["pass", "xfail"]
