@@ -13,7 +13,7 @@ from pathlib import Path
 from lanes.core import folders
 from lanes.core.errors import HarnessError
 from lanes.core.files import File, describe, digest_of, write_atomically
-from lanes.core.targets import Target
+from lanes.core.targets import Target, canonical_arch
 from lanes.core.terminal_text import Notify
 from lanes.core.zig import zig_path
 from lanes.runner.system_compiler import Start, UnusableCompilerError, compile_with_cc, try_out
@@ -25,7 +25,7 @@ _SYSTEMS = {"linux": "linux-musl", "windows": "windows-gnu", "macos": "macos"}
 _ABI = re.compile(r"-(?:gnu|musl)(eabihf|eabi|abi64|abin32|x32|sf)\b")
 # zig wants an ABI for these architectures. Soft-float programs run on every processor.
 _DEFAULT_ABIS = {
-    **dict.fromkeys(("arm", "armeb", "thumb", "thumbeb", "mips", "mipsel", "powerpc"), "eabi"),
+    **dict.fromkeys(("arm", "armeb", "thumbeb", "mips", "mipsel", "powerpc"), "eabi"),
     **dict.fromkeys(("mips64", "mips64el"), "abi64"),
 }
 _BUILD_SECONDS = 1800
@@ -38,11 +38,11 @@ def zig_triple(target: Target) -> str:
             f"There is no runner for {target.triple}: it runs on Linux, Windows and macOS, not {target.os}.",
             "Give the target a `launcher`, and use `lane emulated`.",
         )
-    abi = ""
+    arch, abi = canonical_arch(target.arch), ""
     if target.os == "linux":
         named = _ABI.search(target.triple)
-        abi = named[1] if named else _DEFAULT_ABIS.get(target.arch, "")
-    return f"{target.arch}-{_SYSTEMS[target.os]}{abi}"
+        abi = named[1] if named else _DEFAULT_ABIS.get(arch, "")
+    return f"{arch}-{_SYSTEMS[target.os]}{abi}"
 
 
 def runner_binary(target: Target, notify: Notify) -> File:

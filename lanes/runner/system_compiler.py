@@ -12,7 +12,7 @@ from pathlib import Path
 from lanes.core.errors import HarnessError
 from lanes.core.files import describe
 from lanes.core.observation import Ending
-from lanes.core.targets import Target
+from lanes.core.targets import Target, canonical_arch
 from lanes.runner.connection import Command, Connection, Tree
 from lanes.runner.pipe import Pipe
 
@@ -80,7 +80,7 @@ def try_out(runner: Path, target: Target, start: Start) -> None:
     try:
         with closing(Connection(start([str(runner), str(runner.parent)]), handshake=20)) as connection:
             machine = connection.machine
-            if (machine.os, machine.arch) != (target.os, target.arch) or machine.emulation:
+            if (machine.os, machine.arch) != (target.os, canonical_arch(target.arch)) or machine.emulation:
                 raise UnusableCompilerError(f"builds for another machine ({machine.arch})")
             folder = f"{machine.root}/trial"
             connection.place(folder, [Tree([describe(script, script.name)])], exact=False)

@@ -43,7 +43,7 @@ def linux_target(triple, arch):
     [
         ("s390x-linux-gnu.2.36", "s390x", "s390x-linux-musl"),
         ("arm-linux-musleabihf", "arm", "arm-linux-musleabihf"),
-        ("armv7-unknown-linux-gnueabihf", "arm", "arm-linux-musleabihf"),
+        ("armv7-unknown-linux-gnueabihf", "armv7", "arm-linux-musleabihf"),
         ("arm-linux-gnueabi.2.31", "arm", "arm-linux-musleabi"),
         ("my-board", "mipsel", "mipsel-linux-musleabi"),
         ("mips64-linux-gnu", "mips64", "mips64-linux-muslabi64"),
@@ -55,7 +55,7 @@ def test_the_runner_has_the_target_s_abi(triple, arch, for_zig):
 
 
 @pytest.mark.parametrize(
-    ("arch", "problem"), [("armv7", "unknown architecture"), ("sparc64", "provide libc")]
+    ("arch", "problem"), [("pdp11", "unknown architecture"), ("sparc64", "provide libc")]
 )
 def test_an_architecture_that_zig_lacks_is_named(empty_home, arch, problem):
     with pytest.raises(HarnessError, match=problem) as caught:

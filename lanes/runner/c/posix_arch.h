@@ -64,7 +64,7 @@
 #endif
 #define MUSL_LOADER "/lib/ld-musl-" MUSL_ARCH "*.so.1"
 
-// A build by zig gives the triple's name, which no macro tells: Thumb code is built for `arm` too.
+// A build by zig gives the triple's own name, which the macros above cannot always tell.
 #ifndef TARGET_ARCH
 #define TARGET_ARCH ARCH
 #endif
