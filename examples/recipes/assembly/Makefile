@@ -1,0 +1,2 @@
+rpn: rpn.c
+	$(CC) $(CFLAGS) -o $@ rpn.c
