@@ -63,10 +63,9 @@ def interrupted(body):
     """Runs a task with this body, in which `stop()` sends it SIGTERM."""
     script = f"""
 import os, signal, threading, time
-from invoke import Collection, task
 from lanes.core import interrupts
 from lanes.cli import main
-from lanes.core.guard import guarded
+from lanes.tasks.declare import task
 
 interrupts.CLEANUP_SECONDS = 600
 
@@ -74,10 +73,11 @@ def stop():
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(0.01)
 
-def work(context):
+@task()
+def work(flags):
 {textwrap.indent(textwrap.dedent(body), "    ")}
 
-main(["crosslane", "work"], Collection(task(guarded(work))))
+main(["crosslane", "work"])
 """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=60, check=False

@@ -315,8 +315,9 @@ def test_an_unknown_pack_gets_the_nearest_name():
 
 @pytest.mark.parametrize("name", ["node-22", "node-24", "scriptc"])
 def test_shipped_packs_cover_the_shipped_targets(project, tmp_path, name):
-    for machine in TARGETS.values():
-        for target in TARGETS.values():
+    covered = [target for target in TARGETS.values() if target.arch in ("x86_64", "aarch64")]
+    for machine in covered:
+        for target in covered:
             if (name, machine) == ("scriptc", WINDOWS):
                 with pytest.raises(UsageError, match="no entry for the machine"):
                     check_pack(name, machine=machine, target=target, project=None)

@@ -1,4 +1,5 @@
 // Four threads share an atomic counter, and each has a thread-local one.
+// @requires: threads
 #include <stdatomic.h>
 #include <stdio.h>
 

@@ -1,4 +1,5 @@
 // longjmp restores registers, and on Windows unwinds the stack as well.
+// @requires: setjmp
 #include <setjmp.h>
 #include <stdio.h>
 

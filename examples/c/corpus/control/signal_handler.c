@@ -1,4 +1,5 @@
 // A handler that raise() runs before it returns.
+// @requires: signals
 #include <signal.h>
 #include <stdio.h>
 
