@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from itertools import takewhile
 from typing import Any, cast
 
 from invoke import Context, Exit, Task, task
@@ -60,6 +61,6 @@ for collection, own in ((ns, test), (ns, lint), (ns.collections["bench"], speed)
 if __name__ == "__main__":
     from lanes.cli import main
 
-    if any(word.partition("=")[0] == "--scheduler" for word in sys.argv):
+    if any(word.partition("=")[0] == "--scheduler" for word in takewhile("--".__ne__, sys.argv)):
         _install_extra("cluster")
     main(tasks=ns, binary="./inv")

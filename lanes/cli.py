@@ -13,6 +13,7 @@ from lanes import __version__
 from lanes.core.errors import Status, UsageError, suggest
 from lanes.core.terminal_text import complain, outlive_readers
 from lanes.tasks import ns
+from lanes.tasks.harnesses import EXEC_BROKEN
 
 _HELP = ("--help", "-h")
 _ALONE = (*_HELP, "--list", "-l", "--version", "-V", "--complete", "--print-completion-script")
@@ -38,6 +39,8 @@ class Crosslane(Program):
             if words and words[0] in _HELP and words[1:]:
                 self._context(words[1])
             return list(words)
+        if words[0] == "exec" and "--" in words:  # the task reads the rest itself, since Invoke would join it
+            words = words[: words.index("--")]
         for word in words:
             if word in _HELP:
                 self._context(words[0])
@@ -102,7 +105,8 @@ def main(argv: Sequence[str] | None = None, tasks: Collection = ns, binary: str 
     try:
         program.run([binary, *program.checked(words)])
     except UsageError as error:
-        sys.exit(complain(error))
+        status = complain(error)
+        sys.exit(EXEC_BROKEN if words[0] == "exec" else status)
     except SystemExit as ending:
         if ending.code == Status.INTERRUPTED:
             from lanes.core.interrupts import REPEAT_SECONDS, exit_after

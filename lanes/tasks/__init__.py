@@ -3,7 +3,7 @@
 Each task imports its command inside its body, so that listing the tasks stays quick.
 """
 
-from lanes.tasks import releases, running, triage, upkeep
+from lanes.tasks import harnesses, releases, running, triage, upkeep
 from lanes.tasks.declare import ns
 
-__all__ = ["ns", "releases", "running", "triage", "upkeep"]
+__all__ = ["harnesses", "ns", "releases", "running", "triage", "upkeep"]

@@ -1,0 +1,165 @@
+"""Ships a program and its files to a host, and runs it there."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.build.binary_format import wrong_target
+from lanes.core.errors import HarnessError, UsageError
+from lanes.core.files import File, describe
+from lanes.core.observation import Ending, Observation, Output
+from lanes.core.targets import Target
+from lanes.core.terminal_text import printable
+from lanes.judge.trials import out_of_memory
+from lanes.run.case_files import SuiteFiles, in_place
+from lanes.run.exec.relay import Streams, relay, write_all
+from lanes.run.exec.request import Request
+from lanes.run.host import HostSession
+from lanes.run.launch import environment
+from lanes.run.sanitizer import Sanitizer
+from lanes.runner.connection import Command, Process, Tree
+
+_NO_TIMEOUT = 1e9
+_KEPT_TREES = 16  # a harness often runs one program many times
+_FAILED_ENDINGS = (Ending("signal", detail="SIGABRT"), Ending("exit", 1))
+_WINDOWS_PROGRAMS = (".exe", ".bat", ".cmd", ".com")
+
+
+class ProgramRunner:
+    """Any number of threads may use it.
+
+    Each run has a fresh folder, in which the program, the working directory and the shipped files stand
+    to each other as they do on this machine.
+    """
+
+    def __init__(
+        self,
+        session: HostSession,
+        target: Target,
+        env: Mapping[str, str],
+        output_limit: int,
+        writable: Sequence[str],
+        uses: Sequence[File] = (),
+        sanitizer: Sanitizer | None = None,
+    ) -> None:
+        """`uses` go with every program. A host that mirrors paths can do so in the `writable` folders."""
+        self._session = session
+        self._target = target
+        self._env = env
+        self._output_limit = output_limit
+        self._writable = tuple(f"{folder.rstrip('/')}/" for folder in writable)
+        self._uses = uses
+        self._sanitizer = sanitizer
+        self._uses_folders = {os.path.dirname(file.origin) for file in uses}
+        self._uses_in_place = self._in_place(uses)
+        self._uses_trees: dict[str, Tree] = {}
+        self._escaped = SuiteFiles(Path(), target, (), ()).escaped
+        self._recent: dict[Tree, None] = {}
+        self._lock = threading.Lock()
+
+    def run(
+        self, request: Request, streams: Streams, on_start: Callable[[Process], None] = lambda _: None
+    ) -> Observation:
+        if mismatch := wrong_target(request.program, self._target):
+            raise UsageError(
+                f"{request.program} is not for {self._target.triple}: {mismatch.reason.partition(';')[0]}.",
+                "Build it for that target, or name its own.",
+            )
+        session = self._session
+        with session.folder() as folder:
+            # After 2>&1, only one pipe on the target keeps the order in which the program wrote.
+            reads_stderr = self._sanitizer or self._target.launcher_chatter
+            merged = os.path.sameopenfile(streams.stdout, streams.stderr) and not reads_stderr
+            command = replace(self._stage(request, folder), merge_stderr=merged)
+            process = session.connection.start(session.launched(command))
+            on_start(process)
+            watched = "stdout" if merged else "stderr"
+            held = relay(
+                process, streams, lambda name, data: name == watched and self._may_be_launchers(data)
+            )
+            seen = session.interpreted(process.wait())
+            for name, start in held.items():
+                with suppress(BrokenPipeError):
+                    write_all(getattr(streams, name), getattr(seen, name).read(start))
+            if seen.ending.kind == "signal" or seen.ending.code:
+                session.connection.confirm()  # a host that goes down kills its programs
+            if self._sanitizer:
+                seen = self._sanitizer.inspect(seen, folder, None)
+        if remark := self._remark(seen, command):
+            with suppress(OSError):
+                write_all(streams.stderr, printable(f"crosslane: {request.program}: {remark}\n").encode())
+        return seen
+
+    def _may_be_launchers(self, data: bytes) -> bool:
+        """Whether the launcher, not the program, may have written it. Only the ending can tell."""
+        if not self._session.launcher:
+            return False
+        trials = (Observation(Output(), Output(data), ending) for ending in _FAILED_ENDINGS)
+        try:
+            return any(self._session.interpreted(seen).stderr.size < len(data) for seen in trials)
+        except HarnessError:
+            return True
+
+    def _stage(self, request: Request, folder: str) -> Command:
+        session, program = self._session, describe(request.program, "")
+        files = [describe(path, "") for path in request.files if path != request.program]
+        folders = (os.path.dirname(file.origin) for file in (program, *files))
+        root = os.path.commonpath([request.directory, *folders, *self._uses_folders])
+        path, home = self._path(root, program.origin), self._path(root, request.directory)
+        if self._target.os == "windows" and not path.lower().endswith(_WINDOWS_PROGRAMS):
+            path += ".exe"  # lit's %t has none
+        own = Tree([replace(program, path=path, executable=True), *self._copies(root, files)], [home, "tmp"])
+        if root not in self._uses_trees:
+            self._uses_trees[root] = Tree(self._copies(root, self._uses))
+        mirrored = self._in_place(files)
+        if mirrored.files or self._uses_in_place.files:
+            session.connection.place("/", [self._uses_in_place, mirrored], exact=False)
+        session.connection.place(folder, [self._uses_trees[root], own])
+        self._keep([own, mirrored] if mirrored.files else [own])
+        env = environment(session, folder, None) | dict(self._env) | request.env
+        return Command(
+            argv=(f"{folder}/{path}", *request.args),
+            directory=f"{folder}/{home}",
+            env=env | (self._sanitizer.options(folder, env, None) if self._sanitizer else {}),
+            timeout=request.timeout or _NO_TIMEOUT,
+            output_limit=self._output_limit,
+            open_stdin=True,
+        )
+
+    def _path(self, root: str, origin: str) -> str:
+        return self._escaped(os.path.normpath(f"work/{origin[len(root) :]}"))
+
+    def _copies(self, root: str, files: Iterable[File]) -> list[File]:
+        return [replace(file, path=self._path(root, file.origin)) for file in files]
+
+    def _in_place(self, files: Iterable[File]) -> Tree:
+        mirrors = self._session.mirrors_paths
+        return in_place(file for file in files if mirrors and file.origin.startswith(self._writable))
+
+    def _keep(self, trees: Iterable[Tree]) -> None:
+        """Lets the host drop the files of all but the latest runs."""
+        with self._lock:
+            for tree in trees:
+                self._recent.pop(tree, None)
+                self._recent[tree] = None
+            old = list(self._recent)[:-_KEPT_TREES]
+            for tree in old:
+                del self._recent[tree]
+        for tree in old:
+            self._session.connection.forget(tree)
+
+    def _remark(self, seen: Observation, command: Command) -> str:
+        """What neither the program's output nor its status can tell."""
+        if seen.sanitizer_report:
+            return f"a sanitizer reports:\n{seen.sanitizer_report.text}"
+        if seen.interference and out_of_memory(seen):
+            return "the host ran out of memory while it ran."
+        return {
+            "timeout": f"it was ended after {command.timeout:g} s.",
+            "output-limit": f"it was ended after {self._output_limit / (1 << 20):g} MB of output.",
+            "not-started": f"it could not start on {self._target.triple}: {seen.ending.detail}.",
+        }.get(seen.ending.kind, "")

@@ -1,0 +1,80 @@
+"""Joins the stdin, stdout and stderr of a process on a target to three descriptors on this machine."""
+
+import os
+import select
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from lanes.core.errors import HarnessError
+from lanes.runner.connection import Process
+
+_CHUNK = 1 << 16
+
+
+class Streams(NamedTuple):
+    stdin: int
+    stdout: int
+    stderr: int
+
+
+def relay(process: Process, streams: Streams, hold: Callable[[str, bytes], bool]) -> dict[str, int]:
+    """Returns when the process has ended, whether or not stdin has.
+
+    From the first piece that `hold` accepts, the rest of that stream is not passed on. The result says where
+    in each such stream that was.
+    """
+    sent = {"stdout": 0, "stderr": 0}
+    held: dict[str, int] = {}
+    ended, end = os.pipe()
+    try:
+        # The thread may outlast this call, so it has descriptors of its own.
+        threading.Thread(target=_feed, args=(process, os.dup(streams.stdin), ended), daemon=True).start()
+        for name, data in process.chunks():
+            if name in held or hold(name, data):
+                held[name] = sent[name]
+            else:
+                write_all(getattr(streams, name), data)
+                sent[name] += len(data)
+    except BrokenPipeError:  # as after `| head`
+        process.stop()
+    except OSError:
+        process.stop()
+        raise
+    finally:
+        os.close(end)
+    return held
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    left = memoryview(data)
+    while left:
+        try:
+            left = left[os.write(descriptor, left) :]
+        except BlockingIOError:  # the caller shares a descriptor that it has made non-blocking
+            writable = select.poll()
+            writable.register(descriptor, select.POLLOUT)
+            writable.poll()
+
+
+def _feed(process: Process, stdin: int, ended: int) -> None:
+    """Reads nothing once the process has ended, since the input that comes later is another command's."""
+    readable = select.poll()
+    for descriptor in (stdin, ended):
+        readable.register(descriptor, select.POLLIN)
+    try:
+        with suppress(HarnessError):  # whoever waits for the process learns of it too
+            while ended not in dict(readable.poll()):
+                try:
+                    data = os.read(stdin, _CHUNK)
+                except BlockingIOError:
+                    continue
+                except OSError:  # not open for reading, as under nohup
+                    data = b""
+                if not (data and process.write(data)):
+                    break
+            process.close_stdin()
+    finally:
+        os.close(stdin)
+        os.close(ended)
