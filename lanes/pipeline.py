@@ -16,7 +16,7 @@ from lanes.core.verdicts import status_of
 from lanes.discover.case import Case
 from lanes.plan import Job, Plan, check_tools
 from lanes.report.builder import ReportBuilder
-from lanes.report.events import Event, Finished, Listener, Note, Planned, Problem, Started
+from lanes.report.events import Event, Finished, Listener, Note, Planned, Problem, Started, Tick
 from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.history import update_history
 from lanes.report.model import Report, Run
@@ -110,7 +110,7 @@ class Pipeline:
 
     def _replan(self, target: Target, cells: CellRunner) -> None:
         plan = self.plan
-        self._jobs[target.triple] = cells.list_tests(self._jobs[target.triple])
+        self._jobs[target.triple] = cells.list_tests(self._jobs[target.triple], lambda: self.emit(Tick()))
         self.emit(Planned(self._cell_count()))
         anything = bool(plan.options.shard) or any(self._jobs.values())
         plan.selection.check(anything, plan.seen_cases | cells.listed_ids, plan.seen_files)

@@ -7,6 +7,7 @@ import msgspec
 
 from lanes.core.files import digest_of, write_atomically
 from lanes.core.folders import home
+from lanes.core.globs import names_of
 from lanes.core.verdicts import status_of
 from lanes.report.model import Report
 
@@ -39,6 +40,12 @@ def read_history(project: Path, lane: str) -> History:
 def update_history(project: Path, lane: str, report: Report) -> None:
     """A cell that did not run keeps what was known of it."""
     history = read_history(project, lane)
+    # A case whose listing failed has no cell of its own once it lists its tests again.
+    for result in report.results if history.failed else ():
+        for holder in names_of(result.case)[1:]:
+            key = (result.target, result.suite, holder)
+            if result.verdict != "not-run" and result.mode in history.failed.get(key, ()):
+                history.failed[key].remove(result.mode)
     for result in report.results:
         if result.verdict != "not-run":
             key = (result.target, result.suite, result.case)

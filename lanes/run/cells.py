@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from concurrent.futures import wait
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -15,8 +16,11 @@ from lanes.report.model import Result
 from lanes.run.context import CaseContext, Execute
 from lanes.run.executor import Built
 from lanes.run.expectations import Expectations
+from lanes.run.kind import Listing, kind_of
 from lanes.run.open_target import OpenTarget
 from lanes.run.results import with_case_digest, with_outcome
+
+_TICK_SECONDS = 0.25
 
 
 class CellRunner:
@@ -46,29 +50,50 @@ class CellRunner:
         self._shared_contexts.close()
         self.open_target.cache_writes.flush()
 
-    def list_tests(self, jobs: list[Job]) -> list[Job]:
-        """Puts the tests of each program that lists them in its place."""
-        listers = [job for job in jobs if job.case.suite.lists_tests]
-        tests = dict(zip(map(id, listers), self.open_target.pool.map(self._tests_of, listers), strict=True))
-        return [one for job in jobs for one in tests.get(id(job), (job,))]
+    def list_tests(self, jobs: list[Job], tick: Callable[[], None]) -> list[Job]:
+        """Puts the tests of each case that lists them in its place. `tick` is called while that lasts."""
+        pool = self.open_target.pool
+        listings = {id(job): pool.submit(self._tests_of, job) for job in jobs if job.case.suite.lists_tests}
+        try:
+            for listing in listings.values():
+                while wait([listing], _TICK_SECONDS).not_done:
+                    tick()
+                listing.result()
+        finally:
+            for listing in listings.values():
+                listing.cancel()
+        return [
+            one for job in jobs for one in (listings[id(job)].result() if id(job) in listings else (job,))
+        ]
 
     def _tests_of(self, job: Job) -> list[Job]:
-        """Where the listing fails or is skipped, the program stays a cell of its own."""
-        plan, case, found = self.open_target.plan, job.case, []
+        """Where the listing fails or is skipped, the case stays a cell of its own."""
+        plan, target, case = self.open_target.plan, self.open_target.target, job.case
+        kind, modes, found = kind_of(case.suite), job.modes, []
+        failed = plan.history.failed
+        if kind.runs_tests_together:  # then the shard is chosen before the listing, and no time is wasted
+            modes = replace(plan, options=replace(plan.options, failed=False)).narrowed(job, target).modes
+            plan = replace(plan, options=replace(plan.options, shard=None))
+            if plan.options.failed:
+                before = {key: some for key, some in failed.items() if key[:2] == (target.triple, kind.name)}
+                modes = tuple(mode for mode in modes if any(mode in some for some in before.values()))
         context = self._shared_contexts.enter_context(CaseContext.open(self.open_target, case))
         self._built[case.source.origin] = context.built
-        for mode in job.modes:
-            cell = self._cell(case, mode)
-            outcome = None if self._skipped(case, cell) else context.outcome(mode, self._execute)
-            if outcome and outcome.trial and outcome.trial.binary and not outcome.finding:
-                tests = list(case.suite.tests(case, outcome.trial.binary))
-                self.listed_ids.update(test.id for test in tests)
-                found += [Job(test, (mode,)) for test in tests if plan.selection.wants(test.id)]
-                continue
+        for mode in modes:
+            cell, own = self._cell(case, mode), Job(case, (mode,))
+            skipped = self._skipped(case, cell)
+            tests, outcome = Listing([]) if skipped else kind.list_tests(context, case, mode, self._execute)
+            self.listed_ids.update(test.id for test in tests)
+            jobs = [Job(test, (mode,)) for test in tests if plan.selection.wants(test.id)]
             if outcome:
                 self._decided[cell.cell] = with_outcome(cell, outcome, self._folder)
-            found.append(Job(case, (mode,)))
-        return [one for job in found if (one := plan.narrowed(job, self.open_target.target)).modes]
+            jobs += [own] if skipped or outcome else []
+            # Under --failed, all the tests of a case that failed as a whole are due, and it may fail anew.
+            whole = mode in failed.get((target.triple, kind.name, case.id), ())
+            whole |= bool(outcome and outcome.finding and outcome.finding.verdict != "skipped")
+            chooser = replace(plan, options=replace(plan.options, failed=False)) if whole else plan
+            found += [one for one in jobs if chooser.narrowed(one, target).modes]
+        return found
 
     def results(self, job: Job) -> Generator[Result, None, None]:
         with ExitStack() as opened:
@@ -88,7 +113,7 @@ class CellRunner:
                     if context:  # whatever broke may have damaged what was built
                         context.cache_writes.clear()
                     result = replace(cell, verdict="error", reason=describe_error(error))
-                yield replace(result, seconds=round(time.monotonic() - began, 4))
+                yield replace(result, seconds=round(result.seconds + time.monotonic() - began, 4))
 
     def _programs(self, job: Job) -> Built | None:
         """What is already built of the case. The first case of a suite that shares a build makes it."""

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from lanes.config.options import Options
 from lanes.config.schema import Tool
 from lanes.discover.case import BaseSuite, Case
 
 if TYPE_CHECKING:
-    from lanes.run.context import CaseContext
+    from lanes.run.context import CaseContext, Execute
     from lanes.run.open_target import OpenTarget
     from lanes.run.outcome import Outcome
 
 
+class Listing(NamedTuple):
+    """The tests that a case turned out to hold. With an `outcome`, the case stays a cell of its own too."""
+
+    tests: list[Case]
+    outcome: Outcome | None = None
+
+
 class Kind(BaseSuite, ABC):
+    runs_tests_together: ClassVar[bool] = False  # listing its tests runs them, so one shard has them all
     output_name: ClassVar[str] = ""  # of the compiler's `{output}`, where that is no program
 
     @property
@@ -31,6 +39,13 @@ class Kind(BaseSuite, ABC):
     def prepare(self, case: Case, compiler: Tool) -> Case:
         """The case as it is built and run. Called just before, so it may do more work than discovery."""
         return case
+
+    def list_tests(self, context: CaseContext, case: Case, mode: str, execute: Execute | None) -> Listing:
+        """For a kind that `lists_tests`. By default the case's program runs, and `tests` reads its output."""
+        outcome = context.outcome(mode, execute)
+        if outcome.trial and outcome.trial.binary and not outcome.finding:
+            return Listing(list(self.tests(case, outcome.trial.binary)))
+        return Listing([], outcome)
 
     @abstractmethod
     def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:

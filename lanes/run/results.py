@@ -29,8 +29,8 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
         build_cache=outcome.binary.cache if outcome.binary else "",
         normalized=rules,
         erased=tuple(dict.fromkeys((oracle.erased if oracle else ()) + (binary.erased if binary else ()))),
-        **outcome.fields,
     )
+    result = replace(result, **outcome.fields) if outcome.fields else result
     if finding and finding.verdict == "skipped":
         return replace(result, reason=finding.reason)
     if finding is None and not rules:
@@ -38,6 +38,8 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
     evidence = Evidence(_side(outcome.binary, binary, folder), _side(outcome.oracle, oracle, folder))
     if finding is None:  # a pass that rests on normalization keeps the raw bytes too
         return replace(result, evidence=evidence)
+    if finding.verdict == "error":  # which cannot be expected, so it has no signature
+        return replace(result, reason=finding.reason, evidence=replace(evidence, log=finding.log))
     current = signature(finding, outcome.paths, outcome.rules)
     legacy = signature(finding.legacy, outcome.paths) if finding.legacy else current
     return replace(

@@ -1,0 +1,4 @@
+// REQUIRES: gpu
+// RUN: %cc %s -o %t
+// RUN: %run %t
+int main(void) { return 0; }

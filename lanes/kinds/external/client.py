@@ -1,0 +1,44 @@
+"""The program behind `{exec}`: hands its arguments and its three streams to the lane, and awaits a status.
+
+It starts once for each test, so it imports only what is built into Python. `socket` alone would
+double its time.
+"""
+
+import _socket
+import posix
+import sys
+
+_BROKEN = 125
+
+
+def main(address: str, words: list[str]) -> int:
+    encoding = sys.getfilesystemencoding()
+    variables = [name + b"=" + value for name, value in posix.environ.items()]
+    descriptors = b"".join(number.to_bytes(4, sys.byteorder) for number in _standard_streams())
+    try:
+        args = [word.encode(encoding, "surrogateescape") for word in words]
+        request = b"\0".join([posix.getcwdb(), b"%d" % len(args), *args, *variables])
+        link = _socket.socket(_socket.AF_UNIX)
+        link.connect(address)
+        link.sendmsg([len(request).to_bytes(8)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
+        link.sendall(request)
+        if status := link.recv(1):
+            return status[0]
+        problem = "it has ended"
+    except OSError as error:
+        problem = str(error)
+    except KeyboardInterrupt:
+        return 130
+    posix.write(2, f"error: Cannot run the program through Crosslane's lane: {problem}.\n".encode())
+    return _BROKEN
+
+
+def _standard_streams() -> list[int]:
+    """One that the caller has closed cannot be sent, so /dev/null takes its number."""
+    while posix.open("/dev/null", posix.O_RDWR) <= 2:
+        pass
+    return [0, 1, 2]
+
+
+if __name__ == "__main__":
+    posix._exit(main(sys.argv[1], sys.argv[2:]))

@@ -1,0 +1,187 @@
+"""Runs a harness once, and decides how far its results can be believed."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from lanes.config import placeholders
+from lanes.core.disk import open_file
+from lanes.core.errors import HarnessError
+from lanes.core.observation import SUCCESS, Observation
+from lanes.judge.finding import Finding
+from lanes.kinds.external import lit
+from lanes.kinds.external.junit import JUnitError, Reported, read_junit, with_unique_names
+from lanes.kinds.external.server import ExecServer
+from lanes.run.case_files import source_folders
+from lanes.run.context import CaseContext
+from lanes.run.exec.program import ProgramRunner
+from lanes.run.host import HostSession
+
+PLACEHOLDERS = ("exec", "junit", "tmp", "mode", "flags", "jobs")
+_MAX_RESULTS_BYTES = 1 << 30
+_SHOWN_LINES = 12
+# It has to fit in a socket's address, and harnesses paste it into shell text unquoted.
+_USABLE_FOLDER = re.compile(r"[\w/.+-]{1,90}", re.ASCII)
+
+
+class HarnessRun(msgspec.Struct, frozen=True):
+    tests: list[Reported]
+    finding: Finding | None = None  # about the run as a whole
+
+
+def run_harness(context: CaseContext, command: Sequence[str], mode: str) -> HarnessRun:
+    open_target, suite = context.open_target, context.case.suite
+    session = open_target.host.attempt(_confirmed)  # an earlier harness may have lost the host
+    scratch = context.new_folder()
+    os.makedirs(f"{scratch}/tmp")
+    with (
+        _socket_folder(scratch) as folder,
+        ExecServer(folder, _program_runner(context, session)) as server,
+    ):
+        began = os.stat(f"{scratch}/tmp").st_mtime_ns  # by the clock of the file system
+        values = {"exec": server.program, "junit": f"{scratch}/junit.xml", "tmp": f"{scratch}/tmp"}
+        argv, env = _invocation(context, command, mode, values)
+        env |= lit.variables(env, f"{scratch}/lit.json")
+        timeout = suite.settings.timeout * open_target.timeout_factor
+        own = {name: value for name, value in env.items() if os.environ.get(name) != value}
+        open_target.build_machine.trace(f"run the harness of {suite.name}", argv, own)
+        seen = open_target.build_machine.run(argv, suite.project.root, env, timeout)
+    try:
+        _check_ending(server, seen, timeout)
+        tests = lit.with_lit_codes(_read_results(values["junit"], began, seen), f"{scratch}/lit.json", argv)
+    except HarnessError as error:
+        return HarnessRun([], _incomplete(str(error), seen))
+    if not server.runs and not session.shares_disk:
+        open_target.notify(
+            f"warning: The harness of '{suite.name}' ran no program through {{exec}} "
+            f"on {open_target.target.triple}, so none of its tests ran there."
+        )
+    mask = _masker(scratch, folder, session.machine.root)
+    tests = [
+        replace(test, message=mask(test.message), detail=mask(test.detail), output=mask(test.output))
+        for test in with_unique_names(tests)
+    ]
+    return HarnessRun(tests, _unexplained(server, seen, tests))
+
+
+def _confirmed(session: HostSession) -> HostSession:
+    session.connection.confirm()
+    return session
+
+
+@contextmanager
+def _socket_folder(scratch: str) -> Iterator[str]:
+    """In `scratch` if its path allows, since that is removed even if Crosslane is killed."""
+    usable = _USABLE_FOLDER.fullmatch(f"{scratch}/12345678")
+    with tempfile.TemporaryDirectory(
+        prefix="" if usable else "crosslane-", dir=scratch if usable else "/tmp"
+    ) as folder:
+        yield folder
+
+
+def _program_runner(context: CaseContext, session: HostSession) -> ProgramRunner:
+    open_target, suite = context.open_target, context.case.suite
+    own = {
+        name: placeholders.fill(value, {})
+        for name, value in suite.settings.env.items()
+        if not placeholders.names_in((value,))  # the others are for the harness alone
+    }
+    uses = (*suite.uses, *context.tools.compiler.uses)
+    return ProgramRunner(
+        session,
+        open_target.target,
+        open_target.settings.env | own,
+        int(suite.settings.output_limit_mb * (1 << 20)),
+        source_folders(suite.project.root, (file.origin for file in suite.uses)),
+        uses,
+        open_target.sanitizer,
+    )
+
+
+def _invocation(
+    context: CaseContext, command: Sequence[str], mode: str, paths: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    compiler, open_target = context.tools.compiler, context.open_target
+    flags = compiler.tool.modes.get(mode, ())
+    values = {
+        **compiler.build_values,
+        **paths,
+        "mode": mode,
+        "flags": shlex.join(flags),
+        "jobs": str(open_target.plan.options.jobs),
+    }
+    argv = [
+        one for word in command for one in (flags if word == "{flags}" else [placeholders.fill(word, values)])
+    ]
+    own = {name: placeholders.fill(value, values) for name, value in context.case.suite.settings.env.items()}
+    return argv, compiler.environment | compiler.variables(values) | open_target.settings.env | own
+
+
+def _check_ending(server: ExecServer, seen: Observation, timeout: float) -> None:
+    """After any of these, a test may have passed or failed for a reason that is not its own."""
+    if server.breakdown:
+        raise HarnessError(f"{{exec}} failed, so the harness's results are left out: {server.breakdown}")
+    if seen.ending.kind == "timeout":
+        raise HarnessError(
+            f"The harness was ended after {timeout:g} s.", "Raise the suite's `timeout`, or find what hangs."
+        )
+    if seen.ending.kind != "exit":
+        raise HarnessError(f"The harness ended with {seen.ending}.", "Check the suite's `command`.")
+
+
+def _read_results(path: str, began: int, seen: Observation) -> list[Reported]:
+    remedy = "Make the harness write JUnit XML for this run to {junit}."
+    try:
+        with open_file(path) as stream:
+            status = os.fstat(stream.fileno())
+            if status.st_mtime_ns < began:
+                raise JUnitError("is stale: it was written before the harness started")
+            if not status.st_size:
+                raise JUnitError("is empty")
+            if status.st_size > _MAX_RESULTS_BYTES:
+                raise JUnitError(f"is over {_MAX_RESULTS_BYTES >> 20} MB")
+            return read_junit(stream)
+    except FileNotFoundError:
+        problem = "is missing"
+    except OSError as error:
+        problem = f"cannot be read: {error.strerror}"
+    except JUnitError as error:
+        problem = str(error)
+    raise HarnessError(f"The harness ended with {seen.ending}, and its results file {problem}.", remedy)
+
+
+def _unexplained(server: ExecServer, seen: Observation, tests: Sequence[Reported]) -> Finding | None:
+    """What went wrong that no test's result accounts for."""
+    statuses = {test.status for test in tests}
+    if server.misuse:
+        return _incomplete(f"{{exec}} refused a call: {server.misuse}", seen)
+    if seen.ending != SUCCESS and "failed" not in statuses:
+        return _incomplete(f"The harness ended with {seen.ending}, but none of its tests failed.", seen)
+    if server.cut_off and statuses.isdisjoint(("failed", "xfailed")):
+        return _incomplete(f"{server.cut_off}, but none of the harness's tests failed.", seen)
+    if report := server.sanitizer_report:
+        facts = (report.kind, *report.frames)
+        reason = f"a sanitizer reports {report.kind} in a program of the harness"
+        return Finding("sanitizer", reason, report.kind, facts, log=report.text)
+    return None
+
+
+def _incomplete(reason: str, seen: Observation) -> Finding:
+    ends = (output.read(max(0, output.size - 2000)) for output in (seen.stdout, seen.stderr))
+    lines = b"".join(ends).decode(errors="replace").strip().splitlines()
+    return Finding("error", reason, log="\n".join(lines[-_SHOWN_LINES:]))
+
+
+def _masker(scratch: str, socket_folder: str, host_root: str) -> Callable[[str], str]:
+    """Names the folders of this run alone, which must not enter a signature."""
+    on_host = r"[/\\]+".join(map(re.escape, host_root.split("/"))) + r"[/\\]+\d+"
+    names = {"{exec}": re.escape(f"{socket_folder}/exec"), "{harness}": re.escape(scratch), "{run}": on_host}
+    pattern = re.compile("|".join(f"({one})" for one in names.values()))
+    return partial(pattern.sub, lambda match: list(names)[(match.lastindex or 1) - 1])

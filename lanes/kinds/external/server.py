@@ -1,0 +1,147 @@
+"""Serves `{exec}` while a harness runs, on a Unix socket in a folder that only the user can enter."""
+
+import os
+import select
+import shlex
+import socket
+import sys
+import threading
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Self
+
+from lanes.core.errors import UsageError, describe_error
+from lanes.core.observation import SanitizerReport
+from lanes.core.terminal_text import printable
+from lanes.run.exec.program import ProgramRunner
+from lanes.run.exec.relay import Streams, write_all
+from lanes.run.exec.request import parse_request
+from lanes.run.exec.status import BROKEN, exit_status
+from lanes.runner.connection import Process
+
+_CLIENT = Path(__file__).with_name("client.py")
+_WIND_DOWN_SECONDS = 10
+
+
+class ExecServer:
+    """Each client is served at once, so the harness decides how many programs run side by side.
+
+    A harness may expect a program to fail, and would then take a failure of ours for a pass. So what went
+    wrong is kept here too.
+    """
+
+    def __init__(self, folder: str, runner: ProgramRunner) -> None:
+        """`folder` must be private, and its path short enough for a socket."""
+        self.program = f"{folder}/exec"
+        self.runs = 0
+        self.breakdown: str = ""  # the first failure of the host, or of Crosslane
+        self.misuse: str = ""  # the first call that was refused
+        self.cut_off: str = ""  # the first program that met its timeout or the output limit
+        self.sanitizer_report: SanitizerReport | None = None  # the first
+        self._runner = runner
+        self._address = f"{folder}/socket"
+        self._links: dict[socket.socket, threading.Thread] = {}
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        # The address is in the script, since harnesses give their tests an environment of their own.
+        words = shlex.join([sys.executable, "-I", "-S", str(_CLIENT), self._address])
+        Path(self.program).write_bytes(os.fsencode(f'#!/bin/sh\nexec {words} "$@"\n'))
+        os.chmod(self.program, 0o700)
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(self._address)
+        os.chmod(self._address, 0o600)
+        self._listener.listen(socket.SOMAXCONN)
+        self._closed, self._close = os.pipe()
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._close)
+        self._acceptor.join()
+        os.close(self._closed)
+        with self._lock:
+            links = dict(self._links)
+        for link in links:
+            with suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)
+        for thread in links.values():
+            thread.join(_WIND_DOWN_SECONDS)
+
+    def _accept(self) -> None:
+        waiting = select.poll()
+        for descriptor in (self._listener.fileno(), self._closed):
+            waiting.register(descriptor, select.POLLIN)
+        with closing(self._listener):
+            try:
+                while self._closed not in dict(waiting.poll()):
+                    with suppress(ConnectionAbortedError):
+                        link = self._listener.accept()[0]
+                        with self._lock:
+                            self._links[link] = threading.Thread(
+                                target=self._serve, args=(link,), daemon=True
+                            )
+                            self._links[link].start()
+            except (OSError, RuntimeError) as error:  # out of descriptors or threads
+                self.breakdown = self.breakdown or f"{{exec}} could take no more calls: {error}"
+
+    def _serve(self, link: socket.socket) -> None:
+        descriptors: list[int] = []
+        try:
+            header, descriptors, _, _ = socket.recv_fds(link, 8, 3)
+            size = int.from_bytes(header)
+            with link.makefile("rb") as stream:
+                request = stream.read(size)
+            if not request or len(request) < size:  # the client was killed
+                return
+            if len(descriptors) < 3:
+                raise OSError(
+                    "{exec} has too many files open. Raise `ulimit -n`, or run fewer tests at once."
+                )
+            status = self._run(link, request, Streams(*descriptors))
+            with suppress(OSError):
+                link.sendall(bytes([status]))
+        except Exception as error:
+            self.breakdown = self.breakdown or describe_error(error)
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+            with suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)  # which wakes `_stop_with_client`
+            with self._lock:
+                del self._links[link]
+            link.close()
+
+    def _run(self, link: socket.socket, data: bytes, streams: Streams) -> int:
+        directory, count, *rest = map(os.fsdecode, data.split(b"\0"))
+        words, variables = rest[: int(count)], (one.partition("=") for one in rest[int(count) :])
+
+        def on_start(process: Process) -> None:
+            threading.Thread(target=_stop_with_client, args=(link.dup(), process), daemon=True).start()
+
+        try:
+            request = parse_request(directory, {name: value for name, _, value in variables}, words)
+            seen = self._runner.run(request, streams, on_start)
+        except Exception as error:
+            if isinstance(error, UsageError):
+                self.misuse = self.misuse or str(error)
+            else:
+                self.breakdown = self.breakdown or describe_error(error)
+            with suppress(OSError):
+                write_all(streams.stderr, printable(f"error: {describe_error(error)}\n").encode())
+            return BROKEN
+        with self._lock:
+            self.runs += 1
+        if seen.ending.kind in ("timeout", "output-limit"):
+            self.cut_off = self.cut_off or f"{request.program} ended with {seen.ending}"
+        self.sanitizer_report = self.sanitizer_report or seen.sanitizer_report
+        return exit_status(seen)
+
+
+def _stop_with_client(link: socket.socket, process: Process) -> None:
+    """A client sends nothing after its request, so this wakes only when the link ends."""
+    with link, suppress(OSError):
+        link.recv(1)
+    with suppress(Exception):  # a lost host is reported by the thread that waits for the process
+        process.stop()

@@ -1,0 +1,164 @@
+"""The suite of the kind `external`: docs/harnesses.md."""
+
+import shutil
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+
+from msgspec.structs import replace
+
+from lanes.build.named_files import named_files
+from lanes.config import placeholders
+from lanes.config.paths import relative_path
+from lanes.config.project import FILE_NAME, Project, Role
+from lanes.config.schema import Argv, Seconds, SuiteSettings, Tool, listed
+from lanes.core import globs
+from lanes.core.errors import UsageError
+from lanes.core.files import describe
+from lanes.core.observation import Output
+from lanes.discover.case import Case
+from lanes.discover.suites import matching_files
+from lanes.judge.finding import Finding, Log
+from lanes.kinds.differential import Suite
+from lanes.kinds.external.harness import PLACEHOLDERS, run_harness
+from lanes.kinds.external.junit import Reported
+from lanes.run.context import CaseContext, Execute
+from lanes.run.kind import Listing
+from lanes.run.lock import exclusive_lock
+from lanes.run.open_target import OpenTarget
+from lanes.run.outcome import Outcome
+
+_KEYS = (
+    *("kind", "preset", "command", "modes", "env", "timeout", "output_limit_mb", "normalize"),
+    *("files", "exclude", "uses", "lanes", "compiler", "exclusive"),
+)
+_LOG_CHARACTERS = 16_000
+# Each harness uses all the cores, and two may share a build folder.
+_one_at_a_time = threading.Lock()
+
+
+class ExternalSettings(SuiteSettings, frozen=True):
+    timeout: Seconds = 3600
+    command: Argv = ()
+    modes: dict[str, Argv] | None = None
+
+
+class External(Suite):
+    """A case's `detail` is what the harness reported of it, and None while it stands for the whole suite."""
+
+    Settings = ExternalSettings
+    settings: ExternalSettings
+    needs_oracle = False
+    lists_tests = True
+    runs_tests_together = True
+
+    def __init__(self, name: str, settings: ExternalSettings, project: Project) -> None:
+        super().__init__(name, settings, project)
+        self._where = project.where(f"suites.{name}.command")
+        self._words = (*settings.command, *settings.env.values())
+        if not settings.command or not any("{junit}" in word for word in self._words):
+            raise UsageError(
+                f"{self._where} {'has no {junit}' if settings.command else 'is missing'}.",
+                "Give the harness's command as a list, and make it write JUnit XML to {junit}.",
+            )
+        for key in project.settings.suites[name]:
+            if key not in _KEYS:
+                raise UsageError(
+                    f"{project.where(f'suites.{name}.{key}')} has no meaning for the kind 'external'.",
+                    "Remove it. The harness finds its tests, and judges them.",
+                )
+
+    @property
+    def compiler_table(self) -> str:
+        has_own = "compiler" in self.project.settings.suites[self.name]
+        return "compiler" if self.project.settings.compiler or has_own else f"suites.{self.name}"
+
+    def tool(self, role: Role, lane: str) -> Tool | None:
+        """The project's compiler, so that reports name it. Without one, the harness takes its place."""
+        if role != "compiler":
+            return None
+        tool = super().tool(role, lane) or Tool(build=(self._harness_program(),))
+        return tool if self.settings.modes is None else replace(tool, modes=self.settings.modes)
+
+    def _harness_program(self) -> str:
+        name = self.settings.command[0]
+        if placeholders.names_in((name,)):
+            return "{python}"  # it may differ between modes, or not exist before the run
+        if not shutil.which(self.project.root / name if "/" in name else name):
+            raise UsageError(
+                f"{self._where} starts with '{name}', which is missing or not executable.",
+                "Install it, or correct the command. It is an argument list, not shell text.",
+            )
+        return name
+
+    def own_cases(self, worth_reading: Callable[[str], bool]) -> Iterable[Case]:
+        """Its one case has the harness's files, so that a change to them shows in a report."""
+        if not worth_reading(self.name):
+            return ()
+        project = self.project
+        named = named_files(project.root, self.settings.command)
+        paths = {path for path in named if path.startswith(f"{project.root}/")}
+        if self.settings.files:
+            paths.update(globs.expand(project.root, (path for _, path in matching_files(self))))
+        excluded = globs.Globs(listed(self.settings.exclude))
+        names = {relative_path(project, path): path for path in sorted(paths)}
+        files = tuple(describe(path, name) for name, path in names.items() if not excluded.cover(name))
+        return [Case(self.name, self, describe(project.file, FILE_NAME), files=files)]
+
+    def preflight(self, open_target: OpenTarget) -> None:
+        compiler = open_target.tools[self].compiler
+        # Here {flags} may stand inside a word, as in -Dflags={flags}.
+        words = (word.replace("{flags}", "{mode}") for word in self._words)
+        placeholders.check(words, {*compiler.build_values, *PLACEHOLDERS}, self._where)
+        self.project.check_vars(self._words, open_target.target, f"[suites.{self.name}]")
+        if len(compiler.tool.modes) > 1 and placeholders.names_in(self._words).isdisjoint(("flags", "mode")):
+            open_target.notify(
+                f"warning: {self._where} has neither {{flags}} nor {{mode}}, so all its modes are alike. "
+                "Add one, or give the suite `modes = {}`."
+            )
+
+    def list_tests(self, context: CaseContext, case: Case, mode: str, execute: Execute | None) -> Listing:
+        if mode not in context.tools.compiler.tool.mode_names:  # on a scoreboard, an engine
+            return Listing([], Outcome(Finding("skipped", "its harness cannot be given another engine")))
+        if context.open_target.sanitizer and self.settings.lanes is None:
+            reason = "its harness builds the programs: name this lane under `lanes` once it sanitizes them"
+            return Listing([], Outcome(Finding("skipped", reason)))
+        host = context.open_target.record.host
+        with _one_at_a_time, exclusive_lock(host.name) if host and context.exclusive else nullcontext():
+            run = run_harness(context, self.settings.command, mode)
+        tests = [Case(f"{case.id}#{test.name}", self, case.source, detail=test) for test in run.tests]
+        return Listing(tests, Outcome(run.finding) if run.finding else None)
+
+    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
+        test: Reported | None = case.detail
+        if test is None:
+            raise UsageError(
+                f"The tests of '{self.name}' run only together, in their harness.",
+                "Use the harness's own tools, with the task `exec` to run its programs.",
+            )
+        fields: dict[str, object] = {"seconds": test.seconds, "binary_seconds": test.seconds}
+        match test.status:
+            case "passed":
+                return Outcome(None, fields=fields | {"reason": test.message})
+            case "xfailed":
+                expected = test.message or "the harness expects it to fail"
+                return Outcome(
+                    None, fields=fields | {"verdict": "xfail", "actual": "diverged", "expected": expected}
+                )
+            case "skipped":
+                return Outcome(Finding("skipped", test.message or "the harness skipped it"), fields=fields)
+            case "not-run":
+                return Outcome(Finding("error", "The harness stopped before it ran this test."))
+            case "failed":
+                return Outcome(_failure(test), fields=fields)
+
+
+def _failure(test: Reported) -> Finding:
+    headline = test.message.strip().partition("\n")[0]
+    reason = f"the harness reports a failure: {headline}" if headline else "the harness reports a failure"
+    # What a test printed is evidence only where the harness gives no account of its own, as in CTest.
+    account = f"{test.message}\n{test.detail or test.output}"
+    log = "\n".join(filter(None, (test.detail or test.message, test.output)))
+    if len(log) > _LOG_CHARACTERS:
+        log = f"{log[: _LOG_CHARACTERS // 2]}\n...\n{log[-_LOG_CHARACTERS // 2 :]}"
+    return Finding("diverged", reason, "harness", (Log(Output(account.encode()), raw=True),), log=log)
