@@ -6,8 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -22,6 +24,8 @@ from lanes.core.targets import native_target
 
 Figures = dict[str, float]
 BIN = Path(sys.executable).parent
+_DOCKER_TRIPLE = "x86_64-linux-gnu.2.36"
+_HARNESS_FLOOR = 3
 _LIT = """
 import lit.formats
 config.name = "trivial"
@@ -58,28 +62,58 @@ def local(root: Path) -> Figures:
     )
 
 
+def _docker(*words: object) -> bytes:
+    argv = ["docker", "--host", find_lab().docker_url, *map(str, words)]
+    return subprocess.run(argv, check=True, stdout=subprocess.PIPE, timeout=120).stdout.strip()
+
+
+def _docker_lane(root: Path) -> float:
+    return lane(root, "linux", "--target", _DOCKER_TRIPLE).seconds
+
+
+@contextmanager
+def _peer_container(root: Path) -> Iterator[str]:
+    """A running container of the image that the project's lane uses."""
+    _docker_lane(root)
+    image = json.loads((root / "out/report.json").read_text())["runs"][0]["targets"][0]["host"]["image_id"]
+    container = _docker("run", "--detach", "--rm", "--network", "none", image, "sleep", "1800").decode()
+    try:
+        yield container
+    finally:
+        _docker("kill", container)
+
+
 def docker(root: Path) -> Figures:
-    triple = "x86_64-linux-gnu.2.36"
-    pairs = built_cases(root, 500, triple)
-
-    def cli(*words: object) -> bytes:
-        argv = ["docker", "--host", find_lab().docker_url, *map(str, words)]
-        return subprocess.run(argv, check=True, stdout=subprocess.PIPE, timeout=120).stdout.strip()
-
-    def ours() -> float:
-        return lane(root, "linux", "--target", triple).seconds
+    pairs = built_cases(root, 500, _DOCKER_TRIPLE)
 
     def agree(*sides: Path) -> bool:
-        return len({cli("exec", container, f"/cases/{side.name}") for side in sides}) == 1
+        return len({_docker("exec", container, f"/cases/{side.name}") for side in sides}) == 1
 
-    ours()
-    image = json.loads((root / "out/report.json").read_text())["runs"][0]["targets"][0]["host"]["image_id"]
-    container = cli("run", "--detach", "--rm", "--network", "none", image, "sleep", "1800").decode()
-    try:
-        cli("cp", root / "bin", f"{container}:/cases")
-        return _against(lambda: _each(pairs, agree), ours, 1)
-    finally:
-        cli("kill", container)
+    with _peer_container(root) as container:
+        _docker("cp", root / "bin", f"{container}:/cases")
+        return _against(lambda: _each(pairs, agree), partial(_docker_lane, root), 1)
+
+
+def harness(root: Path) -> Figures:
+    (root / "lit").mkdir()
+    (root / "lit/lit.cfg").write_text(
+        _LIT + 'config.substitutions.append(("%run", lit_config.params["run"]))\n'
+    )
+    for _, binary in built_cases(root, 500, _DOCKER_TRIPLE):
+        (root / f"lit/{binary.stem}.test").write_text(f"RUN: %run {binary} | grep hello\n")
+    lit = [str(BIN / "lit"), "-q", f"-j{JOBS}", "lit"]
+    command = json.dumps([*lit, "-Drun={exec}", "--xunit-xml-output={junit}"])
+    (root / "lanes.toml").write_text(f'[suites.lit]\nkind = "external"\ncommand = {command}\n')
+    with _peer_container(root) as container:
+        cli, copy = f"docker --host {find_lab().docker_url}", "/tmp/${1##*/}"
+        (root / "run.sh").write_text(
+            f"{cli} cp $1 {container}:{copy} && exec {cli} exec {container} {copy}\n"
+        )
+        peer = partial(cost, *lit, f"-Drun=sh {root}/run.sh", cwd=root)
+        figures = _against(lambda: peer().seconds, partial(_docker_lane, root), 1)
+    if figures["times_faster"] < _HARNESS_FLOOR:
+        raise SystemExit(f"{{exec}} must be {_HARNESS_FLOOR} times as fast as the Docker commands: {figures}")
+    return figures
 
 
 def windows(root: Path) -> Figures:
@@ -155,7 +189,7 @@ def output(root: Path) -> Figures:
 
 BENCHMARKS = {
     one.__name__: one
-    for one in (local, docker, windows, cache, listing, scale, output, first_verdict, fresh_clone)
+    for one in (local, docker, harness, windows, cache, listing, scale, output, first_verdict, fresh_clone)
 }
 
 if __name__ == "__main__":
