@@ -15,6 +15,7 @@ from lab_fixtures import eventually, processes_with
 from release_fixtures import PLAIN, qualify, says_no
 from workspace import SHELL
 
+from lanes.core.targets import native_target
 from lanes.kinds.external.junit import JUnitError, read_junit, with_unique_names
 
 SUITE = """
@@ -102,6 +103,11 @@ def test_the_sanitized_lane_runs_it_only_by_name_and_misses_no_report(project):
     assert verdicts(harness(project, body).lane("sanitized")) == {"h": "skipped"}
     done = harness(project, body, 'lanes = ["sanitized"]\n').lane("sanitized")
     assert (done.status, verdicts(done)) == (1, {"h": "sanitizer", "h#c.expects-a-failure": "pass"})
+
+
+def test_a_harness_that_runs_nothing_on_the_target_is_warned_of(project):
+    done = harness(project, "check a true").lane("emulated", "--target", native_target().triple)
+    assert "ran no program through {exec}" in done.stdout
 
 
 def test_qualify(project):

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from lanes.config import placeholders
 from lanes.core.disk import open_file
 from lanes.core.errors import HarnessError
 from lanes.core.observation import SUCCESS, Observation
+from lanes.core.zig import zig_path
 from lanes.judge.finding import Finding
 from lanes.kinds.external import lit
 from lanes.kinds.external.junit import JUnitError, Reported, read_junit, with_unique_names
@@ -58,7 +60,7 @@ def run_harness(context: CaseContext, command: Sequence[str], mode: str) -> Harn
         tests = lit.with_lit_codes(_read_results(values["junit"], began, seen), f"{scratch}/lit.json", argv)
     except HarnessError as error:
         return HarnessRun([], _incomplete(str(error), seen))
-    if not server.runs and not session.shares_disk:
+    if not server.runs and open_target.plan.lane.os != "native":
         open_target.notify(
             f"warning: The harness of '{suite.name}' ran no program through {{exec}} "
             f"on {open_target.target.triple}, so none of its tests ran there."
@@ -180,8 +182,9 @@ def _incomplete(reason: str, seen: Observation) -> Finding:
 
 
 def _masker(scratch: str, socket_folder: str, host_root: str) -> Callable[[str], str]:
-    """Names the folders of this run alone, which must not enter a signature."""
+    """Names the paths of this run or this machine alone, which must not enter a signature."""
     on_host = r"[/\\]+".join(map(re.escape, host_root.split("/"))) + r"[/\\]+\d+"
     names = {"{exec}": re.escape(f"{socket_folder}/exec"), "{harness}": re.escape(scratch), "{run}": on_host}
+    names |= {"{zig}": re.escape(str(zig_path())), "{python}": re.escape(sys.executable)}
     pattern = re.compile("|".join(f"({one})" for one in names.values()))
     return partial(pattern.sub, lambda match: list(names)[(match.lastindex or 1) - 1])

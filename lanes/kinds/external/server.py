@@ -1,6 +1,7 @@
 """Serves `{exec}` while a harness runs, on a Unix socket in a folder that only the user can enter."""
 
 import os
+import resource
 import select
 import shlex
 import socket
@@ -21,6 +22,7 @@ from lanes.runner.connection import Process
 
 _CLIENT = Path(__file__).with_name("client.py")
 _WIND_DOWN_SECONDS = 10
+_OPEN_FILES = 8192  # a call holds eight, and macOS allows 256 unless asked
 
 
 class ExecServer:
@@ -52,6 +54,11 @@ class ExecServer:
         self._listener.bind(self._address)
         os.chmod(self._address, 0o600)
         self._listener.listen(socket.SOMAXCONN)
+        self._file_limits = soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            with suppress(OSError, ValueError):
+                wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
         self._closed, self._close = os.pipe()
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
@@ -68,6 +75,7 @@ class ExecServer:
                 link.shutdown(socket.SHUT_RDWR)
         for thread in links.values():
             thread.join(_WIND_DOWN_SECONDS)
+        resource.setrlimit(resource.RLIMIT_NOFILE, self._file_limits)  # a later target's programs inherit it
 
     def _accept(self) -> None:
         waiting = select.poll()
