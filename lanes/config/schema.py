@@ -95,6 +95,7 @@ class SuiteSettings(Table, frozen=True):
     skip_exit: Annotated[int, Meta(ge=1, lt=1 << 32)] | None = None
     skip_output: str = ""
     exclusive: bool = False
+    merge_stderr: bool = False
 
 
 class DirectiveSettings(Table, frozen=True):

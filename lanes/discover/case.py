@@ -11,7 +11,7 @@ from lanes.config.project import Project, Role
 from lanes.config.schema import SuiteSettings, Tool, listed
 from lanes.core.declared_files import declared_paths
 from lanes.core.files import File, describe, tree_digest
-from lanes.core.observation import Observation
+from lanes.core.observation import Ending, Observation, Output
 from lanes.core.patterns import compile_pattern
 from lanes.core.targets import Target
 from lanes.discover.directives import NONE, Directives
@@ -35,6 +35,8 @@ class Case(msgspec.Struct, frozen=True):
     warnings: tuple[str, ...] = ()  # about directives that have no effect
     conditions: tuple[TargetCondition, ...] = ()
     is_test: bool = True  # discovery drops a file that says it is none
+    expected: Any = None  # the output that its kind holds it to, in the kind's own form
+    any_exit: bool = False  # its kind judges the exit status
 
     def with_foreign_directives(self, content: bytes) -> "Case":
         """`content` is all of its source."""
@@ -49,7 +51,7 @@ class Case(msgspec.Struct, frozen=True):
     def declared_exit(self) -> int | str | None:
         """A status, a signal's name, or None for any status."""
         given = self.directives.exit
-        return given if given is not None or self.suite.settings.exit == "any" else 0
+        return given if given is not None or self.any_exit or self.suite.settings.exit == "any" else 0
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -60,7 +62,7 @@ class BaseSuite:
     """The cases of one `[suites.NAME]`, as discovery and planning see them. `Kind` adds how they run."""
 
     Settings: ClassVar[type[SuiteSettings]] = SuiteSettings
-    needs_oracle: ClassVar[bool] = True
+    needs_oracle: bool = True
     reads_directives: ClassVar[bool] = True
     # Each case's program first runs to list its tests, which `tests` turns into cases of their own.
     lists_tests: ClassVar[bool] = False
@@ -101,6 +103,18 @@ class BaseSuite:
         """A suite of a lane is also one of the lanes that extend it."""
         named = self.settings.lanes
         return named is None or any(name in named for name in self.project.find_lane(lane).names)
+
+    def golden_on(self, case: Case, target: Target) -> str | None:
+        """For a kind whose goldens differ by target."""
+        return self.golden(case)
+
+    def golden_content(self, stdout: Output, ending: Ending) -> Output:
+        """What the golden file of such a run holds."""
+        return stdout
+
+    def for_target(self, case: Case, target: Target) -> Case:
+        """The case with what it expects on that target."""
+        return case
 
     def tool(self, role: Role, lane: str) -> Tool | None:
         needed = role == "compiler" or self.needs_oracle

@@ -1,61 +1,188 @@
-"""The kind `golden`: stdout equals the file beside the case, byte for byte."""
+"""The kind `golden`: the output equals a file that goes with the case, byte for byte."""
 
 import codecs
+import os
+import re
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Literal
 
 from msgspec.structs import replace
 
 from lanes.config.paths import relative_path
-from lanes.core.files import File
-from lanes.core.observation import SUCCESS, Observation, Output
+from lanes.config.project import Project
+from lanes.config.schema import Argv, listed
+from lanes.core.errors import UsageError
+from lanes.core.files import File, describe
+from lanes.core.observation import SUCCESS, Ending, Observation, Output
+from lanes.core.targets import Target, Word
 from lanes.discover.case import Case
+from lanes.discover.suites import matching_files
 from lanes.judge.finding import Finding, compare
 from lanes.judge.normalize import normalize
-from lanes.kinds.assertion import Assertion
-from lanes.kinds.sidecar import file_beside, path_beside
+from lanes.kinds.assertion import Assertion, AssertionSettings
+from lanes.kinds.golden_names import GoldenNames
+from lanes.run.context import CaseContext
+from lanes.run.outcome import Outcome
 
 UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_USUAL_ENDING = "-expected.txt"
+_USUAL_NAME = "{stem}" + _USUAL_ENDING
 
 
-class WithExpectedFile(Assertion):
-    """Each case has a file beside it, which is one of its `files`, so that the corpus digest covers it."""
+class GoldenSettings(AssertionSettings, frozen=True):
+    expected: Word | Argv = _USUAL_NAME
+    missing: Literal["error", "empty", "oracle"] = "error"
+    exit_line: str = ""
 
-    ending: ClassVar[str]
+
+class ExitLine:
+    """The end of a golden file that holds the exit status, as in `exit 0`."""
+
+    def __init__(self, template: str, where: str) -> None:
+        # After a digit, or after nothing, the status could not be told from the output before it.
+        parts = re.fullmatch(r"(\n?)([^{}\n]*)(?<=\D)\{status\}([^{}\n]*)", template)
+        if not parts:
+            raise UsageError(
+                f"{where} is {template!r}.",
+                'Put text or a line break before {status}: "exit {status}", or "\\n{status}".',
+            )
+        self._on_its_own_line = bool(parts[1])
+        self._before, self._after = parts[2].encode(), parts[3].encode()
+        self._pattern = re.compile(rb"%s\d{1,10}%s\n?\Z" % (re.escape(self._before), re.escape(self._after)))
+
+    def appended(self, output: bytes, status: int) -> bytes:
+        line_break = b"\n" if self._on_its_own_line and output[-1:] not in (b"", b"\n") else b""
+        return b"%s%s%s%d%s\n" % (output, line_break, self._before, status, self._after)
+
+    def split(self, golden: bytes) -> tuple[bytes, bytes]:
+        """The output, and this line if the file has it. The line break after it is optional."""
+        match = self._pattern.search(golden)
+        return (golden[: match.start()], match[0].removesuffix(b"\n") + b"\n") if match else (golden, b"")
+
+
+class Golden(Assertion):
+    """A case's goldens for all targets are among its `files`, so that the corpus digest covers them."""
+
+    Settings = GoldenSettings
+    settings: GoldenSettings
+
+    def __init__(self, name: str, settings: GoldenSettings, project: Project) -> None:
+        super().__init__(name, settings, project)
+        self.needs_oracle = settings.missing == "oracle"
+        self._where = project.where(f"suites.{name}.expected")
+        self._names = GoldenNames(listed(settings.expected), project, self._where)
+        where = project.where(f"suites.{name}.exit_line")
+        self._exit_line = ExitLine(settings.exit_line, where) if settings.exit_line else None
+
+    def _candidates(self, case: Case, target: Target | None = None) -> list[str]:
+        return self._names.candidates(case.id, bool(case.fixture), target)
+
+    @cached_property
+    def _goldens_of_other_files(self) -> set[str]:
+        goldens = set()
+        for name, path in matching_files(self) if self.settings.files else ():
+            candidates = self._names.candidates(name, os.path.isdir(path))
+            goldens |= {one.lower() for one in candidates} - {path.lower()}
+        return goldens
+
+    def _is_golden(self, case: Case) -> bool:
+        """`files` may match the goldens too."""
+        if _USUAL_NAME in listed(self.settings.expected) and case.id.lower().endswith(_USUAL_ENDING):
+            return True
+        path = os.path.normpath(self.project.root / case.id).lower()
+        if path in self._goldens_of_other_files:
+            return True
+        if path in map(str.lower, self._candidates(case)):
+            raise UsageError(
+                f"{self._where} makes {case.id} its own golden file.",
+                "Correct it, or narrow `files` so that it matches no golden.",
+            )
+        return False
 
     def variants(self, case: Case) -> Iterable[Case]:
-        if case.id.lower().endswith(self.ending):
-            return
-        for one in super().variants(case):
-            expected = file_beside(one, self.ending)
-            yield replace(one, files=(*one.files, expected)) if expected else one
+        if self._is_golden(case):
+            return ()
+        try:
+            paths = filter(None, map(self._names.existing, self._candidates(case)))
+            goldens = tuple(describe(path, relative_path(self.project, path)) for path in paths)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot read {error.filename}: {error.strerror}.", "Fix or remove it."
+            ) from None
+        return [
+            replace(one, files=tuple(dict.fromkeys(one.files + goldens))) for one in super().variants(case)
+        ]
 
-    def expected(self, case: Case) -> File | None:
-        path = relative_path(self.project, path_beside(case, self.ending))
-        found = (file for file in case.files if file.path.lower() == path.lower())
-        return min(found, key=lambda file: file.path != path, default=None)
+    def _expected(self, case: Case, target: Target | None) -> File | None:
+        """Looks among the case's files, which are copies if it was restaged."""
+        for candidate in self._candidates(case, target):
+            path = relative_path(self.project, candidate)
+            if found := [file for file in case.files if file.path.lower() == path.lower()]:
+                return next((file for file in found if file.path == path), found[0])
+        return None
 
+    def for_target(self, case: Case, target: Target) -> Case:
+        file = self._expected(case, target)
+        # `check` then judges the status, so that a new one is a change to the golden, which `bless` can make.
+        any_exit = bool(self._exit_line and (file or not self.needs_oracle))
+        return replace(case, expected=file, any_exit=any_exit)
 
-class Golden(WithExpectedFile):
-    ending = "-expected.txt"
+    def golden(self, case: Case) -> str | None:
+        return self._golden_path(case, None)
 
-    def golden(self, case: Case) -> str:
-        file = file_beside(case, self.ending)
-        return file.origin if file else path_beside(case, self.ending)
+    def golden_on(self, case: Case, target: Target) -> str | None:
+        return self._golden_path(case, target)
+
+    def _golden_path(self, case: Case, target: Target | None) -> str | None:
+        if file := self._expected(case, target):
+            return os.path.normpath(self.project.root / file.path)
+        # The binary's output must not take the place of an oracle that disagrees with it.
+        return None if self.needs_oracle else next(reversed(self._candidates(case, target)), None)
+
+    def golden_content(self, stdout: Output, ending: Ending) -> Output:
+        return Output(self._exit_line.appended(stdout.read(), ending.code)) if self._exit_line else stdout
+
+    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
+        tools = context.tools
+        if case.expected and self.needs_oracle:  # the oracle is only for the cases without a golden
+            context.tools = replace(tools, oracle=None, recorded=False)
+        try:
+            return super().execute(context, case, mode)
+        finally:
+            context.tools = tools
 
     def check(self, case: Case, binary: Observation) -> Finding | None:
-        if (file := self.expected(case)) is None:
-            name = Path(self.golden(case)).name
-            reason = f"there is no {name} beside it; if its output is right, the task `bless` writes one"
-            log = binary.stdout.read(0, 2000).decode(errors="replace")
-            return Finding("diverged", reason, "stdout", ("no golden", binary.stdout), log=log)
-        saved = Observation(Output(Path(file.origin).read_bytes()), Output(), SUCCESS)
-        expected = normalize(saved, self.rules).stdout
-        if (finding := compare("stdout", expected, binary.stdout)) is None:
+        actual = self.golden_content(binary.stdout, binary.ending)
+        if (file := case.expected) is None:
+            return self._check_without_golden(case, actual)
+        saved = Path(file.origin).read_bytes()
+        output, last_line = self._exit_line.split(saved) if self._exit_line else (saved, b"")
+        expected = normalize(Observation(Output(output), Output(), SUCCESS), self.rules).stdout
+        expected.append(last_line)
+        if (finding := compare("stdout", expected, actual)) is None:
             return None
-        cause = _cause(expected.read(), binary.stdout.read())
+        cause = _cause(expected.read(), actual.read())
+        if self._exit_line and not (last_line or cause):
+            cause = ", which does not end with an exit status"
+        elif self._exit_line and last_line and last_line != self._exit_line.split(actual.read())[1]:
+            cause += f"; the binary ended with {binary.ending}"
         return replace(finding, reason=f"{finding.reason}, from {file.path}{cause}")
+
+    def _check_without_golden(self, case: Case, actual: Output) -> Finding | None:
+        if self.settings.missing == "oracle":
+            return None
+        name = os.path.relpath(self._candidates(case)[-1], (self.project.root / case.id).parent)
+        absent = f"there is no {name} beside it"
+        if self.settings.missing == "empty":
+            finding = compare("stdout", self.golden_content(Output(), SUCCESS), actual)
+            return finding and replace(
+                finding, reason=f"{finding.reason}: {absent}, so it must print nothing"
+            )
+        reason = f"{absent}; if its output is right, the task `bless` writes one"
+        log = actual.read(0, 2000).decode(errors="replace")
+        return Finding("diverged", reason, "stdout", ("no golden", actual), log=log)
 
 
 def _cause(golden: bytes, output: bytes) -> str:

@@ -4,22 +4,42 @@ import codecs
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from itertools import zip_longest
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from lanes.config.paths import relative_path
+from lanes.core.files import File
 from lanes.core.observation import Observation, Output
 from lanes.core.terminal_text import visible
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding, Log
 from lanes.judge.signature import legacy_log
-from lanes.kinds.golden import UTF16, WithExpectedFile
-from lanes.kinds.sidecar import path_beside
+from lanes.kinds.assertion import Assertion
+from lanes.kinds.golden import UTF16
+from lanes.kinds.sidecar import file_beside, path_beside
 
 _MOST_WILDCARDS = 100
 
 
-class Message(WithExpectedFile):
+class Message(Assertion):
+    """The file beside a case is one of its `files`, so that the corpus digest covers it."""
+
     ending = ".out"
+
+    def variants(self, case: Case) -> Iterable[Case]:
+        if case.id.lower().endswith(self.ending):
+            return
+        for one in super().variants(case):
+            expected = file_beside(one, self.ending)
+            yield replace(one, files=(*one.files, expected)) if expected else one
+
+    def expected(self, case: Case) -> File | None:
+        path = relative_path(self.project, path_beside(case, self.ending))
+        found = (file for file in case.files if file.path.lower() == path.lower())
+        return min(found, key=lambda file: file.path != path, default=None)
 
     def check(self, case: Case, binary: Observation) -> Finding | None:
         lines = _lines(binary.stdout.read()) + _lines(binary.stderr.read())

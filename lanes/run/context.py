@@ -45,7 +45,8 @@ class CaseContext(CaseExecutor):
     ) -> Iterator[Self]:
         """`built` has the programs of a context that is still open, to use again."""
         tools = tools or open_target.tools[case.suite]
-        prepared = kind_of(case.suite).prepare(case, tools.compiler.tool)
+        on_target = case.suite.for_target(case, open_target.target)
+        prepared = kind_of(case.suite).prepare(on_target, tools.compiler.tool)
         with open_target.build_machine.scratch() as scratch:
             context = cls(open_target, prepared, scratch, dict(built or {}), tools)
             try:
@@ -270,6 +271,7 @@ class CaseContext(CaseExecutor):
                 [file.digest for file in self.directive_files(directives.oracle)],
                 directives.args,
                 directives.stdin,
+                settings.merge_stderr,
             ),
             "the environment": (self.env, tool.env, open_target.settings.audit, open_target.settings.chatter),
             "a limit": (

@@ -182,7 +182,11 @@ class CaseExecutor:
         options = self.open_target.plan.options
         at_once = 0 if options.repeat > 1 or self.case.fixture else options.jobs
         return replace(
-            command, argv=(*command.argv, *directives.args), stdin=directives.stdin, at_once=at_once
+            command,
+            argv=(*command.argv, *directives.args),
+            stdin=directives.stdin,
+            at_once=at_once,
+            merge_stderr=self.case.suite.settings.merge_stderr,
         )
 
     def _stage(self, session: HostSession, folder: str, deployed: DeployedProgram) -> Command:
@@ -249,7 +253,8 @@ class CaseExecutor:
         seen = _interpreted(session, deployed, seen)
         if sanitizer:
             is_binary = deployed.program.toolchain is self.tools.compiler
-            seen = sanitizer.inspect(seen, folder, expected if is_binary else seen)
+            inspect = sanitizer.inspect_merged if command.merge_stderr else sanitizer.inspect
+            seen = inspect(seen, folder, expected if is_binary else seen)
         if case.suite.settings.effects:
             seen = replace(seen, effects=self.case_files.effects(session, folder))
         return normalize(seen, case.suite.rules)

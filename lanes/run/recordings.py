@@ -41,7 +41,8 @@ def source_digest(case: Case) -> str:
     suite = case.suite
     rules = [(rule.settings.pattern, rule.settings.replace, rule.settings.stream) for rule in suite.rules]
     own = tree_digest((case.source, *case.files))
-    return digest_of([own, suite.uses_digest, suite.settings.env, suite.settings.effects, rules])
+    merged = ["merge_stderr"] if suite.settings.merge_stderr else []  # older recordings stay valid without it
+    return digest_of([own, suite.uses_digest, suite.settings.env, suite.settings.effects, rules, *merged])
 
 
 def env_digest(case: Case, lane: str) -> str:

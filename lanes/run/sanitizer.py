@@ -90,6 +90,14 @@ class Sanitizer:
             options["MallocNanoZone"] = env.get("MallocNanoZone", "0")
         return options
 
+    def inspect_merged(self, seen: Observation, folder: str, expected: Observation | None) -> Observation:
+        """For a run whose stderr went to its stdout."""
+
+        def swapped(one: Observation) -> Observation:
+            return replace(one, stdout=one.stderr, stderr=one.stdout)
+
+        return swapped(self.inspect(swapped(seen), folder, expected and swapped(expected.raw or expected)))
+
     def inspect(self, seen: Observation, folder: str, expected: Observation | None) -> Observation:
         """Text that looks like a report is the program's own where `expected` has it too."""
         if seen.ending != SUCCESS and (refusal := _BAD_OPTIONS.match(seen.stderr.read(0, 1000))):

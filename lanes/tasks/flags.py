@@ -41,6 +41,7 @@ FLAGS: dict[str, tuple[object, str]] = {
     "output": ("", "The file for the reduced program."),
     "owner": ("", "Only list the rows of this owner."),
     "param": (_REPEATABLE, "NAME=VALUE, in place of a default under [params]. Repeatable."),
+    "preset": ("", "A preset for the tests that are in the folder, such as c-testsuite."),
     "project": ("", "The folder with lanes.toml. Default: the nearest one."),
     "reason": ("", "Why the failures are expected."),
     "recorded": (False, "Judge against recordings, in place of the oracle."),

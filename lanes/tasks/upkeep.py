@@ -5,12 +5,12 @@ from lanes.tasks.declare import task
 from lanes.tasks.flags import Flags
 
 
-@task("project", defaults={"project": "."}, project="The folder to write. Default: this one.")
+@task("project preset", defaults={"project": "."}, project="The folder to write. Default: this one.")
 def init(flags: Flags) -> None:
-    """Write a small project that passes at once."""
+    """Write a small project that passes at once, or one for the tests that a folder has."""
     from lanes.commands.init import write_starter
 
-    write_starter(flags.project)
+    write_starter(flags.project, flags.preset)
 
 
 @task("project host", host="An SSH alias: prove that this box can serve a lane.")

@@ -18,7 +18,7 @@ from lanes.core import globs
 from lanes.core.disk import read_file
 from lanes.core.errors import Status, UsageError
 from lanes.core.files import write_atomically
-from lanes.core.observation import SUCCESS, Observation, Output
+from lanes.core.observation import Ending, Observation, Output
 from lanes.core.terminal_text import changed_lines, say
 from lanes.core.verdicts import status_of
 from lanes.discover.case import BaseSuite, Case
@@ -55,6 +55,7 @@ class Goldens:
             self._cells[result.suite, result.case].append(result)
         options = report.runs[0].options if report.runs else Options("plain")
         self._owners: dict[str, list[Case]] = defaultdict(list)  # by the file's real path
+        self._in_use: set[str] = set()  # also the variants that no target reads
         self._unread: list[str] = []
         for suite in self._suites:
             try:
@@ -65,8 +66,15 @@ class Goldens:
                 self._unread.append(error.problem)  # a suite of another lane, whose files may be absent
                 continue
             for case in cases:
-                if path := suite.golden(case):
-                    self._owners[os.path.realpath(path)].append(case)
+                self._in_use.update(os.path.realpath(file.origin) for file in case.files)
+                for path in dict.fromkeys(suite.golden_on(case, one) for one in project.targets.values()):
+                    if path:
+                        self._owners[os.path.realpath(path)].append(case)
+
+    def _compares_with(self, path: Path, case: Case, triple: str) -> bool:
+        target = self._project.targets.get(triple)
+        golden = case.suite.golden_on(case, target) if target else case.suite.golden(case)
+        return golden is not None and os.path.realpath(golden) == str(path)
 
     def differing(self, shown: Sequence[Result]) -> Iterator[Golden]:
         """Those where every cell that ran ended as declared and printed the same new bytes."""
@@ -88,30 +96,36 @@ class Goldens:
             (case, cell)
             for case in cases
             for cell in self._cells[case.suite.name, case.id]
-            if cell.verdict != "skipped" and status_of(cell.verdict) != Status.BROKEN
+            if cell.verdict != "skipped"
+            and status_of(cell.verdict) != Status.BROKEN
+            and self._compares_with(path, case, cell.target)
         ]
         cells = tuple(cell for _, cell in ran)
-        streams = [stream for cell in cells if (stream := _wrong_stdout(cell))]
-        if not cells or len(streams) < len(cells):
+        failures = [failure for cell in cells if (failure := _wrong_stdout(cell))]
+        if not cells or len(failures) < len(cells):
             return None
         if any(cell.case_digest and cell.case_digest != case_digest(case) for case, cell in ran):
             return Golden(path, cells, obstacle="it or its case has changed since the run", stale=True)
-        printed = [output for stream in streams if (output := self._read(stream, cases[0])) is not None]
-        if len(printed) < len(streams):
+        printed = [output for stream, _ in failures if (output := self._read(stream, cases[0])) is not None]
+        if len(printed) < len(failures):
             return Golden(path, cells, obstacle="the run's folder does not have the whole output")
-        seen = (Observation(output, Output(), SUCCESS) for output in printed)
+        seen = [
+            (case.suite, Observation(output, Output(), ending))
+            for (case, _), output, (_, ending) in zip(ran, printed, failures, strict=True)
+        ]
         if (
-            len({normalize(one, case.suite.rules).stdout for one, (case, _) in zip(seen, ran, strict=True)})
+            len({suite.golden_content(normalize(one, suite.rules).stdout, one.ending) for suite, one in seen})
             > 1
         ):
             return None
-        if missing := next((cell for case in cases for cell in self._cells_not_run(case)), None):
+        if missing := next((cell for case in cases for cell in self._cells_not_run(path, case)), None):
             return Golden(path, cells, obstacle=f"{missing} did not run")
         if not all(cell.case_digest for cell in cells):
             return Golden(path, cells, obstacle="the report does not say which version of the case ran")
-        return Golden(path, cells, printed[0].read())
+        suite, first = seen[0]
+        return Golden(path, cells, suite.golden_content(first.stdout, first.ending).read())
 
-    def _cells_not_run(self, case: Case) -> Iterator[str]:
+    def _cells_not_run(self, path: Path, case: Case) -> Iterator[str]:
         """Of the cells that a whole run of each of the report's lanes has, whatever this run's flags were."""
         own = self._cells[case.suite.name, case.id]
         done = {(one.lane, one.target, one.mode) for one in own if status_of(one.verdict) != Status.BROKEN}
@@ -123,7 +137,8 @@ class Goldens:
                 modes = [mode for mode in compiler.mode_names if allowed is None or mode in allowed]
                 expected |= {(lane, target, mode) for target in targets for mode in modes}
         for lane, target, mode in sorted(expected - done):
-            yield f"{case.id} [{case.suite.name}, {lane}, {mode}, {target}]"
+            if self._compares_with(path, case, target):
+                yield f"{case.id} [{case.suite.name}, {lane}, {mode}, {target}]"
 
     def _usual_targets(self, name: str) -> Sequence[str]:
         lane = self._project.find_lane(name)
@@ -149,7 +164,8 @@ class Goldens:
             for files in listed(suite.settings.files)
         }
         found = [] if self._unread else globs.expand(self._project.root, patterns)
-        unowned = (path for path in found if os.path.realpath(path) not in self._owners)
+        owned = self._in_use.union(self._owners)
+        unowned = (path for path in found if os.path.realpath(path) not in owned)
         return [relative_path(self._project, path) for path in unowned if not self._of_excluded_case(path)]
 
     def _endings(self) -> set[tuple[BaseSuite, str]]:
@@ -178,10 +194,12 @@ class Goldens:
         return stems
 
 
-def _wrong_stdout(result: Result) -> Stream | None:
-    """The binary's stdout, if that is what failed. A new golden fixes nothing else."""
+def _wrong_stdout(result: Result) -> tuple[Stream, Ending] | None:
+    """The binary's stdout and ending, if its stdout is what failed. A new golden fixes nothing else."""
     side = result.evidence.binary if result.evidence else None
-    return side.stdout if side and (result.verdict, result.symptom) == ("diverged", "stdout") else None
+    if side and side.stdout and side.ending and (result.verdict, result.symptom) == ("diverged", "stdout"):
+        return side.stdout, side.ending
+    return None
 
 
 def show_and_write(golden: Golden) -> None:
@@ -189,4 +207,5 @@ def show_and_write(golden: Golden) -> None:
     say(f"golden    {golden.path}")
     for line in changed_lines(before, golden.content):
         say(f"    {line}")
+    golden.path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(golden.path, golden.content)

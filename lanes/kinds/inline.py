@@ -1,0 +1,148 @@
+"""The kind `inline`: comments in a case say what it prints, and how it ends."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from lanes.config import placeholders
+from lanes.config.project import Project
+from lanes.config.schema import Text
+from lanes.core.documents import Table
+from lanes.core.errors import UsageError
+from lanes.core.observation import Observation, Output
+from lanes.discover.case import Case
+from lanes.discover.comment_patterns import CommentPattern, searchable
+from lanes.discover.directives import directive_value
+from lanes.judge.finding import Finding, compare
+from lanes.judge.normalize import normalize
+from lanes.kinds.assertion import Assertion, AssertionSettings
+
+
+class Expectation(Table, frozen=True):
+    pattern: Text
+    text: str = "{1}"
+
+
+Expectations = Text | Expectation | tuple[Text | Expectation, ...]
+
+
+class InlineSettings(AssertionSettings, frozen=True):
+    expect: Expectations = ()
+    expect_stderr: Expectations = ()
+    expect_exit: Expectations = ()
+
+
+class _Comment(msgspec.Struct, frozen=True):
+    line: int
+    text: bytes
+
+
+class _Expected(msgspec.Struct, frozen=True):
+    stdout: tuple[_Comment, ...]
+    stderr: tuple[_Comment, ...]
+
+
+class _Patterns:
+    """Those of one key."""
+
+    def __init__(self, given: Expectations, where: str) -> None:
+        self._patterns = []
+        for one in given if isinstance(given, tuple) else (given,):
+            expectation = Expectation(one) if isinstance(one, str) else one
+            pattern = CommentPattern(expectation.pattern, where)
+            if isinstance(one, str) and pattern.groups != 1:
+                raise UsageError(
+                    f"{where} needs exactly one group in '{one}'.",
+                    "Put what is expected in parentheses, and write any other group as (?:...).",
+                )
+            placeholders.check([expectation.text], pattern.placeholders, where)
+            self._patterns.append((pattern, expectation.text))
+
+    def __bool__(self) -> bool:
+        return bool(self._patterns)
+
+    def comments(self, source: bytes) -> Iterator[_Comment]:
+        """In the order of the source. Of two matches that overlap, only the first counts."""
+        found = [(*one, template) for pattern, template in self._patterns for one in pattern.matches(source)]
+        line, start, end = 1, 0, 0
+        for match, values, template in sorted(found, key=lambda one: one[0].start()):
+            if match.start() >= end:
+                line += source.count(b"\n", start, match.start())
+                start, end = match.span()
+                yield _Comment(line, placeholders.fill(template, values).encode(errors="surrogateescape"))
+
+
+class Inline(Assertion):
+    Settings = InlineSettings
+    settings: InlineSettings
+
+    def __init__(self, name: str, settings: InlineSettings, project: Project) -> None:
+        super().__init__(name, settings, project)
+        self._stdout, self._stderr, self._exit = (
+            _Patterns(getattr(settings, key), project.where(f"suites.{name}.{key}"))
+            for key in ("expect", "expect_stderr", "expect_exit")
+        )
+        where = project.where(f"suites.{name}")
+        if not (self._stdout or self._stderr or self._exit):
+            raise UsageError(
+                f"{where} has no `expect`, `expect_stderr` or `expect_exit`.",
+                "Give a pattern for its comments, such as expect = '// expect: ?(.*)'.",
+            )
+        if self._stderr and settings.merge_stderr:
+            raise UsageError(
+                f"{where} has both `merge_stderr` and `expect_stderr`.",
+                "List all its patterns under `expect`.",
+            )
+
+    def variants(self, case: Case) -> Iterable[Case]:
+        return [self._with_expectations(one) for one in super().variants(case)]
+
+    def _with_expectations(self, case: Case) -> Case:
+        source = searchable(Path(case.source.origin).read_bytes(), case.source.path)
+        status = case.directives.exit
+        for comment in () if case.skip else self._exit.comments(source):
+            where = f"{case.source.path}:{comment.line}"
+            try:
+                stated = directive_value("exit", comment.text.decode(errors="replace").strip())
+            except ValueError as error:
+                raise UsageError(f"{where}: {error}.", "Write a number, or a name such as SIGABRT.") from None
+            if status not in (None, stated):
+                raise UsageError(
+                    f"{where} expects the exit {stated}, and another line {status}.", "Keep one."
+                )
+            status = stated
+        expected = _Expected(tuple(self._stdout.comments(source)), tuple(self._stderr.comments(source)))
+        return replace(case, directives=replace(case.directives, exit=status), expected=expected)
+
+    def check(self, case: Case, binary: Observation) -> Finding | None:
+        comments = {"stdout": case.expected.stdout, "stderr": case.expected.stderr}
+        stdout, stderr = (Output(b"".join(one.text + b"\n" for one in own)) for own in comments.values())
+        expected = normalize(Observation(stdout, stderr, binary.ending), self.rules)
+        checked = {"stdout": self._stdout, "stderr": self._stderr or self.settings.stderr == "always"}
+        findings = [
+            replace(finding, reason=finding.reason + _origin(case, comments[stream], finding))
+            for stream in comments
+            if checked[stream]
+            and (finding := compare(stream, getattr(expected, stream), getattr(binary, stream)))
+        ]
+        if not findings:
+            return None
+        return replace(
+            findings[0],
+            reason="; ".join(one.reason for one in findings),
+            symptom="; ".join(one.symptom for one in findings),
+            facts=tuple(fact for one in findings for fact in one.facts),
+        )
+
+
+def _origin(case: Case, comments: tuple[_Comment, ...], finding: Finding) -> str:
+    """Names the comment that states the first line that differs."""
+    assert finding.difference
+    lines = 0
+    for comment in comments:
+        lines += comment.text.count(b"\n") + 1
+        if lines >= finding.difference.line:
+            return f", from {case.source.path}:{comment.line}"
+    return ", which no comment expects"
