@@ -36,6 +36,7 @@ class SuiteFiles:
         self.climb = climb(file.path for file in self.files)
         self.in_place = in_place([*uses, *(file for file in tools if not climb([file.path]))])
         self._trees: dict[str, Tree] = {}
+        self.digests = {file.path: file.digest for file in self.files}
 
     def path(self, home: str, file: File) -> str:
         return self.escaped(posixpath.normpath(f"{home}/{file.path}"))
@@ -66,7 +67,10 @@ class CaseFiles:
         self.home = suite_files.escaped(
             "/".join(("work", *suite_files.root.parts[len(suite_files.root.parts) - above :]))
         )
-        self._own = self.copies(files)
+        # A restaged file replaces the one that `uses` also names, so such a case cannot share that tree.
+        self._shares = all(suite_files.digests.get(file.path, file.digest) == file.digest for file in files)
+        merged = {file.path: file for file in (*(() if self._shares else suite_files.files), *files)}
+        self._own = self.copies(merged.values())
         self._in_place: Tree | None = None
 
     def copies(self, files: Iterable[File]) -> Tree:
@@ -85,7 +89,8 @@ class CaseFiles:
         if session.mirrors_paths:
             self._in_place = self._in_place or in_place(self._files)
             session.connection.place("/", [self._suite_files.in_place, self._in_place], exact=False)
-        session.connection.place(folder, [self._suite_files.tree(self.home), self._own, *programs])
+        shared = self._suite_files.tree(self.home) if self._shares else Tree([], [self.home, "tmp"])
+        session.connection.place(folder, [shared, self._own, *programs])
 
     def source(self, session: HostSession, folder: str, file: File) -> str:
         in_place = session.shares_disk or session.mirrors_paths
