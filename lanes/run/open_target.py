@@ -88,7 +88,7 @@ class OpenTarget:
             self.tools = {suite: self._suite_tools(suite) for suite in plan.suites}
             self.sanitizer = (
                 Sanitizer(self.settings, self.host.session.machine.emulation, notify)
-                if plan.lane.sanitized
+                if plan.lane.sanitized and self._host
                 else None
             )
             self.record = TargetRecord(
