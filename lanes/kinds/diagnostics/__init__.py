@@ -1,0 +1,1 @@
+"""The kind `diagnostics`: docs/diagnostics.md."""

@@ -1,0 +1,148 @@
+"""Reads the messages that a case expects from its comments."""
+
+import codecs
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from lanes.core.errors import UsageError
+from lanes.core.patterns import Pattern, compile_pattern
+from lanes.kinds.diagnostics.dialects import python_regex, tcl_words
+from lanes.kinds.diagnostics.settings import ExpectRule, Syntax
+
+_RELATIVE = re.compile(r"\.?([-+]\d{1,9})")
+_ABSOLUTE = re.compile(r"\d{1,9}")
+Groups = Mapping[str, str | None]
+
+
+class NotUnderstoodError(Exception):
+    """A comment in another harness's dialect cannot be read with certainty, so its case is skipped."""
+
+
+class Expected(msgspec.Struct, frozen=True):
+    """One message that must be there, must be `absent`, or is to be ignored."""
+
+    text: str
+    regex: Pattern[str] | None = None  # without one, `text` is a substring
+    level: str = ""
+    file: str = ""
+    line: int | None = None  # None stands for any place
+    column: int | None = None
+    role: Literal["required", "absent", "ignore"] = "required"
+    written_on: int = 0  # the line of the comment
+    written_line: str = ""  # how the comment spells `line`
+
+    def found_in(self, text: str) -> bool:
+        return bool(self.regex.search(text)) if self.regex else self.text in text
+
+
+class Source:
+    """One file of a case. `name` is its path from the folder of the case's main source."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise UsageError(f"{name} is saved as UTF-16, which hides its comments.", "Save it as UTF-8.")
+        self.name = name
+        # Compilers differ on whether a stray CR ends a line. In a file without any LF it must.
+        self.line_end = b"\n" if b"\n" in content else b"\r"
+        content = content.replace(b"\r\n", b"\n").replace(self.line_end, b"\n")
+        self.text = content.decode("utf-8-sig", errors="replace")
+        self.lines = self.text.split("\n")
+
+    def line(self, number: int | None) -> str:
+        return self.lines[number - 1].strip() if number and 0 < number <= len(self.lines) else ""
+
+
+def read_expected(source: Source, syntax: Syntax) -> list[Expected]:
+    """In the order in which they are written."""
+    starts = [0, *(newline.end() for newline in re.finditer("\n", source.text))]
+    comments = sorted(
+        (
+            # A pattern that begins with \s* may have taken blank lines above the comment.
+            (match.end() - len(match[0].lstrip()), order, match)
+            for order, rule in enumerate(syntax.rules)
+            for match in rule.pattern.finditer(source.text)
+        ),
+        key=lambda comment: comment[:2],
+    )
+    numbered = [(bisect_right(starts, start), syntax.rules[order], match) for start, order, match in comments]
+    labels = {label: line for line, _, match in numbered if (label := match.groupdict().get("label"))}
+    found: list[Expected] = []
+    for line, rule, match in numbered:
+        try:
+            found += (
+                _expected(groups, rule, source.name, line, labels)
+                for groups in _items(match, rule)
+                if not groups.get("label")
+            )
+        except ValueError as error:
+            problem = f"{source.name}:{line}: cannot read '{match[0].strip()[:200]}': {error}"
+            if rule.settings.dialect != "python":
+                raise NotUnderstoodError(problem) from None
+            raise UsageError(f"{problem}.", "Correct the comment, or the suite's `expect`.") from None
+    return found
+
+
+def _items(match: re.Match[str], rule: ExpectRule) -> Iterator[Groups]:
+    groups = match.groupdict()
+    if rule.each is None or groups["list"] is None:
+        yield groups
+        return
+    text = "\0".join(tcl_words(groups["list"])) if rule.settings.dialect == "tcl" else groups["list"]
+    if not (items := list(rule.each.finditer(text))):
+        raise ValueError("its arguments are of a form that the suite does not know")
+    for item in items:
+        yield groups | {name: value for name, value in item.groupdict().items() if value is not None}
+
+
+def _expected(groups: Groups, rule: ExpectRule, name: str, here: int, labels: Mapping[str, int]) -> Expected:
+    written_line, column = (groups.get("line") or "").strip(), groups.get("column")
+    expected = Expected(
+        text=(groups.get("message") or "").strip(),
+        level=(groups.get("level") or rule.settings.level).casefold(),
+        file=name,
+        line=_line(written_line, here, labels),
+        column=int(column) if column else None,
+        written_on=here,
+        written_line=written_line,
+    )
+    if groups.get("absent") is not None:
+        expected = replace(expected, role="absent")
+    elif groups.get("ignore") is not None:
+        expected = replace(expected, role="ignore", line=None)
+    if (text := groups.get("regex")) is None:
+        return expected
+    pattern = python_regex(_with_references(text, rule, name, here), rule.settings.dialect)
+    try:
+        return replace(expected, text=text, regex=compile_pattern(pattern, "its pattern"))
+    except UsageError as error:
+        raise ValueError(error.problem.removesuffix(".")) from None
+
+
+def _line(written: str, here: int, labels: Mapping[str, int]) -> int | None:
+    if written in ("", "."):
+        return here
+    if written in ("0", "*"):
+        return None
+    if _ABSOLUTE.fullmatch(written):
+        return int(written)
+    if relative := _RELATIVE.fullmatch(written):
+        return here + int(relative[1])
+    if not written.strip("^"):
+        return here - len(written)
+    if written not in labels:
+        raise ValueError(f"'{written}' is no line, offset or label")
+    return labels[written]
+
+
+def _with_references(pattern: str, rule: ExpectRule, name: str, here: int) -> str:
+    """Spells out each reference to a line as the compiler does: FILE:LINE."""
+    references = list(rule.line_reference.finditer(pattern)) if rule.line_reference else []
+    for reference in reversed(references):
+        line = _line(reference.groupdict().get("line") or "", here, {})
+        pattern = f"{pattern[: reference.start()]}{re.escape(name)}:{line}{pattern[reference.end() :]}"
+    return pattern
