@@ -11,6 +11,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
+from lanes.build.prepare import run_prepare
 from lanes.commands.triage import revision
 from lanes.commands.triage.failure import Subject
 from lanes.commands.triage.revision import Scratch, UnbuiltError, settings_of
@@ -21,6 +22,7 @@ from lanes.core.git import git, git_environment
 from lanes.core.terminal_text import progress, say
 from lanes.discover.staging import staging_folder
 from lanes.judge.fingerprint import Fingerprint
+from lanes.plan import Plan
 from lanes.report.history import read_history
 from lanes.run.host import with_target_of_box
 from lanes.run.outcome import Outcome
@@ -50,6 +52,7 @@ def bisect(subject: Subject, good: str, bad: str) -> Status:
     ends = {"--good": _commit(repository, "--good", good), "--bad": _commit(repository, "--bad", bad)}
     if not git(repository, "rev-list", "-1", ends["--bad"], "--not", ends["--good"]):
         raise UsageError(f"--bad {bad} has no commit that --good {good} lacks.", "Are they swapped?")
+    _prepare_oracle(plan)
     staging_folder().mkdir(parents=True, exist_ok=True)
     # A container may write there, and a later run clears out what a killed one leaves.
     folder = tempfile.mkdtemp(prefix="bisect-", dir=staging_folder())
@@ -66,6 +69,17 @@ def bisect(subject: Subject, good: str, bad: str) -> Status:
         return _conclude(scratch, _run(scratch, fingerprint))
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _prepare_oracle(plan: Plan) -> None:
+    """The oracle is today's, so it is prepared once, where it is. Each revision prepares its own compiler."""
+    project, suite = plan.project, plan.suites[0]
+    if not suite.tool("oracle", plan.lane.name):
+        return
+    table = project.settings.suites[suite.name]
+    table = table | {"compiler": table.get("compiler", {}) | {"prepare": []}}
+    project = replace(project, settings=replace(project.settings, suites={suite.name: table}))
+    run_prepare(project, [(replace(plan.options, suites=(suite.name,)), plan.targets[:1])])
 
 
 def _repository(project: Project) -> str:
@@ -94,8 +108,8 @@ def _try_end(scratch: Scratch, flag: str, commit: str) -> Outcome:
         return scratch.outcome(commit)
     except UnbuiltError as error:
         hint = (
-            "Both ends must build. Only committed files are there: `build` under [bisect] makes the "
-            "compiler, and `keep` lends files from today's tree."
+            "Both ends must build. Only committed files are there: `prepare` under [compiler] or "
+            "`build` under [bisect] makes the compiler, and `keep` lends files from today's tree."
         )
         raise UsageError(f"{flag} {scratch.name(commit)} does not build. {error}", hint) from None
 
@@ -110,7 +124,7 @@ def _check_bad(
         scratch = replace(scratch, subject=subject)
         outcome = _try_end(scratch, "--bad", commit)
         if (finding := outcome.finding) and (fingerprint := outcome.fingerprint()):
-            if finding.verdict in ("oracle-failed", "oracle-unstable"):
+            if finding.verdict in ("oracle-failed", "oracle-unstable", "skipped"):
                 raise UsageError(f"{subject.case} is {finding.verdict}: {finding.reason}.", "Fix that first.")
             progress(f"Bisecting {subject.case} [{mode}, {target}], {finding.verdict}: {finding.reason}")
             progress(f"  {scratch.name(commit)}: bad")

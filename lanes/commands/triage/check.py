@@ -13,7 +13,7 @@ from lanes.core.documents import Table, convert
 from lanes.core.errors import UsageError
 from lanes.core.observation import SUCCESS
 from lanes.discover.case import Case
-from lanes.discover.directives import read_directives
+from lanes.discover.directives import NONE, read_directives
 from lanes.discover.neighbours import with_neighbours
 from lanes.discover.staging import discard, restage
 from lanes.judge.fingerprint import Fingerprint
@@ -50,12 +50,32 @@ class Check:
         self.deadline: float | None = None  # for each run of a candidate, in place of the case's own
         self._head = self._fixed_part(self.original)
 
+    @property
+    def can_tell_broken_tests(self) -> bool:
+        """Whether something shows that wrong output from a candidate is still the compiler's fault."""
+        return self.has_validity_check or self._open_target.tools[self.case.suite].oracle is not None
+
+    @property
+    def caveat(self) -> str:
+        """What the user should know about the result."""
+        return ""
+
+    def wanted(self, outcome: Outcome) -> Fingerprint | None:
+        """The fingerprint to keep, given what came of the case itself."""
+        return outcome.fingerprint()
+
+    def repair(self, content: bytes) -> bytes:
+        """Puts right what a cut has made stale."""
+        return content
+
     def _fixed_part(self, content: bytes) -> object:
         """The directives. A kind that has none may read anything in the comments at the top."""
-        if self.case.suite.reads_directives:
-            return read_directives(content, self._open_target.project.settings.directives, self.case.id)
+        suite, name = self.case.suite, self.case.id
+        foreign = suite.foreign_directives.read(content, name, NONE) if suite.foreign_directives else None
+        if suite.reads_directives:
+            return read_directives(content, self._open_target.project.settings.directives, name), foreign
         content = content.removeprefix(codecs.BOM_UTF8)
-        return content[: leading_comments(content)].strip()
+        return content[: leading_comments(content)].strip(), foreign
 
     def admits(self, content: bytes) -> bool:
         """Whether it has the case's directives, and something after them. This builds nothing."""
@@ -79,14 +99,17 @@ class Check:
             case = replace(case, directives=directives)
         try:
             with CaseContext.open(self._open_target, case) as context:
-                # The oracle goes first: it shows that the program is valid, and saves most builds.
-                unusable = context.reference(self._mode).finding if context.tools.oracle else None
-                outcome = Outcome(unusable) if unusable else context.outcome(self._mode)
+                outcome = self._outcome(context)
                 found = outcome.fingerprint()
                 matters = self.has_validity_check and found and kind in ((), found.kind)
                 return outcome, self._complaint(context) if matters else None
         finally:
             discard(case)
+
+    def _outcome(self, context: CaseContext) -> Outcome:
+        # The oracle goes first: it shows that the program is valid, and saves most builds.
+        unusable = context.reference(self._mode).finding if context.tools.oracle else None
+        return Outcome(unusable) if unusable else context.outcome(self._mode)
 
     def _complaint(self, context: CaseContext) -> UsageError | None:
         os.makedirs(tmp := context.new_folder())

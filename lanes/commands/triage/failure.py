@@ -12,7 +12,7 @@ from lanes.config.project import FILE_NAME, Project, find_project, load_project
 from lanes.core.errors import Status, UsageError, suggest
 from lanes.core.verdicts import status_of, without_vote
 from lanes.discover.case import Case
-from lanes.kinds.loading import plan_lane
+from lanes.kinds.loading import plan_lane, plan_run
 from lanes.plan import Plan
 from lanes.report.folder import read_report
 from lanes.report.model import Report, Result
@@ -23,6 +23,7 @@ from lanes.run.outcome import Outcome
 
 # These are slow to see again, come by chance, or say nothing of the compiler.
 _AWKWARD = ("timeout", "flaky", "oracle-unstable", "oracle-failed")
+_KEPT_OPTIONS = ("host", "repeat", "recorded", "seed", "count", "params", "timeout_factor", "no_prepare")
 
 
 class Subject(msgspec.Struct, frozen=True):
@@ -32,7 +33,7 @@ class Subject(msgspec.Struct, frozen=True):
     options: Options
     case: str
 
-    def plan(self, *, votes: bool = False) -> Plan:
+    def plan(self, *, votes: bool = False, prepare: bool = False) -> Plan:
         """No cache is read or written: what it looks at has to happen again."""
         project = load_project(self.project)
         if project.find_lane(self.options.lane).builds_only:
@@ -40,8 +41,9 @@ class Subject(msgspec.Struct, frozen=True):
         if not votes:
             project = replace(project, settings=replace(project.settings, engines={}))
         exact = rf"\A{re.escape(self.case)}\Z"
+        make_plan = plan_run if prepare else plan_lane
         try:
-            return plan_lane(project, replace(self.options, filter=exact, no_cache=True))
+            return make_plan(project, replace(self.options, filter=exact, no_cache=True))
         except UsageError as error:
             if exact not in error.problem:
                 raise
@@ -106,7 +108,7 @@ def stored_failure(folder: str, case: str, project: str = "", target: str = "", 
     then = run.options if run else Options(result.lane)
     options = replace(
         Options(result.lane, (result.target,), (result.mode,), suites=(result.suite,)),
-        **{name: getattr(then, name) for name in ("host", "repeat", "recorded", "seed", "count")},
+        **{name: getattr(then, name) for name in _KEPT_OPTIONS},
     )
     return Failure(Subject(str(find_project(project)), options, result.case), result)
 

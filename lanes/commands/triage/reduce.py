@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.commands.triage.check import Check
+from lanes.commands.triage.diagnostics_check import make_check
 from lanes.commands.triage.failure import Failure
 from lanes.commands.triage.passes import line_count
 from lanes.commands.triage.script import Wanted, write_script
@@ -41,20 +42,22 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
         )
     options = replace(failure.subject.options, jobs=jobs, recorded=False, live=True)
     subject = replace(failure.subject, options=options)
-    plan, began = subject.plan(), time.monotonic()
+    plan, began = subject.plan(prepare=True), time.monotonic()
     with ExitStack() as opened:
         # Left last, since it is closing the target that wakes the threads.
         pool = opened.enter_context(ThreadPoolExecutor(plan.options.jobs))
         open_target = opened.enter_context(OpenTarget(plan, plan.targets[0], say))
         opened.callback(pool.shutdown, wait=False, cancel_futures=True)
-        check = Check(open_target, subject.find(open_target))
+        check = make_check(open_target, subject.find(open_target))
         _check_paths(plan, check.case, output, script)
         fingerprint = _establish(open_target, check, failure)
         say(f"Reducing {title(failure.result)}, {_size(check.original)}: {failure.verdict}.")
         keep = _Keeper(output)
         keep(check.original)
         judge = partial(check.fingerprint, kind=fingerprint.kind)
-        search = Search(check.original, fingerprint, check.admits, judge, keep, pool, plan.options.jobs)
+        search = Search(
+            check.original, fingerprint, check.admits, judge, keep, pool, plan.options.jobs, check.repair
+        )
         try:
             search.run()
         except BaseException:
@@ -66,6 +69,8 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
                 write_script(script, wanted, output.name)
         check.deadline = None
         status = _show(check.examine(search.best)[0], search)
+        if check.caveat:
+            say(check.caveat)
     seconds = time.monotonic() - began
     say(f"Wrote {output}: {_size(search.best)}, after {search.tries} candidates in {seconds:.0f} s.")
     return status
@@ -119,13 +124,14 @@ def _establish(open_target: OpenTarget, check: Check, failure: Failure) -> Finge
         failure.confirm(first := context.outcome(failure.result.mode))
         trial = first.trial or (context.reference(failure.result.mode).trial if tools.oracle else None)
         runs = [trial.oracle, trial.binary] if trial else []
-    if not tools.oracle and without_vote(failure.verdict) == "diverged" and not check.has_validity_check:
+    wanted = check.wanted(first)
+    if without_vote(failure.verdict) == "diverged" and not check.can_tell_broken_tests:
         raise UsageError(
             f"The suite '{case.suite.name}' has no oracle, so nothing would tell a bug from a broken test.",
             "Give lanes.toml a check of your own: `valid` under [reduce].",
         )
     outcome, complaint = check.examine(check.original)
-    fingerprint, wanted = outcome.fingerprint(), first.fingerprint()
+    fingerprint = outcome.fingerprint()
     if not (fingerprint and wanted and fingerprint.kind == wanted.kind):
         now = f"is {outcome.finding.verdict}: {outcome.finding.reason}" if outcome.finding else "passes"
         raise UsageError(
@@ -136,7 +142,8 @@ def _establish(open_target: OpenTarget, check: Check, failure: Failure) -> Finge
         raise complaint
     if times := [seen.seconds for seen in runs if seen and seen.ending.kind != "timeout"]:
         own = case.directives.timeout or case.suite.settings.timeout
-        check.deadline = min(own, max(_LEAST_SECONDS, _SLOWER * max(times)))
+        # The times have the host's slowness in them already, and the deadline is multiplied again.
+        check.deadline = min(own, max(_LEAST_SECONDS, _SLOWER * max(times) / open_target.timeout_factor))
     return fingerprint
 
 

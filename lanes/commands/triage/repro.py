@@ -13,7 +13,7 @@ from lanes.commands.triage.failure import Failure
 from lanes.commands.triage.shell import open_shell, programs_of
 from lanes.core.errors import UsageError
 from lanes.core.files import climb
-from lanes.core.terminal_text import printable, say
+from lanes.core.terminal_text import printable, say, shell_line
 from lanes.discover.neighbours import with_neighbours
 from lanes.report.folder import RunFolder, new_run_id
 from lanes.report.model import Report, Result, Run
@@ -25,6 +25,7 @@ from lanes.run.outcome import Outcome
 from lanes.run.results import with_outcome
 
 SUMMARY = "repro.txt"
+_LOGS = ("build.log", "stdout", "stderr")
 _ENTRIES = ("sources", "binary", "oracle", "outputs")
 
 
@@ -37,8 +38,13 @@ def default_folder(run: str, failure: Failure) -> Path:
 def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
     """What `inv repro` does."""
     _check_out(out)
-    plan, mode = failure.subject.plan(votes=True), failure.result.mode
+    plan, mode = failure.subject.plan(votes=True, prepare=True), failure.result.mode
     with OpenTarget(plan, plan.targets[0], say) as open_target:
+        if shell and not open_target.record.host:
+            raise UsageError(
+                f"{failure.result.case} is only built, so there is no host to open a shell on.",
+                f"Leave out --shell. {SUMMARY} has the command that builds it.",
+            )
         case = failure.subject.find(open_target)
         with CaseContext.open(open_target, case) as context:
             failure.confirm(outcome := context.outcome(mode))
@@ -95,14 +101,17 @@ def _write_sides(out: Path, context: CaseContext, outcome: Outcome, mode: str) -
     for name, deployed in programs_of(context, mode).items():
         program, folder = deployed.program, out / name
         folder.mkdir()
-        if program.artifact:
-            shutil.copy(program.artifact.origin, folder / program.artifact.path)
-        if program.failure:
-            (folder / "build.log").write_text(program.failure.log, encoding="utf-8")
-        if seen := getattr(outcome.trial, name, None):
+        for file in program.all_files:
+            # What the build wrote goes in a folder of its own where it would take the name of a log.
+            path = folder / ("built" if file.path.partition("/")[0] in _LOGS else "") / file.path
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file.origin, path)
+        if program.log or program.failure:
+            (folder / "build.log").write_bytes(program.log)
+        if outcome.trials and (seen := getattr(outcome.trial, name, None)):
             for stream in ("stdout", "stderr"):
-                with open(folder / stream, "wb") as file:
-                    file.writelines(getattr(seen.raw or seen, stream).chunks())
+                with open(folder / stream, "wb") as written:
+                    written.writelines(getattr(seen.raw or seen, stream).chunks())
 
 
 def _summary(
@@ -114,8 +123,9 @@ def _summary(
     yield f"\nsignature: {result.signature}" + (
         f" (it was {before})" if before not in ("", result.signature) else ""
     )
-    yield f"host: {open_target.record.host}"
+    yield f"host: {open_target.record.host or 'none, as it is only built'}"
     yield f"Crosslane: {run.crosslane}, {result.lane} lane"
+    yield from (f"parameter: {name}={value}" for name, value in open_target.project.settings.params.items())
     yield f"again: {rerun_command(run, result, program_name())}"
     for name, deployed in programs_of(context, result.mode).items():
         program = deployed.program
@@ -127,12 +137,15 @@ def _summary(
         if program.command:
             paths = {"output": f"{{build}}/{toolchain.output_name}", "tmp": "{build}/tmp"}
             values = {**toolchain.build_values, "source": program.spec.sources, **paths}
-            variables = [f"{key}={value}" for key, value in toolchain.variables(values).items()]
             yield f"  built in {open_target.project.root}, where {{build}} is an empty folder:"
-            yield f"    {shlex.join([*(['env', *variables] if variables else []), *program.command])}"
-        if outcome.trial and (seen := getattr(outcome.trial, name)):
-            command = context.command(open_target.host.session, outcome.trial.directory, deployed)
-            yield f"  run in {command.directory}:"
+            yield f"    {shell_line(program.command, toolchain.variables(values))}"
+        if outcome.trials and outcome.trial and (seen := getattr(outcome.trial, name)):
+            if deployed.native and open_target.native_host:
+                command = context.command(open_target.native_host.session, "{run}", deployed)
+                yield f"  run on this machine in {command.directory}, where {{run}} is a new folder:"
+            else:
+                command = context.command(open_target.host.session, outcome.trial.directory, deployed)
+                yield f"  run in {command.directory}:"
             yield f"    {shlex.join(command.argv)}{' <stdin' if command.stdin else ''}"
             yield "  with just these variables:"
             yield from (f"    {key}={value}" for key, value in sorted(command.env.items()))

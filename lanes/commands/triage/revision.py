@@ -3,7 +3,9 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -13,6 +15,7 @@ from lanes.build.machine import BuildMachine
 from lanes.build.project_command import ProjectCommand
 from lanes.build.toolchain import Toolchain
 from lanes.commands.triage.failure import Subject
+from lanes.config import placeholders
 from lanes.config.paths import project_paths
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Seconds, Strings, Tool
@@ -21,7 +24,7 @@ from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.git import git
 from lanes.core.guard import guarded
 from lanes.core.observation import SUCCESS
-from lanes.core.targets import native_target
+from lanes.core.targets import command_list, native_target
 from lanes.core.terminal_text import one_line, progress
 from lanes.discover.neighbours import tool_paths
 from lanes.judge.fingerprint import Fingerprint
@@ -73,8 +76,12 @@ class Scratch(msgspec.Struct, frozen=True):
         git(self.clone, "clean", "-ffdx")  # so that no other revision's compiler can answer
         plan = self.subject.plan()
         self._lend_files(plan)
-        then = replace(plan.project, root=self.twin(plan.project.root))
-        self._build(plan.project, then.root, commit)
+        settings = plan.project.settings
+        params = dict(zip(settings.params, self.moved(settings.params.values(), literal=True), strict=True))
+        then = replace(
+            plan.project, root=self.twin(plan.project.root), settings=replace(settings, params=params)
+        )
+        self._build(plan, then, commit)
         with _RevisionTarget(plan, self, then) as open_target:
             case = self.subject.find(open_target)
             with CaseContext.open(open_target, case) as context:
@@ -83,7 +90,10 @@ class Scratch(msgspec.Struct, frozen=True):
     def _lend_files(self, plan: Plan) -> None:
         """Builds run in the mirror, so it gets today's copy of what they read that is not the compiler."""
         project, suite = plan.project, plan.suites[0]
-        compiler = tool_paths(project, suite.tool("compiler", plan.lane.name) or Tool())
+        tool, known = _compiler(plan), project.placeholders(plan.targets[0])
+        words = (*tool.build_words, *tool.run, *chain(*command_list(tool.prepare)))
+        fixed = (word for word in words if placeholders.names_in((word,)) <= known.keys())
+        compiler = tool_paths(project, replace(tool, build=placeholders.expand(fixed, known), run=()))
         revised = {path for path in compiler if Path(path).is_relative_to(self.repository)}
         paths = {file.origin for file in suite.uses} | compiler
         paths |= {*map(str, project.root.glob("runtime-packs/*.toml")), str(project.file)}
@@ -94,18 +104,46 @@ class Scratch(msgspec.Struct, frozen=True):
                 twin.unlink(missing_ok=True)
                 shutil.copy(path, twin)
 
-    def _build(self, project: Project, root: Path, commit: str) -> None:
-        if (settings := settings_of(project)).build:
-            with closing(BuildMachine(native_target(project.targets), progress)) as build_machine:
-                words = self.moved(settings.build)
-                command = ProjectCommand(project, build_machine, "bisect.build", words, settings.packs, ())
-                if (seen := command.run(root, settings.timeout)).ending != SUCCESS:
+    def _build(self, plan: Plan, then: Project, commit: str) -> None:
+        """Runs `build` of [bisect], then the compiler's `prepare`, in the mirror."""
+        settings, tool = settings_of(plan.project), self.moved_tool(_compiler(plan))
+        if not (settings.build or tool.prepare):
+            return
+        project = replace(then, root=plan.project.root)  # its packs are today's, and errors name its file
+        with closing(BuildMachine(native_target(project.targets), progress)) as machine:
+            commands = [
+                ProjectCommand(
+                    project, machine, "compiler.prepare", words, tool.packs, (), tool.env, plan.targets[0]
+                )
+                for words in command_list(tool.prepare)
+            ]
+            if words := self.moved(settings.build):
+                commands.insert(
+                    0, ProjectCommand(project, machine, "bisect.build", words, settings.packs, ())
+                )
+            for command in commands:
+                if (seen := command.run(then.root, settings.timeout)).ending != SUCCESS:
                     raise UnbuiltError(*command.failed(seen, commit[:12]).args)
 
-    def moved(self, words: Argv) -> Argv:
-        """With any absolute path into the repository leading into the clone."""
-        clone = str(self.clone).replace("{", "{{").replace("}", "}}")
+    def moved(self, words: Iterable[str], *, literal: bool = False) -> Argv:
+        """With any absolute path into the repository leading into the clone. `literal` keeps braces."""
+        clone = str(self.clone) if literal else str(self.clone).replace("{", "{{").replace("}", "}}")
         return tuple(f"{word}/".replace(f"{self.repository}/", f"{clone}/")[:-1] for word in words)
+
+    def moved_tool(self, tool: Tool) -> Tool:
+        return replace(
+            tool,
+            build=tuple(map(self.moved, tool.build_commands)),
+            prepare=tuple(map(self.moved, command_list(tool.prepare))),
+            run=self.moved(tool.run),
+            version=self.moved(tool.version),
+            modes={mode: self.moved(flags) for mode, flags in tool.modes.items()},
+            env=dict(zip(tool.env, self.moved(tool.env.values()), strict=True)),
+        )
+
+
+def _compiler(plan: Plan) -> Tool:
+    return plan.suites[0].tool("compiler", plan.lane.name) or Tool()
 
 
 class _RevisionTarget(OpenTarget):
@@ -118,10 +156,9 @@ class _RevisionTarget(OpenTarget):
     def toolchain(self, name: str, tool: Tool, output_name: str = "") -> Toolchain:
         if name != "compiler":
             return super().toolchain(name, tool)
-        moved = {key: self._scratch.moved(getattr(tool, key)) for key in ("build", "run", "version")}
         self.project = self._then
         try:  # `inputs` serve only the caches, and may name what this revision lacks
-            return super().toolchain(name, replace(tool, inputs=None, **moved))
+            return super().toolchain(name, replace(self._scratch.moved_tool(tool), inputs=None), output_name)
         except CrosslaneError as error:
             raise error if self.down else UnbuiltError(error.problem, error.remedy) from None
         finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lanes.commands.triage.check import Check
+from lanes.commands.triage.diagnostics_check import make_check
 from lanes.commands.triage.failure import Subject
 from lanes.core.files import write_atomically
 from lanes.core.formats import check_version
@@ -48,7 +48,7 @@ def still_fails(wanted: Wanted, content: bytes) -> bool:
     wanted = _upgraded(wanted) if wanted.format == 1 else wanted
     plan = wanted.subject.plan()
     with OpenTarget(plan, plan.targets[0], say) as open_target:
-        check = Check(open_target, wanted.subject.find(open_target))
+        check = make_check(open_target, wanted.subject.find(open_target))
         check.deadline = wanted.deadline
         fingerprint = check.fingerprint(content, wanted.fingerprint.kind) if check.admits(content) else None
     return fingerprint is not None and (check.has_validity_check or fingerprint == wanted.fingerprint)

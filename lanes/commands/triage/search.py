@@ -32,11 +32,12 @@ class Search:
         improved: Callable[[bytes], None],
         pool: Executor,
         width: int,
+        repair: Callable[[bytes], bytes] = bytes,
     ) -> None:
         self.best, self.fingerprint = text, fingerprint
         self.drifted = False  # whether the wrong values are no longer the original's
         self._admits, self._manner_of, self._improved = admits, manner_of, improved
-        self._pool, self._width = pool, width
+        self._pool, self._width, self._repair = pool, width, repair
         self._tried: dict[bytes, Future[Fingerprint | None]] = {}
 
     @property
@@ -65,7 +66,7 @@ class Search:
         changed = 0
 
         def candidate(cut: Cut) -> bytes:
-            return mark + passes.without(text, (*gone, *cut))
+            return self._repair(mark + passes.without(text, (*gone, *cut)))
 
         def promising(cut: Cut) -> bool:
             covered = all(any(low <= start and end <= high for low, high in gone) for start, end in cut)

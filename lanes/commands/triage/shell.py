@@ -7,12 +7,15 @@ from pathlib import Path
 
 from lanes.core.files import describe
 from lanes.core.terminal_text import say
+from lanes.kinds.diagnostics.suite import Diagnostics
 from lanes.run.context import CaseContext
 from lanes.run.launch import DeployedProgram
 from lanes.runner.connection import Command, Tree
 
 
 def programs_of(context: CaseContext, mode: str) -> dict[str, DeployedProgram]:
+    if isinstance(suite := context.case.suite, Diagnostics):
+        return {"binary": suite.build(context, mode)}
     sides = {"binary": context.tools.compiler, "oracle": context.tools.oracle}
     return {name: context.build(side, mode) for name, side in sides.items() if side}
 
@@ -22,9 +25,10 @@ def open_shell(context: CaseContext, mode: str) -> None:
     host, windows = context.open_target.host, context.open_target.target.os == "windows"
     sides = programs_of(context, mode).items()
     built = {
-        name: DeployedProgram(side.program, f"{name}-program")
+        name: DeployedProgram(side.program, f"bin/{name}")
         for name, side in sides
-        if not side.program.failure
+        if not (side.program.failure or side.program.spec.log_only)
+        and (host.session.shares_disk or not side.native)  # a native oracle is for this machine
     }
     with host.session.folder() as folder:
         start = context.commands(host.session, folder).command(())
