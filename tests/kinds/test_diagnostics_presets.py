@@ -48,6 +48,7 @@ DG = {
     "skipped": {
         "dg-final": 'int a; /* { dg-final { scan-assembler "b" } } */\n',
         "xfail": UNDECLARED + ' /* { dg-error "undeclared" "" { xfail *-*-* } } */\n',
+        "{ -1 }": UNDECLARED + '\n/* { dg-error "undeclared" "" { target *-*-* } { -1 } } */\n',
         "lp64": '/* { dg-options "-O2" { target lp64 } } */\nint a;\n',
         "vax": "/* { dg-do compile { target vax-*-* } } */\nint a;\n",
         "dg-options": WALL + WALL + "int a;\n",
