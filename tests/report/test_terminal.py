@@ -32,7 +32,8 @@ def test_a_run_whose_host_never_opened_is_short_and_ends_on_the_remedy(project, 
     assert done.status == 3
     assert len(done.said.splitlines()) == 4
     assert done.stdout.splitlines()[-1].startswith("INCOMPLETE: 30 not-run.")
-    assert done.stderr.endswith("choose another with DOCKER_HOST.\n")
+    remedy = "choose another with DOCKER_HOST. `lane emulated --target TRIPLE` needs no engine and no root.\n"
+    assert done.stderr.endswith(remedy)
 
 
 def test_nothing_steers_the_terminal(capsys):

@@ -1,4 +1,5 @@
 // 128-bit division is a library call, with its own calling convention on Windows.
+// @requires: int128
 #include <stdio.h>
 
 static void print(unsigned __int128 value) {
