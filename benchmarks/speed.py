@@ -16,6 +16,8 @@ from statistics import median
 import fabric
 import paramiko
 
+from benchmarks.growth import many_expectations, many_headers
+from benchmarks.machines import latency, overlap, small_builds
 from benchmarks.startup import first_verdict, fresh_clone
 from benchmarks.trivial import JOBS, built_cases, cases_from_source, cost, lane
 from lanes.commands.lab.layout import find_lab
@@ -189,7 +191,23 @@ def output(root: Path) -> Figures:
 
 BENCHMARKS = {
     one.__name__: one
-    for one in (local, docker, harness, windows, cache, listing, scale, output, first_verdict, fresh_clone)
+    for one in (
+        local,
+        docker,
+        harness,
+        windows,
+        cache,
+        listing,
+        scale,
+        output,
+        first_verdict,
+        fresh_clone,
+        overlap,
+        latency,
+        small_builds,
+        many_expectations,
+        many_headers,
+    )
 }
 
 if __name__ == "__main__":

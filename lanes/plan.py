@@ -96,6 +96,11 @@ class Plan(msgspec.Struct, frozen=True):
     def recorded(self, suite: BaseSuite) -> Recorded:
         return recording_policy(self.options, suite)
 
+    def boxes(self, target: Target) -> list[str]:
+        """The SSH aliases that the target runs on, if any."""
+        on_box = target.os == "windows" or self.lane.os != "any"
+        return self.options.aliases if on_box and not self.lane.on_this_machine else []
+
     def timeout_factor(self, target: Target) -> float:
         """For the deadline of a program on that target."""
         lane = self.project.lane(self.lane.name).timeout_factor or 1

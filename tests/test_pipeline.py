@@ -14,7 +14,7 @@ from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.kinds.loading import plan_lane
 from lanes.pipeline import run_plan
-from lanes.run import scheduler
+from lanes.run import workers
 
 POSIX_HOSTS = ("local", "docker", "board")
 
@@ -209,19 +209,19 @@ def test_spare_workers_run_no_more_cases_at_once_than_jobs(project, tmp_path, mo
     toml = toml.replace("[suites.corpus]", '[suites.a]\nfiles = "a/*/"\ntimeout = 120\n[suites.corpus]')
     project.shell({f"n{number}": seated % f"sleep 0.01; echo >>{ran}" for number in range(80)}, toml=toml)
     project.write({"a/long/main.sh": seated % f"until [ $(wc -l <{ran}) -ge 40 ]; do sleep 0.02; done"})
-    spares, start = [], scheduler._Workers._start_worker
+    counts, start = [], workers.Workers._start_worker
 
-    def counted(workers, *, spare):
-        start(workers, spare=spare)
-        spares.append(spare)
+    def counted(self, host):
+        counts.append(host.workers)
+        return start(self, host)
 
-    monkeypatch.setattr(scheduler._Workers, "_start_worker", counted)
-    monkeypatch.setattr(scheduler, "_BRIEF_SECONDS", 1000)
+    monkeypatch.setattr(workers.Workers, "_start_worker", counted)
+    monkeypatch.setattr(workers, "_BRIEF_SECONDS", 1000)
 
     report = run_plan(plan_lane(load_project(project.root), Options(lane="plain", jobs=2)), project.new_out())
 
     assert [result.verdict for result in report.results] == ["pass"] * 81
-    assert sum(spares) == 4
+    assert max(counts) == 2 + 4
     assert not (tmp_path / "crowded").exists()
 
 

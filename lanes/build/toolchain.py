@@ -5,7 +5,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 
 import msgspec
@@ -35,6 +35,7 @@ _FIRST_BUILD_SECONDS = 1200
 _PER_CASE = frozenset({"source", "output", "tmp", "depfile"})
 _PATIENCE_SECONDS = 8
 _LEAST_FREE_BYTES = 64 << 10
+_FIRST_BUILDS: dict[str, threading.Lock] = {}  # by target, for all lanes and tools
 
 
 class BuildSpec(msgspec.Struct, frozen=True):
@@ -97,7 +98,7 @@ class Toolchain:
         )
         self.executables = tuple(dict.fromkeys(map(self._find_executable, firsts)))
         self._built: set[tuple[str, ...]] = set()
-        self._first_build = threading.Lock()
+        self._first_build = _FIRST_BUILDS.setdefault(target.triple, threading.Lock())
 
     def _packs(self, machine: Target) -> tuple[Pack, ...]:
         root, notify = self.project.root, self.build_machine.notify
@@ -327,7 +328,7 @@ class Toolchain:
     @contextmanager
     def _turn(self, flags: tuple[str, ...]) -> Iterator[float]:
         """Lets the first build of a mode go alone, since parallel first builds race in zig's cache."""
-        with self._first_build:
+        with nullcontext() if flags in self._built else self._first_build:
             if flags not in self._built:
                 slow = (
                     f"Still on the first build for {self.target.triple}: it may be compiling the C library."

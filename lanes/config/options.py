@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from lanes.config.paths import relative_path
 from lanes.config.project import Project
+from lanes.config.schema import listed
 from lanes.core import globs
 from lanes.core.errors import UsageError
 from lanes.core.targets import MAX_FACTOR, Factor
@@ -46,6 +47,12 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     timeout_factor: float = 1.0
     verbose: bool = False
     no_prepare: bool = False
+    all_cores: bool = False  # nothing gave `jobs`, which is the number of this machine's cores
+
+    @property
+    def aliases(self) -> list[str]:
+        """`host` may name several equal boxes, with commas between."""
+        return list(dict.fromkeys(self.host.replace(",", " ").split()))
 
     @property
     def filtered(self) -> bool:
@@ -107,8 +114,9 @@ def complete(options: Options, project: Project) -> Options:
         options,
         targets=tuple(dict.fromkeys(options.targets or targets or settings.targets)),
         select=tuple(_as_id(word, project, folders) for word in options.select),
-        host=options.host or host or settings.host or windows_box or lane.default_host,
+        host=",".join(listed(options.host or host or settings.host or windows_box or lane.default_host)),
         jobs=jobs or project.settings.jobs or os.cpu_count() or 1,
+        all_cores=options.all_cores or not (jobs or project.settings.jobs),
         no_cache=options.no_cache or switch("LANES_NO_CACHE") or variable("LANES_CACHE_DIR") == "",
     )
 

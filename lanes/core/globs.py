@@ -7,6 +7,7 @@ that start with a dot. `**` is any number of folders.
 import fnmatch
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -94,25 +95,41 @@ def matches(pattern: str, case_id: str) -> bool:
 
 
 class Globs:
-    """Many globs of case ids, of which those without a wildcard cost nothing."""
+    """Many globs of case ids. An id is tried only against those that share a piece of plain text with it."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._names = set(patterns)
-        self._wild = list(filter(has_wildcard, self._names))
+        pieces = {one: _plain_pieces(one) for one in self._names if has_wildcard(one)}
+        uses = Counter(piece for own in pieces.values() for piece in own)
+        self._by_piece: dict[str, list[str]] = {}  # each under its rarest
+        for pattern, own in pieces.items():
+            rarest = min(own, key=lambda piece: (uses[piece], -len(piece)), default="")
+            self._by_piece.setdefault(rarest, []).append(pattern)
+        self._lengths = {*map(len, self._by_piece)}
+
+    def covering(self, case_id: str) -> Iterator[str]:
+        """The globs that match it. One may come twice."""
+        yield from self._names.intersection(names_of(case_id))
+        found = {case_id[at : at + size] for size in self._lengths for at in range(len(case_id) - size + 1)}
+        for piece in self._by_piece.keys() & found:
+            yield from (pattern for pattern in self._by_piece[piece] if matches(pattern, case_id))
 
     def cover(self, case_id: str) -> bool:
-        return not self._names.isdisjoint(names_of(case_id)) or any(
-            matches(one, case_id) for one in self._wild
-        )
+        return any(True for _ in self.covering(case_id))
+
+
+def _plain_pieces(pattern: str) -> set[str]:
+    return {*filter(None, re.split(r"\*\*/|[*?]", pattern))}
 
 
 def unmatched(patterns: Iterable[str], case_ids: Sequence[str]) -> set[str]:
-    if not (patterns := set(patterns)):
-        return set()
-    left = patterns.difference(name for case_id in case_ids for name in names_of(case_id))
-    return {
-        one for one in left if not (has_wildcard(one) and any(matches(one, case_id) for case_id in case_ids))
-    }
+    left = set(patterns)
+    index = Globs(left)
+    for case_id in case_ids:
+        if not left:
+            break
+        left.difference_update(index.covering(case_id))
+    return left
 
 
 @lru_cache(maxsize=65536)

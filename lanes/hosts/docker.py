@@ -41,6 +41,7 @@ _COMMAND = ["/.crosslane/runner", "/.crosslane/work"]
 class DockerHost:
     shares_disk = False
     mirrors_paths = True
+    machine_name = ""
     launcher: Launcher | None = None
 
     def __init__(self, target: Target, project: Path | None, writable: Sequence[str], notify: Notify) -> None:
@@ -63,6 +64,7 @@ class DockerHost:
     def connect(self) -> ContainerPipe:
         memory = _memory_limit()
         engine = self._engine = self._engine or find_engine()  # a run never moves to another
+        self.machine_name = "" if engine.url.startswith("unix:") else engine.url
         if engine.source == LAB and not self.identity.lab:
             self._notify("You have no Docker engine of your own running, so this run uses the lab's.")
         with engine.blamed(), ExitStack() as undo:

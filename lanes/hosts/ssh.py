@@ -38,7 +38,7 @@ class SshHost:
 
     def __init__(self, alias: str, target: Target, notify: Notify) -> None:
         self.identity = HostIdentity("ssh", alias)
-        self._alias = alias
+        self._alias = self.machine_name = alias
         self._target = target
         self._notify = notify
 

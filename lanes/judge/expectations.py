@@ -31,13 +31,16 @@ class Scope(Table, frozen=True, kw_only=True):
     emulated: bool | None = None
 
     def covers(self, cell: Cell, emulated: bool) -> bool:
-        lane, target, suite, case, mode = cell
+        names_case = not self.case or any(globs.matches(glob, cell[3]) for glob in listed(self.case))
+        return names_case and self.covers_but_for_case(cell, emulated)
+
+    def covers_but_for_case(self, cell: Cell, emulated: bool) -> bool:
+        lane, target, suite, _, mode = cell
         exact = ((self.suite, suite), (self.lane, lane), (self.mode, mode))
         return (
             all(not names or name in listed(names) for names, name in exact)
             and self.emulated in (None, emulated)
             and (not self.target or any(fnmatchcase(target, glob) for glob in listed(self.target)))
-            and (not self.case or any(globs.matches(glob, case) for glob in listed(self.case)))
         )
 
 
@@ -70,7 +73,7 @@ class Entries(Table, frozen=True):
     xfail: tuple[Xfail, ...] = ()
 
 
-E = TypeVar("E", bound=Skip)
+E = TypeVar("E", bound=Scope)
 
 
 class Index(Generic[E]):
@@ -78,20 +81,25 @@ class Index(Generic[E]):
 
     def __init__(self, entries: tuple[E, ...]) -> None:
         self._entries = entries
-        self._by_name: dict[str, list[int]] = {}
-        self._with_globs = []
+        self._by_glob: dict[str, list[int]] = {}
         for number, entry in enumerate(entries):
-            if any(map(globs.has_wildcard, listed(entry.case))):
-                self._with_globs.append(number)
-            for name in listed(entry.case):
-                self._by_name.setdefault(name, []).append(number)
+            for glob in listed(entry.case or "**"):
+                self._by_glob.setdefault(glob, []).append(number)
+        self._globs = globs.Globs(self._by_glob)
+        self._unless = {
+            number: Index(entry.unless)
+            for number, entry in enumerate(entries)
+            if isinstance(entry, Skip) and entry.unless
+        }
 
     def covering(self, cell: Cell, emulated: bool) -> Iterator[tuple[int, E]]:
         """Each with its place in the file."""
-        named = (number for name in globs.names_of(cell[3]) for number in self._by_name.get(name, ()))
-        for number in sorted({*named, *self._with_globs}):
-            if self._entries[number].covers(cell, emulated):
-                yield number, self._entries[number]
+        for number in sorted({one for glob in self._globs.covering(cell[3]) for one in self._by_glob[glob]}):
+            entry, unless = self._entries[number], self._unless.get(number)
+            if entry.covers_but_for_case(cell, emulated) and not (
+                unless and any(unless.covering(cell, emulated))
+            ):
+                yield number, entry
 
 
 def expectations_path(project: Project) -> Path:

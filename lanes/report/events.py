@@ -12,9 +12,9 @@ class Started(msgspec.Struct, frozen=True):
 
 
 class Planned(msgspec.Struct, frozen=True):
-    """The number of cells, once programs have listed their tests."""
+    """The number of cells on each target. It comes again once programs have listed their tests."""
 
-    cells: int
+    cells: dict[str, int]
 
 
 class Note(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ from lanes.core.files import digest_of, write_atomically
 from lanes.core.folders import home
 from lanes.core.globs import names_of
 from lanes.core.verdicts import status_of
-from lanes.report.model import Report
+from lanes.report.model import Report, Run
 
 _SLOW_SECONDS = 0.5
 
@@ -59,3 +59,17 @@ def update_history(project: Path, lane: str, report: Report) -> None:
     with suppress(OSError):
         _path(project, lane).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(_path(project, lane), msgspec.json.encode(rows))
+        run = report.runs[0]
+        if not (run.options.filtered or report.runs[1:] or "not-run" in report.counts) and run.cells:
+            write_atomically(_pace_path(run), msgspec.json.encode(run.seconds / run.cells))
+
+
+def last_pace(run: Run) -> float:
+    """The seconds that a cell took in the last whole run of that lane on those targets, or 0."""
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(_pace_path(run).read_bytes(), type=float)
+    return 0
+
+
+def _pace_path(run: Run) -> Path:
+    return _path(Path(run.project), " ".join((run.options.lane, *sorted(run.options.targets), "pace")))

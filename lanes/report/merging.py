@@ -85,7 +85,13 @@ def _shard_faults(subject: str, shards: list[tuple[int, int]]) -> Iterator[str]:
 def _selection(options: Options) -> Options:
     """The options that choose cells and judge them, less those that each machine may set for itself."""
     own: dict[str, object] = {"shard": None, "host": "", "jobs": 0, "no_cache": False, "live": False}
-    own |= {"fail_fast": False, "timeout_factor": 1.0, "verbose": False, "no_prepare": False}
+    own |= {
+        "fail_fast": False,
+        "timeout_factor": 1.0,
+        "verbose": False,
+        "no_prepare": False,
+        "all_cores": False,
+    }
     sets = {
         name: tuple(sorted(set(getattr(options, name)))) for name in ("targets", "modes", "suites", "params")
     }

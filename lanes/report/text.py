@@ -100,6 +100,7 @@ def explanation(result: Result) -> Iterator[str]:
     evidence = result.evidence or Evidence()
     remarks = {
         "expected": result.expected,
+        "box": result.host,
         "recorded by": result.recorded,
         "normalized by": ", ".join(result.normalized),
         "run again alone": result.retried,

@@ -62,13 +62,20 @@ class CaseExecutor:
             skip_output=case.suite.skip_output,
         )
         self.exclusive = settings.exclusive or directives.exclusive
+        # The runner holds back no repeats, which are meant to meet, nor processes that wait for each other.
+        self._at_once = 0 if open_target.plan.options.repeat > 1 or case.fixture else open_target.at_once
 
     def _step(self, what: str, work: Callable[[], T], interference: Callable[[T], str]) -> T:
-        if self.exclusive and what == "run":
-            host = self.open_target.record.host
-            with exclusive_lock(host.name if host else ""):
-                return self.open_target.steps.alone(work)
-        result, why = self.open_target.steps.run(work, interference)
+        open_target = self.open_target
+        if what == "build":
+            result, why = open_target.build_steps.run(work, interference)
+        elif self.exclusive:
+            with exclusive_lock(open_target.host.machine_name):
+                return open_target.run_steps.alone(work)
+        else:
+            result, why = open_target.run_steps.run(
+                work, interference, open_target if self._at_once else None
+            )
         if why:
             self._retried[f"its {what}, as {why}"] = None
             self.open_target.notify(f"The {what} of a case was repeated alone, as {why}.")
@@ -178,14 +185,11 @@ class CaseExecutor:
         command = self.commands(session, folder).program(deployed)
         if sanitizer:
             command = extended(command, env=sanitizer.options(folder, command.env, self.rules.exit))
-        # Repeats are meant to run side by side, and the processes of a fixture wait for each other.
-        options = self.open_target.plan.options
-        at_once = 0 if options.repeat > 1 or self.case.fixture else options.jobs
         return replace(
             command,
             argv=(*command.argv, *directives.args),
             stdin=directives.stdin,
-            at_once=at_once,
+            at_once=self._at_once,
             merge_stderr=self.case.suite.settings.merge_stderr,
         )
 

@@ -3,8 +3,9 @@
 import itertools
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import msgspec
@@ -98,6 +99,15 @@ class ReconnectingHost:
         self.session = HostSession(host, target)
 
     @property
+    def machine_name(self) -> str:
+        return self._host.machine_name
+
+    def time_round_trip(self) -> float:
+        began = time.monotonic()
+        self.attempt(lambda session: session.connection.confirm())
+        return time.monotonic() - began
+
+    @property
     def record(self) -> HostRecord:
         machine = self.session.machine
         identity = msgspec.structs.asdict(self._host.identity)
@@ -153,9 +163,13 @@ class ReconnectingHost:
 def targets_of_run(project: Project, options: Options) -> tuple[Target, ...]:
     """A Linux box that is named without a target is asked which one it is."""
     options, lane = complete(options, project), project.find_lane(options.lane)
-    if options.targets or not options.host or lane.os != "linux":
+    if options.targets or not options.aliases or lane.os != "linux":
         return chosen_targets(project, lane, options)
-    return (with_image(project, lane, box_target(options.host, served_targets(project, lane), say)),)
+    served, (*others, last) = served_targets(project, lane), options.aliases
+    for alias in others:
+        with suppress(HarnessError):  # one of several equal boxes may be down
+            return (with_image(project, lane, box_target(alias, served, say)),)
+    return (with_image(project, lane, box_target(last, served, say)),)
 
 
 def with_target_of_box(plan: Plan) -> Plan:

@@ -32,7 +32,7 @@ from lanes.run.host import HostSession, ReconnectingHost
 from lanes.run.identity import Identity
 from lanes.run.kind import kind_of
 from lanes.run.sanitizer import Sanitizer
-from lanes.run.steps import Steps
+from lanes.run.steps import Machines
 from lanes.run.watched_files import watch_plan, watch_toolchain
 
 
@@ -49,13 +49,22 @@ class OpenTarget:
     """Opens the host and probes every tool, so that what is missing is said once, before any case."""
 
     def __init__(
-        self, plan: Plan, target: Target, notify: Notify, watcher: InputWatcher | None = None
+        self,
+        plan: Plan,
+        target: Target,
+        notify: Notify,
+        watcher: InputWatcher | None = None,
+        machines: Machines | None = None,
+        box: str = "",
     ) -> None:
-        """The targets of one run share a `watcher`."""
+        """Targets may share `watcher` and `machines`. `box` is the plan's first by default."""
         self.plan = plan
         self.watcher = watcher or watch_plan(plan)
         self.cache_writes = PendingWrites(self.watcher)
-        self.steps = Steps()
+        self.box = box or next(iter(plan.boxes(target)), "")
+        machines = machines or Machines(plan.options)
+        self.build_steps = self.run_steps = machines.here
+        self.at_once, self.round_trip = machines.here.limit, 0.0
         self.project = plan.project
         self.target = target
         self.notify = notify
@@ -82,6 +91,7 @@ class OpenTarget:
             if self._host:
                 opened.callback(self._host.close)
                 self._watch_launcher(self._host.session)
+                self._take_cores(self._host, machines)
             self.native_host = self._open_native_host()
             if self.native_host:
                 opened.callback(self.native_host.close)
@@ -219,7 +229,7 @@ class OpenTarget:
         host = choose_host(
             target,
             local=plan.lane.os == "native",
-            alias=plan.options.host if target.os == "windows" or plan.lane.os != "any" else "",
+            alias=self.box,
             project=root,
             writable=[
                 staged,
@@ -230,6 +240,14 @@ class OpenTarget:
             values=self.project.placeholders(target),
         )
         return ReconnectingHost(host, target, self.notify)
+
+    def _take_cores(self, host: ReconnectingHost, machines: Machines) -> None:
+        cores = max(1, host.session.machine.cpus)
+        self.run_steps = machines.steps_of(host.machine_name, cores)
+        # A local engine may be a virtual machine with fewer cores than this one.
+        fewer = self.plan.options.all_cores and not host.session.shares_disk
+        self.at_once = min(self.run_steps.limit, cores) if fewer else self.run_steps.limit
+        self.round_trip = host.time_round_trip() if host.machine_name else 0.0
 
     def _watch_launcher(self, session: HostSession) -> None:
         if session.launcher:

@@ -1,126 +1,101 @@
-"""Runs a stream of jobs. A worker takes a case from build to verdict, while others build theirs."""
+"""Overlaps the targets of a run, and the runs of a qualification.
+
+A task is a generator. It opens and closes what it needs on the main thread, where Ctrl-C arrives, and yields
+while its workers are busy. So all tasks make progress, and an interruption reaches each as an exception.
+"""
 
 import threading
-import time
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import suppress
 
-from lanes.plan import Job
+from lanes.config.options import Options
+from lanes.core.interrupts import interrupted_once
 from lanes.report.events import Listener, Tick
-from lanes.report.model import Result
 from lanes.run.cells import CellRunner
+from lanes.run.steps import Machines
+from lanes.run.workers import Work, Workers
 
-# A job, or work for a worker that makes some, such as generating a program, and cleans up after them.
-Work = Job | Callable[[], AbstractContextManager[Iterable[Job]]]
+Task = Generator[None, None, None]
 
 _TICK_SECONDS = 0.25
-_WIND_DOWN_SECONDS = 10
-# After a streak of brief cases, spare workers keep the target from waiting for this process or the network.
-# The runners hold back what would pass `--jobs`. They cannot hold back a fixture, so none may be left to run.
-_BRIEF_SECONDS = 0.25
-_STREAK = 8
-_SPARES = 4
 
 
 class Scheduler:
-    """One serves every target of a run. All of them stop at the first result for which `stop_when` holds."""
+    def __init__(self, options: Options, *, in_turn: bool = False) -> None:
+        """With `in_turn`, or `--jobs 1`, each task ends before the next begins."""
+        self.machines = Machines(options)
+        self._in_turn = in_turn or (options.jobs == 1 and not options.all_cores)
+        self._worker_ended = threading.Event()
+        self._at_work: list[Workers] = []
 
-    def __init__(self, emit: Listener, stop_when: Callable[[Result], bool]) -> None:
-        self._emit = emit
-        self._stop_when = stop_when
-        self.stopped = False
+    def run(self, task: Task) -> None:
+        with interrupted_once():
+            try:
+                for _ in task:
+                    self._worker_ended.wait(_TICK_SECONDS)
+                    self._worker_ended.clear()
+            except KeyboardInterrupt as interrupt:
+                with suppress(StopIteration):
+                    task.throw(interrupt)
 
-    def run(self, cells: CellRunner, work: Iterable[Work]) -> None:
-        """Returns when the work is done, its host is lost, or the run is to stop."""
-        workers = _Workers(cells, work, self._record)
+    def together(self, tasks: Iterable[tuple[Task, bool]]) -> Task:
+        """Each comes with whether it is on an SSH box. Those start at once, the rest as cores fall idle.
+
+        After an error no more start, and it is raised once the others have ended.
+        """
+        waiting, active, errors = list(tasks), list[Task](), list[Exception]()
+
+        def advance(task: Task) -> None:
+            try:
+                next(task)
+            except Exception as error:
+                active.remove(task)
+                errors.extend([] if isinstance(error, StopIteration) else [error])
+
         try:
-            while workers.wait(_TICK_SECONDS) and not self.stopped:
-                self._emit(Tick())
+            while active or (waiting and not errors):
+                for task in active.copy():
+                    advance(task)
+                while not errors and (due := self._next_due(waiting, busy=bool(active))):
+                    active.append(due)
+                    advance(due)
+                if active:
+                    yield
+        except BaseException:
+            self._interrupt(active)
+            raise
+        if errors:
+            raise errors[0]
+
+    def _next_due(self, waiting: list[tuple[Task, bool]], *, busy: bool) -> Task | None:
+        if not waiting or (busy and self._in_turn):
+            return None
+        on_box = [] if self._in_turn else [number for number, (_, box) in enumerate(waiting) if box]
+        here = self.machines.here
+        if on_box or not busy or sum(workers.using(here) for workers in self._at_work) < here.limit:
+            return waiting.pop(on_box[0] if on_box else 0)[0]
+        return None
+
+    def _interrupt(self, tasks: Sequence[Task]) -> None:
+        for workers in self._at_work:
+            workers.halt()
+        for task in tasks:
+            with suppress(KeyboardInterrupt, Exception):
+                task.throw(KeyboardInterrupt())
+
+    def execute(
+        self, hosts: Sequence[CellRunner], work: Iterable[Work], emit: Listener, stop: threading.Event
+    ) -> Task:
+        """Ends when the work is done, its last host is lost, or `stop` is set."""
+        workers = Workers(hosts, work, emit, stop, self._worker_ended.set)
+        self._at_work.append(workers)
+        try:
+            workers.start()
+            while workers.busy:
+                yield
+                emit(Tick())
         finally:
+            self._at_work.remove(workers)
             workers.close()
         if workers.error:
             raise workers.error
-
-    def _record(self, result: Result) -> bool:
-        """Says whether to go on."""
-        if not self.stopped:
-            self._emit(result)
-            self.stopped = self.stopped or self._stop_when(result)
-        return not self.stopped
-
-
-class _Workers:
-    def __init__(self, cells: CellRunner, work: Iterable[Work], record: Callable[[Result], bool]) -> None:
-        self._cells = cells
-        self._queue = iter(work)
-        self._taking = threading.Lock()
-        self._record = record
-        self._stop = threading.Event()
-        self._threads: list[threading.Thread] = []
-        self._streak = 0
-        self.error: Exception | None = None
-        options = cells.open_target.plan.options
-        jobs = work if isinstance(work, list) else []  # a stream may yet bring a fixture
-        self._spares = threading.Semaphore(
-            _SPARES if jobs and options.jobs > 1 and options.repeat == 1 else 0
-        )
-        self._fixtures_left = {id(job) for job in jobs if job.case.fixture}
-        for _ in range(min(options.jobs, len(jobs) or options.jobs)):
-            self._start_worker(spare=False)
-
-    def wait(self, seconds: float) -> bool:
-        """Says whether some are still at work."""
-        busy = next(filter(threading.Thread.is_alive, self._threads), None)
-        if busy:
-            busy.join(seconds)
-        return bool(busy) and not self._stop.is_set()
-
-    def close(self) -> None:
-        self._stop.set()
-        if busy := [thread for thread in self._threads if thread.is_alive()]:
-            self._cells.open_target.close()  # wakes those that wait for a process
-            deadline = time.monotonic() + _WIND_DOWN_SECONDS
-            for thread in busy:
-                thread.join(max(0, deadline - time.monotonic()))
-
-    def _start_worker(self, *, spare: bool) -> None:
-        thread = threading.Thread(target=self._work, args=(spare,), daemon=True)
-        thread.start()
-        self._threads.append(thread)
-
-    def _next(self) -> Work | None:
-        with self._taking:
-            return None if self._stop.is_set() else next(self._queue, None)
-
-    def _work(self, spare: bool) -> None:
-        try:
-            while work := self._next():
-                with nullcontext((work,)) if isinstance(work, Job) else work() as jobs:
-                    for job in jobs:
-                        self._run(job)
-                if (
-                    self._streak >= _STREAK
-                    and not self._fixtures_left
-                    and self._spares.acquire(blocking=False)
-                ):
-                    self._start_worker(spare=True)
-                elif spare and self._streak < _STREAK:
-                    self._spares.release()
-                    return
-        except Exception as error:
-            if not self._stop.is_set():
-                self.error = error
-                self._stop.set()
-
-    def _run(self, job: Job) -> None:
-        with closing(self._cells.results(job)) as results:
-            for result in results:
-                # What was in flight at a stop was cut off, and proves nothing.
-                if self._stop.is_set() or not self._record(result):
-                    self._stop.set()
-                    return
-                if result.verdict == "error" and (lost := self._cells.open_target.down):
-                    raise lost
-                brief = result.binary_seconds + result.oracle_seconds < _BRIEF_SECONDS
-                self._streak = self._streak + 1 if brief and not result.build_seconds else 0
-        self._fixtures_left.discard(id(job))

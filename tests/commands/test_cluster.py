@@ -138,3 +138,18 @@ def test_bad_addresses_and_flags_get_a_remedy(project, monkeypatch):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(cluster.HarnessError, match="No Dask scheduler"):
             cluster.run_on_cluster(load_project(project.root), Options("plain"), address, project.new_out())
+
+
+def test_workers_run_a_lane_in_their_own_docker_engines(project, dask, lab):
+    project.shell({f"case{number}": "id -u" for number in range(4)} | {"wrong": sides("echo", "id -u")})
+    for _ in range(2):
+        dask.worker()
+    on = ("linux", "--target", "x86_64-linux-gnu.2.36")
+
+    done = project.lane(*on, "--scheduler", dask.address, env={"DOCKER_HOST": "unix:///absent"})
+
+    assert done.verdicts == {f"case{number}": "pass" for number in range(4)} | {"wrong": "diverged"}, (
+        done.said
+    )
+    assert {target["host"]["kind"] for run in done.report["runs"] for target in run["targets"]} == {"docker"}
+    assert "+ 65534" in done.stdout

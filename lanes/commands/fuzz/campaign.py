@@ -30,7 +30,7 @@ from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.run.results import with_outcome
-from lanes.run.scheduler import Work
+from lanes.run.workers import Work
 
 MAX_MINUTES = 7 * 24 * 60
 _PINNED_SHARE = 0.25
@@ -92,6 +92,7 @@ def _pinned_jobs(plan: Plan) -> tuple[Job, ...]:
 
 class Campaign(Pipeline):
     applies_expectations = False
+    overlaps_targets = False  # each gets its share of the time
 
     def __init__(self, plan: Plan, out: Path, run_id: str, seconds: float, most_seeds: int) -> None:
         self._generators = {suite: suite.make_generator() for suite in plan.suites}

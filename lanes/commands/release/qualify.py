@@ -3,8 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -31,14 +31,19 @@ from lanes.core.files import describe
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.terminal_text import one_line, say
 from lanes.kinds.loading import plan_lane
-from lanes.pipeline import run_lane
+from lanes.pipeline import Pipeline
 from lanes.plan import Plan
 from lanes.report.folder import FILE_NAME, RunFolder, default_folder, new_run_id, read_report
+from lanes.report.history import update_history
 from lanes.report.merging import check_apart, copy_outputs, joined
 from lanes.report.model import Report
 from lanes.report.overview import tally
 from lanes.report.ownership import remove_old_run, subfolder, write_own
+from lanes.report.progress import Progress
+from lanes.report.terminal import Terminal
+from lanes.run.lock import lane_lock
 from lanes.run.open_target import OpenTarget
+from lanes.run.scheduler import Scheduler, Task
 
 _CHANGES_SHOWN = 50
 
@@ -109,31 +114,50 @@ def _run_lanes(
     plans: Sequence[Plan], required: Requirements, request: Request, folder: RunFolder, names: list[str]
 ) -> None:
     """Each target is a run of its own, so that little is lost to an interruption. Adds each to `names`."""
-    for number, (plan, requirement) in enumerate(zip(plans, required.needs, strict=True), 1):
-        for place in requirement.places:
-            name = f"runs/{number}-{requirement.lane}-{place.triple}/{FILE_NAME}"
-            file = subfolder(folder.path, os.path.dirname(name)) / FILE_NAME
-            if not (
-                request.resume and file.exists() and _still_stands(file, plan, required, requirement, place)
-            ):
+    runs, files = [], {}
+    with ExitStack() as locks, closing(Progress()) as progress:
+        for _, plan in sorted({plan.lane.name: plan for plan in plans}.items()):  # one order, so no deadlock
+            locks.enter_context(lane_lock(plan, say))
+        options = (
+            replace(plans[0].options, jobs=request.jobs, all_cores=False)
+            if request.jobs
+            else plans[0].options
+        )
+        scheduler = Scheduler(options)
+        for number, (plan, requirement) in enumerate(zip(plans, required.needs, strict=True), 1):
+            for place, target in zip(requirement.places, plan.targets, strict=True):
+                name = f"runs/{number}-{requirement.lane}-{place.triple}/{FILE_NAME}"
+                files[name] = file = subfolder(folder.path, os.path.dirname(name)) / FILE_NAME
+                if (
+                    request.resume
+                    and file.exists()
+                    and _still_stands(file, plan, required, requirement, place)
+                ):
+                    continue
                 remove_old_run(file.parent)
-                jobs = request.jobs or plan.options.jobs
-                options = replace(plan.options, targets=(place.triple,), jobs=jobs)
-                try:
-                    run_lane(partial(_plan_now, plan.project.root, options), file.parent)
-                except UsageError:  # such as a missing oracle: the report has it, and other lanes may run
-                    if not file.exists():
-                        raise
-                say("")
-            report = read_report(file)
-            names.append(name)
-            copy_outputs(report, file.parent, folder)
-            if report.status == Status.INTERRUPTED:
-                raise KeyboardInterrupt
+                own = replace(
+                    plan.options, targets=(place.triple,), jobs=options.jobs, all_cores=options.all_cores
+                )
+                terminal = Terminal(file.parent, progress)
+                runs.append(
+                    (_run(plan.project.root, own, file, terminal, scheduler), bool(plan.boxes(target)))
+                )
+        try:
+            scheduler.run(scheduler.together(runs))
+        finally:
+            for name, file in files.items():
+                if file.exists():
+                    names.append(name)
+                    copy_outputs(read_report(file), file.parent, folder)
 
 
-def _plan_now(root: Path, options: Options) -> Plan:
-    return plan_lane(load_project(root), options)
+def _run(root: Path, options: Options, file: Path, terminal: Terminal, scheduler: Scheduler) -> Task:
+    pipeline = Pipeline(plan_lane(load_project(root), options), file.parent, [terminal])
+    with suppress(UsageError):  # such as a missing oracle: the report has it, and other lanes may run
+        yield from pipeline.task(scheduler)
+        update_history(root, options.lane, pipeline.report)
+    if pipeline.report.status == Status.INTERRUPTED:
+        raise KeyboardInterrupt
 
 
 def _still_stands(
@@ -160,12 +184,13 @@ def _still_stands(
 def _host_changes(report: Report, plan: Plan, place: Place) -> list[str]:
     """Only the host knows its image and its oracle. If it cannot be reached now, the finished run stands."""
     target = next(target for target in plan.targets if target.triple == place.triple)
-    try:
-        with OpenTarget(plan, target, say) as open_target:
-            now = open_target.record
-    except CrosslaneError:
-        return []
     for then in (record for run in report.runs for record in run.targets):
+        box = then.host.name if then.host and then.host.name in plan.boxes(target) else ""
+        try:
+            with OpenTarget(plan, target, say, box=box) as open_target:
+                now = open_target.record
+        except CrosslaneError:
+            continue
         if then.host != now.host:
             return ["Its host or image has changed."]
         if changed := {*now.tools} - {*then.tools}:

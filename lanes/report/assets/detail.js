@@ -107,6 +107,7 @@ function showDetail(cell) {
       Host: host && hostView(host),
       Time: timesOf(cell),
       Trials: cell.trials > 1 && String(cell.trials),
+      Box: cell.host,
       "Built but not shipped": cell.evidence?.unshipped?.join(", "),
       "Build cache": cell.build_cache,
       "Oracle cache": cell.oracle_cache,
