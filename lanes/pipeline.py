@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -11,23 +11,19 @@ from msgspec.structs import replace
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.targets import Target
-from lanes.core.terminal_text import say
 from lanes.core.verdicts import status_of
 from lanes.discover.case import Case
 from lanes.plan import Job, Plan, check_tools
 from lanes.report.builder import ReportBuilder
 from lanes.report.events import Event, Finished, Listener, Note, Planned, Problem, Started, Tick
-from lanes.report.folder import RunFolder, default_folder, new_run_id
-from lanes.report.history import update_history
+from lanes.report.folder import RunFolder, new_run_id
 from lanes.report.model import Report, Result, Run
 from lanes.report.overview import Headline
-from lanes.report.terminal import Terminal
 from lanes.run.boxes import open_on_hosts
 from lanes.run.cells import CellRunner
 from lanes.run.context import CaseContext
 from lanes.run.expectations import Expectations
 from lanes.run.kind import kind_of
-from lanes.run.lock import lane_lock
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.run.scheduler import Scheduler, Task
@@ -142,19 +138,3 @@ class Pipeline:
                         listener(event)
                 if self.plan.options.fail_fast and isinstance(event, Result) and status_of(event.verdict):
                     self._stop.set()
-
-
-def run_plan(plan: Plan, out: Path | None = None) -> Report:
-    """Runs it in the terminal, and remembers what failed and what was slow."""
-    run_id = new_run_id(plan.lane.name)
-    out = out or default_folder(plan.project.root, run_id)
-    report = Pipeline(plan, out, [Terminal(out)], run_id).run()
-    update_history(plan.project.root, plan.lane.name, report)
-    return report
-
-
-def run_lane(plan_now: Callable[[], Plan], out: Path | None = None) -> Report:
-    """The same, under the lane's lock. Files may be saved during a wait, so it then plans again."""
-    plan = plan_now()
-    with lane_lock(plan, say) as waited:
-        return run_plan(plan_now() if waited else plan, out)

@@ -13,8 +13,8 @@ from lanes.build.machine import BuildMachine
 from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.kinds.loading import plan_lane
-from lanes.pipeline import run_plan
 from lanes.run import workers
+from lanes.runs import run_plan
 
 POSIX_HOSTS = ("local", "docker", "board")
 

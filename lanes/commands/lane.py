@@ -6,7 +6,7 @@ from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.core.errors import Status
 from lanes.kinds.loading import plan_run
-from lanes.pipeline import run_lane
+from lanes.runs import run_lane
 
 
 def run(project: str, options: Options, out: Path | None) -> Status:

@@ -24,11 +24,11 @@ from lanes.core.verdicts import status_of
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.neighbours import tool_paths, with_neighbours
 from lanes.kinds.loading import plan_run
-from lanes.pipeline import run_plan
 from lanes.plan import Job, Plan
 from lanes.report.folder import default_folder, new_run_id
 from lanes.run.expectations import Expectations
 from lanes.run.recordings import path_for_lane
+from lanes.runs import run_plan
 
 Key = tuple[str, str]  # a suite and a case
 _QUIET_MS = 100  # an editor's save, or a build of the compiler, is several events

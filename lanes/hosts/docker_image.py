@@ -17,7 +17,7 @@ from lanes.hosts.dockerfile import Dockerfile, Source
 def provide(store: ImageStore, target: Target, project: Path | None, notify: Notify) -> Image:
     platform = Platform.parse(target.platform) if target.platform else None
     if target.image:
-        remedy = f"Check `image` in targets/{target.triple}.toml, or use `docker pull` or `docker load`."
+        remedy = f"Check the `image` of {target.triple}, or use `docker pull` or `docker load`."
         return _obtain(store, Source(target.image), platform, remedy)
     folder = _folder(target, project)
     dockerfile, contents = Dockerfile(read_text(folder / "Dockerfile")), _contents(folder)

@@ -134,6 +134,8 @@ class ImageStore:
                     dockerfile=_DOCKERFILE,
                     platform=str(platform) if platform else None,
                     rm=True,
+                    # The builder's cache tells platforms apart only by their bases.
+                    nocache=bool(re.search(r"(?im)^\s*FROM\s+(--\S+\s+)?scratch\b", dockerfile)),
                     forcerm=True,
                     decode=True,
                     timeout=_SILENT_BUILD_SECONDS,

@@ -1,6 +1,7 @@
 """Makes a project's suites, each of the kind that it names, and plans a lane with them."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from lanes.build.prepare import run_prepare
 from lanes.config.options import Options
 from lanes.config.presets import load_preset
-from lanes.config.project import ROLES, Project
+from lanes.config.project import ROLES, Project, load_project
 from lanes.core.documents import convert
 from lanes.core.errors import UsageError, suggest
 from lanes.kinds.differential import Suite
@@ -92,6 +93,11 @@ def plan_lane(project: Project, options: Options) -> Plan:
     project = project.with_params(options.params)
     suites = load_suites(project)
     return make_plan(project, options, lane_suites(project, options, suites), suites)
+
+
+def plan_afresh(root: Path, options: Options) -> Plan:
+    """From the project as it is on disk now."""
+    return plan_lane(load_project(root), options)
 
 
 def plan_run(project: Project, options: Options) -> Plan:

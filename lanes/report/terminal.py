@@ -1,5 +1,6 @@
 """Shows a run as it happens: a progress line, each failure, and a summary."""
 
+import textwrap
 from pathlib import Path
 
 from lanes.core.errors import Status
@@ -17,10 +18,10 @@ _STYLES = {Status.FINE: "green", Status.FAILED: "red", Status.BROKEN: "magenta",
 
 
 class Terminal:
-    def __init__(self, folder: Path, shared: Progress | None = None) -> None:
+    def __init__(self, folder: Path, shared: Progress | None = None, prefix: str = "") -> None:
         self._folder = folder
         self._progress = shared or Progress()
-        self._say = self._progress.say
+        self._prefix = prefix
         self._explained: dict[tuple[str, ...], Result] = {}
 
     def __call__(self, event: Event) -> None:
@@ -43,6 +44,9 @@ class Terminal:
                     self._finish(report)
                 case _:
                     self._progress.refresh()
+
+    def _say(self, text: str, style: str = "") -> None:
+        self._progress.say(textwrap.indent(text, self._prefix, lambda _: True), style)
 
     def _start(self, run: Run) -> None:
         self._run: Run = run

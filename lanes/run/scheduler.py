@@ -39,7 +39,7 @@ class Scheduler:
                     task.throw(interrupt)
 
     def together(self, tasks: Iterable[tuple[Task, bool]]) -> Task:
-        """Each comes with whether it is on an SSH box. Those start at once, the rest as cores fall idle.
+        """Each comes with whether it starts at once, as on an SSH box. The rest start as cores fall idle.
 
         After an error no more start, and it is raised once the others have ended.
         """
@@ -70,10 +70,10 @@ class Scheduler:
     def _next_due(self, waiting: list[tuple[Task, bool]], *, busy: bool) -> Task | None:
         if not waiting or (busy and self._in_turn):
             return None
-        on_box = [] if self._in_turn else [number for number, (_, box) in enumerate(waiting) if box]
+        urgent = [] if self._in_turn else [number for number, (_, at_once) in enumerate(waiting) if at_once]
         here = self.machines.here
-        if on_box or not busy or sum(workers.using(here) for workers in self._at_work) < here.limit:
-            return waiting.pop(on_box[0] if on_box else 0)[0]
+        if urgent or not busy or sum(workers.using(here) for workers in self._at_work) < here.limit:
+            return waiting.pop(urgent[0] if urgent else 0)[0]
         return None
 
     def _interrupt(self, tasks: Sequence[Task]) -> None:

@@ -151,5 +151,7 @@ def test_workers_run_a_lane_in_their_own_docker_engines(project, dask, lab):
     assert done.verdicts == {f"case{number}": "pass" for number in range(4)} | {"wrong": "diverged"}, (
         done.said
     )
-    assert {target["host"]["kind"] for run in done.report["runs"] for target in run["targets"]} == {"docker"}
+    assert {target["host"]["kind"] for run in done.report["runs"] for target in run.get("targets", ())} == {
+        "docker"
+    }
     assert "+ 65534" in done.stdout

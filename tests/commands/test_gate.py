@@ -1,7 +1,6 @@
 """The commit gate, with real processes."""
 
 import json
-import os
 import signal
 import uuid
 
@@ -31,12 +30,12 @@ def jobs(done):
     return [report(done.out, lane)["runs"][0]["options"]["jobs"] for lane in ("plain", "sanitized")]
 
 
-def test_both_lanes_run_at_once_with_the_cores_split(project, tmp_path):
+def test_both_lanes_run_at_once_on_the_same_cores(project, tmp_path):
     meet = f"cd {tmp_path}; touch $LANE; until test -e plain -a -e sanitized; do sleep 0.05; done"
 
     done = gate(project.shell({"meet": meet}, LANES), env={"LANES_WORKERS": "5"})
 
-    assert (done.status, jobs(done)) == (0, [2, 3]), done.said
+    assert (done.status, jobs(done)) == (0, [5, 5]), done.said
     for line in ("plain     | PASSED", "sanitized | PASSED", "GATE PASSED"):
         assert line in done.stdout
 
@@ -107,11 +106,7 @@ def test_a_killed_gate_leaves_no_lane_running(running):
     eventually(lambda: not processes_with(marker) + processes_with(str(out)))
 
 
-def test_killed_lanes_are_no_pass(project, running):
-    process, out, _ = running
-
-    for lane in ("plain", "sanitized"):
-        os.kill(*processes_with(str(out / lane)), signal.SIGKILL)
-
-    done = project.finish(process)
-    assert (done.status, done.stdout.count("died of SIGKILL: no result")) == (3, 2)
+def test_a_lane_that_cannot_start_is_no_pass_and_the_other_still_runs(project):
+    done = gate(project.shell({"one": ":"}, LANES + 'compiler.build = ["absent", "{output}"]'))
+    done.refused("'absent'")
+    assert "plain      exit 0: 1 pass" in done.stdout

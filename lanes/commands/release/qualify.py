@@ -3,8 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -23,27 +23,21 @@ from lanes.commands.release.requirements import (
     required_plans,
 )
 from lanes.commands.release.signing import check_key
-from lanes.config.options import Options
 from lanes.config.project import Project, load_project
 from lanes.core.disk import read_file
 from lanes.core.errors import CrosslaneError, Status, UsageError
 from lanes.core.files import describe
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.terminal_text import one_line, say
-from lanes.kinds.loading import plan_lane
-from lanes.pipeline import Pipeline
+from lanes.kinds.loading import plan_afresh
 from lanes.plan import Plan
 from lanes.report.folder import FILE_NAME, RunFolder, default_folder, new_run_id, read_report
-from lanes.report.history import update_history
 from lanes.report.merging import check_apart, copy_outputs, joined
 from lanes.report.model import Report
 from lanes.report.overview import tally
 from lanes.report.ownership import remove_old_run, subfolder, write_own
-from lanes.report.progress import Progress
-from lanes.report.terminal import Terminal
-from lanes.run.lock import lane_lock
 from lanes.run.open_target import OpenTarget
-from lanes.run.scheduler import Scheduler, Task
+from lanes.runs import LaneRun, lane_locks, run_together
 
 _CHANGES_SHOWN = 50
 
@@ -114,16 +108,9 @@ def _run_lanes(
     plans: Sequence[Plan], required: Requirements, request: Request, folder: RunFolder, names: list[str]
 ) -> None:
     """Each target is a run of its own, so that little is lost to an interruption. Adds each to `names`."""
-    runs, files = [], {}
-    with ExitStack() as locks, closing(Progress()) as progress:
-        for _, plan in sorted({plan.lane.name: plan for plan in plans}.items()):  # one order, so no deadlock
-            locks.enter_context(lane_lock(plan, say))
-        options = (
-            replace(plans[0].options, jobs=request.jobs, all_cores=False)
-            if request.jobs
-            else plans[0].options
-        )
-        scheduler = Scheduler(options)
+    runs, files, first = [], {}, plans[0].options
+    jobs = {"jobs": request.jobs or first.jobs, "all_cores": first.all_cores and not request.jobs}
+    with lane_locks(plans):
         for number, (plan, requirement) in enumerate(zip(plans, required.needs, strict=True), 1):
             for place, target in zip(requirement.places, plan.targets, strict=True):
                 name = f"runs/{number}-{requirement.lane}-{place.triple}/{FILE_NAME}"
@@ -135,29 +122,17 @@ def _run_lanes(
                 ):
                     continue
                 remove_old_run(file.parent)
-                own = replace(
-                    plan.options, targets=(place.triple,), jobs=options.jobs, all_cores=options.all_cores
-                )
-                terminal = Terminal(file.parent, progress)
-                runs.append(
-                    (_run(plan.project.root, own, file, terminal, scheduler), bool(plan.boxes(target)))
-                )
+                options = replace(plan.options, targets=(place.triple,), **jobs)
+                plan_now = partial(plan_afresh, plan.project.root, options)
+                runs.append(LaneRun(plan_now, file.parent, bool(plan.boxes(target))))
         try:
-            scheduler.run(scheduler.together(runs))
+            run_together(replace(first, **jobs), runs)
         finally:
             for name, file in files.items():
                 if file.exists():
                     names.append(name)
                     copy_outputs(read_report(file), file.parent, folder)
-
-
-def _run(root: Path, options: Options, file: Path, terminal: Terminal, scheduler: Scheduler) -> Task:
-    pipeline = Pipeline(plan_lane(load_project(root), options), file.parent, [terminal])
-    with suppress(UsageError):  # such as a missing oracle: the report has it, and other lanes may run
-        yield from pipeline.task(scheduler)
-        update_history(root, options.lane, pipeline.report)
-    if pipeline.report.status == Status.INTERRUPTED:
-        raise KeyboardInterrupt
+    say("")
 
 
 def _still_stands(
