@@ -1,3 +1,4 @@
+// @requires: processes
 #include <stdbool.h>
 #include <string.h>
 
