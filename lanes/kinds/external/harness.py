@@ -117,7 +117,7 @@ def _invocation(
         **paths,
         "mode": mode,
         "flags": shlex.join(flags),
-        "jobs": str(open_target.plan.options.jobs),
+        "jobs": str(open_target.at_once),
     }
     argv = [
         one for word in command for one in (flags if word == "{flags}" else [placeholders.fill(word, values)])

@@ -123,8 +123,8 @@ class External(Suite):
         if context.open_target.sanitizer and self.settings.lanes is None:
             reason = "its harness builds the programs: name this lane under `lanes` once it sanitizes them"
             return Listing([], Outcome(Finding("skipped", reason)))
-        host = context.open_target.record.host
-        with _one_at_a_time, exclusive_lock(host.name) if host and context.exclusive else nullcontext():
+        machine = context.open_target.host.machine_name
+        with _one_at_a_time, exclusive_lock(machine) if context.exclusive else nullcontext():
             run = run_harness(context, self.settings.command, mode)
         tests = [Case(f"{case.id}#{test.name}", self, case.source, detail=test) for test in run.tests]
         return Listing(tests, Outcome(run.finding) if run.finding else None)
