@@ -7,7 +7,7 @@ from lanes.core.errors import HarnessError, UsageError
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.suites import read_case
 from lanes.run.context import CaseContext
-from lanes.run.kind import Kind
+from lanes.run.kind import Kind, kind_of
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 
@@ -28,6 +28,7 @@ def check_canary(open_target: OpenTarget) -> None:
         (open_target.tools[suite].compiler, mode, *suite.settings.env.items()): (suite, mode)
         for job in reversed(open_target.plan.selected)
         for suite in [job.case.suite]
+        if kind_of(suite).needs_host(open_target.plan.options)
         for mode in job.modes
     }
     list(open_target.pool.map(partial(_try, open_target, name), builds.values()))

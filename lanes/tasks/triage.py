@@ -72,7 +72,7 @@ def repro(flags: Flags) -> None:
 
 
 @task(
-    "good bad case run project lane target mode",
+    "good bad case run project lane target mode param timeout_factor",
     case="The id of the case. Default: the one that failed last time.",
     run="A run in which it failed, to take the lane, host, target, mode and seed from.",
     lane="Without --run, the lane. Default: plain.",
