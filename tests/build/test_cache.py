@@ -15,6 +15,7 @@ from workspace import SHELL, C, need, sides
 
 from lanes.build.cache.depfiles import read_depfile
 from lanes.build.cache.store import Store
+from lanes.core.disk import PARTIAL_PREFIX
 
 # The binary takes in the library when it is built; the oracle reads it when it runs.
 VOUCHED = """
@@ -279,7 +280,7 @@ def test_two_runs_at_once_and_a_kill_in_mid_write_leave_a_usable_cache(vouched):
     def kill_in_mid_write():
         shutil.rmtree(cache, ignore_errors=True)
         killed = vouched.start("lane", "plain", "--out", vouched.new_out())
-        while killed.poll() is None and not list(cache.glob("*/programs/*.partial")):
+        while killed.poll() is None and not list(cache.glob(f"*/programs/{PARTIAL_PREFIX}*")):
             pass
         killed.send_signal(signal.SIGKILL)
         return vouched.finish(killed).status == -signal.SIGKILL
@@ -302,7 +303,7 @@ def test_a_full_disk_only_stops_the_caching(vouched, tmp_path):
         runs = [vouched.lane("--jobs", "1", env={"LANES_CACHE_DIR": str(disk)}) for _ in range(2)]
         assert [done.status for done in runs] == [0, 0]
         assert sorted(use(runs[1], f"big{number}")[0][:3] for number in range(3)) == ["hit", "mis", "mis"]
-        assert not list(disk.rglob("*.partial"))
+        assert not list(disk.rglob(f"{PARTIAL_PREFIX}*"))
     finally:
         subprocess.run(["umount", disk], check=True)
 
@@ -340,3 +341,17 @@ def test_failed_and_fail_fast_and_failures_first(project):
     assert list(project.lane("--failed").verdicts) == ["d"]
     (project.root / "corpus/d.sh").unlink()
     project.lane("--failed").refused("selects no case")
+
+
+def test_a_sweep_removes_an_abandoned_write_and_spares_one_under_way(tmp_path):
+    store = Store(tmp_path)
+    store.limit = 0
+    store.write("programs", "key", "a sweep follows a write")
+    old, new = (store.folder / "programs" / f"{PARTIAL_PREFIX}{name}" for name in "ab")
+    for path in (old, new):
+        path.write_bytes(b"half")
+    os.utime(old, (0, 0))
+
+    store.sweep()
+
+    assert (old.exists(), new.exists()) == (False, True)

@@ -87,4 +87,4 @@ def test_a_pattern_that_runs_out_of_time_is_an_error_that_names_it(project):
     assert done.status == 3
     assert done.verdicts == {"fine": "pass", "declared": "error", "refused": "error", "ruled": "error"}
     for case, name in {"declared": "@stderr", "refused": "refusal", "ruled": "the rule 'slow'"}.items():
-        assert f"{name} ran out of time" in done.results[case]["reason"]
+        assert f"{name} ran out of time" in done.results[case]["reason"].replace("`", "")

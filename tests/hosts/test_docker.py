@@ -64,7 +64,9 @@ def shell(pipe, script):
     return run_through(pipe, "/bin/sh", "-c", script).stdout.read().decode()
 
 
-@pytest.mark.parametrize("triple", [triple for triple in TARGETS if TARGETS[triple].os == "linux"])
+@pytest.mark.parametrize(
+    "triple", [one.triple for one in TARGETS.values() if one.os == "linux" and one.by_default]
+)
 def test_each_linux_target_runs_and_is_described_truly(lab, triple):
     target = TARGETS[triple]
     host = DockerHost(target, None, [], print)

@@ -192,7 +192,7 @@ def test_a_big_endian_difference_is_found_reduced_and_blessed_for_that_target_al
     assert verdicts == {"s390x-linux-musl": "diverged", "x86_64-linux-musl": "pass"}, found.said
 
     small = project.root.parent / "small.c"
-    reduced = project.crosslane("reduce", "--case", "corpus/order.c", "--lane", *on, "--output", small)
+    reduced = project.crosslane("reduce", "--run", found.out, "--case", "corpus/order.c", "--output", small)
     assert reduced.status == 0, reduced.said
     assert "char" in small.read_text()
     assert len(small.read_text()) < len(source) / 2

@@ -16,6 +16,7 @@ from typing import TypeVar
 import msgspec
 
 from lanes.config.options import whole_number
+from lanes.core.disk import PARTIAL_PREFIX
 from lanes.core.files import File, describe, write_atomically
 from lanes.core.folders import home
 
@@ -124,7 +125,7 @@ class Store:
             entries = sorted(self.entries())
             excess = sum(size for _, size, _ in entries) - self.limit
             for used, size, path in entries:
-                partial = path.endswith(".partial")
+                partial = os.path.basename(path).startswith(PARTIAL_PREFIX)
                 abandoned = partial and time.time() - used > _ABANDONED_SECONDS
                 if abandoned or (excess > 0 and not partial and used < (spare_since or float("inf"))):
                     with suppress(OSError):
