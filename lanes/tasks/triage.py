@@ -8,7 +8,7 @@ from lanes.tasks.declare import task
 from lanes.tasks.flags import Flags
 
 if TYPE_CHECKING:
-    from lanes.commands.triage.failure import Failure
+    from lanes.triage.failure import Failure
 
 _ONE_CELL: dict[str, Any] = {
     "defaults": {"target": "", "mode": "", "lane": ""},
@@ -19,7 +19,7 @@ _ONE_CELL: dict[str, Any] = {
 
 
 def _failure(flags: Flags) -> "Failure":
-    from lanes.commands.triage.failure import stored_failure
+    from lanes.triage.failure import stored_failure
 
     flags.require("run", "case")
     return stored_failure(flags.run, flags.case, flags.project, flags.target, flags.mode)

@@ -1,1 +1,1 @@
-"""Saved reducer scripts start `lanes.triage.script`, so that module stays here."""
+"""Finds a failure again, cuts it down, and tries it on other revisions of the compiler."""

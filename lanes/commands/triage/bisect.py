@@ -12,9 +12,6 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.build.prepare import run_prepare
-from lanes.commands.triage import revision
-from lanes.commands.triage.failure import Subject
-from lanes.commands.triage.revision import Scratch, UnbuiltError, settings_of
 from lanes.config.options import Options
 from lanes.config.project import Project, load_project
 from lanes.core.errors import HarnessError, Status, UsageError, suggest
@@ -26,6 +23,9 @@ from lanes.plan import Plan
 from lanes.report.history import read_history
 from lanes.run.host import with_target_of_box
 from lanes.run.outcome import Outcome
+from lanes.triage import revision
+from lanes.triage.failure import Subject
+from lanes.triage.revision import Scratch, UnbuiltError, settings_of
 
 _SHOWN = 20
 

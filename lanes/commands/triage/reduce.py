@@ -4,32 +4,25 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.commands.triage.check import Check
-from lanes.commands.triage.diagnostics_check import make_check
-from lanes.commands.triage.failure import Failure
-from lanes.commands.triage.passes import line_count
-from lanes.commands.triage.script import Wanted, write_script
-from lanes.commands.triage.search import Search
 from lanes.core.errors import Status, UsageError
 from lanes.core.files import write_atomically
 from lanes.core.terminal_text import say
-from lanes.core.verdicts import without_vote
 from lanes.discover.case import Case
-from lanes.judge.fingerprint import Fingerprint
 from lanes.plan import Plan
 from lanes.report.text import diff_lines, title
-from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
+from lanes.triage.failure import Failure
+from lanes.triage.passes import line_count
+from lanes.triage.reduction import Reduction
+from lanes.triage.script import Wanted, write_script
+from lanes.triage.search import Search
 
 MAX_BYTES = 16 << 20
-# A candidate may take this many times as long as the original did, and at least this many seconds.
-_SLOWER, _LEAST_SECONDS = 10, 1.0
 _PROGRESS_SECONDS = 2
 
 
@@ -48,26 +41,23 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
         pool = opened.enter_context(ThreadPoolExecutor(plan.options.jobs))
         open_target = opened.enter_context(OpenTarget(plan, plan.targets[0], say))
         opened.callback(pool.shutdown, wait=False, cancel_futures=True)
-        check = make_check(open_target, subject.find(open_target))
+        reduction = Reduction(open_target, subject.find(open_target), failure.result.mode)
+        check = reduction.check
         _check_paths(plan, check.case, output, script)
-        fingerprint = _establish(open_target, check, failure)
+        reduction.establish(failure.confirm)
         say(f"Reducing {title(failure.result)}, {_size(check.original)}: {failure.verdict}.")
         keep = _Keeper(output)
         keep(check.original)
-        judge = partial(check.fingerprint, kind=fingerprint.kind)
-        search = Search(
-            check.original, fingerprint, check.admits, judge, keep, pool, plan.options.jobs, check.repair
-        )
         try:
-            search.run()
+            reduction.run(pool, plan.options.jobs, lambda files: keep(files[check.case.source.path]))
         except BaseException:
             say(f"Stopped early. {output} has the best so far: {_size(output.read_bytes())}.")
             raise
         finally:
             if script:
-                wanted = Wanted(subject, search.fingerprint, check.deadline)
+                wanted = Wanted(subject, reduction.fingerprint, check.deadline)
                 write_script(script, wanted, output.name)
-        check.deadline = None
+        check.deadline, search = None, reduction.search
         status = _show(check.examine(search.best)[0], search)
         if check.caveat:
             say(check.caveat)
@@ -110,41 +100,6 @@ def _check_paths(plan: Plan, case: Case, output: Path, script: Path | None) -> N
             raise UsageError(
                 f"{path} is one of the case's own files, which stay as they are.", "Name a new one."
             )
-
-
-def _establish(open_target: OpenTarget, check: Check, failure: Failure) -> Fingerprint:
-    """Sees the failure again, in place and then in a copy, and sets the deadline for candidates."""
-    case, tools = check.case, open_target.tools[check.case.suite]
-    if tools.recorded:
-        raise UsageError(
-            f"{case.id} is judged against a recording, which says nothing of a smaller program.",
-            "Reduce it on a target where the oracle runs.",
-        )
-    with CaseContext.open(open_target, case) as context:
-        failure.confirm(first := context.outcome(failure.result.mode))
-        trial = first.trial or (context.reference(failure.result.mode).trial if tools.oracle else None)
-        runs = [trial.oracle, trial.binary] if trial else []
-    wanted = check.wanted(first)
-    if without_vote(failure.verdict) == "diverged" and not check.can_tell_broken_tests:
-        raise UsageError(
-            f"The suite '{case.suite.name}' has no oracle, so nothing would tell a bug from a broken test.",
-            "Give lanes.toml a check of your own: `valid` under [reduce].",
-        )
-    outcome, complaint = check.examine(check.original)
-    fingerprint = outcome.fingerprint()
-    if not (fingerprint and wanted and fingerprint.kind == wanted.kind):
-        now = f"is {outcome.finding.verdict}: {outcome.finding.reason}" if outcome.finding else "passes"
-        raise UsageError(
-            f"An exact copy of {case.id} does not count as the same failure: it {now}.",
-            "The oracle has to run the case properly, and the suite's `uses` has to list what it reads.",
-        )
-    if complaint:
-        raise complaint
-    if times := [seen.seconds for seen in runs if seen and seen.ending.kind != "timeout"]:
-        own = case.directives.timeout or case.suite.settings.timeout
-        # The times have the host's slowness in them already, and the deadline is multiplied again.
-        check.deadline = min(own, max(_LEAST_SECONDS, _SLOWER * max(times) / open_target.timeout_factor))
-    return fingerprint
 
 
 def _show(outcome: Outcome, search: Search) -> Status:

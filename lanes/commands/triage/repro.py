@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.commands.triage.failure import Failure
 from lanes.commands.triage.shell import open_shell, programs_of
 from lanes.core.errors import UsageError
 from lanes.core.files import climb
@@ -23,6 +22,7 @@ from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.run.results import with_outcome
+from lanes.triage.failure import Failure
 
 SUMMARY = "repro.txt"
 _LOGS = ("build.log", "stdout", "stderr")

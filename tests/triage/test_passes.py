@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lanes.commands.triage import passes
-from lanes.commands.triage.search import Search
 from lanes.judge.fingerprint import Fingerprint
+from lanes.triage import passes
+from lanes.triage.search import Search
 
 PIECES = [b"{", b"}", b"(", b")", b"[", b"]", b";", b"\n", b"\r\n", b"  ", b"x", b'"', b"/*", b"*/", b"\xff"]
 texts = st.lists(st.sampled_from([*PIECES, b"return", b"BUG"]), max_size=40).map(b"".join)

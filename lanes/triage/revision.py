@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from lanes.build.machine import BuildMachine
 from lanes.build.project_command import ProjectCommand
 from lanes.build.toolchain import Toolchain
-from lanes.commands.triage.failure import Subject
 from lanes.config import placeholders
 from lanes.config.paths import project_paths
 from lanes.config.project import Project
@@ -32,6 +31,7 @@ from lanes.plan import Plan
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
+from lanes.triage.failure import Subject
 
 # What `git bisect run` makes of an exit status.
 GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255

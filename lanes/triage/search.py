@@ -9,9 +9,9 @@ from concurrent.futures import Executor, Future
 from functools import partial
 from itertools import islice
 
-from lanes.commands.triage import passes
-from lanes.commands.triage.passes import Cut, Span
 from lanes.judge.fingerprint import Fingerprint
+from lanes.triage import passes
+from lanes.triage.passes import Cut, Span
 
 Pass = Callable[[bytes], Iterable[Cut]]
 # Letting the wrong values change risks another bug, which is not worth it for a program this short.

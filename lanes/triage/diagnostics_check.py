@@ -7,8 +7,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from lanes.commands.triage.anchors import AnchoredSource
-from lanes.commands.triage.check import Check
 from lanes.core.disk import read_file
 from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.terminal_text import say
@@ -22,23 +20,25 @@ from lanes.kinds.diagnostics.suite import Compilation, Diagnostics
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget, SuiteTools
 from lanes.run.outcome import Outcome
+from lanes.triage.anchors import AnchoredSource
+from lanes.triage.check import Aim, Check
 
 Identity = tuple[str, str | None]  # what is wrong, and the text of its line
 _ANOTHER_FAILURE = Finding("diverged", "it has other problems than the case had", "other problems")
 
 
-def make_check(open_target: OpenTarget, case: Case) -> Check:
-    return (DiagnosticsCheck if isinstance(case.suite, Diagnostics) else Check)(open_target, case)
+def make_check(open_target: OpenTarget, case: Case, mode: str, aim: Aim) -> Check:
+    return (DiagnosticsCheck if isinstance(case.suite, Diagnostics) else Check)(open_target, case, mode, aim)
 
 
 class DiagnosticsCheck(Check):
     """A candidate keeps the case's first problem, on a line with the same text, and has no new one."""
 
-    def __init__(self, open_target: OpenTarget, case: Case) -> None:
+    def __init__(self, open_target: OpenTarget, case: Case, mode: str, aim: Aim) -> None:
         assert isinstance(case.suite, Diagnostics)
         self._suite = case.suite
         self._name = os.path.basename(case.source.origin)
-        super().__init__(open_target, case)
+        super().__init__(open_target, case, mode, aim)
         try:
             self._before = self._anchored(self.original)
         except NotUnderstoodError as error:

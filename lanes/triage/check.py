@@ -2,12 +2,12 @@
 
 import codecs
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from lanes.build.project_command import ProjectCommand
-from lanes.commands.triage.passes import leading_comments
 from lanes.config.schema import Argv, Seconds
 from lanes.core.documents import Table, convert
 from lanes.core.errors import UsageError
@@ -20,6 +20,10 @@ from lanes.judge.fingerprint import Fingerprint
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
+from lanes.triage.passes import leading_comments
+
+# Which failure of an outcome a reduction keeps.
+Aim = Callable[[Outcome], Fingerprint | None]
 
 
 class Settings(Table, frozen=True):
@@ -31,10 +35,10 @@ class Settings(Table, frozen=True):
 class Check:
     """Any number of threads may use it."""
 
-    def __init__(self, open_target: OpenTarget, case: Case) -> None:
+    def __init__(self, open_target: OpenTarget, case: Case, mode: str, aim: Aim) -> None:
         project = open_target.project
         self._open_target = open_target
-        self._mode = open_target.plan.options.modes[0]
+        self._mode, self.aim = mode, aim
         self._settings = settings = convert(project.settings.reduce, Settings, project.file, "reduce")
         self._valid = ProjectCommand(
             project,
@@ -62,7 +66,7 @@ class Check:
 
     def wanted(self, outcome: Outcome) -> Fingerprint | None:
         """The fingerprint to keep, given what came of the case itself."""
-        return outcome.fingerprint()
+        return self.aim(outcome)
 
     def repair(self, content: bytes) -> bytes:
         """Puts right what a cut has made stale."""
@@ -88,7 +92,7 @@ class Check:
     def fingerprint(self, content: bytes, kind: tuple[str, ...]) -> Fingerprint | None:
         """None unless it is a proper program whose failure is of that kind."""
         outcome, complaint = self.examine(content, kind)
-        fingerprint = outcome.fingerprint()
+        fingerprint = self.aim(outcome)
         return fingerprint if fingerprint and fingerprint.kind == kind and not complaint else None
 
     def examine(self, content: bytes, kind: tuple[str, ...] = ()) -> tuple[Outcome, UsageError | None]:
@@ -100,7 +104,7 @@ class Check:
         try:
             with CaseContext.open(self._open_target, case) as context:
                 outcome = self._outcome(context)
-                found = outcome.fingerprint()
+                found = self.aim(outcome)
                 matters = self.has_validity_check and found and kind in ((), found.kind)
                 return outcome, self._complaint(context) if matters else None
         finally:

@@ -1,0 +1,85 @@
+"""Reduces one failing case on an open target."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
+
+from lanes.core.errors import UsageError
+from lanes.core.verdicts import without_vote
+from lanes.discover.case import Case
+from lanes.judge.fingerprint import Fingerprint
+from lanes.run.context import CaseContext
+from lanes.run.open_target import OpenTarget
+from lanes.run.outcome import Outcome
+from lanes.triage.check import Aim
+from lanes.triage.diagnostics_check import make_check
+from lanes.triage.search import Search
+
+# The content of a case's files, by their paths from the project folder.
+Files = dict[str, bytes]
+
+# A candidate may take this many times as long as the original did, and at least this many seconds.
+_SLOWER, _LEAST_SECONDS = 10, 1.0
+
+
+class Reduction:
+    """Call `establish`, then `run`. `aim` picks the failure to keep, where a case has several."""
+
+    def __init__(
+        self, open_target: OpenTarget, case: Case, mode: str, aim: Aim = Outcome.fingerprint
+    ) -> None:
+        self._open_target, self._mode = open_target, mode
+        self.check = make_check(open_target, case, mode, aim)
+        self.best: Files = {case.source.path: Path(case.source.origin).read_bytes()}
+
+    def establish(self, confirm: Callable[[Outcome], None] = lambda _: None) -> None:
+        """Sees the failure again, in place and then in a copy, and sets the deadline for candidates."""
+        open_target, check = self._open_target, self.check
+        case, tools = check.case, open_target.tools[check.case.suite]
+        if tools.recorded:
+            raise UsageError(
+                f"{case.id} is judged against a recording, which says nothing of a smaller program.",
+                "Reduce it on a target where the oracle runs.",
+            )
+        with CaseContext.open(open_target, case) as context:
+            confirm(first := context.outcome(self._mode))
+            trial = first.trial or (context.reference(self._mode).trial if tools.oracle else None)
+            runs = [trial.oracle, trial.binary] if trial else []
+        wanted = check.wanted(first)
+        diverged = first.finding and without_vote(first.finding.verdict) == "diverged"
+        if diverged and not check.can_tell_broken_tests:
+            raise UsageError(
+                f"The suite '{case.suite.name}' has no oracle, so nothing would tell a bug from a broken test.",
+                "Give lanes.toml a check of your own: `valid` under [reduce].",
+            )
+        outcome, complaint = check.examine(check.original)
+        fingerprint = check.aim(outcome)
+        if not (fingerprint and wanted and fingerprint.kind == wanted.kind):
+            now = f"is {outcome.finding.verdict}: {outcome.finding.reason}" if outcome.finding else "passes"
+            raise UsageError(
+                f"An exact copy of {case.id} does not count as the same failure: it {now}.",
+                "The oracle has to run the case properly, and the suite's `uses` has to list what it reads.",
+            )
+        if complaint:
+            raise complaint
+        if times := [seen.seconds for seen in runs if seen and seen.ending.kind != "timeout"]:
+            own = case.directives.timeout or case.suite.settings.timeout
+            # The times have the host's slowness in them already, and the deadline is multiplied again.
+            slowest = _SLOWER * max(times) / open_target.timeout_factor
+            check.deadline = min(own, max(_LEAST_SECONDS, slowest))
+        self.fingerprint: Fingerprint = fingerprint
+
+    def run(self, pool: Executor, width: int, improved: Callable[[Files], None]) -> None:
+        """Tries `width` candidates at once. `best` and `fingerprint` hold even if this raises."""
+        check = self.check
+
+        def keep(text: bytes) -> None:
+            self.best, self.fingerprint = {check.case.source.path: text}, self.search.fingerprint
+            improved(self.best)
+
+        judge = partial(check.fingerprint, kind=self.fingerprint.kind)
+        self.search: Search = Search(
+            check.original, self.fingerprint, check.admits, judge, keep, pool, width, check.repair
+        )
+        self.search.run()
