@@ -50,7 +50,8 @@ class Reduction:
         diverged = first.finding and without_vote(first.finding.verdict) == "diverged"
         if diverged and not check.can_tell_broken_tests:
             raise UsageError(
-                f"The suite '{case.suite.name}' has no oracle, so nothing would tell a bug from a broken test.",
+                f"The suite '{case.suite.name}' has no oracle, "
+                "so nothing would tell a bug from a broken test.",
                 "Give lanes.toml a check of your own: `valid` under [reduce].",
             )
         outcome, complaint = check.examine(check.original)
