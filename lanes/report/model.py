@@ -21,12 +21,13 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Stream(Record, frozen=True):
-    """An output: its first bytes, and the file in the run's folder that has the rest, if there is more."""
+    """An output: its first bytes, its last, and the file in the run's folder that has it all."""
 
     size: int
     sha256: str
     head: bytes = b""
     file: str = ""
+    tail: bytes = b""  # of a failure; it never overlaps `head`
 
 
 class Side(Record, frozen=True):
@@ -34,7 +35,8 @@ class Side(Record, frozen=True):
     ending: Ending | None = None
     stdout: Stream | None = None
     stderr: Stream | None = None
-    driver: Stream | None = None
+    driver: Stream | None = None  # its stdout
+    driver_stderr: Stream | None = None
 
 
 class Evidence(Record, frozen=True):

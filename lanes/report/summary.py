@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from lanes.core.errors import Status
 from lanes.core.terminal_text import one_line, printable
-from lanes.report.model import Report, Result
+from lanes.report.model import Report
 from lanes.report.overview import Overview, tally
-from lanes.report.text import failures, in_full, reason_of, timings, title
+from lanes.report.text import alike, failures, in_full, reason_of, timings, title
 
 # GitHub drops a step's summary of more than 1 MiB whole. This leaves room for the step to add to it.
 _BYTES = 900_000
@@ -70,18 +70,16 @@ def _targets(report: Report) -> list[tuple[str, ...]]:
 
 
 def _failures(report: Report) -> Iterator[str]:
-    groups: dict[tuple[str, str], list[Result]] = {}
-    for result in failures(report):
-        groups.setdefault((result.verdict, result.signature or result.reason), []).append(result)
+    groups = alike(failures(report))
     if groups:
-        yield "### Failures, by signature"
-    for results in sorted(groups.values(), key=len, reverse=True)[:_GROUPS]:
+        yield "### Failures"
+    for results in sorted(groups, key=len, reverse=True)[:_GROUPS]:
         first = results[0]
         others = _first([f"also: {title(result)}" for result in results[1:]], _CELLS)
         heading = f"**{_text(first.verdict)}** {_code(title(first))}"
         yield f"{heading}\n\n{_fenced([in_full(report, first), *others])}"
     if len(groups) > _GROUPS:
-        yield f"{len(groups) - _GROUPS} more signatures are in `index.html`."
+        yield f"{len(groups) - _GROUPS} more different failures are in `index.html`."
 
 
 def _table(name: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -10,9 +10,21 @@ from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
 from lanes.report.overview import WORDS, tally
 from lanes.report.progress import Progress, RunProgress, totals
-from lanes.report.text import explanation, failed_build, failures, program_name, rerun_command, timings, title
+from lanes.report.text import (
+    Likeness,
+    alike,
+    explanation,
+    failed_build,
+    failures,
+    likeness,
+    program_name,
+    rerun_command,
+    timings,
+    title,
+)
 
-_RECAP = 20
+_RECAP = 20  # different failures
+_NAMED_ALIKE = 3
 _IN_FULL = 50  # different failures; later ones get their title alone
 _STYLES = {Status.FINE: "green", Status.FAILED: "red", Status.BROKEN: "magenta", Status.INTERRUPTED: "yellow"}
 
@@ -22,7 +34,7 @@ class Terminal:
         self._folder = folder
         self._progress = shared or Progress()
         self._prefix = prefix
-        self._explained: dict[tuple[str, ...], Result] = {}
+        self._explained: set[Likeness] = set()
 
     def __call__(self, event: Event) -> None:
         with self._progress.lock:
@@ -68,20 +80,33 @@ class Terminal:
                 self._say(printable(f"  {tool.role}: {', '.join(facts)}"), "dim")
 
     def _failure(self, result: Result) -> None:
+        """The first of the cells that fail alike is explained. The summary counts the rest."""
+        if (key := likeness(result)) in self._explained:
+            self._progress.refresh()
+            return
+        self._explained.add(key)
         heading = f"{one_line(result.verdict.upper())} {title(result)}"
-        if len(self._explained) >= _IN_FULL:
+        if len(self._explained) > _IN_FULL:
             self._say(heading, "red")
             return
         self._say(f"\n{heading}", "bold red")
-        lines = tuple(explanation(result))
-        first = self._explained.setdefault(lines, result)
-        if first is not result and len(lines) > 2:
-            lines = (lines[0], f"the rest as in {title(first)}")
-        for line in (*lines, *failed_build(result)):
+        for line in (*explanation(result), *failed_build(result)):
             self._say(f"    {line}", {"- ": "green", "+ ": "red"}.get(line[:2], ""))
         self._say(one_line(f"    rerun: {rerun_command(self._run, result, program_name())}"), "dim")
         if len(self._explained) == _IN_FULL:
             self._say("\nThe report explains any further failures.")
+
+    def _recap(self, failed: list[Result]) -> None:
+        groups = alike(failed)
+        for first, *rest in groups[:_RECAP]:
+            self._say(f"  {one_line(first.verdict):15} {title(first)}")
+            named = rest if len(failed) <= _RECAP else rest[:_NAMED_ALIKE]
+            for result in named:
+                self._say(f"  {'  likewise':15} {title(result)}")
+            if len(rest) > len(named):
+                self._say(f"  {'  likewise':15} {len(rest) - len(named)} more, {len(rest) + 1} in all")
+        if left := sum(map(len, groups[_RECAP:])):
+            self._say(f"  and {left} more")
 
     def _finish(self, report: Report) -> None:
         self._progress.finish(self._own)
@@ -91,11 +116,7 @@ class Terminal:
             self._say(f"{binary:>12}{oracle:>12}  {cell}")
         if self._own.verdicts:
             self._say(f"\n{totals([self._own])}")
-        failed = failures(report)
-        for result in failed[:_RECAP]:
-            self._say(f"  {one_line(result.verdict):15} {title(result)}")
-        if len(failed) > _RECAP:
-            self._say(f"  and {len(failed) - _RECAP} more")
+        self._recap(failures(report))
         answer = f"{WORDS[report.status].upper()}: {tally(report.counts)}. Report: {self._folder}"
         self._say(one_line(answer), f"bold {_STYLES[report.status]}")
         for run in report.runs:

@@ -3,20 +3,25 @@
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lanes.core.terminal_text import one_line, printable, shell_line, visible
+from lanes.core.terminal_text import one_line, shell_line, visible
 from lanes.core.verdicts import status_of
 from lanes.judge.difference import Difference
-from lanes.report.model import Evidence, Report, Result, Run, Stream
+from lanes.report.model import Evidence, Report, Result, Run
+from lanes.report.printed import clipped, printed
 
 _WIDTH = 100
 _DIFF_LINES = 3
 _SEARCHED_LINES = 20
-_LOG_LINES = 14
-_LOG_WIDTH = 200
+_REASON_LINES = 14
 _REASON_WIDTH = 1000
+# Their signatures leave out what was printed, so that a shared one does not make two failures alike.
+_SIGNED_WITHOUT_OUTPUT = ("timeout", "flaky", "oracle-unstable", "oracle-failed")
+_NUMBER = re.compile(r"0x[0-9a-fA-F]+|\d+")
+
+Likeness = tuple[str, ...]
 
 
 def title(result: Result) -> str:
@@ -96,7 +101,7 @@ def failed_build(result: Result) -> Iterator[str]:
 
 def explanation(result: Result) -> Iterator[str]:
     """The lines under a failure's title."""
-    yield from _excerpt(result.reason, _REASON_WIDTH)
+    yield from _reason_lines(result.reason)
     evidence = result.evidence or Evidence()
     remarks = {
         "expected": result.expected,
@@ -113,27 +118,30 @@ def explanation(result: Result) -> Iterator[str]:
     if evidence.difference:
         yield _legend(result.verdict, evidence.difference)
         yield from diff_lines(evidence.difference)
-    if evidence.log:
-        yield from (f"| {line}" for line in _excerpt(evidence.log, _LOG_WIDTH))
-        return
-    role = "oracle" if result.verdict == "oracle-failed" else "binary"
-    side = getattr(evidence, role)
-    if side and side.stderr and not (evidence.difference and evidence.difference.stream == "stderr"):
-        yield from _stream_lines(f"the {role}'s stderr", side.stderr)
+    yield from printed(result)
 
 
-def _stream_lines(name: str, stream: Stream) -> Iterator[str]:
-    if stream.head:
-        yield f"{name}:"
-        yield from (
-            f"| {line}" for line in _excerpt(stream.head.decode(errors="surrogateescape"), _LOG_WIDTH)
-        )
+def alike(results: Iterable[Result]) -> list[list[Result]]:
+    """The failures in groups, of which the first explains the rest."""
+    groups: dict[Likeness, list[Result]] = {}
+    for result in results:
+        groups.setdefault(likeness(result), []).append(result)
+    return list(groups.values())
 
 
-def _excerpt(text: str, width: int) -> Iterator[str]:
-    lines = text.rstrip("\n").split("\n") if text else []
-    yield from (printable(line[:width]) + ("..." if len(line) > width else "") for line in lines[:_LOG_LINES])
-    if len(lines) > _LOG_LINES:
+def likeness(result: Result) -> Likeness:
+    """The same for cells that fail alike."""
+    if not result.signature:
+        return result.verdict, *explanation(result)
+    if result.verdict in _SIGNED_WITHOUT_OUTPUT:
+        return result.verdict, result.signature, *(_NUMBER.sub("", line) for line in explanation(result))
+    return result.verdict, result.signature, result.expected
+
+
+def _reason_lines(reason: str) -> Iterator[str]:
+    lines = reason.rstrip("\n").split("\n") if reason else []
+    yield from (clipped(line, _REASON_WIDTH) for line in lines[:_REASON_LINES])
+    if len(lines) > _REASON_LINES:
         yield "... (the report has more)"
 
 

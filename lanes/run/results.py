@@ -6,12 +6,15 @@ from msgspec.structs import replace
 
 from lanes.build.toolchain import Program
 from lanes.core.files import describe, digest_of, tree_digest
-from lanes.core.observation import Observation
+from lanes.core.observation import Observation, Output
 from lanes.discover.case import Case
+from lanes.judge.finding import Finding
 from lanes.judge.signature import signature
 from lanes.report.folder import RunFolder
-from lanes.report.model import Evidence, Result, Side
+from lanes.report.model import Evidence, Result, Side, Stream
 from lanes.run.outcome import Outcome
+
+_TAIL_BYTES = 2000
 
 
 def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Result:
@@ -35,7 +38,10 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
         return replace(result, reason=finding.reason)
     if finding is None and not rules:
         return result
-    evidence = Evidence(_side(outcome.binary, binary, folder), _side(outcome.oracle, oracle, folder))
+    tail = _TAIL_BYTES if finding else 0
+    evidence = Evidence(
+        _side(outcome.binary, binary, folder, tail), _side(outcome.oracle, oracle, folder, tail)
+    )
     if finding is None:  # a pass that rests on normalization keeps the raw bytes too
         return replace(result, evidence=evidence)
     if finding.verdict == "error":  # which cannot be expected, so it has no signature
@@ -53,7 +59,7 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
             difference=finding.difference,
             sanitizer=binary.sanitizer_report if binary else None,
             votes=outcome.votes,
-            log=finding.log,
+            log=_log_with_end(finding),
             unshipped=outcome.binary.unshipped if outcome.binary else (),
         ),
     )
@@ -74,11 +80,28 @@ def with_case_digest(result: Result, case: Case) -> Result:
     return result
 
 
-def _side(program: Program | None, seen: Observation | None, folder: RunFolder | None) -> Side | None:
+def _log_with_end(finding: Finding) -> str:
+    """A finding has only the start of a long build log."""
+    start = len(finding.log.encode(errors="replace"))
+    cut = max(start, len(finding.whole_log) - _TAIL_BYTES)
+    gap = "\n...\n" if cut > start else ""
+    return finding.log + gap + finding.whole_log[cut:].decode(errors="replace")
+
+
+def _side(
+    program: Program | None, seen: Observation | None, folder: RunFolder | None, tail: int
+) -> Side | None:
     build = program.command if program else ()
     if seen is None or folder is None:
         return Side(build) if build else None
     seen = seen.raw or seen
     whole = seen.ending.kind not in ("timeout", "output-limit")  # a flood would fill the disk
-    stdout, stderr = (folder.keep(output, whole=whole) for output in (seen.stdout, seen.stderr))
-    return Side(build, seen.ending, stdout, stderr, folder.keep(seen.driver.stdout) if seen.driver else None)
+
+    def keep(output: Output, *, whole: bool = True) -> Stream:
+        stream = folder.keep(output, whole=whole)
+        return replace(stream, tail=output.read(max(len(stream.head), output.size - tail)))
+
+    side = Side(build, seen.ending, keep(seen.stdout, whole=whole), keep(seen.stderr, whole=whole))
+    if driver := seen.driver:
+        return replace(side, driver=keep(driver.stdout), driver_stderr=keep(driver.stderr, whole=False))
+    return side

@@ -42,11 +42,18 @@ def test_nothing_steers_the_terminal(capsys):
     assert r"\x00\x1b[2J\u{9b}\u{202e}" in text
 
 
-def test_the_same_failure_is_explained_once(capsys):
+def test_a_few_cells_that_fail_alike_are_explained_once_and_all_named(capsys):
     text = shown(capsys, report_of(diverged(b"1", b"2"), diverged(b"1", b"2", mode="dev")))
-    assert text.count("+ 2") == 1
-    assert "the rest as in a.c [release" in text
-    assert text.count("rerun:") == 2
+    assert (text.count("+ 2"), text.count("rerun:")) == (1, 1)
+    assert "likewise      a.c [dev" in text
+
+
+def test_many_cells_that_fail_alike_are_counted(capsys):
+    many = (diverged(b"1", b"2", case=f"{n}.c", signature="diverged:1") for n in range(500))
+    text = shown(capsys, report_of(*many, diverged(b"1", b"3", case="other.c", signature="diverged:2")))
+    assert (text.count("+ 2"), text.count("+ 3")) == (1, 1)
+    assert "496 more, 500 in all" in text
+    assert len(text.splitlines()) < 30
 
 
 def test_a_flood_of_failures_gets_a_line_each(capsys):
