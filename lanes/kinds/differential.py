@@ -1,4 +1,4 @@
-"""The kind `differential`, whose hooks the other kinds override: docs/kinds.md."""
+"""The kind `differential`, whose hooks the other kinds override: docs/custom-kinds.md."""
 
 from functools import partial
 

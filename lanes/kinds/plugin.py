@@ -20,7 +20,7 @@ from lanes.judge.finding import Finding
 from lanes.kinds.differential import Suite
 from lanes.run.outcome import Outcome
 
-_GUIDE = "docs/kinds.md has the interface."
+_GUIDE = "docs/custom-kinds.md has the interface."
 _ATTRIBUTES = ("Settings", "needs_oracle", "reads_directives", "lists_tests", "shares_build", "timed")
 _VERDICTS = ("diverged", "crashed", "timeout", "refused", "build-failed", "skipped")
 
