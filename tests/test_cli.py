@@ -1,13 +1,12 @@
 """Mistakes get a short message with the remedy, and first use works."""
 
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from workspace import CHECKOUT, SHELL, hosts
+from installation import install_crosslane
+from workspace import SHELL, hosts
 
 from lanes.core.documents import read_toml
 from lanes.core.errors import UsageError
@@ -190,28 +189,7 @@ def test_installed_outside_the_checkout(tmp_path, source):
         return done.returncode, done.stdout + done.stderr
 
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    copy, venv = tmp_path / "copy", tmp_path / "venv"
-    shutil.copytree(
-        CHECKOUT, copy, ignore=shutil.ignore_patterns(".venv", ".git", "reports", ".*cache", "__pycache__")
-    )
-    if source == "git":
-        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-        for words in (("init",), ("add", "."), (*identity, "commit", "-m", "all")):
-            assert run("git", *words, cwd=copy)[0] == 0
-        package = f"git+file://{copy}"
-    else:
-        assert run(sys.executable, "-m", "build", "--wheel", copy)[0] == 0
-        [package] = (copy / "dist").glob("*.whl")
-    assert run(sys.executable, "-m", "venv", "--without-pip", venv)[0] == 0
-    pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-deps")
-    assert run(*pip, package)[0] == 0
-    assert run(*pip, "invoke", "--constraint", CHECKOUT / "constraints.txt")[0] == 0
-    # The other dependencies come from this environment, which saves unpacking zig again.
-    next(venv.glob("lib/*/site-packages")).joinpath("others.pth").write_text(
-        str(Path(pytest.__file__).parent.parent)
-    )
-    shutil.rmtree(copy)
-
+    venv = install_crosslane(tmp_path, source)
     assert run(venv / "bin/crosslane", "init", "--project", "new")[0] == 0
     for program in ("crosslane", "inv"):
         status, said = run(venv / "bin" / program, "lane", "plain", cwd=tmp_path / "new")
