@@ -1,10 +1,12 @@
-"""The manual's links lead somewhere, and it names every task and variable."""
+"""The manual's links lead somewhere, and it names every task, variable and key."""
 
 import re
 from copy import deepcopy
 
+import tomli
 from workspace import CHECKOUT
 
+from lanes.config.schema import LaneSettings, SuiteSettings, Tool
 from lanes.tasks import ns
 
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("examples/*/README.md")]
@@ -47,3 +49,22 @@ def test_every_task_and_variable_is_listed():
     source = "".join(path.read_text() for path in CHECKOUT.glob("lanes/**/*.py"))
     names = {*ns.task_names, *re.findall(r'"(LANES_[A-Z_]+)"', source)}
     assert sorted(name for name in names if f"`{name}" not in commands) == []
+
+
+def test_every_key_of_a_tool_suite_and_lane_is_listed():
+    page = (CHECKOUT / "docs/configuration.md").read_text()
+    for heading, table in (("Tools", Tool), ("Suites", SuiteSettings), ("Lanes", LaneSettings)):
+        section = page.partition(f"\n## {heading}")[2].partition("\n## ")[0]
+        listed = "".join(re.findall(r"(?m)^\|[^|]*", section))
+        assert [key for key in table.__struct_fields__ if f"`{key}`" not in listed] == []
+
+
+def test_its_toml_examples_parse():
+    broken = []
+    for page in PAGES:
+        for example in re.findall(r"(?s)```toml\n(.*?)```", page.read_text()):
+            try:
+                tomli.loads(example)
+            except tomli.TOMLDecodeError as error:
+                broken.append(f"{page.name}: {error}")
+    assert broken == []

@@ -57,10 +57,12 @@ def test_the_tutorial_from_an_installed_wheel(tmp_path):
     need_programs("tcc", "gcc", "qemu-aarch64-static", "aarch64-linux-gnu-gcc", "apt-get")
     need((platform.machine(), platform.libc_ver()[1]) == ("x86_64", "2.36"), "Debian 12 on x86_64")
     venv = install_crosslane(tmp_path)
+    home = tmp_path / "a home é"
+    home.mkdir()
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     printed = subprocess.run(
         ["bash", "-c", "\n".join(script(TUTORIAL))],
-        cwd=tmp_path,
+        cwd=home,
         env=env | {"PATH": f"{venv / 'bin'}:{env['PATH']}"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -81,7 +83,7 @@ def test_the_tutorial_from_an_installed_wheel(tmp_path):
     assert shows(shown, failure), failure
 
     # The reducer may find another program than the page's, but both must be small and show the bug.
-    project = tmp_path / "tcc-tests"
+    project = home / "tcc-tests"
     (project / "shown.c").write_text(blocks(TUTORIAL, "c")[-1])
     for source in (project / "small.c", project / "shown.c"):
         assert source.stat().st_size < (project / "tests/points.c").stat().st_size * 0.6
