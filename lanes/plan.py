@@ -195,7 +195,7 @@ def make_plan(
         seen_files=frozenset(seen_files if options.filtered else ()),
     )
     if options.failed and not (plan.history.failed and (options.shard or any(map(plan.jobs, plan.targets)))):
-        raise UsageError("--failed selects no case: nothing failed last time.", "Run without it.")
+        raise UsageError("--failed selects no case: nothing failed last time.", "Leave out --failed.")
     return plan
 
 

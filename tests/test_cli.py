@@ -65,6 +65,7 @@ def test_bad_usage(project, words, said):
         ("[oracle]", "refusal = '('\n[oracle]", "'compiler.refusal' is not a valid"),
         ("[oracle]", "inputs = ['gone']\n[oracle]", "names 'gone', which is not there"),
         ('"sh", "compile.sh"', '"no-such-cc"', "'no-such-cc', which is missing"),
+        ("[suites.corpus]", "[suites.corpus]\nexpected = 'a'", "one that has it: diagnostics, golden"),
         ("*.sh", "*.c", "matches no case"),
         ("[suites.corpus]", "[suites.corpus]\ntimeout = -1", "'suites.corpus.timeout'"),
         ("[suites.corpus]", "[suites.corpus", "not valid TOML"),
@@ -98,7 +99,9 @@ def test_a_file_as_an_editor_on_windows_saves_it(project):
 def test_a_missing_oracle_is_said_once_before_any_case(project, on):
     project.shell({"a": ":", "b": ":"}, toml=SHELL.replace('run = ["sh"', 'run = ["no-such-node"'))
     done = project.lane(*on)
-    done.refused("'no-such-node' is missing", "Install it there", status=2 if on == ("plain",) else 3)
+    remedy = {"plain": "this machine.\nInstall it,", "linux": "Use an `image`", "windows": "Install it there"}
+    done.refused("'no-such-node' is missing", remedy[on[0]], status=2 if on == ("plain",) else 3)
+    assert ("image" in done.stderr, "native" in done.stderr) == (on[0] == "linux", on[0] != "plain")
     assert set(done.verdicts.values()) == {"not-run"}
 
 

@@ -76,7 +76,7 @@ def test_a_variable_does_not_send_a_second_box_s_lane_to_the_first(project, monk
         ('compiler.build = ["cc", "{param:cc}", "{output}"]', "unknown placeholder"),
         ('compiler.build = ["cc", ["{output}"]]', "mixes arguments and commands"),
         ("compiler.native = true", "no target would be tested"),
-        ('compiler.outputs = ["../*.so"]', "not beside"),
+        ('compiler.outputs = ["../*.so"]', "not in the folder"),
     ],
 )
 def test_a_mistake_is_named(project, text, words):

@@ -46,5 +46,5 @@ class ProjectCommand:
         said = (output.read(max(0, output.size - _SAID_BYTES)) for output in (seen.stdout, seen.stderr))
         return UsageError(
             f"{self._where} ended with {seen.ending} on {subject}.",
-            b"".join(said).decode(errors="replace").strip() or "Check that command.",
+            b"".join(said).decode(errors="replace").strip() or "Run that command by hand to see why.",
         )

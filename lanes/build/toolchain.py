@@ -330,9 +330,7 @@ class Toolchain:
         """Lets the first build of a mode go alone, since parallel first builds race in zig's cache."""
         with nullcontext() if flags in self._built else self._first_build:
             if flags not in self._built:
-                slow = (
-                    f"Still on the first build for {self.target.triple}: it may be compiling the C library."
-                )
+                slow = f"Still on the first build for {self.target.triple}, which runs alone and may be slow."
                 timer = threading.Timer(_PATIENCE_SECONDS, self.build_machine.notify, [slow])
                 timer.start()
                 try:

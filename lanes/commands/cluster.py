@@ -152,7 +152,9 @@ class _ClusterRun:
             try:
                 record = tools.project_compiler()
             except CrosslaneError:
-                self._terminal(Note("The compiler is not here, so the workers' are only held to each other."))
+                self._terminal(
+                    Note("This machine lacks the compiler, so only the workers' copies are compared.")
+                )
                 return ()
         return (TargetRecord("", compiler=record.digest),) if record else ()
 

@@ -57,7 +57,7 @@ class _Recorder(Pipeline):
 
     def _unfit(self, context: CaseContext, seen: Observation) -> Finding | None:
         if mentions(seen, context.open_target.host.session.machine.root):
-            return Finding("oracle-unstable", "its output holds the run's own folder, which no later run has")
+            return Finding("oracle-unstable", "its output names the temporary folder, which differs each run")
         if any(output.size > MAX_BYTES for output in outputs(seen)):
             return Finding("oracle-failed", f"its output is over the {MAX_BYTES >> 20} MB of a recording")
         return None

@@ -34,7 +34,7 @@ def load_preset(name: str, project: Path | None, where: str, extending: tuple[st
         )
     if name in extending:
         circle = " -> ".join((*extending, name))
-        raise UsageError(f"{where}: presets extend each other in a circle: {circle}.", "Remove that key.")
+        raise UsageError(f"{where}: presets extend each other in a cycle: {circle}.", "Remove one `preset`.")
     keys: Keys = {}
     for file in files:
         keys = _overridden(keys, read_toml(file))

@@ -139,13 +139,13 @@ class Project(msgspec.Struct, frozen=True):
         if tool.native and table == "compiler":
             raise UsageError(
                 f"{where('native')} is set, so no target would be tested.",
-                "It is for an oracle or an engine.",
+                "Remove it. It is for an oracle or an engine.",
             )
         for pattern in listed(tool.outputs):
             if not tool.build or pattern.startswith("/") or ".." in pattern.split("/"):
                 raise UsageError(
-                    f"{where('outputs')} has '{pattern}', which is not beside a build's {{output}}.",
-                    "Give globs that start in the folder that holds it, such as '*.so'.",
+                    f"{where('outputs')} has '{pattern}', which is not in the folder of {{output}}.",
+                    "The tool needs a `build`, and each glob must be relative to that folder.",
                 )
 
 

@@ -10,12 +10,13 @@ from lanes.core.targets import Factor, Name, Word, command_list
 Argv = tuple[Word, ...]
 Commands = tuple[Word | Annotated[Argv, Meta(min_length=1)], ...]  # one command, or a list of them
 Strings = str | tuple[str, ...]
-Environment = dict[Annotated[str, Meta(pattern=r"^[^=\x00]+$")], Word]
+Variable = Annotated[str, Meta(pattern=r"^[^=\x00]+$", extra={"must": "be a variable's name, without ="})]
+Environment = dict[Variable, Word]
 MAX_SECONDS = 86400
 Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
 StderrPolicy = Literal["auto", "always", "never"]
 Recorded = Literal["never", "fallback", "always"]
-Text = Annotated[str, Meta(pattern=r"\S")]
+Text = Annotated[str, Meta(pattern=r"\S", extra={"must": "not be blank"})]
 
 
 def listed(value: Strings | None) -> tuple[str, ...]:

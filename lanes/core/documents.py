@@ -2,16 +2,15 @@
 
 import io
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import msgspec.inspect
 import tomli
-from msgspec import inspect
 
 from lanes.core.disk import open_file
-from lanes.core.errors import UsageError, suggest
+from lanes.core.errors import UsageError
 
 MAX_BYTES = 16 << 20
 T = TypeVar("T")
@@ -52,43 +51,9 @@ def convert(data: object, record: type[T], path: Path, key: str = "") -> T:
     try:
         return msgspec.convert(data, record)
     except msgspec.ValidationError as error:
-        for problem, remedy in _faults(data, inspect.type_info(record), key):
+        from lanes.core.mistakes import mistakes
+
+        for problem, remedy in mistakes(data, msgspec.inspect.type_info(record), key):
             raise UsageError(f"{path}: {problem}.", remedy) from None
         message = re.sub(r"`\$\.?", f"`{key}." if key else "`", str(error))
         raise UsageError(f"{path}: {message}.", "Correct that value.") from None
-
-
-def _faults(data: object, shape: inspect.Type, key: str) -> Iterator[tuple[str, str]]:
-    """Unknown keys and ill-typed values by their full names, which msgspec's own errors lack."""
-    prefix = f"{key}." if key else ""
-    if isinstance(shape, inspect.UnionType):
-        for member in shape.types:
-            yield from _faults(data, member, key)
-    elif isinstance(shape, inspect.CollectionType) and isinstance(data, list):
-        for index, item in enumerate(data):
-            yield from _faults(item, shape.item_type, f"{key}[{index + 1}]")
-    elif isinstance(shape, inspect.DictType) and isinstance(data, dict):
-        for name, item in data.items():
-            yield from _faults(item, shape.value_type, prefix + name)
-    elif isinstance(shape, inspect.StructType) and isinstance(data, dict):
-        yield from _table_faults(data, shape, key)
-
-
-def _table_faults(data: dict[str, object], shape: inspect.StructType, key: str) -> Iterator[tuple[str, str]]:
-    prefix = f"{key}." if key else ""
-    shapes = {field.encode_name: field.type for field in shape.fields}
-    for name, item in data.items():
-        if name not in shapes:
-            yield f"unknown key '{prefix}{name}'", suggest(name, shapes)
-        else:
-            yield from _faults(item, shapes[name], prefix + name)
-    for field in msgspec.structs.fields(shape.cls):
-        name = field.encode_name
-        if name in data:
-            try:
-                msgspec.convert(data[name], field.type)
-            except msgspec.ValidationError as error:
-                hint = 'Write it as a list, such as ["cc", "-O2"].' if "`array" in str(error) else ""
-                yield f"'{prefix}{name}': {error}", hint or "Correct that value."
-        elif field.required:
-            yield f"'{prefix}{name}' is missing", "Add that key."

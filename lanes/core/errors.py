@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
+_MOST_LISTED = 60
+_MOST_TYPOS = 2
+
 
 class Status(IntEnum):
     FINE = 0
@@ -41,15 +44,36 @@ class ConnectionLostError(HarnessError):
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
-    """The remedy for a misspelt name: the nearest valid one, and the others."""
-    from difflib import get_close_matches
-
-    names = sorted(valid)
+    """The remedy for a wrong name: the valid ones, after a guess if one is close."""
+    names = sorted(set(valid))
     if not names:
         return "None is defined."
-    nearest = get_close_matches(word.lower(), names, n=1, cutoff=0.4)
-    guess = f"Did you mean '{nearest[0]}'? " if nearest else ""
-    return f"{guess}Valid: {', '.join(names)}."
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return f"{did_you_mean(word, names)}Valid: {', '.join(names[:_MOST_LISTED])}{more}."
+
+
+def did_you_mean(word: str, names: Iterable[str]) -> str:
+    """A sentence with the name that `word` misspells or is a part of, if there is one."""
+    from difflib import SequenceMatcher
+
+    typed, close, longer = _spelling(word), [], []
+    for name in names:
+        right = _spelling(name)
+        if typed and f"-{typed}-" in f"-{right}-":
+            longer.append(name)
+        if abs(len(typed) - len(right)) <= _MOST_TYPOS:
+            matcher = SequenceMatcher(None, typed, right, autojunk=False)
+            typos = max(len(typed), len(right)) - sum(block.size for block in matcher.get_matching_blocks())
+            swapped = typos == 1 and sorted(typed) == sorted(right)
+            if swapped or (typos <= _MOST_TYPOS and matcher.ratio() >= 0.75):
+                close.append((-matcher.ratio(), name))
+    guess = min(close)[1] if close else longer[0] if len(longer) == 1 else ""
+    return guess and f"Did you mean '{guess}'? "
+
+
+def _spelling(name: str) -> str:
+    """Without the dashes or braces that all flags or placeholders share, which make any two look alike."""
+    return name.lower().strip("-{}").replace("_", "-").replace(".", "-")
 
 
 def describe_error(error: Exception) -> str:

@@ -12,8 +12,10 @@ from lanes.core.documents import Table, convert, read_toml
 from lanes.core.errors import HarnessError, UsageError, suggest
 from lanes.core.folders import definitions
 
-Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
-Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}$")]  # safe in a file's name
+Word = Annotated[str, Meta(pattern=r"^[^\x00]*$", extra={"must": "not contain a NUL character"})]
+# Such a name is safe in a file's name.
+_NAME = "be 1 to 100 letters, digits and _.+- characters, and not start with one of .+-"
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}$", extra={"must": _NAME})]
 MAX_FACTOR = 1000
 Factor = Annotated[float, Meta(gt=0, le=MAX_FACTOR)]
 
@@ -84,7 +86,7 @@ def check_command_list(value: tuple[str | tuple[str, ...], ...], where: str) -> 
     if len({isinstance(item, str) for item in value}) > 1:
         raise UsageError(
             f"{where} mixes arguments and commands.",
-            'Write one command, as ["cc", "a.c"], or a list of them, as [["cc", "a.c"], ["strip", "a.out"]].',
+            'Write one command, as ["program", "argument"], or a list of them, as [["first"], ["second"]].',
         )
 
 

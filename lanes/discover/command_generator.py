@@ -63,7 +63,9 @@ class CommandGenerator(Generator):
             )
         if suite.settings.files:
             where = suite.project.where(f"suites.{suite.name}")
-            raise UsageError(f"{where} has both `files` and a generator.", "Make two suites of it.")
+            raise UsageError(
+                f"{where} has both `files` and a generator.", "Move the generator to a suite of its own."
+            )
 
     def ids(self, seed: int) -> list[str]:
         return [placeholders.fill(self.settings.name, {"seed": str(seed)})]

@@ -159,7 +159,7 @@ def directive_value(word: str, text: str) -> Any:
     try:
         return _value(word, text, "")
     except ValueError:
-        raise ValueError(f"'{text[:80]}' is no valid {word}") from None
+        raise ValueError(f"'{text[:80]}' is not a valid {word}") from None
 
 
 def _value(word: str, text: str, where: str) -> Any:

@@ -99,6 +99,9 @@ def _companion(file: Path, key: str, variable: str, given: _Companion) -> Compan
         raise UsageError(f"{file}: '{key}' needs `source` or `run`.", "Give exactly one of them.")
     source = given.source and os.path.normpath(file.parent / given.source)
     if source and not os.path.isfile(source):
-        raise UsageError(f"{file}: '{key}.source' is not a file: {source}.", "Name it from the folder.")
+        raise UsageError(
+            f"{file}: '{key}.source' is not a file: {source}.",
+            "Give a path relative to the fixture's folder.",
+        )
     ready = compile_pattern(given.ready.encode(), f"{file}: '{key}.ready'")
     return Companion(key.removeprefix("services."), variable, source, given.run, ready)

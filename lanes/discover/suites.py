@@ -87,7 +87,7 @@ def read_case(suite: BaseSuite, path: str) -> Case:
     if fixture:
         programs = {*fixture.sources, *(companion.source for companion in fixture.companions)}
         for file in (file for file in files if file.origin in programs):
-            why_unread = f"a fixture's directives stand in {source.path}"
+            why_unread = f"a fixture's directives belong in {source.path}"
             text = describe_with_head(file.origin, "")[1]
             warnings += ineffective_directives(text, project.settings.directives, file.path, why_unread)
     case = Case(name, suite, source, directives, files, fixture, warnings=warnings)

@@ -47,7 +47,7 @@ def box_target(alias: str, targets: Iterable[Target], notify: Notify) -> Target:
     if not fitting:
         raise HarnessError(
             f"'{alias}' is {system} on {arch}, which no target of this lane describes.",
-            "Use another lane or box, or add [targets.TRIPLE] to lanes.toml.",
+            "Use another lane or host, or add [targets.TRIPLE] to lanes.toml.",
         )
     if len(fitting) > 1:
         with closing(Connection(SshHost(alias, fitting[0], notify).connect())) as connection:

@@ -187,5 +187,5 @@ def _prove_emulation(client: APIClient, pipe: ContainerPipe, platform: Platform)
         raise cannot_run(platform)
     raise HarnessError(
         f"The runner does not start under emulation of {platform}: {pipe.complaint()}",
-        "Update the engine's emulator, or use --host with a board.",
+        "Update the engine's emulator, or name a real machine with --host.",
     )

@@ -115,7 +115,7 @@ def find_engine() -> DockerEngine:
     raise HarnessError(
         "No Docker engine was found.",
         "Start Docker, or Podman's socket (`systemctl --user start podman.socket`), or set DOCKER_HOST, "
-        "or run `inv lab.up`, which also upgrades the lab of an earlier release. " + _NO_ENGINE_NEEDED,
+        "or run the task `lab.up`, which also upgrades the lab of an earlier release. " + _NO_ENGINE_NEEDED,
     )
 
 

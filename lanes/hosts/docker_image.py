@@ -50,7 +50,7 @@ def cannot_run(platform: Platform) -> HarnessError:
     return HarnessError(
         f"The Docker engine cannot run {platform} programs.",
         "Install emulation on the engine's machine (Debian: qemu-user-static), "
-        "use --host with a board, or use `lane emulated`.",
+        "name a real machine with --host, or use `lane emulated`.",
     )
 
 

@@ -108,7 +108,7 @@ def batch_file_command(path: str) -> str:
 
 
 def probe_os_arch(alias: str) -> tuple[str, str]:
-    with closing(_session(resolve(alias))) as session, session.step("ask what it is"):
+    with closing(_session(resolve(alias))) as session, session.step("detect its operating system"):
         return _probe(session)
 
 

@@ -103,7 +103,8 @@ def resolve(alias: str) -> Box:
     if not os.path.exists(fallback):
         raise HarnessError(
             f"The SSH alias '{alias}' is not defined.",
-            f"Add `Host {alias}` to {config or '~/.ssh/config'}, name a box by --host, or run `inv lab.up`.",
+            f"Add `Host {alias}` to {config or '~/.ssh/config'}, name another with --host, "
+            "or run the task `lab.up`.",
         )
     return Box(alias, fallback, _ask(alias, fallback), borrowed=True)
 

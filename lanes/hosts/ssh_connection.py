@@ -50,8 +50,8 @@ class SshConnection:
                     yield
                 except FAULTS as error:
                     why = "timed out" if timer.is_set() else self._proxy_complaint() or _reason(error)
-                    check = f"Check that the box is up, and that `{ssh_command(self.box)}` and sftp work."
-                    remedy = "Run `inv lab.up` again." if self.box.borrowed else check
+                    check = f"Check that the host is up, and that `{ssh_command(self.box)}` and sftp work."
+                    remedy = "Run the task `lab.up` again." if self.box.borrowed else check
                     raise HarnessError(f"{self.box}: cannot {action}: {why}.", remedy) from None
         except BaseException:
             self.close()
@@ -108,7 +108,7 @@ class SshConnection:
         address = (box.option("hostname"), box.port)
         if jump := box.jump():
             if not jumps_left:
-                raise UsageError(f"The ProxyJump of {self.box} goes round in a loop.", "Fix your ssh config.")
+                raise UsageError(f"The ProxyJump of {self.box} is a loop.", "Fix your ssh config.")
             transport = self._log_in(jump, jumps_left - 1)
             return transport.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=box.timeout)
         if command := box.option("proxycommand"):

@@ -47,7 +47,7 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
         subject = f"The host key of {self._box}"
         if key.get_base64() in self._revoked:
-            raise HarnessError(f"{subject} is revoked: {key.fingerprint}.", "Give the box a new host key.")
+            raise HarnessError(f"{subject} is revoked: {key.fingerprint}.", "Give the host a new key.")
         if (key.get_name(), key.get_base64()) in self._known:
             return
         learn = f"run `{ssh_command(self._box)}` once and check the fingerprint"

@@ -16,7 +16,13 @@ from lanes.core.formats import check_version
 
 FILE_NAME = "expectations.toml"
 FORMAT = 1
-Signature = Annotated[str, msgspec.Meta(pattern=r"^[a-z-]+:[0-9a-f]{12}$")]
+Signature = Annotated[
+    str,
+    msgspec.Meta(
+        pattern=r"^[a-z-]+:[0-9a-f]{12}$",
+        extra={"must": "be as a report gives it, such as diverged:0123456789ab"},
+    ),
+]
 Cell = tuple[str, str, str, str, str]  # its lane, target, suite, case and mode
 
 

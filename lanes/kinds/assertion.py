@@ -44,7 +44,9 @@ class Assertion(Suite):
         for pattern in listed(self.settings.harness):
             key = f"suites.{self.name}.harness"
             if not (found := project_files(self.project, pattern, key)):
-                raise UsageError(f"{self.project.where(key)}: '{pattern}' matches no file.", "Correct it.")
+                raise UsageError(
+                    f"{self.project.where(key)}: '{pattern}' matches no file.", "Correct the glob."
+                )
             files += found
         return tuple(files)
 
@@ -63,7 +65,7 @@ class Assertion(Suite):
         if not os.path.isfile(path):
             raise UsageError(
                 f"{case.id}: its Files line names '{name}', which is not there.",
-                "Give the path from the folder of lanes.toml.",
+                "Give a path relative to the folder of lanes.toml.",
             )
         return describe(path, relative_path(self.project, path))
 

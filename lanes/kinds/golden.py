@@ -97,7 +97,7 @@ class Golden(Assertion):
         if path in map(str.lower, self._candidates(case)):
             raise UsageError(
                 f"{self._where} makes {case.id} its own golden file.",
-                "Correct it, or narrow `files` so that it matches no golden.",
+                "Change it, or narrow `files` so that it matches no golden.",
             )
         return False
 

@@ -43,7 +43,9 @@ class Inputs(Suite):
         path = os.path.normpath(self.project.root / self.settings.program)
         if not os.path.exists(path):
             where = self.project.where(f"suites.{self.name}.program")
-            raise UsageError(f"{where} names '{self.settings.program}', which is not there.", "Correct it.")
+            raise UsageError(
+                f"{where} names '{self.settings.program}', which is not there.", "Correct the path."
+            )
         return read_case(self, path)
 
     def variants(self, case: Case) -> Iterable[Case]:

@@ -33,11 +33,19 @@ _KINDS = {
 }
 
 
+def shipped_kinds() -> dict[str, type[Suite]]:
+    return {name: _shipped_kind(name) for name in _KINDS}
+
+
+def _shipped_kind(name: str) -> type[Suite]:
+    module, _, member = _KINDS[name].partition(":")
+    kind: type[Suite] = getattr(import_module(module), member)
+    return kind
+
+
 def find_kind(name: str, project: Project, key: str) -> type[Suite]:
     if name in _KINDS:
-        module, _, member = _KINDS[name].partition(":")
-        kind: type[Suite] = getattr(import_module(module), member)
-        return kind
+        return _shipped_kind(name)
     if ":" in name or name.lower().endswith(".py"):
         from lanes.kinds.plugin import load_kind
 
@@ -66,12 +74,25 @@ def load_suites(project: Project) -> list[Suite]:
 def _load_suite(project: Project, name: str, table: dict[str, Any]) -> Suite:
     key = f"suites.{name}"
     kind = find_kind(str(table.get("kind", "differential")), project, f"{key}.kind")
+    _check_kind(project, key, table, kind)
     settings = convert(table, kind.Settings, project.file, key)
     for lane in settings.lanes or ():
         project.find_lane(lane, project.where(f"{key}.lanes"))
     for role in ROLES:
         project.tool(role, suite=name)
     return kind(name, settings, project)
+
+
+def _check_kind(project: Project, key: str, table: dict[str, Any], kind: type[Suite]) -> None:
+    """A key of another kind is no misspelling: `kind` is more likely wrong or missing."""
+    for stray in (name for name in table if name not in kind.Settings.__struct_fields__):
+        if owners := [
+            name for name, one in shipped_kinds().items() if stray in one.Settings.__struct_fields__
+        ]:
+            raise UsageError(
+                f"{project.file}: unknown key '{key}.{stray}' for this suite's kind.",
+                f"Remove it, or set `kind` to one that has it: {', '.join(owners)}.",
+            )
 
 
 def lane_suites(project: Project, options: Options, suites: list[Suite]) -> list[Suite]:

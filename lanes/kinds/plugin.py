@@ -55,7 +55,7 @@ def load_kind(name: str, project: Project, key: str) -> type[Suite]:
     if not os.path.isfile(path):
         raise UsageError(
             f"{project.where(key)} names '{file}', which is not there.",
-            "Give the path from the folder of lanes.toml.",
+            "Give a path relative to the folder of lanes.toml.",
         )
     return _load(path, describe(path, "").digest, member)
 
@@ -95,7 +95,7 @@ def _load(path: str, digest: str, member: str) -> type[Suite]:
 
 def _check_members(kind: type[Suite], path: str) -> None:
     if not (isinstance(kind.Settings, type) and issubclass(kind.Settings, SuiteSettings)):
-        raise UsageError(f"{path}: {kind.__name__}.Settings is no subclass of SuiteSettings.", _GUIDE)
+        raise UsageError(f"{path}: {kind.__name__}.Settings is not a subclass of SuiteSettings.", _GUIDE)
     known = [name for name in dir(Suite) if not name.startswith("_")]
     for name in vars(kind):
         # A misspelt `check` is never called, and every case would pass.

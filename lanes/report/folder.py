@@ -61,7 +61,9 @@ class RunFolder:
         """What a report should say of its evidence."""
         if not (count := self.outputs.left_out):
             return ()
-        return (f"The evidence is over its budget: the report has only the start of {count} long outputs.",)
+        return (
+            f"Stored outputs reached their size limit: the report has only parts of {count} long outputs.",
+        )
 
     def write(self, report: Report, headline: Headline | None = None) -> None:
         """On a full disk, evidence gives way to the verdicts."""

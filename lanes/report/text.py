@@ -105,11 +105,11 @@ def explanation(result: Result) -> Iterator[str]:
     evidence = result.evidence or Evidence()
     remarks = {
         "expected": result.expected,
-        "box": result.host,
+        "ran on": result.host,
         "recorded by": result.recorded,
         "normalized by": ", ".join(result.normalized),
-        "run again alone": result.retried,
-        "built but not shipped (see `outputs`)": ", ".join(evidence.unshipped),
+        "retried alone": result.retried,
+        "built but not copied to the target (see `outputs`)": ", ".join(evidence.unshipped),
         "steps run": ", ".join(result.steps),
     }
     yield from (f"{label}: {one_line(text)}" for label, text in remarks.items() if text)

@@ -34,9 +34,9 @@ def open_on_hosts(
     for open_target in ready:
         if open_target.record.tools != ready[0].record.tools:
             raise HarnessError(
-                f"The boxes {ready[0].box} and {open_target.box} have different tools, "
+                f"The hosts {ready[0].box} and {open_target.box} have different tools, "
                 "so a verdict would depend on which one ran the case.",
-                "Install the same oracle on both, ship it as a pack, or give each box a lane of its own.",
+                "Install the same oracle on both, ship it as a pack, or give each host a lane of its own.",
             )
         emit(open_target.record)
         for suite in plan.suites:

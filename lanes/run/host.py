@@ -36,6 +36,7 @@ class HostSession:
         self.connection = Connection(pipe, same_disk=self.shares_disk)
         self.machine = self.connection.machine
         self.launcher = host.launcher
+        self.kind = host.identity.kind
         self._packs: dict[str, str] = {}
         self._lock = threading.Lock()
         self._free: list[str] = []
@@ -84,7 +85,7 @@ def _check_machine(machine: Machine, target: Target, host: Host) -> None:
     if found not in {(target.os, canonical_arch(target.arch), libc) for libc in (target.libc, "")}:
         raise HarnessError(
             f"The host {host.identity.name or 'here'} is {' '.join(found).strip()}, not {target.triple}.",
-            "Use an image or a box that matches the target, or name its own target with --target.",
+            "Use a host that matches the target, or name the host's target with --target.",
         )
 
 

@@ -15,6 +15,7 @@ from lanes.run.launch import environment, run_command, target_values
 from lanes.runner.connection import Command
 
 _VERSION_SECONDS = 120
+_INSTALL = {"local": "Install it", "docker": "Use an `image` that has it", "ssh": "Install it there"}
 
 
 class Identity:
@@ -101,11 +102,12 @@ class Identity:
         shipped = "/" in name and not os.path.isabs(name) and name[1:2] != ":"
         found = session.connection.locate(f"{directory}/{name}" if shipped else name, env)
         if found is None:
+            place = "this machine" if session.kind == "local" else f"the host for {toolchain.target.triple}"
+            elsewhere = session.kind != "local" or session.launcher
             raise (UsageError if session.shares_disk else HarnessError)(
-                f"The [{toolchain.name}] program '{name}' is missing or not executable "
-                f"on the host for {toolchain.target.triple}.",
-                f"Install it there, use an image with it, or list its pack under [{toolchain.name}]."
-                + self._native_hint(),
+                f"The [{toolchain.name}] program '{name}' is missing or not executable on {place}.",
+                f"{_INSTALL[session.kind]}, correct `run`, or add a runtime pack that has it to `packs`."
+                + (self._native_hint() if elsewhere else ""),
             )
         path, target = found[0].replace("\\", "/"), toolchain.target
         if session.launcher and has_known_format(target) and wrong_target(path, target):

@@ -178,6 +178,6 @@ class Workers:
         open_target = lost.cells.open_target
         assert open_target.down
         self._emit(
-            Note(f"{open_target.box}: {open_target.down.problem} The other boxes take over its cases.")
+            Note(f"{open_target.box}: {open_target.down.problem} The other hosts take over its cases.")
         )
         return True

@@ -195,4 +195,4 @@ class Connection:
                 system, arch, libc, distribution, emulation, int(cpus), root, env, int(stack), int(memory)
             )
         except ValueError:
-            raise self._multiplexer.lose("The runner's greeting is damaged.") from None
+            raise self._multiplexer.lose("The runner's handshake is damaged.") from None

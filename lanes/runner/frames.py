@@ -41,9 +41,7 @@ def encode_fields(fields: Sequence[str]) -> bytes:
     text = "\0".join([*fields, ""])
     if text.count("\0") != len(fields):
         culprit = next(field for field in fields if "\0" in field)
-        raise HarnessError(
-            f"No system takes a NUL in a name or an argument: {culprit[:200]!r}.", "Remove it."
-        )
+        raise HarnessError(f"A name or an argument cannot contain a NUL: {culprit[:200]!r}.", "Remove it.")
     try:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError as error:
@@ -59,7 +57,7 @@ def encode_frame(kind: int, number: int, payload: bytes = b"") -> bytes:
     if len(payload) > MAX_REQUEST:
         raise HarnessError(
             f"A command's stdin or a list of files is larger than the limit of {MAX_REQUEST >> 20} MB.",
-            "Ship large input as a file.",
+            "Pass large input as a file.",
         )
     return _HEADER.pack(len(payload), number, kind) + payload
 

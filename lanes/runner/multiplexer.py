@@ -183,11 +183,11 @@ class Multiplexer:
         if greeting:
             self._banner = None
         elif len(self._banner) > _MAX_BANNER:
-            raise ValueError("it does not begin with a greeting")
+            raise ValueError("it does not begin with a handshake")
         return rest
 
     def _explained(self, problem: str) -> str:
-        banner = f"In place of its greeting came {self._banner[:300]!r}." if self._banner else ""
+        banner = f"In place of its handshake, it sent {self._banner[:300]!r}." if self._banner else ""
         return " ".join(filter(None, [problem, banner, self._pipe.complaint().strip()]))
 
     def _deliver(self, kind: int, number: int, payload: bytes) -> None:
@@ -200,7 +200,7 @@ class Multiplexer:
             final = kind in (FrameKind.DONE, FrameKind.REFUSED)
             reply = self._replies.pop(number, None) if final else self._replies.get(number)
         if reply is None:
-            raise ValueError(f"nobody asked for frame {kind} of request {number}")
+            raise ValueError(f"frame {kind} of request {number} is unexpected")
         if kind == FrameKind.DONE:
             reply.fields = decode_fields(payload)
             reply.end()

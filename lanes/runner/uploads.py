@@ -143,5 +143,5 @@ def _chunks(file: File) -> Iterator[tuple[int, bytes]]:
             os.close(descriptor)
     except OSError as error:
         raise HarnessError(
-            f"Cannot ship {file.origin}: {error.strerror}.", "Restore it, and run again."
+            f"Cannot copy {file.origin} to the target: {error.strerror}.", "Restore it, and run again."
         ) from None

@@ -136,8 +136,8 @@ def test_links_inside_the_pack_become_copies(project):
         (tar(("out", tarfile.SYMTYPE, ".."), ("out/escape", b"x")), "leads outside"),
         (zipped(("out", tarfile.SYMTYPE, "/nonexistent-folder")), "leads outside"),
         (tar(("out", tarfile.LNKTYPE, "../index")), "outside the pack"),
-        (tar(("a/b", b""), ("a/up", tarfile.SYMTYPE, "..")), "in a circle"),
-        (tar(("a", tarfile.SYMTYPE, "missing")), "to nothing"),
+        (tar(("a/b", b""), ("a/up", tarfile.SYMTYPE, "..")), "is a loop"),
+        (tar(("a", tarfile.SYMTYPE, "missing")), "not kept"),
         (tar(("caf\udce9", b"x")), "not UTF-8"),
         (tar(("device", tarfile.CHRTYPE, "")), "not a file"),
         (tar(("pipe", tarfile.FIFOTYPE, "")), "not a file"),
@@ -147,13 +147,13 @@ def test_links_inside_the_pack_become_copies(project):
         (zipped(("big", bytes(20_000))), "limit"),
         (tar(("a", bytes(6000)), ("b", tarfile.SYMTYPE, "a")), "limit"),
         (tar(*((str(n), b"") for n in range(21))), "limit"),
-        (tar(*TOOL)[:-6], "not a whole"),
-        (tar(*TOOL)[:-8] + bytes(8), "not a whole"),
-        (tar(*TOOL, compression="")[:1024], "not a whole"),
-        (zipped(*TOOL)[:-30], "not a whole"),
-        (zipped(*TOOL).replace(b"one", b"two"), "not a whole"),
-        (b"plain text", "not a whole"),
-        (b"", "not a whole"),
+        (tar(*TOOL)[:-6], "not a complete"),
+        (tar(*TOOL)[:-8] + bytes(8), "not a complete"),
+        (tar(*TOOL, compression="")[:1024], "not a complete"),
+        (zipped(*TOOL)[:-30], "not a complete"),
+        (zipped(*TOOL).replace(b"one", b"two"), "not a complete"),
+        (b"plain text", "not a complete"),
+        (b"", "not a complete"),
         (zipped(), "has no files"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -270,7 +270,7 @@ def test_a_folder_is_used_in_place_and_hashed_each_time(project):
     edit_unseen(folder / "a")
     assert project.load(target=WINDOWS).digest != before.digest
     (folder / "loop").symlink_to(".")
-    with pytest.raises(UsageError, match="in a circle"):
+    with pytest.raises(UsageError, match="is a loop"):
         project.load(target=WINDOWS)
     (folder / "caf\udce9").touch()
     with pytest.raises(UsageError, match="not UTF-8"):

@@ -88,7 +88,7 @@ def test_a_folder_and_the_files_beside_it_are_shipped_and_cached(project, on):
     project.shell({"a": READS, "b": READS}, toml=built_by(FOLDER, run))
     lacking = project.lane(*on)
     assert lacking.verdicts == {"a": "diverged", "b": "diverged"}
-    assert "built but not shipped (see `outputs`): libx.so, notes" in lacking.stdout
+    assert "built but not copied to the target (see `outputs`): libx.so, notes" in lacking.stdout
 
     project.shell({}, toml=built_by(FOLDER, run + 'outputs = "*.so"'))
     runs = [project.lane(*on), project.lane(*on)]

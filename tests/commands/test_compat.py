@@ -173,7 +173,7 @@ def test_rows_are_listed_by_status_or_owner(profiled):
         ("profile.toml", '"A.tag"', '"B.tag"', "excluded family"),
         ("profile.toml", "keys.sh", "kyes.sh", "Cannot read"),
         ("lanes.toml", 'dynamic = ["--dynamic"]', "", "no dynamic build"),
-        ("lanes.toml", "surface.json", "profile.toml", "a file of yours"),
+        ("lanes.toml", "surface.json", "profile.toml", "would overwrite"),
     ],
 )
 def test_a_malformed_profile_is_refused(profiled, name, old, new, said):

@@ -152,7 +152,7 @@ def test_evidence_has_a_budget(project, tmp_path, monkeypatch):
     report = run_here(project, tmp_path / "out")
     streams = [result.evidence.binary.stdout for result in report.results]
     assert [(bool(one.file), len(one.head)) for one in streams] == [(True, 1000)] * 2 + [(False, 1000)] * 2
-    assert "only the start of 2 long outputs" in report.runs[0].notes[-1]
+    assert "only parts of 2 long outputs" in report.runs[0].notes[-1]
     monkeypatch.setattr(outputs, "MAX_BYTES", 5_000)
     merge_runs([tmp_path / "out"], tmp_path / "merged")
     assert len(list(tmp_path.glob("merged/outputs/*"))) == 1

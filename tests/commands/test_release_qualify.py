@@ -66,7 +66,7 @@ def test_a_failure_is_a_no_and_a_lane_that_cannot_run_does_not_stop_the_others(p
         (PLAIN.replace("plain", "plane"), "Did you mean 'plain'"),
         (PLAIN + 'modes = ["fats"]', "Unknown mode 'fats'"),
         (PLAIN + 'suites = ["corpse"]', "no suite 'corpse'"),
-        (PLAIN + "targets = []", "length >= 1"),
+        (PLAIN + "targets = []", "is empty"),
         (PLAIN + 'targets = ["aarch64-macos"]', "does not run"),
         (PLAIN + 'target = ["x"]', "Did you mean 'targets'"),
         (PLAIN + PLAIN, "both cover"),

@@ -69,7 +69,7 @@ def test_each_effect_reaches_the_run(project):
         (b'# do-flags "open', "No closing quotation"),
         (b"# do-flags \xff", "not text in UTF-8"),
         (b"# do-args a\0b", "not text in UTF-8"),
-        (b"# do-exit soon", "'soon' is no valid exit"),
+        (b"# do-exit soon", "'soon' is not a valid exit"),
         (b"# do-exit 1\n# do-exit 2", "another directive gives the exit as 1"),
         (b"# @exit: 1\n# do-exit 2", "another directive gives the exit as 1"),
         pytest.param(b"\n" * (1 << 20) + b"# do-more", "`# do-more` on line 1048577", id="large"),
@@ -110,7 +110,7 @@ def test_a_project_changes_a_shipped_preset_and_so_the_settings_digest(project):
     ("toml", "preset", "said"),
     [
         ('preset = "gcc-tortue"', "", "unknown preset 'gcc-tortue'"),
-        ("preset = 3", "", "Expected `str`"),
+        ("preset = 3", "", "Write it as a string"),
         ('preset = "p"', 'preset = "p"', "circle: p -> p"),
         ('preset = "p"', "timeuot = 3", "presets/p.toml"),
         ('preset = "p"', "directives.a = { pattern = '(' }", "presets/p.toml"),

@@ -95,7 +95,7 @@ def test_a_comment_points_at_another_line_and_may_hold_a_regular_expression(proj
     done = c_cases(project, cases, GCC + POINTING).lane()
     assert [done.verdicts[name] for name in cases] == ["pass"] * 6 + ["diverged"] * 2 + ["error"] * 2
     assert "bad-regex.c:1: cannot read" in reasons(done)["bad-regex"]
-    assert "'there' is no line, offset or label" in reasons(done)["bad-label"]
+    assert "'there' is not a line, an offset or a label" in reasons(done)["bad-label"]
 
 
 def test_a_case_as_editors_save_it_gives_the_same_verdict(project):

@@ -64,7 +64,7 @@ def test_stderr_is_left_alone_without_a_pattern_for_it(project):
         ("expect = '# out: .*'", "", "exactly one group"),
         ("expect = { pattern = '# out' }", "", "unknown placeholder {1}"),
         (PATTERNS + "merge_stderr = true", "", "both `merge_stderr` and `expect_stderr`"),
-        (PATTERNS, "\n# exit: soon", "a.sh:2: 'soon' is no valid exit"),
+        (PATTERNS, "\n# exit: soon", "a.sh:2: 'soon' is not a valid exit"),
         (PATTERNS, "# exit: 1\n# fails: a", "a.sh:2 expects the exit 65, and another line 1"),
         (PATTERNS, "# out: a".encode("utf-16"), "UTF-16"),
     ],

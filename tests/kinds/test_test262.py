@@ -217,7 +217,10 @@ def test_the_pin_holds_and_moves(project):
     assert "- c.js#sloppy" in promote(project, "next").stdout
     assert project.lane().verdicts == {"a": "pass", "b": "pass"}
     pinned = (project.root / "profile.toml").read_text()
-    for old, new, said in [("#sloppy", "#strict", "is no case"), ("version = 1", "version = 2", "version 2")]:
+    for old, new, said in [
+        ("#sloppy", "#strict", "is not a case"),
+        ("version = 1", "version = 2", "version 2"),
+    ]:
         project.write({"profile.toml": pinned.replace(old, new)}).lane().refused(said)
     project.write({"profile.toml": pinned, "lanes.toml": SCRIPTED + PROFILE + 'lacks.sloppy = "strict only"'})
     project.lane().refused("must pass, but would be skipped")

@@ -189,7 +189,7 @@ def test_equal_boxes_share_the_cases_and_finish_the_work_of_one_that_is_lost(pro
     assert {result["host"] for result in run(cut=False).results.values()} == {"one", "two"}
     lost = run(cut=True)
     assert {result["host"] for result in lost.results.values()} == {"two"}
-    assert "The other boxes take over" in lost.stdout
+    assert "The other hosts take over" in lost.stdout
 
     alone = project.lane("linux", "--host", "one,two")
     assert (alone.status, "one is left out" in alone.stdout) == (0, True), alone.said

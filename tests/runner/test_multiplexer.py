@@ -73,7 +73,7 @@ def test_the_limits_that_programs_inherit_are_reported(connect):
     [
         ("echo Password expired; cat >/dev/null", "not answered.*Password expired"),
         ("echo no such thing >&2", "no such thing"),
-        ("yes", "greeting"),
+        ("yes", "handshake"),
         ('exec "$1" /dev/null/below', "cannot create the folder"),
         ('exec "$1" --help', "usage"),
     ],

@@ -108,7 +108,7 @@ class BuildCache:
             return toolchain.why_undeclared
         for name in _SEARCH_PATHS:
             if toolchain.environment.get(name) or toolchain.tool.env.get(name):
-                return f"{name} is set, which can change a build unseen"
+                return f"{name} is set, which can change a build without the cache noticing"
         for file in toolchain.programs:
             if (name := os.path.basename(os.path.realpath(file.origin))) in _LAUNCHERS:
                 return f"{name} is a wrapper that hides which compiler runs"

@@ -59,7 +59,7 @@ class Unpacker:
             if isinstance(error, OSError) and error.errno:  # gzip and bz2 raise it with none, for bad data
                 raise
             reason = str(error).splitlines()[0].rstrip(":") if str(error) else "it ends early"
-            raise ArchiveError(f"{archive}: not a whole zip or tar archive ({reason})") from None
+            raise ArchiveError(f"{archive}: not a complete zip or tar archive ({reason})") from None
 
     def _unpack(self, archive: Path, package: Package) -> None:
         folder = self._root / package.into
@@ -87,7 +87,7 @@ class Unpacker:
             ]
             if not ready:
                 raise ArchiveError(
-                    f"the link {next(iter(links))!r} leads in a circle or to nothing that is kept"
+                    f"the link {next(iter(links))!r} is a loop, or points to a file that is not kept"
                 )
             for name in ready:
                 source = folder / links.pop(name)

@@ -77,7 +77,7 @@ def walk(
     """The regular files of a local folder, in order, as a build that follows its links sees them."""
     real = os.path.realpath(folder)
     if real in above:
-        raise UsageError(f"{folder}: this link in a pack leads in a circle.", "Remove it.")
+        raise UsageError(f"{folder}: this link in a pack is a loop.", "Remove it.")
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if re.search(r"[\ud800-\udfff]", entry.name):
             raise UsageError(f"{entry.path!r}: this name in a pack is not UTF-8.", "Rename it.")
@@ -133,7 +133,7 @@ def _remove_unused(parent: Path) -> None:
 def _verify(name: str, folder: Path) -> tuple[File, ...]:
     def damaged(how: str) -> HarnessError:
         return HarnessError(
-            f"Pack '{name}' is damaged: {how}.", f"Delete {folder} and run again, to unpack it afresh."
+            f"Pack '{name}' is damaged: {how}.", f"Delete {folder} and run again, to unpack it again."
         )
 
     root, index = str(folder / "root"), folder / "index"

@@ -38,7 +38,7 @@ def check_profile(project: Project, options: Options, out: Path | None, *, write
     """With `write`, a manifest that is out of date is replaced, but only if all else holds."""
     settings, profile = load_profile(project)
     if project.find_lane(options.lane).builds_only:
-        raise UsageError("The library-cross lane runs no programs beside an oracle.", "Name another lane.")
+        raise UsageError("The library-cross lane has no oracle to compare with.", "Name another lane.")
     run_id = new_run_id("compat")
     check = _Check(
         project, options, settings, profile, out or default_folder(project.root, run_id), run_id, write
@@ -82,7 +82,7 @@ class _Check(Pipeline):
             write_manifest(profile, self.plan.project.root / name)
             say(f"Wrote {self.plan.project.root / name}.")
         elif self._stale:
-            faults.append(f"the manifest {name} is {self._stale}: --write renews it once all else holds")
+            faults.append(f"the manifest {name} is {self._stale}: --write updates it once the rest passes")
         self.status = max(report.status, Status.FAILED if faults else Status.FINE)
         counts = Counter(row.status for row in profile.members.values())
         tally = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])

@@ -67,7 +67,9 @@ def down(lab: Lab, notify: Notify) -> None:
 @contextmanager
 def _turn() -> Iterator[None]:
     if platform.machine() != "x86_64" or not os.path.exists("/etc/debian_version"):
-        raise HarnessError("The lab needs Debian on x86_64.", "Use a Docker engine and a box of your own.")
+        raise HarnessError(
+            "The lab needs Debian on x86_64.", "Use a Docker engine and an SSH host of your own."
+        )
     if os.geteuid() != 0:
         raise HarnessError("The lab needs root.", "Run this task, and the lanes that use the lab, as root.")
     try:
@@ -90,7 +92,8 @@ def _require_packages(install: bool, notify: Notify) -> None:
         return
     if not install:
         raise HarnessError(
-            f"The lab needs these Debian packages: {' '.join(missing)}.", "Run `inv lab.up --install`."
+            f"The lab needs these Debian packages: {' '.join(missing)}.",
+            "Run the task `lab.up` with --install.",
         )
     notify(f"Installing {' '.join(missing)}. They stay after `lab.down`, as do services that they enable.")
     services.call("apt-get", "update")

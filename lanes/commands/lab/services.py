@@ -78,7 +78,7 @@ def stop(lab: Lab, service: str) -> None:
         with open(lifeline, "wb") as stream:
             stream.write(b"\n")
     if not _soon(lambda: not lab.runs(service), 60):
-        raise HarnessError(f"The lab's {service} did not stop.", "Run `inv lab.down` again, or reboot.")
+        raise HarnessError(f"The lab's {service} did not stop.", "Run the task `lab.down` again, or reboot.")
 
 
 def _script_copy(lab: Lab, service: str) -> Path:

@@ -62,7 +62,9 @@ def remove_old_answer(request: Request) -> None:
 def qualify(project: Project, request: Request) -> Status:
     """What `inv qualify` does."""
     if request.resume and (request.runs or not request.out):
-        raise UsageError("--resume needs --out, and no --run.", "Name the folder of the unfinished one.")
+        raise UsageError(
+            "--resume needs --out, and no --run.", "Give --out the unfinished qualification's folder."
+        )
     out = request.out or default_folder(project.root, new_run_id("qualify"))
     remove_old_answer(request)
     if request.key:

@@ -32,7 +32,7 @@ def _promote(project: Project, journal: Journal) -> None:
     if commit != suite.checkout.commit:
         raise UsageError(
             f"The survey is of {commit}, but {suite.checkout.root} is at {suite.checkout.commit}.",
-            "Check that out, or survey again.",
+            "Check out that commit, or survey again.",
         )
     path, passes = project.root / suite.settings.profile, journal.passes()
     if not passes:

@@ -33,7 +33,7 @@ from lanes.run.host import targets_of_run
 from lanes.run.lock import lane_lock
 
 _PROGRESS_SECONDS = 10
-_AFRESH = "Name another folder with --out, to start afresh."
+_AFRESH = "Name another folder with --out, to start a new survey."
 _DIFFERENCES = {"settings": "the suite, its compiler's table or its harness"}
 
 
@@ -87,7 +87,9 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
 @contextmanager
 def _sole_writer(out: Path) -> Iterator[None]:
     def refuse() -> None:
-        raise UsageError(f"Another survey is writing to {out}.", "Wait for it to end.")
+        raise UsageError(
+            f"Another survey is writing to {out}.", "Wait for it to end, or name another folder with --out."
+        )
 
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ from lanes.core.formats import check_version
 from lanes.core.patterns import compile_pattern
 
 FORMAT = 1
+Scenario = Annotated[str, msgspec.Meta(pattern=r"^.+:[^:\s]+$", extra={"must": "be written as SUITE:NAME"})]
 Support = Literal["static", "dynamic-only", "unsupported", "out-of-scope"]
 STATUSES: tuple[Support, ...] = get_args(Support)
 FENCED = ("dynamic-only", "unsupported")
@@ -30,7 +31,7 @@ class Row(Table, frozen=True, omit_defaults=True):
     reason: str = ""
     owner: str = ""
     cases: tuple[Text, ...] = ()
-    scenarios: tuple[Annotated[str, msgspec.Meta(pattern=r"^.+:[^:\s]+$")], ...] = ()
+    scenarios: tuple[Scenario, ...] = ()
     probe: str = ""
     refusal: str = ""
 
@@ -53,7 +54,10 @@ def load_profile(project: Project) -> tuple[CompatSettings, Profile]:
     settings = convert(project.settings.compat, CompatSettings, project.file, "compat")
     path = project.root / settings.profile
     if (project.root / settings.manifest).resolve() in (path.resolve(), project.file.resolve()):
-        raise UsageError(f"{project.where('compat.manifest')} names a file of yours.", "Give it its own.")
+        raise UsageError(
+            f"{project.where('compat.manifest')} would overwrite the profile or lanes.toml.",
+            "Name another file.",
+        )
     document = read_toml(path)
     check_version(path, document, "format", FORMAT)
     profile = convert(document, Profile, path)

@@ -135,7 +135,7 @@ def _line(written: str, here: int, labels: Mapping[str, int]) -> int | None:
     if not written.strip("^"):
         return here - len(written)
     if written not in labels:
-        raise ValueError(f"'{written}' is no line, offset or label")
+        raise ValueError(f"'{written}' is not a line, an offset or a label")
     return labels[written]
 
 

@@ -73,7 +73,7 @@ def _members(listing: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
         rows = [_SYMBOL.fullmatch(line) for line in lines[bool(heading) :] if line]
         if not all(rows):  # passing over a line could pass over a forbidden import
             raise HarnessError(
-                f"Cannot make out what llvm-nm printed: {lines[rows.index(None) + bool(heading)]!r}.",
+                f"Cannot parse what llvm-nm printed: {lines[rows.index(None) + bool(heading)]!r}.",
                 "Check that it is LLVM's own.",
             )
         yield (heading[1] or heading[2]) if heading else ARCHIVE, [(row[1], row[2]) for row in rows if row]

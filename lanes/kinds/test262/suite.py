@@ -15,7 +15,7 @@ from lanes.config.project import Project
 from lanes.config.schema import Argv, Strings, SuiteSettings, Text, Tool, listed
 from lanes.core import globs
 from lanes.core.disk import open_file
-from lanes.core.errors import UsageError, suggest
+from lanes.core.errors import UsageError, did_you_mean
 from lanes.core.files import File, tree_digest
 from lanes.core.observation import Observation
 from lanes.core.patterns import compile_pattern
@@ -119,7 +119,7 @@ class Test262(Suite):
         if profile.commit != checkout.commit:
             raise UsageError(
                 f"{path} is pinned to {profile.commit}, but {checkout.root} is at {checkout.commit}.",
-                "Check that out, or move the pin with the tasks `test262.survey` and `test262.promote`.",
+                "Check out that commit, or move the pin with `test262.survey` and `test262.promote`.",
             )
         missing = set(entries)
         for case in self._cases(sorted(set(map(_file_of, entries)).intersection(checkout.tests)), bool):
@@ -131,7 +131,7 @@ class Test262(Suite):
                 yield case
         if missing:
             raise UsageError(
-                f"{path}: '{min(missing)}' is no case of the suite.",
+                f"{path}: '{min(missing)}' is not a case of the suite.",
                 "Correct the name, a path from test/, or see whether `exclude` or `features` leaves it out.",
             )
 
@@ -152,9 +152,11 @@ class Test262(Suite):
         for key, known in (("features", features), ("lacks", anything)) if features else ():
             for name in getattr(self.settings, key):
                 if name not in known:
-                    problem = f"{self.project.where(f'{self._key}.{key}')} names the unknown '{name}'."
+                    problem = (
+                        f"{self.project.where(f'{self._key}.{key}')} names the unknown feature '{name}'."
+                    )
                     raise UsageError(
-                        problem, suggest(name, known).partition("Valid")[0] + "See features.txt."
+                        problem, f"{did_you_mean(name, known)}The checkout's features.txt lists them."
                     )
 
     def _read(self, name: str) -> Iterator[Case]:

@@ -40,12 +40,13 @@ def make_request(
     if not os.path.isfile(program):
         raise UsageError(
             f"The program '{command[0]}' is not a file on this machine.",
-            f"Give its path, whole or from {directory}. It is shipped from here, and PATH is not searched.",
+            f"Give an absolute path, or one relative to {directory}. PATH is not searched.",
         )
     for pattern in files:
         if not globs.is_glob(pattern) and not os.path.exists(os.path.join(directory, pattern)):
             raise UsageError(
-                f"--file names '{pattern}', which is not there.", f"Give its path, whole or from {directory}."
+                f"--file names '{pattern}', which is not there.",
+                f"Give an absolute path, or one relative to {directory}.",
             )
     return Request(
         directory,
