@@ -14,9 +14,11 @@ from lanes.core.errors import Status, UsageError, suggest
 from lanes.core.terminal_text import complain, outlive_readers
 from lanes.tasks import ns
 from lanes.tasks.harnesses import EXEC_BROKEN
+from lanes.tasks.help import task_help, task_list
 
 _HELP = ("--help", "-h")
-_ALONE = (*_HELP, "--list", "-l", "--version", "-V", "--complete", "--print-completion-script")
+_ALONE = (*_HELP, "--list", "-l", "--version", "-V")
+_COMPLETION = ("--complete", "--print-completion-script")
 
 
 class Crosslane(Program):
@@ -31,7 +33,27 @@ class Crosslane(Program):
 
     def print_help(self) -> None:
         print(f"Usage: {self.binary} TASK [--flag ...]\n       {self.binary} TASK --help\n")
-        self.list_tasks()
+        print(task_list(self._tasks))
+
+    def list_flat(self) -> None:
+        if self.list_root or self.list_depth:
+            super().list_flat()
+        else:
+            print(f"{task_list(self._tasks)}\n\n`{self.binary} TASK --help` lists a task's flags.")
+
+    def print_task_help(self, name: str) -> None:
+        print(task_help(self.binary, self.parser.contexts[name], self._tasks[name]))
+
+    def complete(self, words: Sequence[str]) -> None:
+        """Answers `--print-completion-script SHELL`, or `--complete -- PROGRAM WORDS...`."""
+        from lanes.tasks.completion import candidates, script
+
+        flag, _, shell = words[0].partition("=")
+        if flag == "--complete":
+            for name in candidates(words[3:], self._names, self._context):
+                print(name)
+        else:
+            print(script(shell or "".join(words[1:2]), self.binary))
 
     def checked(self, words: Sequence[str]) -> list[str]:
         """The arguments as Invoke should see them."""
@@ -52,6 +74,9 @@ class Crosslane(Program):
         return checked
 
     def _context(self, name: str) -> ParserContext:
+        if name.startswith("-"):
+            remedy = f"A task's flags follow its name. Without a task, there are {', '.join(_ALONE[::2])}."
+            raise UsageError(f"Expected a task, and found '{name}'.", remedy)
         if name not in self._names:
             raise UsageError(f"Unknown task '{name}'.", suggest(name, self._names))
         task = deepcopy(self._tasks[name])  # listing its arguments uses up a task's help texts
@@ -72,7 +97,8 @@ class Crosslane(Program):
                 continue
             flag, equals, value = word.partition("=")
             if flag not in context.flags:
-                raise UsageError(f"'{context.name}' has no flag '{flag}'.", suggest(flag, context.flags))
+                remedy = suggest(flag, context.flags) if context.flags else "It takes none."
+                raise UsageError(f"'{context.name}' has no flag '{flag}'.", remedy)
             argument = context.flags[flag]
             if argument in seen and argument.kind is not list:
                 raise UsageError(f"{flag} is given twice.", "Give it once.")
@@ -84,7 +110,7 @@ class Crosslane(Program):
             elif equals:
                 raise UsageError(f"{flag} takes no value.", usage)
         if missing:
-            raise UsageError(f"'{context.name}' needs its {missing[0].name}: {missing[0].help}", usage)
+            raise UsageError(f"'{context.name}' needs its {missing[0].name}. {missing[0].help}", usage)
 
 
 def _value(flag: str, joined: str | None, rest: list[str], usage: str) -> str:
@@ -103,7 +129,10 @@ def main(argv: Sequence[str] | None = None, tasks: Collection = ns, binary: str 
     outlive_readers()
     program = Crosslane(tasks, argv[0] if argv else binary)
     try:
-        program.run([binary, *program.checked(words)])
+        if words and words[0].partition("=")[0] in _COMPLETION:
+            program.complete(words)
+        else:
+            program.run([binary, *program.checked(words)])
     except UsageError as error:
         status = complain(error)
         sys.exit(EXEC_BROKEN if words[0] == "exec" else status)

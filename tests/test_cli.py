@@ -24,7 +24,7 @@ from lanes.core.errors import UsageError
         ("lane linux --target --jobs 2", "--target needs a value"),
         ("lane linux --list", "no flag '--list'"),
         ("lane plain --dry", "no flag '--dry'"),
-        ("--dry lane plain", "Unknown task '--dry'"),
+        ("--dry lane plain", "flags follow its name"),
         ("lane plain -- --filter a", "no flag '--'"),
         ("lane plain --filter a --filter b", "twice"),
         ("lane plain --no-cache=0", "takes no value"),

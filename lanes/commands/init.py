@@ -17,24 +17,26 @@ from lanes.core.terminal_text import say
 from lanes.report.text import program_name
 
 _STARTER = DATA / "examples" / "starter"
+_SCHEMA = "lanes.schema.json"
 _ANY_COMPILER = '[compiler]\nbuild = ["cc", "{source}", "-o", "{output}"]\n'
 
 
-def write_starter(folder: str, preset: str = "") -> None:
+def write_starter(folder: str, preset: str, schema: str) -> None:
     """Never replaces a file."""
     root = Path(folder)
     if os.path.lexists(root / FILE_NAME):
         raise UsageError(f"{root / FILE_NAME} exists already.", "Name a new folder with --project.")
-    if preset:
-        _write(root / FILE_NAME, _settings_for(root, preset).encode())
-    for pattern in ("tasks.py",) if preset else (FILE_NAME, "tasks.py", "corpus/*"):
-        for source in sorted(_STARTER.glob(pattern)):
-            path = root / source.relative_to(_STARTER)
-            if os.path.lexists(path):
-                hint = "; add `from lanes.tasks import ns` to it" if pattern == "tasks.py" else ""
-                say(f"kept your {path}{hint}")
-            else:
-                _write(path, source.read_bytes())
+    settings = _settings_for(root, preset) if preset else (_STARTER / FILE_NAME).read_text(encoding="utf-8")
+    # Editors read this directive. The blank line is for those that want it apart from other comments.
+    files = {FILE_NAME: f"#:schema ./{_SCHEMA}\n\n{settings}".encode(), _SCHEMA: schema.encode()}
+    for source in (_STARTER / "tasks.py", *([] if preset else sorted(_STARTER.glob("corpus/*")))):
+        files[str(source.relative_to(_STARTER))] = source.read_bytes()
+    for name, content in files.items():
+        if os.path.lexists(root / name):
+            hint = "; add `from lanes.tasks import ns` to it" if name == "tasks.py" else ""
+            say(f"kept your {root / name}{hint}")
+        else:
+            _write(root / name, content)
     first = "Put your compiler's command under [compiler]. Then" if preset else "Now"
     say(f"{first} run: {program_name()} lane plain --project {shlex.quote(folder)}")
 

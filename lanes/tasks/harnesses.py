@@ -22,7 +22,7 @@ EXEC_BROKEN = 125  # any smaller status could be the program's
     timeout="End the program after this many seconds. Default: never.",
 )
 def exec(flags: Flags) -> int:  # noqa: A001 - the function's name is the task's
-    """Run one program on a target, and pass on its stdin, stdout, stderr and ending.
+    """Run one program on a target, and pass on its stdin, stdout, stderr and exit status.
 
     For example:
 

@@ -53,7 +53,7 @@ def verify(flags: Flags) -> int:
 
 @task("before! after!", before="The folder of the earlier run.", after="The folder of the later run.")
 def diff(flags: Flags) -> int:
-    """List the cells that regressed, were fixed or disappeared between two runs.
+    """List the results that regressed, were fixed or disappeared between two runs.
 
     Exit status: 1 if a cell regressed, disappeared, or is new and fails; 2 bad usage; otherwise 0.
     """

@@ -9,10 +9,10 @@ from lanes.tasks.flags import Flags
 @task(
     "name! project target mode filter jobs out host repeat shard no_cache suite select list_name failed "
     "fail_fast execute recorded live seed count watch scheduler param timeout_factor verbose no_prepare",
-    name="plain, sanitized, linux, windows, emulated, library-cross, or one of the project's own.",
+    name="The lane: plain, sanitized, linux, windows, emulated, library-cross, or one of the project's own.",
 )
 def lane(flags: Flags) -> int:
-    """Build each case, run it beside the oracle on the target, and compare the bytes.
+    """Build the test cases, run them on the lane's targets, and check what they do.
 
     For example:
 
@@ -70,7 +70,7 @@ def gate(flags: Flags) -> int:
 
 @task("lane project target suite filter jobs host select param timeout_factor verbose")
 def record(flags: Flags) -> int:
-    """Store the oracle's results, for targets where it cannot run."""
+    """Store the results of the oracle (the reference), for targets where it cannot run."""
     from lanes.commands.record import record
 
     return record(flags.load(), flags.options())
@@ -78,7 +78,7 @@ def record(flags: Flags) -> int:
 
 @task("lane project target suite filter jobs host out select param timeout_factor verbose")
 def scoreboard(flags: Flags) -> int:
-    """Run the cases on every engine, and show who agrees with whom."""
+    """Run the cases on every engine, and show which engines agree."""
     from lanes.commands.scoreboard import scoreboard
 
     out = flags.out_folder()
@@ -92,7 +92,7 @@ def scoreboard(flags: Flags) -> int:
     out="The survey's folder. One that holds a survey is resumed. Default: reports/<run id>.",
 )
 def test262__survey(flags: Flags) -> int:
-    """Run a whole Test262 snapshot, and count outcomes by directory, feature and refusal code.
+    """Run all of Test262, and count the outcomes by directory, feature and error.
 
     It fails only when the harness does.
     """

@@ -7,13 +7,22 @@ from lanes.tasks.flags import Flags
 
 @task("project preset", defaults={"project": "."}, project="The folder to write. Default: this one.")
 def init(flags: Flags) -> None:
-    """Write a small project that passes at once, or one for the tests that a folder has."""
+    """Write a small working project, or with --preset a lanes.toml for existing tests."""
     from lanes.commands.init import write_starter
+    from lanes.tasks.json_schema import schema_text
 
-    write_starter(flags.project, flags.preset)
+    write_starter(flags.project, flags.preset, schema_text())
 
 
-@task("project host", host="An SSH alias: prove that this box can serve a lane.")
+@task()
+def schema(flags: Flags) -> None:
+    """Print the JSON Schema of lanes.toml, with which an editor checks and completes that file."""
+    from lanes.tasks.json_schema import schema_text
+
+    print(schema_text(), end="")
+
+
+@task("project host", host="An SSH alias. Checks that this host can run a lane.")
 def doctor(flags: Flags) -> int:
     """Say which lanes can run here, and how to fix the rest."""
     from lanes.commands.doctor.box import prove_box
@@ -24,7 +33,7 @@ def doctor(flags: Flags) -> int:
 
 @task("run reason project filter")
 def bless(flags: Flags) -> None:
-    """Add, update and remove expectations, and update golden files, to match a run."""
+    """Accept a run's results: update the expected failures and the golden files."""
     from lanes.commands.bless.command import bless
 
     flags.require("run")
@@ -35,7 +44,7 @@ def bless(flags: Flags) -> None:
     "target project run",
     defaults={"target": ""},
     target="A target triple. Default: this machine's.",
-    run="List from this run.",
+    run="The folder of a run, whose expected refusals are listed too.",
 )
 def worklist(flags: Flags) -> None:
     """List what is skipped or expected to fail on a target, by reason."""
@@ -71,7 +80,7 @@ def cache__why(flags: Flags) -> None:
 
 @task("lane project target suite filter jobs host")
 def cache__identity(flags: Flags) -> int:
-    """Run a lane uncached, populating and cached, and fail on any drift."""
+    """Run a lane without the cache, while filling it and from it, and fail if the results differ."""
     from lanes.commands.cache.identity import check_identity
 
     return check_identity(flags.load(), flags.options())
@@ -79,7 +88,7 @@ def cache__identity(flags: Flags) -> int:
 
 @task("install")
 def lab__up(flags: Flags) -> None:
-    """Start a private Docker engine and SSH boxes on this machine."""
+    """Start the lab: a private Docker engine and SSH hosts on this machine."""
     from lanes.commands.lab import layout, lifecycle
 
     lifecycle.up(layout.find_lab(), say, flags.install)

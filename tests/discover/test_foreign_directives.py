@@ -111,7 +111,7 @@ def test_a_project_changes_a_shipped_preset_and_so_the_settings_digest(project):
     [
         ('preset = "gcc-tortue"', "", "unknown preset 'gcc-tortue'"),
         ("preset = 3", "", "Write it as a string"),
-        ('preset = "p"', 'preset = "p"', "circle: p -> p"),
+        ('preset = "p"', 'preset = "p"', "cycle: p -> p"),
         ('preset = "p"', "timeuot = 3", "presets/p.toml"),
         ('preset = "p"', "directives.a = { pattern = '(' }", "presets/p.toml"),
         ("directives.a = { pattern = 'a', arg = [] }", "", "unknown key 'suites.all.directives.a.arg'"),

@@ -47,7 +47,7 @@ def add_context(settings, name, url, current=False):
 
 def test_no_engine_and_no_lab(settings, monkeypatch):
     monkeypatch.setenv("LANES_LAB_DIR", str(settings / "lab"))
-    with pytest.raises(HarnessError, match=r"No Docker engine(.|\n)*inv lab\.up"):
+    with pytest.raises(HarnessError, match=r"No Docker engine(.|\n)*`lab\.up`"):
         engine_description()
 
 

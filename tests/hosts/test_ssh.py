@@ -361,7 +361,7 @@ def no_lab(monkeypatch, tmp_path):
 
 
 def test_an_undefined_windows_dev(no_lab):
-    with pytest.raises(HarnessError, match=r"'windows-dev' is not defined.\n.*inv lab\.up"):
+    with pytest.raises(HarnessError, match=r"'windows-dev' is not defined.\n.*`lab\.up`"):
         SshHost("windows-dev", WINDOWS, print).connect()
 
 
