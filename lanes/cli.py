@@ -18,6 +18,7 @@ from lanes.tasks.help import task_help, task_list
 
 _HELP = ("--help", "-h")
 _ALONE = (*_HELP, "--list", "-l", "--version", "-V")
+_LIST_FORMATS = ("flat", "nested", "json")
 _COMPLETION = ("--complete", "--print-completion-script")
 
 
@@ -34,6 +35,13 @@ class Crosslane(Program):
     def print_help(self) -> None:
         print(f"Usage: {self.binary} TASK [--flag ...]\n       {self.binary} TASK --help\n")
         print(task_list(self._tasks))
+
+    def list_tasks(self) -> None:
+        if self.list_format not in _LIST_FORMATS:
+            raise UsageError(
+                f"Unknown list format '{self.list_format}'.", suggest(self.list_format, _LIST_FORMATS)
+            )
+        super().list_tasks()
 
     def list_flat(self) -> None:
         if self.list_root or self.list_depth:
@@ -60,6 +68,8 @@ class Crosslane(Program):
         if not words or words[0] in _ALONE:
             if words and words[0] in _HELP and words[1:]:
                 self._context(words[1])
+            elif words[1:] and words[0] in ("--list", "-l"):
+                self._check_prefix(words[1])
             return list(words)
         if words[0] == "exec" and "--" in words:  # the task reads the rest itself, since Invoke would join it
             words = words[: words.index("--")]
@@ -72,6 +82,11 @@ class Crosslane(Program):
             name = rest.pop()
             checked += [name, *self._arguments(self._context(name), rest)]
         return checked
+
+    def _check_prefix(self, word: str) -> None:
+        """`--list cache` lists the tasks `cache.*`."""
+        if not word.startswith("-") and word.partition(".")[0] not in self._tasks.collections:
+            raise UsageError(f"No task starts with '{word}.'.", suggest(word, self._tasks.collections))
 
     def _context(self, name: str) -> ParserContext:
         if name.startswith("-"):
@@ -110,7 +125,9 @@ class Crosslane(Program):
             elif equals:
                 raise UsageError(f"{flag} takes no value.", usage)
         if missing:
-            raise UsageError(f"'{context.name}' needs its {missing[0].name}. {missing[0].help}", usage)
+            raise UsageError(
+                f"'{context.name}' needs {str(missing[0].name).upper()}. {missing[0].help or ''}", usage
+            )
 
 
 def _value(flag: str, joined: str | None, rest: list[str], usage: str) -> str:

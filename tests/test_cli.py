@@ -15,7 +15,10 @@ from lanes.core.errors import UsageError
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        ("lane", "needs its name"),
+        ("lane", "needs NAME"),
+        ("--list cahce", "Did you mean 'cache'"),
+        ("--list -F wide", "Valid: flat, json, nested"),
+        ("reduce", "--run, --case and --output are missing"),
         ("lane linus", "Did you mean 'linux'"),
         ("lain plain", "Did you mean 'lane'"),
         ("lane plain extra", "does not take 'extra'"),

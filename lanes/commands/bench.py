@@ -68,7 +68,9 @@ class WrongBuildError(CrosslaneError):
 
 def measure_builds(project: Project, iterations: int) -> Measurement:
     if not project.settings.bench:
-        raise UsageError(f"{project.file} has no [bench].", "Add one, with `generate`: docs/bench-builds.md.")
+        raise UsageError(
+            f"{project.file} has no [bench].", "Add one, with `generate`. See docs/bench-builds.md."
+        )
     settings = convert(project.settings.bench, Settings, project.file, "bench")
     with (
         tempfile.TemporaryDirectory(prefix="crosslane-bench-") as name,

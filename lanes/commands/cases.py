@@ -4,7 +4,7 @@ import sys
 
 from lanes.config.options import Options
 from lanes.config.project import Project
-from lanes.core.terminal_text import one_line, progress
+from lanes.core.terminal_text import counted, one_line, progress
 from lanes.kinds.loading import plan_lane
 from lanes.run.expectations import Expectations
 
@@ -26,4 +26,4 @@ def print_cases(project: Project, options: Options) -> None:
             remark = f"\t{'skipped' if all(reasons) else 'partly skipped'}: {one_line(reason)}"
         print(one_line(case_id) + remark)
     sys.stdout.flush()
-    progress(f"{len(skips)} cases, {sum(map(len, skips.values()))} cells.")
+    progress(f"{counted(len(skips), 'case')}, {counted(sum(map(len, skips.values())), 'cell')}.")

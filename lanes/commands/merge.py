@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lanes.core.errors import Status, UsageError
-from lanes.core.terminal_text import say
+from lanes.core.terminal_text import counted, say
 from lanes.report.folder import RunFolder, new_run_id, read_report
 from lanes.report.merging import (
     check_apart,
@@ -42,5 +42,5 @@ def merge_runs(paths: Sequence[Path], out: Path | None) -> Status:
         say(note)
     for problem in dict.fromkeys(problem for run in merged.runs for problem in run.problems):
         say(f"error: {problem}")
-    say(f"Merged {len(merged.runs)} runs: {tally(merged.counts)}. Report: {out}")
+    say(f"Merged {counted(len(merged.runs), 'run')}: {tally(merged.counts)}. Report: {out}")
     return min(merged.status, Status.BROKEN)  # it was a shard that was interrupted, not this command

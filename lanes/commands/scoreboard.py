@@ -15,7 +15,7 @@ from lanes.config.project import Project
 from lanes.core.errors import Status
 from lanes.core.files import digest_of
 from lanes.core.observation import Observation
-from lanes.core.terminal_text import one_line, say
+from lanes.core.terminal_text import counted, one_line, say
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding
 from lanes.judge.signature import masked_digest
@@ -108,7 +108,7 @@ def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) 
     )
     return Headline(
         title="Scoreboard",
-        answer=f"{len(rows)} cases: the engines outvote the oracle on {len(doubts)}, "
+        answer=f"{counted(len(rows), 'case')}: the engines outvote the oracle on {len(doubts)}, "
         f"and {hopeless} fail on every engine.",
         fine=report.status < Status.BROKEN,
         reasons=(*report.runs[0].problems, *errors),

@@ -7,7 +7,7 @@ from lanes.config.lanes import Lane
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.targets import Target, find_target, native_target
-from lanes.core.terminal_text import one_line, say
+from lanes.core.terminal_text import counted, one_line, say
 from lanes.kinds.loading import lane_suites, load_suites, plan_lane
 from lanes.plan import served_targets, usual_targets
 from lanes.report.folder import read_report
@@ -25,7 +25,7 @@ def show_worklist(project: Project, triple: str, run: str = "") -> None:
     for matter, reason, cell in _from_run(run, target) if run else _from_project(project, target):
         groups[matter, reason].setdefault(cell.case, {}).setdefault(cell.lane, []).append(cell.mode)
     total = len({case for cases in groups.values() for case in cases})
-    say(f"{target.triple}: {total} cases to work on, for {len(groups)} reasons")
+    say(f"{target.triple}: {counted(total, 'case')} to work on, for {counted(len(groups), 'reason')}")
     for (matter, reason), cases in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])):
         say(f"\n{one_line(reason)} ({len(cases)} {matter})")
         for case, lanes in sorted(cases.items()):

@@ -48,6 +48,10 @@ def shell_line(argv: Iterable[str], variables: Mapping[str, str] | None = None) 
     return " && ".join(prefix + shlex.join(words) for words in commands)
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count} {noun if count == 1 else plural or f'{noun}s'}"
+
+
 def some(names: Iterable[str], count: int | None = None, most: int = 3) -> str:
     """The first few names, and how many more there are of `count`."""
     count = len(names := list(names)) if count is None else count

@@ -36,7 +36,9 @@ class Selection:
         if name := options.list_name:
             lists = project.settings.lists
             if name not in lists:
-                raise UsageError(f"{project.file} has no list '{name}'.", suggest(name, lists))
+                raise UsageError(
+                    f"{project.file} has no list '{name}'.", f"{suggest(name, lists)} Lists go under [lists]."
+                )
             self._patterns[project.where(f"lists.{name}")] = _plain(listed(lists[name]))
         self._globs = [globs.Globs(patterns) for patterns in self._patterns.values()]
         self._holders = [_holders(patterns) for patterns in self._patterns.values()]

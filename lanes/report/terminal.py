@@ -34,7 +34,7 @@ class Terminal:
         self._folder = folder
         self._progress = shared or Progress()
         self._prefix = prefix
-        self._explained: set[Likeness] = set()
+        self._explained: dict[Likeness, Result] = {}
 
     def __call__(self, event: Event) -> None:
         with self._progress.lock:
@@ -84,7 +84,7 @@ class Terminal:
         if (key := likeness(result)) in self._explained:
             self._progress.refresh()
             return
-        self._explained.add(key)
+        self._explained[key] = result
         heading = f"{one_line(result.verdict.upper())} {title(result)}"
         if len(self._explained) > _IN_FULL:
             self._say(heading, "red")
@@ -97,7 +97,8 @@ class Terminal:
             self._say("\nThe report explains any further failures.")
 
     def _recap(self, failed: list[Result]) -> None:
-        groups = alike(failed)
+        explained = {result.cell for result in self._explained.values()}
+        groups = [sorted(group, key=lambda one: one.cell not in explained) for group in alike(failed)]
         for first, *rest in groups[:_RECAP]:
             self._say(f"  {one_line(first.verdict):15} {title(first)}")
             named = rest if len(failed) <= _RECAP else rest[:_NAMED_ALIKE]

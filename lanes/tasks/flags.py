@@ -73,8 +73,9 @@ class Flags(SimpleNamespace):
 
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not getattr(self, name)]:
-            flags = " and ".join(f"--{name}" for name in missing)
-            raise UsageError(f"{flags} {'are' if missing[1:] else 'is'} missing.", FLAGS[missing[0]][1])
+            *others, last = (f"--{name}" for name in missing)
+            problem = f"{', '.join(others)} and {last} are missing." if others else f"{last} is missing."
+            raise UsageError(problem, "\n".join(f"--{name}: {FLAGS[name][1]}" for name in missing))
 
     def path(self, name: str) -> Path | None:
         return Path(value) if (value := getattr(self, name)) else None

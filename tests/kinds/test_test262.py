@@ -193,7 +193,7 @@ def test_a_survey_leaves_no_staged_test(project):
 
 def test_a_survey_fails_when_the_harness_does(project):
     checkout(project, {"a": js(f"sh [ -e room ] || {{ echo No space left on device; exit 1; }}\n{PASSES}")})
-    survey(project).refused("1 cells are left", status=3)
+    survey(project).refused("1 cell left", status=3)
     assert "1 pass" in survey(project.write({"room": ""})).stdout
 
 

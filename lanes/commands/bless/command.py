@@ -13,7 +13,7 @@ from lanes.core.disk import locked_folder
 from lanes.core.errors import Status, UsageError
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.patterns import compile_pattern
-from lanes.core.terminal_text import say
+from lanes.core.terminal_text import counted, say
 from lanes.core.verdicts import status_of
 from lanes.judge.expectations import Index, Xfail, expectations_path, load_entries
 from lanes.report.folder import read_report
@@ -68,8 +68,9 @@ def _bless(project: Project, report: Report, run: Path, reason: str, only: str) 
         say(f"orphan    {name}: no case has this golden file. Delete it, or restore its case.")
     broken = sum(status_of(result.verdict) == Status.BROKEN for result in report.results)
     if broken:
-        say(f"{broken} cells are `error` or `not-run`, which cannot be expected.")
-    say(f"Changed {len(changes)} entries in {expectations_path(project)}, and {len(rewritten)} golden files.")
+        say(f"Left out {counted(broken, 'cell')} with `error` or `not-run`, which cannot be expected.")
+    entries, files = counted(len(changes), "entry", "entries"), counted(len(rewritten), "golden file")
+    say(f"Changed {entries} in {expectations_path(project)}, and {files}.")
 
 
 def _project_of(report: Report, folder: str) -> Project:

@@ -19,7 +19,7 @@ from lanes.core.disk import locked_folder
 from lanes.core.errors import HarnessError, Status, UsageError, suggest
 from lanes.core.files import digest_of
 from lanes.core.formats import first_format
-from lanes.core.terminal_text import say
+from lanes.core.terminal_text import counted, say
 from lanes.core.verdicts import status_of
 from lanes.kinds.loading import lane_suites, load_suites
 from lanes.kinds.test262.suite import Test262
@@ -73,7 +73,7 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
     say("\n".join(summaries.summary_lines(summary)))
     if not summary.left and all(report.status <= Status.FAILED for report in reports):
         return Status.FINE
-    resume = f"{summary.left} cells are left. The same command with --out {out} goes on from here."
+    resume = f"{counted(summary.left, 'cell')} left. The same command with --out {out} goes on from here."
     if any(report.status == Status.INTERRUPTED for report in reports):
         say(resume)
         return Status.INTERRUPTED
