@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,15 +16,24 @@ from lanes.core.observation import SUCCESS
 from lanes.discover.case import Case
 from lanes.discover.directives import NONE, read_directives
 from lanes.discover.neighbours import with_neighbours
-from lanes.discover.staging import discard, restage
+from lanes.discover.staging import discard
 from lanes.judge.fingerprint import Fingerprint
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
-from lanes.triage.passes import leading_comments
+from lanes.triage.case_files import reducible_files, staged
+from lanes.triage.passes.files import Files
 
 # Which failure of an outcome a reduction keeps.
 Aim = Callable[[Outcome], Fingerprint | None]
+
+_COMMENTS = re.compile(rb"(?:\s*(?:/\*.*?\*/|(?://|#(?![a-zA-Z])|--|;|%)[^\n]*))*\s*", re.DOTALL)
+
+
+def leading_comments(text: bytes) -> int:
+    """Where the comments at the top end."""
+    match = _COMMENTS.match(text)
+    return match.end() if match else 0
 
 
 class Settings(Table, frozen=True):
@@ -51,6 +61,8 @@ class Check:
         self.has_validity_check = bool(settings.valid)
         self.case = with_neighbours(case)
         self.original = Path(case.source.origin).read_bytes()
+        self.originals = reducible_files(self.case)
+        self.files = self.originals  # what stands beside a main source that is examined alone
         self.deadline: float | None = None  # for each run of a candidate, in place of the case's own
         self._head = self._fixed_part(self.original)
 
@@ -58,6 +70,11 @@ class Check:
     def can_tell_broken_tests(self) -> bool:
         """Whether something shows that wrong output from a candidate is still the compiler's fault."""
         return self.has_validity_check or self._open_target.tools[self.case.suite].oracle is not None
+
+    @property
+    def keeps_lines_whole(self) -> bool:
+        """Whether a change within a line could go unnoticed, and make a broken test of the case."""
+        return False
 
     @property
     def caveat(self) -> str:
@@ -89,15 +106,23 @@ class Check:
         except UsageError:  # the cut made a faulty directive of a comment further down
             return False
 
-    def fingerprint(self, content: bytes, kind: tuple[str, ...]) -> Fingerprint | None:
+    def fingerprint(self, files: Files, kind: tuple[str, ...]) -> Fingerprint | None:
         """None unless it is a proper program whose failure is of that kind."""
-        outcome, complaint = self.examine(content, kind)
+        outcome, complaint = self.examine(files, kind)
         fingerprint = self.aim(outcome)
         return fingerprint if fingerprint and fingerprint.kind == kind and not complaint else None
 
-    def examine(self, content: bytes, kind: tuple[str, ...] = ()) -> tuple[Outcome, UsageError | None]:
+    def staged(self, files: Files) -> Case:
+        """A private copy of the case with these files, and without those that a reduction has dropped."""
+        return staged(self.case, files, self.originals.keys() - files.keys())
+
+    def examine(
+        self, content: bytes | Files, kind: tuple[str, ...] = ()
+    ) -> tuple[Outcome, UsageError | None]:
         """What comes of it, and what `[reduce] valid` has against it, which is asked only if it matters."""
-        case = restage(self.case, {self.case.source.path: content}, private=True)
+        case = self.staged(
+            self.files | {self.case.source.path: content} if isinstance(content, bytes) else content
+        )
         if self.deadline:
             directives = replace(case.directives, timeout=self.deadline)
             case = replace(case, directives=directives)

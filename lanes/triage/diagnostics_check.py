@@ -52,6 +52,8 @@ class DiagnosticsCheck(Check):
         self._identities = [self._identity(problem, self._before) for problem in self._problems]
         self._finding = finding_of(self._problems, compilation.sources, compilation.log)
         self._reference = self._find_reference() if self._problems else None
+        if self._problems:  # comments and messages are followed in the main source alone
+            self.files = self.originals = {case.source.path: self.original}
 
     def _anchored(self, content: bytes) -> AnchoredSource:
         return AnchoredSource(self._name, content, self._suite.syntax)
@@ -113,6 +115,10 @@ class DiagnosticsCheck(Check):
         what, anchor = self._identities[0]
         is_absence = what.startswith(("missing", "the compiler exited 0"))
         return self.has_validity_check or anchor is not None or not is_absence
+
+    @property
+    def keeps_lines_whole(self) -> bool:
+        return bool(self._problems)
 
     @property
     def caveat(self) -> str:

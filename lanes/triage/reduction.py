@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import partial
-from pathlib import Path
 
 from lanes.core.errors import UsageError
 from lanes.core.verdicts import without_vote
@@ -14,10 +12,10 @@ from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.triage.check import Aim
 from lanes.triage.diagnostics_check import make_check
+from lanes.triage.passes.files import Files
 from lanes.triage.search import Search
 
-# The content of a case's files, by their paths from the project folder.
-Files = dict[str, bytes]
+__all__ = ["Files", "Reduction"]
 
 # A candidate may take this many times as long as the original did, and at least this many seconds.
 _SLOWER, _LEAST_SECONDS = 10, 1.0
@@ -31,7 +29,7 @@ class Reduction:
     ) -> None:
         self._open_target, self._mode = open_target, mode
         self.check = make_check(open_target, case, mode, aim)
-        self.best: Files = {case.source.path: Path(case.source.origin).read_bytes()}
+        self.best: Files = self.check.originals
 
     def establish(self, confirm: Callable[[Outcome], None] = lambda _: None) -> None:
         """Sees the failure again, in place and then in a copy, and sets the deadline for candidates."""
@@ -73,14 +71,11 @@ class Reduction:
 
     def run(self, pool: Executor, width: int, improved: Callable[[Files], None]) -> None:
         """Tries `width` candidates at once. `best` and `fingerprint` hold even if this raises."""
-        check = self.check
 
-        def keep(text: bytes) -> None:
-            self.best, self.fingerprint = {check.case.source.path: text}, self.search.fingerprint
-            improved(self.best)
+        def keep(files: Files) -> None:
+            self.best = self.check.files = files
+            self.fingerprint = self.search.fingerprint
+            improved(files)
 
-        judge = partial(check.fingerprint, kind=self.fingerprint.kind)
-        self.search: Search = Search(
-            check.original, self.fingerprint, check.admits, judge, keep, pool, width, check.repair
-        )
+        self.search: Search = Search(self.best, self.fingerprint, self.check, keep, pool, width)
         self.search.run()

@@ -53,7 +53,11 @@ def still_fails(wanted: Wanted, content: bytes) -> bool:
             open_target, wanted.subject.find(open_target), plan.options.modes[0], Outcome.fingerprint
         )
         check.deadline = wanted.deadline
-        fingerprint = check.fingerprint(content, wanted.fingerprint.kind) if check.admits(content) else None
+        fingerprint = (
+            check.fingerprint(check.files | {check.case.source.path: content}, wanted.fingerprint.kind)
+            if check.admits(content)
+            else None
+        )
     return fingerprint is not None and (check.has_validity_check or fingerprint == wanted.fingerprint)
 
 

@@ -1,44 +1,83 @@
-"""Cuts a text down for as long as it fails in the same way."""
+"""Makes a case's files smaller for as long as they fail in the same way."""
 
-import codecs
 import hashlib
 import math
-from collections import deque
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from functools import partial
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import tee
+from typing import Protocol
 
 from lanes.judge.fingerprint import Fingerprint
-from lanes.triage import passes
-from lanes.triage.passes import Cut, Span
+from lanes.triage.passes import expressions, files, inlining, layout, lists, literals, statements
+from lanes.triage.passes.edits import Edit, size
+from lanes.triage.passes.files import Files
+from lanes.triage.passes.names import Program
+from lanes.triage.sweep import Sweep
 
-Pass = Callable[[bytes], Iterable[Cut]]
+Pass = Callable[[Program], Iterable[Edit]]
+
+# Those that remove most for each build go first.
+_STATEMENT_PASSES: list[Pass] = [statements.statements, statements.wrappers]
+_TOKEN_PASSES: list[Pass] = [
+    expressions.expressions,
+    lists.parameters,
+    inlining.values,
+    inlining.forwarding,
+    inlining.functions,
+    lists.subscripts,
+    lists.fields,
+    lists.elements,
+]
+_SPELLING_PASSES: list[Pass] = [lists.words, literals.strings, literals.numbers, literals.numbered_names]
 # Letting the wrong values change risks another bug, which is not worth it for a program this short.
-_SHORT_LINES = 10
-# When this many cuts have changed the wrong values since one last kept them, nearly all of them will.
+_SHORT_STATEMENTS = 10
+# When this many edits have changed the wrong values since one last kept them, nearly all of them will.
 _PATIENCE = 20
+# How many failures in a row end a pass that only checks the guesses of the others.
+_LAST_TRIES = 15
+# How far past the current edit others are looked for, to try at the same time.
+_LOOKAHEAD = 200
+_WORD = re.compile(rb"\w+")
+
+
+class Judge(Protocol):
+    """What a search asks of a reduction's check."""
+
+    @property
+    def has_validity_check(self) -> bool: ...
+
+    @property
+    def keeps_lines_whole(self) -> bool: ...
+
+    def admits(self, content: bytes) -> bool: ...
+
+    def repair(self, content: bytes) -> bytes: ...
+
+    def fingerprint(self, files: Files, kind: tuple[str, ...]) -> Fingerprint | None: ...
 
 
 class Search:
-    """Tries `width` cuts at once, and takes them in order, so that the result does not depend on `width`."""
+    """Tries `width` edits at once, and takes them in order, so that the result does not depend on `width`."""
 
     def __init__(
         self,
-        text: bytes,
+        original: Files,
         fingerprint: Fingerprint,
-        admits: Callable[[bytes], bool],
-        manner_of: Callable[[bytes], Fingerprint | None],
-        improved: Callable[[bytes], None],
+        judge: Judge,
+        improved: Callable[[Files], None],
         pool: Executor,
         width: int,
-        repair: Callable[[bytes], bytes] = bytes,
     ) -> None:
-        self.best, self.fingerprint = text, fingerprint
+        self.best, self.fingerprint = original, fingerprint
         self.drifted = False  # whether the wrong values are no longer the original's
-        self._admits, self._manner_of, self._improved = admits, manner_of, improved
-        self._pool, self._width, self._repair = pool, width, repair
+        self._main, self._judge, self._improved = next(iter(original)), judge, improved
+        self._pool, self._width = pool, width
+        self._exact = True  # whether the wrong values have to stay
         self._tried: dict[bytes, Future[Fingerprint | None]] = {}
+        self._failed: set[tuple[str, bytes]] = set()  # edits, which are not tried again on a smaller program
+        self._parse = lru_cache(maxsize=1)(Program)
 
     @property
     def tries(self) -> int:
@@ -46,51 +85,123 @@ class Search:
 
     def run(self) -> None:
         # First go all other failures, and all that the wrong values do not depend on.
-        self._sweep(passes.blocks, patience=_PATIENCE)
-        if self.fingerprint.detail and passes.line_count(self.best) > _SHORT_LINES:
+        self._fewer_files(files.dropped)
+        self._round([statements.comments, statements.unused, statements.statements])
+        if self._judge.has_validity_check:
+            self._exact = False
+        elif self.fingerprint.detail and len(self._program(self._main).simple) > _SHORT_STATEMENTS:
             # What is left may feed a checksum, which changes with every cut.
-            self._exhaust([partial(passes.blocks, gently=True)], exact=False)
-        self._exhaust([passes.blocks, passes.wrappers, passes.lines])
+            self._exact = False
+            self._exhaust([partial(statements.statements, gently=True)])
+            self._exact = True
+        passes = _STATEMENT_PASSES if self._judge.keeps_lines_whole else _STATEMENT_PASSES + _TOKEN_PASSES
+        spelling = [statements.comments] + ([] if self._judge.keeps_lines_whole else _SPELLING_PASSES)
+        self._exhaust(passes)
+        self._lay_out()
+        while True:
+            self._exhaust(passes)
+            if self._fewer_files(files.dropped) | self._fewer_files(files.merged) | self._round(spelling):
+                continue
+            # An edit that failed once may work by now, and a guess about names may have been wrong.
+            self._failed.clear()
+            if not (self._round(passes) or self._round([statements.lines, statements.statements], last=True)):
+                break
+        self._lay_out()
 
-    def _exhaust(self, order: list[Pass], *, exact: bool = True) -> None:
-        """A later pass gets its turn only when the earlier ones are stuck."""
-        while any(self._sweep(one, exact=exact) for one in order):
+    def _exhaust(self, passes: list[Pass]) -> None:
+        while self._round(passes):
             pass
 
-    def _sweep(self, propose: Pass, *, exact: bool = True, patience: float = math.inf) -> bool:
-        mark = codecs.BOM_UTF8 if self.best.startswith(codecs.BOM_UTF8) else b""
-        text = self.best[len(mark) :]
-        cuts: Iterator[Cut] = iter(propose(text))
-        waiting: deque[Cut] = deque()
-        gone: list[Span] = []
-        changed = 0
+    def _round(self, passes: list[Pass], *, last: bool = False) -> bool:
+        before = self.best
+        for propose in passes:
+            for path in [path for path, content in self.best.items() if files.is_text(content)]:
+                if self._sweep(path, propose, last=last):
+                    self._sweep(path, statements.unused)
+        return self.best is not before
 
-        def candidate(cut: Cut) -> bytes:
-            return self._repair(mark + passes.without(text, (*gone, *cut)))
+    def _program(self, path: str) -> Program:
+        others = (content for other, content in self.best.items() if other != path and files.is_text(content))
+        return self._parse(self.best[path], frozenset(word for one in others for word in _WORD.findall(one)))
 
-        def promising(cut: Cut) -> bool:
-            covered = all(any(low <= start and end <= high for low, high in gone) for start, end in cut)
-            return not covered and len(less := candidate(cut)) < len(self.best) and self._admits(less)
+    def _sweep(self, path: str, propose: Pass, *, last: bool = False) -> bool:
+        sweep = Sweep(self._program(path))
+        guesses = not (last and propose is statements.statements)
+        drifts = failures = 0
 
-        while True:
-            waiting.extend(islice(filter(promising, cuts), self._width - len(waiting)))
-            if not waiting or changed >= patience:
-                return bool(gone)
-            futures = [self._try(candidate(cut)) for cut in waiting]
-            cut, fingerprint = waiting.popleft(), futures[0].result()
-            changed += fingerprint is not None
-            if fingerprint and (fingerprint == self.fingerprint or not exact):
-                self.drifted |= fingerprint != self.fingerprint
-                self.best, self.fingerprint = candidate(cut), fingerprint
-                self._improved(self.best)
-                gone += cut
-                changed = 0
-                waiting = deque(filter(promising, waiting))
+        def candidate(edit: Edit) -> Files | None:
+            if sweep.is_stale(edit) or (guesses and sweep.orphans_a_use(edit)):
+                return None
+            if (path, sweep.key(edit)) in self._failed:
+                return None
+            text = sweep.result(edit)
+            text = self._judge.repair(text) if path == self._main else text
+            return self._admitted(self.best | {path: text}) if size(text) < size(self.best[path]) else None
+
+        edits: Iterator[Edit] = iter(propose(sweep.program))
+        while drifts < _PATIENCE and failures < (_LAST_TRIES if last else math.inf):
+            if (edit := next(edits, None)) is None:
+                break
+            if not (smaller := candidate(edit)):
+                continue
+            futures = [self._try(smaller)]
+            # The edits ahead are only started here. Each is weighed again when its turn comes.
+            edits, ahead = tee(edits)
+            for _, later in zip(range(_LOOKAHEAD), ahead, strict=False):
+                if len(futures) >= self._width:
+                    break
+                futures += [self._try(one)] if (one := candidate(later)) else []
+            if self._counts(fingerprint := futures[0].result()):
                 for future in futures:
                     future.cancel()
+                sweep.take(edit)
+                self._accept(smaller, futures[0].result())
+                drifts = failures = 0
+            elif fingerprint:
+                drifts += 1
+            else:
+                failures += 1
+                self._failed.add((path, sweep.key(edit)))
+        return bool(sweep.taken)
 
-    def _try(self, text: bytes) -> Future[Fingerprint | None]:
-        key = hashlib.sha256(text).digest()
+    def _fewer_files(self, propose: Callable[[Files], Iterable[Files]]) -> bool:
+        before = self.best
+        while self._take_first(propose(self.best)):
+            pass
+        return self.best is not before
+
+    def _lay_out(self) -> None:
+        for path, content in self.best.items():
+            if files.is_text(content):
+                texts = list(layout.layouts(content))[-1 if self._judge.keeps_lines_whole else 0 :]
+                repaired = map(self._judge.repair, texts) if path == self._main else texts
+                self._take_first(self.best | {path: text} for text in repaired)
+
+    def _take_first(self, candidates: Iterable[Files]) -> bool:
+        for candidate in filter(self._admitted, candidates):
+            if candidate == self.best:
+                break
+            if self._counts(fingerprint := self._try(candidate).result()):
+                self._accept(candidate, fingerprint)
+                return True
+        return False
+
+    def _admitted(self, candidate: Files) -> Files | None:
+        return candidate if self._judge.admits(candidate[self._main]) else None
+
+    def _counts(self, fingerprint: Fingerprint | None) -> bool:
+        return fingerprint is not None and (fingerprint == self.fingerprint or not self._exact)
+
+    def _accept(self, candidate: Files, fingerprint: Fingerprint | None) -> None:
+        assert fingerprint
+        self.drifted |= fingerprint != self.fingerprint
+        self.best, self.fingerprint = candidate, fingerprint
+        self._improved(candidate)
+
+    def _try(self, candidate: Files) -> Future[Fingerprint | None]:
+        key = hashlib.sha256(
+            repr([(path, hashlib.sha256(text).digest()) for path, text in candidate.items()]).encode()
+        ).digest()
         if key not in self._tried or self._tried[key].cancelled():
-            self._tried[key] = self._pool.submit(self._manner_of, text)
+            self._tried[key] = self._pool.submit(self._judge.fingerprint, candidate, self.fingerprint.kind)
         return self._tried[key]

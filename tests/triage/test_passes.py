@@ -1,69 +1,137 @@
-"""The cuts that a reduction proposes, and the search over them."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""The edits that a reduction proposes."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lanes.judge.fingerprint import Fingerprint
-from lanes.triage import passes
-from lanes.triage.search import Search
+from lanes.triage.passes import expressions, files, inlining, layout, lists, literals, statements
+from lanes.triage.passes.edits import apply
+from lanes.triage.passes.names import Program
+from lanes.triage.sweep import Sweep
+from lanes.triage.tokens import tokens
 
-PIECES = [b"{", b"}", b"(", b")", b"[", b"]", b";", b"\n", b"\r\n", b"  ", b"x", b'"', b"/*", b"*/", b"\xff"]
-texts = st.lists(st.sampled_from([*PIECES, b"return", b"BUG"]), max_size=40).map(b"".join)
+PASSES = [
+    *(statements.comments, statements.unused, statements.statements, statements.wrappers, statements.lines),
+    *(expressions.expressions, lists.elements, lists.parameters, lists.fields, lists.subscripts, lists.words),
+    *(inlining.functions, inlining.values, inlining.forwarding),
+    *(literals.numbers, literals.strings, literals.numbered_names),
+]
+PIECES = [
+    *b'{ } ( ) [ ] ; , = * + ? : . # " /* */ // \xff 08 0x 7 "%d" x f return else for if'.split(),
+    *(b"\n", b"\r\n", b"  ", b"int x", b"int f(", b"int f(int x) {", b"f(x)", b"struct s {", b"x = {", b"x["),
+]
+texts = st.lists(st.sampled_from(PIECES), max_size=30).map(b" ".join)
+
+
+def words(text):
+    return [token.text for token in tokens(text)]
 
 
 def results(propose, text, **flags):
-    return [passes.without(text, cut) for cut in propose(text, **flags)]
-
-
-def search(text, manner_of, width=1):
-    with ThreadPoolExecutor(width) as pool:
-        found = Search(text, manner_of(text), bool, manner_of, lambda _: None, pool, width)
-        found.run()
-    return found.best
+    return [apply(text, edit) for edit in propose(Program(text), **flags)]
 
 
 @given(texts)
-def test_cuts_lie_inside_any_text(text):
-    for propose in (passes.blocks, passes.wrappers, passes.lines):
-        assert all(0 <= start <= end <= len(text) for cut in propose(text) for start, end in cut)
+def test_edits_lie_inside_any_text(text):
+    program = Program(text)
+    for edit in (edit for propose in PASSES for edit in propose(program)):
+        assert all(0 <= start <= end <= len(text) for start, end, _ in edit)
 
 
-@given(texts, texts)
-def test_the_result_fails_and_does_not_depend_on_the_width(before, after):
-    def manner_of(text):
-        return Fingerprint(("bug",)) if b"BUG" in text and text.count(b"x") % 2 == parity else None
-
-    text = before + b"\nBUG\n" + after
-    parity = text.count(b"x") % 2
-
-    assert manner_of(best := search(text, manner_of))
-    assert search(text, manner_of, 3) == best
-
-
-def test_brackets_in_strings_and_comments_do_not_count():
-    text = b'a() {\n  s("}"); // }\n  /* { */\n}\nb()\n{\n  t();\n}\n'
-
-    assert b"b()\n{\n  t();\n}\n" in results(passes.blocks, text)
-    assert b'a() {\n  s("}"); // }\n  /* { */\n}\n' in results(passes.blocks, text)
+@given(texts)
+def test_a_layout_changes_only_white_space(text):
+    for result in layout.layouts(text):
+        assert b"".join(result.split()) == b"".join(text.split())
 
 
 @pytest.mark.parametrize(
-    "text", [b"if (a) {\n  body;\n} else {\n  other;\n}\n", b"if a:\n  body;\n", b"if a; then\n  body;\nfi\n"]
+    ("propose", "before", "after"),
+    [
+        (statements.comments, "#!/bin/sh\n# a\nb /* c */ d // e\n", "#!/bin/sh\nb d"),
+        (
+            statements.unused,
+            "int a; int f() { return a; } int b; int main() { b; }",
+            "int b; int main() { b; }",
+        ),
+        (statements.statements, 'a() {\n  s("}"); // }\n  /* { */\n}\nb()\n{\n  t();\n}\n', "b() { t(); }"),
+        (statements.statements, "void f() { a; } void g() { b; }", "void g() { b; }"),
+        (statements.statements, "if (a) { b; } else if (c) { d; }", "if (c) { d; }"),
+        (statements.wrappers, "if (a) {\n  body;\n} else {\n  other;\n}\n", "body;"),
+        (statements.wrappers, "if a:\n  body\n", "body"),
+        (statements.wrappers, "if a; then\n  body\nfi\n", "body"),
+        (statements.wrappers, "for (int i = 0; i < 9; i++) a[i] = 1;", "int i = 0; a[i] = 1;"),
+        (expressions.expressions, "x = a * b + c * d - e;", "x = a * b - e;"),
+        (expressions.expressions, "x = a ? b : c;", "x = c;"),
+        (expressions.expressions, "x = 2 * f(a + b, c);", "x = 2 * (a + b);"),
+        (expressions.expressions, "return (long)~(a);", "return ~(a);"),
+        (expressions.expressions, "f(g(a)[1].b, c);", "f(0, c);"),
+        (lists.elements, "f(a, b, c);", "f(a, c);"),
+        (lists.elements, "int a, b, c;", "int b, c;"),
+        (lists.elements, 'printf("%d %s\\n", a, b);', 'printf("%d\\n", a);'),
+        (lists.elements, 'printf("%" PRIu64 " %d", a, b);', 'printf(" %d", b);'),
+        (lists.parameters, "int f(int a, int b) {} f(1, 2); f(3, 4);", "int f(int b) {} f(2); f(4);"),
+        (lists.parameters, "def f(a, b):\n  pass\nf(1, 2)", "def f(a):\n  pass\nf(1)"),
+        (
+            lists.fields,
+            "struct s { int a, b; }; struct s v = {1, 2};",
+            "struct s { int b; }; struct s v = {2};",
+        ),
+        (lists.subscripts, "int a[2] = {5, 6}; f(a[i]);", "int a = 5; f(a);"),
+        (lists.words, "static const int a;", "int a;"),
+        (lists.words, "(list a b c)", "(list a c)"),
+        (inlining.functions, "int f(int a) { return g(a * 2); } x = f(b + 1);", "x = g((b + 1) * 2);"),
+        (inlining.functions, "int f(int a) { a++; return a; } x = f(1);", "int a = 1; a++; x = a;"),
+        (inlining.values, "const a = b + 1; f(a * 2);", "f((b + 1) * 2);"),
+        (inlining.values, "int f(int a) { return a; } f(7); f(7);", "int f() { return 7; } f(); f();"),
+        (inlining.forwarding, "sum ^= f(1); print(sum);", "print(f(1));"),
+        (inlining.forwarding, 'mix(a, "a"); show(state);', "show(a);"),
+        (literals.numbers, "f(0x1234UL);", "f(256);"),
+        (literals.strings, 'f("größe is %d\\n");', 'f("%d\\n");'),
+        (literals.numbered_names, "int g_12; int a; f(g_12);", "int b; int a; f(b);"),
+    ],
 )
-def test_a_block_loses_its_wrapper(text):
-    assert b"  body;\n" in results(passes.wrappers, text)
+def test_a_pass_proposes(propose, before, after):
+    assert words(after.encode()) in [words(one) for one in results(propose, before.encode())]
 
 
 def test_gentle_cuts_leave_a_closing_return():
     text = b"int f() {\n  g();\n  return 1;\n}\n"
 
-    assert b"int f() {\n  g();\n}\n" in results(passes.blocks, text)
-    assert results(passes.blocks, text, gently=True) == [b"", b"int f() {\n  return 1;\n}\n"]
+    assert b"int f() {\n  g();\n}\n" in results(statements.statements, text)
+    assert results(statements.statements, text, gently=True) == [b"int f() {\n  return 1;\n}\n"]
 
 
+def test_no_build_is_spent_on_deleting_what_is_still_used():
+    text = b"int a;\nint b;\nint main() {\nint b;\nreturn a + b;\n}\n"
+    sweep = Sweep(Program(text))
+    edits = [edit for edit in statements.statements(sweep.program) if not sweep.orphans_a_use(edit)]
+
+    assert [text[start:end].strip() for ((start, end, _),) in edits] == [b"int b;", b"return a + b;"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "\nint main()\n{\n\n        if (a)\n   b(1,\n     2) ; c();\n}",
+            "int main() {\n  if (a)\n    b(1, 2);\n  c();\n}\n",
+        ),
+        ("    if a:\r\n\r\n            b\r\n    c\r\n", "if a:\r\n  b\r\nc\r\n"),
+    ],
+)
+def test_the_layout_is_for_a_reader(before, after):
+    assert next(layout.layouts(before.encode())) == after.encode()
+
+
+def test_a_file_takes_the_place_of_its_import():
+    case = {"main.ts": b'import { f } from "./lib";\nf();\n', "lib.ts": b"export function f() {}\n"}
+
+    assert list(files.merged(case)) == [{"main.ts": b"function f() {}\nf();\n"}]
+
+
+@pytest.mark.slow
 def test_deep_nesting_is_no_trouble():
-    assert results(passes.blocks, b"{" * 3000 + b"x" + b"}" * 3000)
-    assert results(passes.wrappers, b"".join(b" " * depth + b"x\n" for depth in range(1500)))
+    nested = b"{" * 1100 + b"x = " + b"(" * 1100 + b"y" + b")" * 1100 + b"}" * 1100
+    indented = b"".join(b" " * depth + b"x\n" for depth in range(1100))
+    for program in map(Program, (nested, indented)):
+        assert sum(1 for propose in PASSES for _ in propose(program)) > 1000

@@ -17,7 +17,6 @@ from lanes.report.text import diff_lines, title
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.triage.failure import Failure
-from lanes.triage.passes import line_count
 from lanes.triage.reduction import Reduction
 from lanes.triage.script import Wanted, write_script
 from lanes.triage.search import Search
@@ -62,12 +61,13 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
         if check.caveat:
             say(check.caveat)
     seconds = time.monotonic() - began
-    say(f"Wrote {output}: {_size(search.best)}, after {search.tries} candidates in {seconds:.0f} s.")
+    say(f"Wrote {output}: {_size(output.read_bytes())}, after {search.tries} candidates in {seconds:.0f} s.")
     return status
 
 
 def _size(text: bytes) -> str:
-    return f"{line_count(text)} line{'s' if line_count(text) != 1 else ''}"
+    count = len(text.splitlines())
+    return f"{count} line{'s' if count != 1 else ''}"
 
 
 class _Keeper:

@@ -1,0 +1,164 @@
+"""Replaces an expression by a constant or by a part of it, from the outside in."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from lanes.triage.passes.edits import Edit, halves
+from lanes.triage.passes.names import MEMBER_ACCESS, Program
+from lanes.triage.passes.tree import CONDITIONS, KEYWORDS, Range, Tree
+
+ASSIGNMENTS = frozenset(b"= := += -= *= /= %= &= |= ^= <<= >>= >>>= **= &&= ||= ??=".split())
+_LEVELS = b"? :, || ?? or, && and, |, ^, &, == != === !==, < > <= >=, << >> >>>, + -, * / %, **"
+_PRECEDENCE = {word: rank for rank, level in enumerate(_LEVELS.split(b",")) for word in level.split()}
+_PREFIXES = frozenset(b"- + ! ~ * ** & ++ -- not await typeof".split())
+_OPENS_SLOT = ASSIGNMENTS | frozenset(b"( [ { , ; return".split())
+_CLOSES_SLOT = frozenset([b")", b"]", b"}", b",", b";", b""])
+
+
+def operands(tree: Tree, low: int, high: int) -> list[Range]:
+    """Of the range's weakest binary operators. Without any, it is its own operand."""
+    units = tree.units(low, high)
+    operators = [
+        at
+        for before, at in pairwise(units[:-1])
+        if tree.word(at) in _PRECEDENCE and _ends_operand(tree, before)
+    ]
+    weakest = min((_PRECEDENCE[tree.word(at)] for at in operators), default=0)
+    marks = [at for at in operators if _PRECEDENCE[tree.word(at)] == weakest]
+    return [(before + 1, end) for before, end in zip([low - 1, *marks], [*marks, high], strict=True)]
+
+
+def _ends_operand(tree: Tree, at: int) -> bool:
+    if tree.kind(at) == "operator":
+        return tree.word(at) in (b"++", b"--")
+    return tree.word(at) not in KEYWORDS
+
+
+def is_compound(tree: Tree, low: int, high: int) -> bool:
+    units = tree.units(low, high)
+    return len(operands(tree, low, high)) > 1 or any(tree.word(at) in (b",", *ASSIGNMENTS) for at in units)
+
+
+def stands_alone(tree: Tree, low: int, high: int) -> bool:
+    """Whether any expression can take its place without parentheses."""
+    ends = tree.word(high) in _CLOSES_SLOT or tree.starts_line[high]
+    return ends and (tree.word(low - 1) in _OPENS_SLOT or tree.starts_line[low])
+
+
+def expressions(program: Program) -> Iterator[Edit]:
+    # Each range comes with whether its value is used, so that a constant could take its place.
+    pending = [(*program.bare(one), False) for one in program.simple if program.word(one.low) != b"#"]
+    while pending:
+        low, high, is_value = pending.pop()
+        if low >= high:
+            continue
+        units = program.units(low, high)
+        assignment = next((at for at in units if program.word(at) in ASSIGNMENTS), None)
+        if len(elements := program.split(low, high)) > 1:
+            is_list = program.word(low - 1) == b"{" and program.word(high) == b"}"
+            pending += ((*one, is_value or is_list) for one in elements)
+        elif program.word(low) == b"return":
+            pending.append((low + 1, high, True))
+        elif assignment is not None and low < assignment < high - 1:
+            pending += [*_bracketed(program, low, assignment), (assignment + 1, high, True)]
+            yield from _assignment(program, low, assignment, high)
+        elif program.word(low) in (b"else", *CONDITIONS) or program.declared_in(low, high):
+            pending += _bracketed(program, low, high)
+            if program.word(low) in CONDITIONS and program.word(low + 1) != b"(":
+                pending.append((low + 1, units[-1], True))
+        else:
+            parts = operands(program, low, high)
+            constants = _constants(program, low, high) if is_value else []
+            yield from constants[:1]
+            yield from _operations(program, parts) if parts[1:] else _primary(program, low, high, is_value)
+            yield from constants[1:]
+            pending += [(*one, True) for one in parts] if parts[1:] else _bracketed(program, low, high)
+
+
+def _constants(program: Program, low: int, high: int) -> list[Edit]:
+    is_literal = high - low == 1 and program.kind(low) in ("number", "string")
+    is_text = program.kind(low) == "string" or program.opens(low, b"{")
+    is_repeat = program.opens(low, b"(") and program.after[low] == high  # what it holds is tried next
+    if is_literal or is_text or is_repeat:
+        return []
+    return [(program.replace(low, high, constant),) for constant in (b"0", b"1")]
+
+
+def _bracketed(program: Program, low: int, high: int) -> list[tuple[int, int, bool]]:
+    """What the brackets of a range hold. Braces hold statements, which have their own turn."""
+    found = []
+    for at in program.units(low, high):
+        if program.opens(at, b"([") and not program.is_parameter_list(at) and not _is_cast(program, at):
+            clauses = program.split(*program.inside(at), b";")
+            found += [(*one, len(clauses) == 1) for one in clauses]
+    return found
+
+
+def _is_cast(program: Program, at: int) -> bool:
+    """Parentheses that hold a type, and stand before an operand."""
+    if not program.opens(at, b"(") or (program.kind(at - 1) == "word" and program.word(at - 1) != b"return"):
+        return False
+    end = program.after[at]
+    is_type = all(
+        program.kind(one) == "word" or program.word(one) == b"*" for one in program.units(at + 1, end - 1)
+    )
+    return is_type and (
+        program.kind(end) in ("word", "number") or program.word(end) in (b"(", b"~", b"!", b"{")
+    )
+
+
+def _assignment(program: Program, low: int, at: int, high: int) -> Iterator[Edit]:
+    if not program.declared_in(low, at):
+        yield program.keep((low, high), (at + 1, high))
+        if program.word(at) not in (b"=", b":="):
+            yield (program.replace(at, at + 1, b"="),)
+    elif program.parent[low] < 0 and program.opens(at + 1, b"{"):
+        yield (program.cut(at, high),)
+
+
+def _operations(program: Program, parts: list[Range]) -> Iterator[Edit]:
+    whole = (parts[0][0], parts[-1][1])
+    if len(parts) == 2 or program.word(parts[0][1]) == b"?":
+        yield from (program.keep(whole, part) for part in parts)
+        return
+    for run in halves(range(len(parts))):
+        if run[0]:
+            yield program.keep((parts[run[0] - 1][0], parts[run[-1]][1]), parts[run[0] - 1])
+        elif len(run) < len(parts):
+            yield program.keep(whole, (parts[len(run)][0], whole[1]))
+
+
+def _primary(program: Program, low: int, high: int, is_value: bool) -> Iterator[Edit]:
+    """An operand: its prefixes and casts, its parentheses, its calls and its suffixes."""
+    first = low
+    while program.after[first] < high and (program.word(first) in _PREFIXES or _is_cast(program, first)):
+        if program.word(first) + program.word(first + 1) == b"*&":
+            yield (program.replace(first, first + 2),)
+        yield program.keep((first, high), (program.after[first], high))
+        first = program.after[first]
+    units = program.units(first, high)
+    last = units[-1]
+    if program.opens(first, b"(") and first + 2 < program.after[first]:
+        inside, group = program.inside(first), (first, program.after[first])
+        if not is_compound(program, *inside) or stands_alone(program, *group):
+            yield program.keep(group, inside)
+    if last == first:
+        return
+    if program.opens(last, b"("):
+        for argument in program.elements(last):
+            if argument[0] < argument[1] and (is_value or program.word(argument[1] - 1) == b")"):
+                if is_compound(program, *argument) and not stands_alone(program, first, high):
+                    head, tail = (
+                        program.replace(first, argument[0], b"("),
+                        program.replace(argument[1], high, b")"),
+                    )
+                    yield head, tail
+                else:
+                    yield program.keep((first, high), argument)
+    suffixes = [at for at in units[1:] if program.word(at) in MEMBER_ACCESS]
+    if (
+        is_value
+        and suffixes
+        and not (len(suffixes) == 1 and program.opens(last, b"(") and suffixes[0] == first + 1)
+    ):
+        yield (program.replace(suffixes[-1], high),)
