@@ -9,7 +9,7 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
-from browser import emulate, start_chromium
+from browser import start_browser
 from reporting import cell, diverged, report_of, written
 
 count, percent = map(int, sys.argv[1:])
@@ -51,8 +51,8 @@ with tempfile.TemporaryDirectory() as scratch:
     print(f"memory {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
     tracemalloc.stop()
     print({file.name: f"{file.stat().st_size / 1e6:.2f} MB" for file in folder.iterdir()})
-    with start_chromium(Path(scratch, "profile")) as browser:
-        emulate(browser)
+    with start_browser(Path(scratch, "profile")) as browser:
+        browser.emulate()
         print(
             "open",
             median(lambda: (browser.get("about:blank"), browser.get((folder / "index.html").as_uri()))),

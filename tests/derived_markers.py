@@ -13,7 +13,7 @@ TESTS = Path(__file__).parent
 # A test gets the marker if it, a fixture of its, or a test helper that those call, uses one of the names.
 MARKED_NAMES = {
     "lab": {"running_lab"},
-    "browser": {"start_chromium"},
+    "browser": {"start_browser"},
     "cluster": {"dask", "distributed"},
     "zig": {"zig_path", "runner_binary"},
     "end_to_end": {"Workspace"},

@@ -92,7 +92,16 @@ def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) 
         rows[f"{result.case} [{result.target}]" if several else result.case][result.mode] = result
     passes = Counter(result.mode for result in report.results if result.verdict == "pass")
     tried = Counter(result.mode for result in report.results if result.verdict != "skipped")
-    scores = tuple((name, f"{passes[name]} of {tried[name]}") for name in names)
+    why_skipped = {result.mode: result.reason for result in report.results if result.verdict == "skipped"}
+    scores = tuple(
+        (
+            name,
+            f"{passes[name]} of {tried[name]}"
+            if tried[name]
+            else f"did not run: {why_skipped.get(name, 'no cases')}",
+        )
+        for name in names
+    )
     outputs = tuple(
         (case, *(row[name].output or row[name].verdict for name in names)) for case, row in rows.items()
     )

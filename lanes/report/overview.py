@@ -6,9 +6,11 @@ from collections.abc import Iterator
 import msgspec
 
 from lanes.core.errors import Status
+from lanes.core.terminal_text import some
 from lanes.core.verdicts import VERDICTS
 from lanes.report.model import HostRecord, Report
 
+_NAMED_HOSTS = 3
 WORDS = {
     Status.FINE: "Passed",
     Status.FAILED: "Failed",
@@ -81,12 +83,31 @@ def _limits(report: Report) -> Iterator[str]:
             yield f"The {options.lane} lane was judged against recordings, not a live oracle."
         if run.stopped_early:
             yield f"The {options.lane} lane stopped at its first failure."
-        for target in run.targets:
-            if target.host and (unreal := " and ".join(_unreal(target.host))):
-                yield f"The host of {target.triple} is {unreal}."
+    yield from _host_remarks(report)
     for (lane, count), present in shards.items():
         if len(present) < count:
             yield f"This holds {len(present)} of the {count} shards of the {lane} lane."
+
+
+def _host_remarks(report: Report) -> Iterator[str]:
+    """A sentence for each host that is not the real thing, or counts where there are many."""
+    hosts = [(one.triple, one.host) for run in report.runs for one in run.targets if one.host]
+    each = {
+        f"The host of {triple} is {text}.": None
+        for triple, host in hosts
+        if (text := " and ".join(_unreal(host)))
+    }
+    if len(each) <= _NAMED_HOSTS:
+        yield from each
+        return
+    kinds = {
+        "an emulated host": dict.fromkeys(triple for triple, host in hosts if host.emulation),
+        "a stand-in host": dict.fromkeys(triple for triple, host in hosts if host.stand_in),
+    }
+    for kind, triples in kinds.items():
+        if triples:
+            count = f"{len(triples)} targets have" if len(triples) > 1 else "One target has"
+            yield f"{count} {kind}: {some(triples, most=_NAMED_HOSTS)}."
 
 
 def _unreal(host: HostRecord) -> Iterator[str]:

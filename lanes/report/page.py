@@ -4,6 +4,7 @@ import binascii
 import hashlib
 import html
 import re
+from collections.abc import Hashable
 from operator import attrgetter
 from pathlib import Path
 
@@ -13,15 +14,19 @@ from lanes.core.terminal_text import one_line, printable
 from lanes.core.verdicts import VERDICTS
 from lanes.report.model import Report, Result
 from lanes.report.overview import Overview
-from lanes.report.text import rerun_opening
+from lanes.report.text import alike, failures, rerun_opening
 
 _ASSETS = Path(__file__).with_name("assets")
 # They share one scope, in this order.
-_SCRIPTS = ("dom", "cells", "bytes", "diff", "detail", "matrix", "groups", "time", "runs", "main")
+_SCRIPTS = (
+    *("dom", "cells", "address", "bytes", "streams", "align", "diff", "detail"),
+    *("columns", "matrix", "groups", "time", "runs", "main"),
+)
+_STYLES = ("page", "matrix", "detail")
 
 
 def page(report: Report, answer: Overview) -> bytes:
-    style = _asset("page.css")
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     # The answer is markup, so that it shows where a CI server forbids scripts.
     slots = {
@@ -56,21 +61,25 @@ def _items(lines: tuple[str, ...]) -> str:
 
 
 def _data(report: Report, answer: Overview) -> bytes:
+    results, fields = report.results, Result.__struct_fields__
+    # The page counts and groups failures as the terminal does. A cell without a problem has 0.
+    groups = alike(failures(report))
+    problems = {id(result): number for number, group in enumerate(groups, 1) for result in group}
     return msgspec.json.encode(
         {
             "statuses": {verdict: status.name.lower() for verdict, status in VERDICTS.items()},
             "listings": answer.listings,
             "runs": report.runs,
             "reruns": [rerun_opening(run) for run in report.runs],
-            "count": len(report.results),
-            "columns": {field: _column(report.results, field) for field in Result.__struct_fields__},
+            "count": len(results),
+            "columns": {field: _column(list(map(attrgetter(field), results))) for field in fields}
+            | {"problem": _column([problems.get(id(result), 0) for result in results])},
         }
     )
 
 
-def _column(results: list[Result], field: str) -> msgspec.Raw:
+def _column(values: list[Hashable]) -> msgspec.Raw:
     """A field's distinct values, then which of them each result has, unless all have the same."""
-    values = list(map(attrgetter(field), results))
     numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
     chosen = [numbers[value] for value in values] if len(numbers) > 1 else None
     return msgspec.Raw(msgspec.json.encode([list(numbers), chosen]))

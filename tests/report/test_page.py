@@ -1,68 +1,17 @@
-"""index.html, in headless Chromium."""
+"""index.html, in a headless browser: the answer, the cell's details, and users' text."""
 
 import msgspec
 import pytest
-from browser import emulate, start_chromium
-from reporting import HOSTILE, MARKUP, STORED, TRIPLE, cell, diverged, everywhere, report_of, run_of, written
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.wait import WebDriverWait
+from reporting import HOSTILE, MARKUP, STORED, TRIPLE, cell, everywhere, report_of, run_of, written
+from selenium.webdriver import Keys
 
 from lanes.config.options import Options
 from lanes.core.observation import SanitizerReport
+from lanes.judge.votes import Vote
 from lanes.report.folder import read_report
 from lanes.report.model import Evidence, HostRecord, PackRecord, Report, TargetRecord, ToolRecord
 from lanes.report.overview import Headline, Listing
 from lanes.report.text import rerun_command
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with start_chromium(tmp_path_factory.mktemp("profile")) as browser:
-        yield browser
-
-
-class Page:
-    def __init__(self, browser, folder):
-        self.browser = browser
-        self._folder = folder
-
-    def open(self, report, headline=None, **screen):
-        emulate(self.browser, **screen)
-        self.browser.get("about:blank")
-        self.browser.get((written(self._folder, report, headline) / "index.html").as_uri())
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(node => node.textContent)"
-        return self.browser.execute_script(script, selector)
-
-    def text(self, selector):
-        return "".join(self.texts(selector))
-
-    def click(self, selector):
-        self.browser.find_element("css selector", selector).click()
-
-    def press(self, *keys):
-        ActionChains(self.browser).send_keys(*keys).perform()
-
-    def until(self, condition):
-        WebDriverWait(self.browser, 20, 0.02).until(lambda _: condition())
-
-    def unfold(self):
-        while self.texts("details:not([open])"):
-            self.browser.execute_script(
-                "document.querySelectorAll('details').forEach(one => one.open = true)"
-            )
-            self.until(lambda: not self.texts("details[open]:not(:has(> div))"))
-
-    @property
-    def rows(self):
-        return self.texts(".body .case")
-
-
-@pytest.fixture
-def page(chromium, tmp_path):
-    yield Page(chromium, tmp_path)
-    assert chromium.get_log("browser") == []  # no script failed, and the policy blocked nothing
 
 
 def test_it_opens_on_the_answer_and_the_first_failure(page):
@@ -91,38 +40,16 @@ def test_the_keyboard_reaches_every_cell(page):
     page.open(report_of(*(cell(case=case, mode=mode) for case in "ab" for mode in ("release", "dev"))))
     page.press(Keys.ESCAPE, Keys.DOWN, Keys.RIGHT, Keys.RIGHT, Keys.ENTER)
     assert page.text("#detail h3") == f"✓ passbplain · {TRIPLE} · dev"
-    assert page.browser.switch_to.active_element.get_attribute("id") == "detail"
+    assert page.focus == "detail"
 
 
 def test_failures_are_grouped_by_signature_and_link_to_their_cells(page):
     signatures = {"a.c": "crashed:1", "b.c": "crashed:2", "c.c": "crashed:2"}
     page.open(report_of(*(cell("crashed", case, signature=one) for case, one in signatures.items())))
-    assert page.texts("#failures summary .quiet") == ["2 cells in 2 cases", "1 cell in a.c"]
+    assert page.texts("#failures summary .quiet") == ["2 cells in b.c, c.c", "1 cell in a.c"]
     page.unfold()
     page.click("#failures li:last-child a")
     page.until(lambda: page.text("#detail .name") == "c.c")
-
-
-@pytest.mark.parametrize(
-    ("expected", "actual", "marks"),
-    [
-        (b"a\n", b"a  \n", ["··"]),
-        (b"a\n", b"a\r\n", ["\\r"]),
-        (b"a\n", b"a", ["↵"]),
-        (b"a b", "a\u00a0b".encode(), ["·", "\\u{a0}"]),
-        (b"a", "\ufeffa".encode(), ["\\u{feff}"]),
-        (b"\xfe", b"\xff", ["\\xfe", "\\xff"]),
-        (
-            b"".join(b"%d\n" % n for n in range(900)),
-            b"".join(b"%d\n" % n for n in range(900) if n != 5),
-            ["5↵"],
-        ),
-    ],
-    ids=["spaces", "crlf", "newline", "nbsp", "bom", "bytes", "a missing line in an excerpt"],
-)
-def test_a_diff_marks_just_what_differs_and_makes_it_visible(page, expected, actual, marks):
-    page.open(report_of(diverged(expected, actual)))
-    assert page.texts("#detail mark") == marks
 
 
 def test_a_normalized_pass_shows_the_rule_and_the_raw_bytes(page):
@@ -203,12 +130,12 @@ def test_users_text_stays_text(page):
     assert page.text("header, main").replace("\n", "").isprintable()
 
 
-def test_the_policy_stops_markup_that_got_in_anyway(chromium, tmp_path):
+def test_the_policy_stops_markup_that_got_in_anyway(browser, tmp_path):
     file = written(tmp_path, report_of(cell())) / "index.html"
     file.write_text(file.read_text().replace("<h1>", "<script>document.title='run'</script><img src=x><h1>"))
-    chromium.get(file.as_uri())
-    assert chromium.title != "run"
-    assert sum("Content Security Policy" in entry["message"] for entry in chromium.get_log("browser")) == 2
+    browser.get(file.as_uri())
+    assert browser.title != "run"
+    assert sum("Content Security Policy" in error.replace("-", " ") for error in browser.errors()) == 2
 
 
 def test_it_follows_the_colour_scheme_and_fits_a_phone(page):
@@ -216,8 +143,8 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(page):
     for scheme in ("light", "dark"):
         page.open(read_report(STORED), width=360, scheme=scheme)
         page.unfold()
-        assert page.browser.execute_script("return document.documentElement.scrollWidth") <= 360
-        colours.add(page.browser.execute_script("return getComputedStyle(document.body).backgroundColor"))
+        assert page.cut_off == []
+        colours.add(page.run("return getComputedStyle(document.body).backgroundColor"))
     assert len(colours) == 2
 
 
@@ -228,6 +155,87 @@ def test_75000_cells_make_few_elements(page):
     assert page.rows[:2] == ["20000.c", "0.c"]
     page.press(Keys.ESCAPE, Keys.END)
     assert page.rows[-1] == page.text("#detail .name") == "24999.c"
-    page.browser.execute_script("document.getElementById('matrix').scrollTop /= 2")
+    page.run("document.getElementById('matrix').scrollTop /= 2")
     page.until(lambda: "12490.c" in page.rows)
     assert len(page.texts("*")) < 1500
+
+
+def test_the_page_counts_problems_and_failing_cases(page):
+    results = [
+        cell("crashed", f"{case}.c", mode=mode, signature="crashed:1") for case in "abcde" for mode in "xy"
+    ]
+    results += [
+        cell("refused", "a.c", mode="z", signature="refused:1"),
+        cell("not-run", "f.c"),
+        cell("xfail", "g.c"),
+    ]
+    page.open(report_of(*results))
+    assert page.visible("#problems") == "2 distinct problems in 5 failing cases."
+    assert "10 cells in a.c, b.c, c.c and 2 more" in page.visible("#failures summary")
+    page.click("button[value=refused]")
+    assert page.visible("#failures > p") == "1 distinct problem in 1 failing case."
+    assert page.visible("#problems") == "2 distinct problems in 5 failing cases."
+    page.open(report_of(cell()))
+    assert page.text("#problems") == ""
+
+
+def test_an_engine_without_an_opinion_did_not_vote(page):
+    votes = (
+        Vote("absent", "a", "neither", "not installed"),
+        Vote("third", "b", "neither"),
+        Vote("same", "c", "binary"),
+    )
+    page.open(report_of(cell("diverged", evidence=Evidence(votes=votes))))
+    assert page.texts(".votes td:nth-child(3)") == [
+        "did not vote",
+        "agrees with neither",
+        "agrees with the binary",
+    ]
+
+
+@pytest.mark.parametrize(
+    "distribution", ["Debian, a stand-in for Alpine", "a stand-in for Alpine (Debian)", "Debian"]
+)
+def test_a_stand_in_is_named_once(page, distribution):
+    host = HostRecord("docker", distribution=distribution, stand_in="Alpine")
+    page.open(report_of(cell(), targets=(TargetRecord(TRIPLE, host),)))
+    assert [page.text(part).count("a stand-in for Alpine") for part in ("header", "#detail", "#runs")] == [
+        1,
+        1,
+        1,
+    ]
+
+
+def test_runs_of_one_lane_have_different_titles(page):
+    options = [
+        Options("linux", modes=("dev",)),
+        Options("linux", shard=(1, 2)),
+        Options("linux"),
+        Options("linux"),
+    ]
+    runs = [run_of(options=one, targets=(TargetRecord("a"),)) for one in options]
+    runs.append(run_of(options=Options("linux"), targets=(TargetRecord("b"),)))
+    page.open(Report(runs=runs, results=[]))
+    assert page.texts("#runs summary b") == [
+        "Lane linux on a, mode dev",
+        "Lane linux on a, shard 1/2",
+        "Lane linux on a, run 1 of 2",
+        "Lane linux on a, run 2 of 2",
+        "Lane linux on b",
+    ]
+
+
+def test_a_phone_shows_every_reason_or_says_how_many_are_left(page):
+    reasons = tuple(f"Reason {number}: a required cell of the linux lane has failed." for number in range(30))
+    row = ("skipped", "corpus/strings/locale.c", "linux", "release", TRIPLE, "The runtime has no locales.")
+    listing = Listing("Skips", ("Verdict", "Case", "Lane", "Mode", "Target", "Reason"), (row,))
+    page.open(report_of(cell()), Headline("Qualification", "No", False, reasons, (listing,)), width=390)
+    assert (page.cut_off, page.visible("header .more")) == ([], "Show more (18 left)")
+    page.click("header .more")
+    assert (page.cut_off, page.texts("#objections li")) == ([], list(reasons))
+    assert "The runtime has no locales." in page.visible("#listings")
+
+
+def test_the_check_for_cut_off_text_sees_it(page):
+    page.open(report_of(cell(case="long" * 40)), width=390)
+    assert len(page.cut_off) == 1

@@ -1,11 +1,12 @@
 """Puts a qualification into words and tables, for the page and the terminal."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lanes.commands.release.decision import Decision
-from lanes.commands.release.model import Qualification
-from lanes.core.terminal_text import some
+from lanes.commands.release.model import Qualification, Requirement, Sources
+from lanes.core.terminal_text import shell_line, some
+from lanes.report.model import ToolRecord
 from lanes.report.overview import Headline, Listing, tally
 
 
@@ -25,7 +26,7 @@ def requirement_rows(record: Qualification, decision: Decision) -> Iterator[tupl
             ran = (ran for ran in record.ran if (ran.lane, ran.target) == (requirement.lane, place.triple))
             hosts = dict.fromkeys(str(one.host or "build only") for one in ran)
             counts = Counter(result.verdict for result in decision.results(requirement, place))
-            yield requirement.lane, place.triple, tally(counts), "; ".join(hosts)
+            yield _lane(requirement), place.triple, tally(counts), "; ".join(hosts)
 
 
 def caveats(record: Qualification, decision: Decision) -> list[str]:
@@ -54,7 +55,7 @@ def caveats(record: Qualification, decision: Decision) -> list[str]:
 
 
 def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
-    required, cell = record.demand, ("Case", "Lane", "Mode", "Target")
+    cell = ("Case", "Lane", "Mode", "Target")
     yield Listing("Required", ("Lane", "Target", "Cells", "Host"), tuple(requirement_rows(record, decision)))
     yield Listing("Caveats", ("Caveat",), tuple((text,) for text in caveats(record, decision)))
     yield Listing(
@@ -71,12 +72,42 @@ def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
         ("Verdict", *cell, "Reason"),
         tuple((one.verdict, one.case, one.lane, one.mode, one.target, one.reason) for one in record.waivers),
     )
-    rows = [("[compiler]", required.compiler.version, required.compiler.digest)] if required.compiler else []
-    rows += [("artifact", artifact.name, artifact.sha256) for artifact in required.artifacts]
-    rows += [("corpus", sources.lane, sources.corpus) for sources in required.sources]
+    yield Listing("What was qualified", ("Part", "Name or version", "SHA-256"), _numbered(_parts(record)))
+
+
+def _parts(record: Qualification) -> Iterator[tuple[str, str, str]]:
+    required = record.demand
+    if required.compiler:
+        yield "[compiler]", _name(required.compiler), required.compiler.digest
+    yield from (("artifact", one.name, one.sha256) for one in required.artifacts)
+    for sources in required.sources:
+        yield f"corpus of {_lane(sources)}", some(sources.covers), sources.corpus
     for ran in record.ran:
-        rows += [("image", ran.host.name, ran.host.image_id)] if ran.host and ran.host.image_id else []
+        if ran.host and ran.host.image_id:
+            part = "launcher" if ran.host.kind == "local" else "image"
+            yield f"{part} for {ran.target}", ran.host.name or ran.host.emulation, ran.host.image_id
         for tool in ran.tools:
-            rows += [(f"{tool.role} of {ran.lane} on {ran.target}", tool.version, tool.digest)]
-            rows += [("pack", f"{pack.name} {pack.version}", pack.digest) for pack in tool.packs]
-    yield Listing("What was qualified", ("Part", "Name or version", "SHA-256"), tuple(dict.fromkeys(rows)))
+            yield f"{tool.role} of {ran.lane} on {ran.target}", _name(tool), tool.digest
+            yield from ((f"pack {one.name}", f"{one.name} {one.version}", one.digest) for one in tool.packs)
+
+
+def _name(tool: ToolRecord) -> str:
+    """A tool without a `version` is known by its command."""
+    return tool.version.strip() or shell_line(tool.command)
+
+
+def _lane(part: Requirement | Sources) -> str:
+    """The lane, with the modes and suites to which a requirement narrows it."""
+    narrowed = ", ".join((*part.modes, *part.suites))
+    return f"{part.lane} ({narrowed})" if narrowed else part.lane
+
+
+def _numbered(parts: Iterable[tuple[str, str, str]]) -> tuple[tuple[str, ...], ...]:
+    """Each row once. Rows that differ but have one title, as the tools of two suites do, get numbers."""
+    rows = dict.fromkeys(parts)
+    totals, seen = Counter(title for title, _, _ in rows), Counter[str]()
+    numbered = []
+    for title, *rest in rows:
+        seen[title] += 1
+        numbered.append((f"{title}, {seen[title]} of {totals[title]}" if totals[title] > 1 else title, *rest))
+    return tuple(numbered)

@@ -3,6 +3,7 @@
 const LETTER = /[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|[^]/g;
 const HIDDEN = /[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/u;
 const HEX_WIDTH = 8;
+const OMISSION = "…"; // no byte, so it can stand among them
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 const lettersOf = (bytes) => bytes.match(LETTER) ?? [];
@@ -25,10 +26,11 @@ function isBinary(bytes) {
   return bytes.includes("\0") || letters.slice(3, -3).some((letter) => decoded(letter) === null);
 }
 
-/** One line. The letters from `from` up to `to` are marked. */
-function visibleLine(letters, from = 0, to = 0) {
+/** One line. `changed` says of each letter whether to mark it. */
+function visibleLine(letters, changed = []) {
   const end = letters.findLastIndex((letter) => !" \r\n".includes(letter));
-  const nodes = letters.map((bytes, index) => {
+  function letterView(bytes, index) {
+    if (bytes === OMISSION) return h("span.blank", OMISSION);
     const letter = decoded(bytes);
     if (letter === null)
       return h(
@@ -36,28 +38,26 @@ function visibleLine(letters, from = 0, to = 0) {
         codesOf(bytes).map((code) => `\\x${hex(code)}`),
       );
     if (letter === "\n") return h("span.blank", "↵");
-    if (letter === " ") return index > end || (index >= from && index < to) ? h("span.blank", "·") : " ";
+    if (letter === " ") return index > end || changed[index] ? h("span.blank", "·") : " ";
     return HIDDEN.test(letter) ? h("span.escape", escapeOf(letter)) : letter;
+  }
+  const line = h("span");
+  letters.forEach((bytes, index) => {
+    if (changed[index] && !changed[index - 1]) line.append(h("mark"));
+    (changed[index] ? line.lastChild : line).append(letterView(bytes, index));
   });
-  const line = h(
-    "span",
-    nodes.slice(0, from),
-    to > from && h("mark", nodes.slice(from, to)),
-    nodes.slice(to),
-  );
   line.normalize();
   return line;
 }
 
-/** The row of a hex dump that begins at `at`. Bytes that `other` does not have there are marked. */
-function hexRow(bytes, at, other = bytes) {
-  const codes = codesOf(bytes.slice(at, at + HEX_WIDTH));
-  const marked = (text, index) => (bytes[at + index] === other[at + index] ? text : h("mark", text));
-  const letters = codes.map((code) => (code > 0x20 && code < 0x7f ? String.fromCharCode(code) : "."));
-  const padding = "   ".repeat(HEX_WIDTH - codes.length);
+/** A row of a hex dump, with the bytes marked that `others` does not have. A gap is undefined. */
+function hexRow(bytes, others = bytes) {
+  const marked = (text, index) => (!bytes[index] || bytes[index] === others[index] ? text : h("mark", text));
+  const digits = bytes.map((byte) => (byte ? hex(byte.charCodeAt(0)) : "  "));
+  const letters = bytes.map((byte) => (!byte ? " " : byte > " " && byte < "\x7f" ? byte : "."));
   return [
-    codes.map((code, index) => [marked(hex(code), index), " "]),
-    padding,
+    digits.map((text, index) => [marked(text, index), " "]),
+    "   ".repeat(HEX_WIDTH - bytes.length),
     " ",
     h("span.quiet", letters.map(marked)),
   ];
@@ -65,28 +65,3 @@ function hexRow(bytes, at, other = bytes) {
 
 const hexOffsets = (length) =>
   Array.from({ length: Math.ceil(length / HEX_WIDTH) }, (_, row) => row * HEX_WIDTH);
-
-/** A stream of the evidence: its first bytes, and a link to the file that has them all. */
-function streamView(name, stream) {
-  if (!stream) return null;
-  if (!stream.size) return h("p.quiet", `${name}: empty`);
-  const bytes = atob(stream.head ?? "");
-  const lines = isBinary(bytes)
-    ? hexOffsets(bytes.length).map((at) => [h("span.quiet", hex(at, 4)), "  ", hexRow(bytes, at)])
-    : linesOf(bytes).map((line) => visibleLine(lettersOf(line)));
-  // A report can come from anywhere: link to nothing but a file below its own folder.
-  const file =
-    /^(\w[\w.-]*\/)*\w+$/.test(stream.file ?? "") && h("a", { href: stream.file, download: "" }, "all of it");
-  const cut = stream.size > bytes.length && [
-    `, the first ${figure(bytes.length)} shown`,
-    file && ["; ", file],
-  ];
-  return [
-    h("p.quiet", { title: `SHA-256 ${stream.sha256}` }, `${name}: ${counted(stream.size, "byte")}`, cut),
-    h(
-      "pre",
-      { tabindex: 0 },
-      lines.map((line) => h("div", line)),
-    ),
-  ];
-}

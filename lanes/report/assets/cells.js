@@ -10,6 +10,7 @@ class Cell {
   constructor(number) {
     this.number = number;
     this.tone = toneOf(this.verdict);
+    this.rank = rankOf(this.verdict);
   }
 }
 for (const [field, [values, chosen]] of Object.entries(data.columns)) {
@@ -20,6 +21,9 @@ for (const [field, [values, chosen]] of Object.entries(data.columns)) {
   });
 }
 const cells = Array.from({ length: data.count }, (_, number) => new Cell(number));
+const verdictCounts = new Map();
+for (const { verdict } of cells) verdictCounts.set(verdict, (verdictCounts.get(verdict) ?? 0) + 1);
+const hasLetters = data.columns.output[0].filter(Boolean).length > 1;
 
 /** A verdict from a later release counts as a failure. */
 function toneOf(verdict) {
@@ -32,7 +36,13 @@ function glyphOf(verdict) {
   return GLYPHS[tone === "excused" || verdict === "not-run" ? verdict : tone];
 }
 
-const severity = (tone) => TONES.indexOf(tone);
+/** The lower, the worse. Within a tone, a cell that did not run has less to show. */
+function rankOf(verdict) {
+  return 2 * TONES.indexOf(toneOf(verdict)) + (verdict === "not-run" || verdict === "skipped");
+}
+
+const worstOf = (group) => group.reduce((worst, cell) => (cell.rank < worst.rank ? cell : worst), group[0]);
+const isFailure = (cell) => cell.tone === "failed" || cell.tone === "broken";
 const badge = (verdict) => h(`span.badge.${toneOf(verdict)}`, `${glyphOf(verdict)} ${verdict}`);
 const placeOf = (cell) => `${cell.lane} · ${cell.target} · ${cell.mode}`;
 const reasonOf = (cell) => (cell.verdict === "xfail" ? cell.expected : cell.reason);
@@ -40,13 +50,19 @@ const targetIn = (run, cell) => run?.targets?.find((target) => target.triple ===
 
 /** A link that shows the cell's details. */
 function linkTo(cell) {
-  return [h("a", { href: `#cell-${cell.number}` }, oneLine(cell.case)), " ", h("span.quiet", placeOf(cell))];
+  const href = addressOf(nameOf(cell.row, cell.column));
+  return [h("a", { href }, oneLine(cell.case)), " ", h("span.quiet", placeOf(cell))];
 }
 
 function runOf(cell) {
   const runs = data.runs.filter((run) => run.options.lane === cell.lane);
   return runs.find((run) => targetIn(run, cell)) ?? runs[0];
 }
+
+const hasScoreboard = data.runs.some((run) => run.scoreboard);
+const onScoreboard = (cell) => hasScoreboard && Boolean(runOf(cell)?.scoreboard);
+/** A scoreboard runs the oracle once for a case. That run has a cell, and every engine's cell repeats its time. */
+const isOracleRun = (cell) => cell.mode === "oracle" && onScoreboard(cell);
 
 function shellWords(words) {
   const quoted = (word) => (/^([\w@%+=:,./-]+|&&)$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
@@ -80,11 +96,14 @@ const SEARCHED = [
   "output",
 ];
 
+/** Without the punctuation around each, so that `a.c [release, TARGET]` can be pasted from the terminal. */
+const wordsOf = (query) => query.split(/\s+/).map((word) => word.replace(/^[[("'`·]+|[\])"'`,:;]+$/g, ""));
+
 /** The cells that have one of the verdicts, and each word of the query in some field. */
 function matching(query, verdicts) {
   let found = verdicts.size ? cells.filter((cell) => verdicts.has(cell.verdict)) : cells;
   const plain = (text) => text.toLowerCase().normalize();
-  for (const word of plain(query).split(/\s+/).filter(Boolean)) {
+  for (const word of wordsOf(plain(query)).filter(Boolean)) {
     const tests = SEARCHED.map((field) => {
       const [values, chosen] = data.columns[field];
       return { hits: values.map((value) => plain(value).includes(word)), chosen };

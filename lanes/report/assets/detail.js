@@ -1,5 +1,12 @@
 // All that the report holds of one cell.
 
+const STREAMS = {
+  stdout: "stdout",
+  stderr: "stderr",
+  driver: "the driver's stdout",
+  driver_stderr: "the driver's stderr",
+};
+
 function endingText({ kind, code = 0, detail = "" }) {
   const number = { exit: code, exception: `0x${hex(code, 8).toUpperCase()}` }[kind];
   return [kind, number, detail].filter((part) => part !== undefined && part !== "").join(" ");
@@ -10,9 +17,7 @@ function sideView(name, side) {
   return h(
     "div",
     h("h4", name, side.ending && h("span.quiet", ` ${endingText(side.ending)}`)),
-    streamView("stdout", side.stdout),
-    streamView("stderr", side.stderr),
-    streamView("the driver's stdout", side.driver),
+    Object.entries(STREAMS).map(([field, name]) => streamView(name, side[field])),
     side.build && folded("Build command", () => h("pre", shellWords(side.build))),
   );
 }
@@ -30,21 +35,54 @@ function commandView(command) {
   return h("div.command", h("span.quiet", "Rerun"), code, button);
 }
 
-const testedIn = (cell) => (runOf(cell)?.scoreboard ? cell.mode : "Binary");
+const testedIn = (cell) => (onScoreboard(cell) ? cell.mode : "Binary");
 
 function sideNames(cell) {
   if (["flaky", "oracle-unstable"].includes(cell.actual || cell.verdict)) return ["First run", "Later run"];
   return [cell.recorded ? "Recording" : cell.evidence.oracle ? "Oracle" : "Expected", testedIn(cell)];
 }
 
-function evidenceView(cell) {
-  const { difference, sanitizer, votes, log, oracle, binary } = cell.evidence;
+/** The log of a failure, and the end of each stream of the failed program that the diff or the log does not show. */
+function printedView(cell) {
+  const { difference, sanitizer, log, oracle, binary } = cell.evidence;
   const text = log || sanitizer?.text;
+  const blamesOracle = ["oracle-failed", "oracle-unstable"].includes(cell.actual || cell.verdict);
+  const side = blamesOracle ? oracle : binary;
+  const who = blamesOracle ? "the oracle" : onScoreboard(cell) ? cell.mode : "the binary";
+  const isShown = (field) =>
+    STREAMS[field] === difference?.stream || (field === "stderr" && sanitizer) || isInLog(side[field], text);
+  const streams = Object.entries(STREAMS).filter(([field]) => side?.[field]?.size && !isShown(field));
+  const silent = side?.ending && !difference && !text && !streams.length;
+  return [
+    text && logView(text),
+    cell.verdict !== "pass" &&
+      (silent || streams.length > 0) &&
+      h(
+        "div.printed",
+        h("h4", `What ${who} printed`),
+        silent && h("p.quiet", "Nothing."),
+        streams.map(([field, name]) => streamEndView(name, side[field])),
+      ),
+  ];
+}
+
+/** An engine with a note has no opinion: it is not installed, or could not run the case. */
+function votesView(votes) {
+  const row = ({ engine, family, agrees_with: side, note }) => [
+    engine,
+    family,
+    note ? "did not vote" : `agrees with ${side === "neither" ? side : `the ${side}`}`,
+    note,
+  ];
+  return h("div.votes", table(["Engine", "Family", "Vote", "Note"], votes, row));
+}
+
+function evidenceView(cell) {
+  const { difference, sanitizer, votes, oracle, binary } = cell.evidence;
   const sides = () => h("div.sides", sideView("Oracle", oracle), sideView(testedIn(cell), binary));
   const raw = cell.normalized.length
     ? "Raw output of each side, before normalization"
     : "Output of each side";
-  const voteCells = (vote) => [vote.engine, vote.family, vote.agrees_with, vote.note];
   return [
     difference && diffView(difference, sideNames(cell)),
     sanitizer && [
@@ -55,9 +93,21 @@ function evidenceView(cell) {
         sanitizer.frames.map((frame) => h("li", frame)),
       ),
     ],
-    text && h("pre", { tabindex: 0 }, text),
-    votes && table(["Engine", "Family", "Agrees with", "Note"], votes, voteCells),
-    (oracle || binary) && folded(raw, sides, !difference && !text),
+    printedView(cell),
+    votes && votesView(votes),
+    (oracle || binary) && folded(raw, sides, cell.verdict === "pass"),
+  ];
+}
+
+/** On a scoreboard, the other engines that gave the cell's output. */
+function sameOutput(cell) {
+  const others = cell.row.cells.filter((other) => other !== cell && other.output === cell.output);
+  const names = others.map((other) => other.mode + (other.target === cell.target ? "" : ` on ${other.target}`));
+  const letter = letterOf(cell);
+  return [
+    letter && [h("b", letter), ": "],
+    names.length ? `the same as ${names.join(", ")} ` : "unlike any other engine's ",
+    h("code.digest", cell.output),
   ];
 }
 
@@ -72,11 +122,16 @@ function timesOf(cell) {
   const parts = {
     "in all": cell.seconds,
     build: cell.build_seconds,
-    binary: cell.binary_seconds,
+    [onScoreboard(cell) ? "engine" : "binary"]: !isOracleRun(cell) && cell.binary_seconds,
     oracle: cell.oracle_seconds,
   };
   const texts = Object.entries(parts).map(([name, seconds]) => seconds && `${name} ${duration(seconds)}`);
   return texts.filter(Boolean).join(" · ");
+}
+
+function showNoCell(asked) {
+  byId("detail").hidden = false;
+  fill(byId("detail"), h("p.missing", { role: "alert" }, `This report has no cell ${asked}.`));
 }
 
 function showDetail(cell) {
@@ -97,9 +152,11 @@ function showDetail(cell) {
     facts({
       "Expected to fail": cell.expected,
       "Would be": cell.actual && badge(cell.actual),
+      "Case fails on": failsOnSome(cell.row) && cell.row.scope.failing.join(", "),
+      "Case passes on": failsOnSome(cell.row) && cell.row.scope.passing.join(", "),
       Signature: cell.signature && h("code", cell.signature),
       Symptom: cell.symptom,
-      "Output digest": cell.output && h("code", cell.output),
+      Output: cell.output && sameOutput(cell),
       "Recorded by": cell.recorded,
       "Normalized by": rulesOf(run, cell),
       "Steps run": cell.steps.join(" → "),
@@ -107,7 +164,8 @@ function showDetail(cell) {
       Host: host && hostView(host),
       Time: timesOf(cell),
       Trials: cell.trials > 1 && String(cell.trials),
-      Box: cell.host,
+      "Ran on": cell.host,
+      "Run again alone": cell.retried,
       "Built but not shipped": cell.evidence?.unshipped?.join(", "),
       "Build cache": cell.build_cache,
       "Oracle cache": cell.oracle_cache,

@@ -1,83 +1,81 @@
 // Two outputs side by side, around the first byte at which they part.
 
 const CONTEXT = 2;
+const LETTERS_OF_CONTEXT = 80;
+const SIDES = ["expected", "actual"];
+const SIGNS = ["−", "+"];
 
-/** Pairs of indexes into two lists of lines, by their longest common subsequence. A gap is undefined. */
-function aligned(ours, theirs) {
-  const common = Array.from({ length: ours.length + 1 }, () => new Uint16Array(theirs.length + 1));
-  for (let i = ours.length - 1; i >= 0; i--) {
-    for (let j = theirs.length - 1; j >= 0; j--) {
-      common[i][j] =
-        ours[i] === theirs[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
-    }
-  }
-  const pairs = [];
-  for (let i = 0, j = 0; i < ours.length || j < theirs.length;) {
-    const both = i < ours.length && j < theirs.length;
-    if (both && (ours[i] === theirs[j] || common[i][j] === common[i + 1][j + 1])) pairs.push([i++, j++]);
-    else if (both ? common[i + 1][j] >= common[i][j + 1] : i < ours.length) pairs.push([i++, undefined]);
-    else pairs.push([undefined, j++]);
-  }
-  return pairs;
-}
-
-/** A line, with all marked that lies between the start and the end that it shares with the other. */
-function markedLine(line, other) {
-  const ours = lettersOf(line);
-  const theirs = lettersOf(other ?? "");
-  const most = Math.min(ours.length, theirs.length);
-  let head = 0;
-  let tail = 0;
-  while (head < most && ours[head] === theirs[head]) head++;
-  while (head + tail < most && ours.at(-1 - tail) === theirs.at(-1 - tail)) tail++;
-  return visibleLine(ours, head, ours.length - tail);
+/** Two lines, with what differs marked and "…" for what is far from it. `begun` and `cut` tell of missing ends. */
+function markedLines(texts, begun, cut) {
+  const letters = texts.map((text) => lettersOf(text ?? ""));
+  const pairs = aligned(...letters, cut);
+  const changed = changesIn(pairs, ...letters);
+  const same = !changed.includes(true);
+  const places = pairs.map((pair, index) => ({ pair, changed: changed[index] }));
+  const kept = around(places, (place, index) => place.changed || (same && !index), LETTERS_OF_CONTEXT);
+  if (begun && kept[0]) kept.unshift(null);
+  if (cut.includes(true) && kept.at(-1)) kept.push(null);
+  return letters.map((own, side) => {
+    const shown = kept.filter((place) => !place || place.pair[side] !== undefined);
+    return visibleLine(
+      shown.map((place) => (place ? own[place.pair[side]] : OMISSION)),
+      shown.map((place) => place?.changed),
+    );
+  });
 }
 
 function textRows(difference, sides, cut) {
-  const lines = sides.map(linesOf);
+  // An excerpt may end inside a letter.
+  const lines = sides.map((bytes, side) =>
+    linesOf(cut[side] ? bytes.replace(/[\xc2-\xf4][\x80-\xbf]{0,2}$/, "") : bytes),
+  );
   const before = sides[0].slice(0, difference.offset - difference.start).split("\n").length - 1;
-  const pairs = aligned(...lines);
-  // Where an excerpt is cut, its last line and what the other side has beyond it only seem to differ.
-  const unsure = (pair) =>
-    pair.some((index, side) => cut[side] && (index ?? Infinity) >= lines[side].length - 1);
-  while (pairs.length > before + 1 && unsure(pairs.at(-1))) pairs.pop();
+  const pairs = aligned(...lines, cut);
+  // Where an excerpt is cut, its last line only seems to differ.
+  const cutIn = (pair) => pair.map((index, side) => cut[side] && index === lines[side].length - 1);
+  while (pairs.length > before + 1 && cutIn(pairs.at(-1)).includes(true)) pairs.pop();
   return pairs.map((pair) => {
     const texts = pair.map((index, side) => lines[side][index]);
-    const half = (side) =>
-      texts[side] && [
-        String(difference.line - before + pair[side]),
-        markedLine(texts[side], texts[1 - side]),
+    function halves() {
+      const ends = texts.includes(undefined) ? [false, false] : cutIn(pair);
+      // An excerpt has two whole lines before the difference, unless they are too long for it.
+      const begun = pair.includes(0) && before < 2 && difference.start > 0;
+      return markedLines(texts, begun, ends).map(
+        (line, side) => texts[side] && [String(difference.line - before + pair[side]), line],
+      );
+    }
+    return { same: texts[0] === texts[1], halves };
+  });
+}
+
+/** Bytes that one side lacks leave a gap there, so that what follows lines up again. */
+function hexRows(difference, sides, cut) {
+  const pairs = aligned(...sides, cut);
+  return hexOffsets(pairs.length).map((at) => {
+    const indexes = [0, 1].map((side) => pairs.slice(at, at + HEX_WIDTH).map((pair) => pair[side]));
+    const bytes = indexes.map((own, side) => own.map((index) => sides[side][index]));
+    const halves = () =>
+      indexes.map((own, side) => {
+        const first = own.find((index) => index !== undefined);
+        return first >= 0 && [hex(difference.start + first, 4), hexRow(bytes[side], bytes[1 - side])];
+      });
+    return { same: bytes[0].every((byte, index) => byte === bytes[1][index]), halves };
+  });
+}
+
+function diffRow(row) {
+  if (!row) return h("tr", h("td.gap", { colspan: 4 }, "⋯"));
+  return h(
+    "tr",
+    row.halves().map((half, side) => {
+      const [number, content] = half || [];
+      const kind = !content ? "absent" : row.same ? "same" : SIDES[side];
+      return [
+        h(`td.gutter.${kind}`, number, kind === SIDES[side] ? ` ${SIGNS[side]}` : "  "),
+        h(`td.${kind}`, [content]),
       ];
-    return { same: texts[0] === texts[1], half };
-  });
-}
-
-function hexRows(difference, sides) {
-  return hexOffsets(Math.max(sides[0].length, sides[1].length)).map((at) => ({
-    same: sides[0].slice(at, at + HEX_WIDTH) === sides[1].slice(at, at + HEX_WIDTH),
-    half: (side) =>
-      at < sides[side].length && [hex(difference.start + at, 4), hexRow(sides[side], at, sides[1 - side])],
-  }));
-}
-
-function diffRows(rows) {
-  const near = rows.map((_, index) =>
-    rows.slice(Math.max(0, index - CONTEXT), index + CONTEXT + 1).some((row) => !row.same),
+    }),
   );
-  return rows.map((row, index) => {
-    if (!near[index]) return near[index - 1] !== false && h("tr", h("td.gap", { colspan: 4 }, "⋯"));
-    return h(
-      "tr",
-      ["expected", "actual"].map((name, side) => {
-        const [number, content] = row.half(side) || [];
-        const kind = !content ? "absent" : row.same ? "same" : name;
-        return [
-          h(`td.gutter.${kind}`, number, kind === name ? [" −", " +"][side] : "  "),
-          h(`td.${kind}`, [content]),
-        ];
-      }),
-    );
-  });
 }
 
 function diffView(difference, names) {
@@ -88,15 +86,22 @@ function diffView(difference, names) {
   const [ours, theirs] = sides.map((bytes) =>
     at < bytes.length ? `0x${hex(bytes.charCodeAt(at))}` : "the end",
   );
-  const body = h("tbody");
+  const [body, more] = [h("tbody"), h("div")];
   const toggle = h("button", { click: () => draw(toggle.ariaPressed !== "true") }, "Hex");
   function draw(asHex) {
     toggle.ariaPressed = asHex;
-    fill(body, diffRows(asHex ? hexRows(difference, sides) : textRows(difference, sides, cut)));
+    const rows = around((asHex ? hexRows : textRows)(difference, sides, cut), (row) => !row.same, CONTEXT);
+    fill(more, paged(fill(body), rows, diffRow));
   }
   draw(sides.some(isBinary));
   const heads = names.map((name, side) =>
-    h("th", { colspan: 2, scope: "col" }, name, " ", h("span.quiet", counted(sizes[side], "byte"))),
+    h(
+      `th.${SIDES[side]}`,
+      { colspan: 2, scope: "col" },
+      h("span.sign", `${SIGNS[side]} `),
+      `${name} `,
+      h("span.quiet", counted(sizes[side], "byte")),
+    ),
   );
   const columns = h(
     "colgroup",
@@ -106,6 +111,7 @@ function diffView(difference, names) {
   return h(
     "figure.diff",
     h("figcaption", h("span", where, cut.includes(true) && ". This is an excerpt."), toggle),
-    h("div.scroll", { tabindex: 0 }, h("table", columns, h("thead", h("tr", heads)), body)),
+    h("table", columns, h("thead", h("tr", heads)), body),
+    more,
   );
 }

@@ -74,26 +74,26 @@ function paged(holder, items, render, step = PAGE) {
   return more;
 }
 
+const isShort = (content) => typeof content === "string" && content.length <= 24;
+
 function table(columns, items, cellsOf, step = PAGE) {
   const body = h("tbody");
+  const headings = columns.map((name) => h("th", { scope: "col" }, name));
+  const labels = headings.map((heading) => heading.textContent); // for a phone, where a row is a list
   const more = paged(
     body,
     items,
     (item) =>
       h(
         "tr",
-        cellsOf(item).map((cell) => h("td", [cell])),
+        cellsOf(item).map((cell, index) =>
+          h(isShort(cell) ? "td.short" : "td", { "data-label": labels[index] }, [cell]),
+        ),
       ),
     step,
   );
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      columns.map((name) => h("th", { scope: "col" }, name)),
-    ),
-  );
-  return [h("div.table", h("table", head, body)), more];
+  const kind = columns.length > 2 ? "div.table.wide" : "div.table";
+  return [h(kind, h("table", h("thead", h("tr", headings)), body)), more];
 }
 
 /** A list of the labels that have a value. */

@@ -2,11 +2,12 @@
 
 const LISTED = 12;
 const OPEN_LISTINGS = 2;
-const wanted = new Set();
 
 function refresh() {
-  const found = matching(byId("search").value, wanted);
-  for (const button of byId("verdicts").children) button.ariaPressed = wanted.has(button.value);
+  const matches = matching(filters.query, filters.verdicts);
+  const found = filters.partial ? matches.filter((cell) => failsOnSome(cell.row)) : matches;
+  if (byId("search").value !== filters.query) byId("search").value = filters.query;
+  showFilters();
   showMatrix(found);
   showFailures(found);
   showTime(found);
@@ -17,19 +18,31 @@ function refresh() {
   );
 }
 
-function showVerdicts() {
-  const groups = [...grouped(cells, (cell) => cell.verdict)].sort(
-    (a, b) => severity(a[1][0].tone) - severity(b[1][0].tone),
-  );
-  const buttons = groups.map(([verdict, group]) => {
-    function toggle() {
-      if (!wanted.delete(verdict)) wanted.add(verdict);
-      refresh();
-    }
-    const label = [h("span", `${glyphOf(verdict)} ${verdict}`), " ", h("b", figure(group.length))];
-    return h(`button.${toneOf(verdict)}`, { value: verdict, click: toggle }, label);
+function showFilters() {
+  for (const button of byId("verdicts").children) button.ariaPressed = filters.verdicts.has(button.value);
+  byId("partial").ariaPressed = filters.partial;
+}
+
+function makeFilters(rows) {
+  const changing = (change) => () => {
+    change();
+    refresh();
+    recordAddress();
+  };
+  const counts = [...verdictCounts].sort(([a], [b]) => rankOf(a) - rankOf(b));
+  const buttons = counts.map(([verdict, count]) => {
+    const click = changing(() => filters.verdicts.delete(verdict) || filters.verdicts.add(verdict));
+    const label = [h("span", `${glyphOf(verdict)} ${verdict}`), " ", h("b", figure(count))];
+    return h(`button.${toneOf(verdict)}`, { value: verdict, click }, label);
   });
   fill(byId("verdicts"), buttons);
+  const partial = rows.filter(failsOnSome).length;
+  byId("partial").hidden = !partial;
+  byId("partial").append(" ", h("b", figure(partial)));
+  byId("partial").addEventListener(
+    "click",
+    changing(() => (filters.partial = !filters.partial)),
+  );
 }
 
 /** A headline's tables. Only the first are open, so that the matrix stays near. */
@@ -39,44 +52,86 @@ function listingView({ title, columns, rows }, index) {
   return folded(summary, content, index < OPEN_LISTINGS && rows.length > 0);
 }
 
-/** Goes to the cell that an address such as `#cell-12` names. */
-function follow(hash) {
-  const cell = cells[/^#cell-(\d+)$/.exec(hash)?.[1]];
-  if (!cell) return;
-  if (!cell.found) {
-    wanted.clear();
-    byId("search").value = "";
+/** They are markup, and all show where scripts do not run. */
+function pageObjections() {
+  const list = byId("objections");
+  const items = [...list.children];
+  list.after(paged(fill(list), items, (item) => item, LISTED));
+}
+
+/** Shows what the address holds. Returns whether it asks for a cell. */
+function follow() {
+  const { cell, asked } = readAddress(location.hash);
+  // A filter that this report has no button for could not be turned off.
+  filters.verdicts = new Set([...filters.verdicts].filter((verdict) => verdictCounts.has(verdict)));
+  filters.partial &&= !byId("partial").hidden;
+  recording.series = null;
+  matrix.row = -1;
+  refresh();
+  if (cell && !matrix.rows.includes(cell.row)) {
+    readAddress("");
     refresh();
   }
-  choose(cell);
+  if (asked) choose(cell);
+  if (cell) history.replaceState(null, "", addressOf(chosenName()));
+  else if (asked) showNoCell(asked);
+  return Boolean(asked);
+}
+
+/** A link to a section leaves the address as it is, and one to a cell goes to its details. */
+function onLinkClick(event) {
+  const href = event.target.closest("a[href^='#']")?.getAttribute("href");
+  if (!href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const section = byId(href.slice(1));
+  if (section) {
+    section.focus({ preventScroll: true });
+    return section.scrollIntoView();
+  }
+  choose(readAddress(href).cell);
+  recordAddress();
   byId("detail").focus();
 }
 
+function onKey(event) {
+  if (event.key === "Escape") {
+    event.preventDefault(); // a search field would erase its text
+    matrix.element.focus();
+  }
+  if (event.key === "/" && event.target !== byId("search") && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    byId("search").select();
+    byId("search").focus();
+  }
+}
+
 function listen() {
-  byId("search").addEventListener("input", refresh);
+  byId("search").addEventListener("input", () => {
+    filters.query = byId("search").value;
+    refresh();
+    recordAddress("search");
+  });
   matrix.element.addEventListener("scroll", drawRows);
   matrix.element.addEventListener("keydown", onMatrixKey);
-  addEventListener("resize", drawRows);
-  addEventListener("hashchange", () => follow(location.hash));
-  addEventListener("click", ({ target }) => target.hash === location.hash && follow(target.hash));
-  addEventListener("keydown", (event) => {
-    if (event.target === byId("search")) return;
-    if (event.key === "Escape") matrix.element.focus();
-    if (event.key === "/") {
-      event.preventDefault();
-      byId("search").select();
-      byId("search").focus();
-    }
+  addEventListener("resize", () => {
+    layOut();
+    drawRows();
   });
+  addEventListener("hashchange", follow);
+  addEventListener("click", onLinkClick);
+  addEventListener("keydown", onKey);
+  watchHeldKeys();
 }
 
 document.querySelector("main").hidden = false;
+pageObjections();
 fill(byId("listings"), data.listings.map(listingView));
 byId("cases").hidden = !cells.length;
-arrange();
-showVerdicts();
+byId("letters").hidden = !hasLetters;
+makeFilters(arrange());
+fill(byId("problems"), problemsText(cells));
 showRuns();
-refresh();
+layOut();
 listen();
-follow(location.hash);
 byId("unscripted").remove();
+if (follow()) byId("detail").focus();

@@ -4,12 +4,14 @@ const digestView = (digest) => digest && h("code.digest", digest);
 
 function hostView(host) {
   const name = [host.kind, host.name].filter(Boolean).join(" ");
+  const standIn = host.stand_in && `a stand-in for ${host.stand_in}`;
+  const distribution = standIn ? host.distribution?.replace(`, ${standIn}`, "") : host.distribution;
   return [
-    [name, host.distribution, host.os, host.arch, host.libc, host.lab && "in the lab"]
+    [name, distribution, host.os, host.arch, host.libc, host.lab && "in the lab"]
       .filter(Boolean)
       .join(", "),
     host.emulation && h("span.caveat", `emulated: ${host.emulation}`),
-    host.stand_in && h("span.caveat", `a stand-in for ${host.stand_in}`),
+    standIn && !distribution?.includes(standIn) && h("span.caveat", standIn),
   ];
 }
 
@@ -30,7 +32,7 @@ function toolView(tool) {
       Inputs: digestView(tool.inputs),
       Packs: tool.packs?.map((pack) => h("div", `${pack.name} `, digestView(pack.digest))),
     });
-  const version = tool.version?.split("\n")[0] || "no version";
+  const version = tool.version?.split("\n")[0] || h("code", shellWords(tool.command));
   const pin = tool.pin && h("span.quiet", `pinned to ${tool.pin}`);
   const native = tool.native && h("span.caveat", "native: not run on the target");
   return [folded([version, pin, native], identity), packs];
@@ -41,26 +43,44 @@ function targetView(target) {
     role,
     all.map(toolView),
   ]);
-  return [
-    h("h4", target.triple),
-    facts({
-      Host: target.host ? hostView(target.host) : "none: build only",
-      [target.host?.kind === "local" ? "Launcher" : "Image"]: digestView(target.host?.image_id),
-      "Stack limit": mebibytes(target.host?.stack_limit),
-      "Memory limit": mebibytes(target.host?.memory_limit),
-      ...Object.fromEntries(tools),
-      "Compiler digest": digestView(target.compiler),
-    }),
-  ];
+  return facts({
+    Host: target.host ? hostView(target.host) : "none: build only",
+    [target.host?.kind === "local" ? "Launcher" : "Image"]: digestView(target.host?.image_id),
+    "Stack limit": mebibytes(target.host?.stack_limit),
+    "Memory limit": mebibytes(target.host?.memory_limit),
+    ...Object.fromEntries(tools),
+    "Compiler digest": digestView(target.compiler),
+  });
 }
 
-function runView(run) {
+/** The lane, and the part of it that the run covered. */
+function runTitle({ options, targets }) {
+  const triples = targets?.map((target) => target.triple) ?? options.targets;
+  const named = (noun, names) => names?.length && `${noun}${names.length > 1 ? "s" : ""} ${some(names, 3)}`;
+  return [
+    `Lane ${options.lane}${triples?.length ? ` on ${some(triples, 3)}` : ""}`,
+    named("mode", options.modes),
+    named("suite", options.suites),
+    options.shard && `shard ${options.shard.join("/")}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+/** Runs that would have the same title are numbered. */
+function runTitles() {
+  const titles = new Map();
+  for (const [title, runs] of grouped(data.runs, runTitle))
+    runs.forEach((run, index) => titles.set(run, title + (runs[1] ? `, run ${index + 1} of ${runs.length}` : "")));
+  return titles;
+}
+
+function runView(run, title) {
   const { lane, ...options } = run.options;
   const lines = (texts) => texts?.map((text) => h("div", text));
-  const shard = options.shard ? `, shard ${options.shard.join("/")}` : "";
   const troubled = run.interrupted || run.problems;
   const summary = [
-    h("b", `Lane ${lane}${shard}`),
+    h("b", title),
     troubled && h("span.badge.broken", run.interrupted ? "! interrupted" : "! incomplete"),
     h(
       "span.quiet",
@@ -83,12 +103,18 @@ function runView(run) {
         h("div", h("code", rule.name), ` in ${rule.suite}: ${rule.reason}`),
       ),
     }),
-    run.targets?.map(targetView),
+    run.targets?.map((target) =>
+      run.targets.length > 2
+        ? folded(h("b", target.triple), () => targetView(target))
+        : [h("h4", target.triple), targetView(target)],
+    ),
   ];
   return folded(summary, content, data.runs.length <= 2);
 }
 
 function showRuns() {
   byId("runs").hidden = !data.runs.length;
-  fill(byId("runs").lastElementChild, h("div.groups", data.runs.map(runView)));
+  const titles = runTitles();
+  const views = data.runs.map((run) => runView(run, titles.get(run)));
+  fill(byId("runs").lastElementChild, h("div.groups", views));
 }

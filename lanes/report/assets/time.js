@@ -2,6 +2,7 @@
 
 const SLOWEST = 10;
 const PHASES = ["build", "binary", "oracle", "other"];
+const phaseName = (phase) => (phase === "binary" && hasScoreboard ? "engine" : phase);
 
 function ratioText(binary, oracle) {
   if (!binary || !oracle) return "";
@@ -11,10 +12,12 @@ function ratioText(binary, oracle) {
 
 /** Seconds for each of PHASES. What a cache or a recording stood in for took no time in this run. */
 function phasesOf(group) {
+  const ranOracle = (cell) =>
+    onScoreboard(cell) ? isOracleRun(cell) : cell.oracle_cache !== "hit" && !cell.recorded;
   const known = [
     sum(group, (cell) => (cell.build_cache === "hit" ? 0 : cell.build_seconds)),
-    sum(group, (cell) => cell.binary_seconds),
-    sum(group, (cell) => (cell.oracle_cache === "hit" || cell.recorded ? 0 : cell.oracle_seconds)),
+    sum(group, (cell) => (isOracleRun(cell) ? 0 : cell.binary_seconds)),
+    sum(group, (cell) => (ranOracle(cell) ? cell.oracle_seconds : 0)),
   ];
   return [...known, Math.max(0, sum(group, (cell) => cell.seconds) - sum(known, Number))];
 }
@@ -22,7 +25,7 @@ function phasesOf(group) {
 function barView(phases, longest) {
   const parts = phases.map((seconds, index) =>
     h(`i.${PHASES[index]}`, {
-      title: `${PHASES[index]} ${duration(seconds)}`,
+      title: `${phaseName(PHASES[index])} ${duration(seconds)}`,
       style: { width: `${(100 * seconds) / longest}%` },
     }),
   );
@@ -32,7 +35,7 @@ function barView(phases, longest) {
 /** `items` are sorted, the longest first. */
 function timeTable(name, items, labelOf, phasesIn) {
   const longest = sum(phasesIn(items[0]), Number);
-  const heads = [name, "in all", ...PHASES.map((phase) => [h(`i.key.${phase}`), phase]), ""];
+  const heads = [name, "in all", ...PHASES.map((phase) => [h(`i.key.${phase}`), phaseName(phase)]), ""];
   const row = (item) => {
     const phases = phasesIn(item);
     return [labelOf(item), ...[sum(phases, Number), ...phases].map(duration), barView(phases, longest)];
@@ -70,7 +73,8 @@ function showTime(found) {
   const timed = found.filter((cell) => cell.seconds);
   byId("time").hidden = !timed.length;
   if (!timed.length) return;
-  const suites = [...grouped(timed, (cell) => `${cell.lane} · ${cell.target} · ${cell.suite}`)]
+  const partOf = (cell) => (onScoreboard(cell) ? cell.mode : cell.suite);
+  const suites = [...grouped(timed, (cell) => `${cell.lane} · ${cell.target} · ${partOf(cell)}`)]
     .map(([name, group]) => ({ name, phases: phasesOf(group) }))
     .sort((a, b) => sum(b.phases, Number) - sum(a.phases, Number));
   const slowest = () =>
@@ -85,10 +89,10 @@ function showTime(found) {
     speedView(timed),
     h(
       "p.quiet",
-      "Summed over cells, which run side by side. Other is shipping, repeats, reference builds and judging.",
+      "Times are summed over cells, which run in parallel. “Other” is copying files, reruns, the oracle's builds and comparing.",
     ),
     timeTable(
-      "Suite",
+      hasScoreboard ? "Engine" : "Suite",
       suites,
       (suite) => suite.name,
       (suite) => suite.phases,
