@@ -32,10 +32,11 @@ from lanes.run.workers import Work
 
 
 class Pipeline:
-    """A lane, as it stands. A recording, a scoreboard or a fuzz campaign overrides the first five members."""
+    """A lane, as it stands. A recording, a scoreboard or a fuzz campaign overrides the first six members."""
 
     applies_expectations = True  # otherwise only their skips apply
     overlaps_targets = True
+    keeps_long_outputs = True
 
     def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
         return kind_of(case.suite).execute(context, case, mode)
@@ -50,7 +51,7 @@ class Pipeline:
     def __init__(self, plan: Plan, out: Path, listeners: Sequence[Listener] = (), run_id: str = "") -> None:
         check_tools(plan)
         self.plan = plan
-        self.folder = RunFolder(out)
+        self.folder = RunFolder(out, keeps_long_outputs=self.keeps_long_outputs)
         self.expectations = Expectations(plan)
         self._id = run_id or new_run_id(plan.lane.name)
         self._watcher = watch_plan(plan, [out])

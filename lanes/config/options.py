@@ -17,7 +17,7 @@ from lanes.core.targets import MAX_FACTOR, Factor
 
 MAX_JOBS = 512
 MAX_REPEAT = 10_000
-MAX_COUNT = 100_000
+MAX_COUNT = 1_000_000
 MAX_SEED = 2**32 - 1
 
 

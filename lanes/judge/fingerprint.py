@@ -72,10 +72,39 @@ def parts(
         for part in finding.symptom.split("; "):
             lines = list(_wrong_lines(trial, reduced, crashed=False)) if part == "stdout" else []
             found += lines or [Fingerprint((verdict, part, ""))]
+    elif verdict == "flaky" and (lines := list(_wrong_lines(trial, reduced, crashed=False))):
+        found = lines  # a wrong value that is an address differs from run to run
     else:
         found = [Fingerprint((*whole.kind, *(re.sub(r"\d+", "N", function) for function in whole.detail)))]
         found += _wrong_lines(trial, reduced, crashed=True) if verdict == "crashed" else []
     return list(dict.fromkeys(found))
+
+
+def part_of(
+    part: Fingerprint, finding: Finding, trial: Trial | None, paths: Mapping[str, str]
+) -> Fingerprint | None:
+    """The fingerprint that keeps a reduction to one of the `parts`, or None where that one is gone."""
+    verdict, symptom, clue, *_ = part.kind
+    if verdict != "diverged" or (symptom == "stdout" and not clue):
+        return fingerprint(finding, trial, paths)
+    if part not in parts(finding, trial, paths, reduced=True):
+        return None
+    if symptom != "stdout":
+        return part
+    assert trial
+    assert trial.oracle
+    assert trial.binary
+    expected, actual = (
+        [line.decode(errors="replace") for line in _lines(side.stdout) if _label(line) == clue]
+        for side in (trial.oracle, trial.binary)
+    )
+    pairs = zip_longest(expected, actual, fillvalue="")
+    ours, theirs = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
+    return Fingerprint((*part.kind, *_token_types(ours, theirs)), (ours,))
+
+
+def _lines(output: Output) -> list[bytes]:
+    return output.read(0, _READ_BYTES).split(b"\n")
 
 
 def without_data(line: str) -> str:
@@ -114,7 +143,7 @@ def _wrong_lines(trial: Trial | None, reduced: bool, *, crashed: bool) -> Iterat
     if not (trial and trial.oracle and trial.binary):
         return
     ours, theirs = trial.oracle.stdout, trial.binary.stdout
-    expected, actual = (output.read(0, _READ_BYTES).split(b"\n") for output in (ours, theirs))
+    expected, actual = _lines(ours), _lines(theirs)
     distinctive = reduced or len(set(filter(None, map(_label, expected)))) > 1
     if crashed:  # what it never printed is no fault of its own
         expected, actual = expected[: len(actual) - 1], actual[:-1]

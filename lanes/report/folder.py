@@ -40,8 +40,9 @@ def default_folder(project: Path, run_id: str) -> Path:
 class RunFolder:
     """Opening one removes the older run in it, and refuses it if a file of the user's would be lost."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, keeps_long_outputs: bool = True) -> None:
         self.path = path
+        self._keeps_long_outputs = keeps_long_outputs
         remove_old_run(path)
         with writing_to(path):
             path.mkdir(parents=True, exist_ok=True)
@@ -51,7 +52,7 @@ class RunFolder:
     def keep(self, output: Output, *, whole: bool = True) -> Stream:
         """Stores an output as evidence: its start, and all of it where the budget allows."""
         head = output.read(0, _HEAD_BYTES)
-        if output.size <= _HEAD_BYTES or not whole:
+        if output.size <= _HEAD_BYTES or not (whole and self._keeps_long_outputs):
             return Stream(output.size, output.digest, head)
         return Stream(
             output.size, output.digest, head, self.outputs.store(output.digest, output.size, output.chunks())

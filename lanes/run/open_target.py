@@ -1,6 +1,7 @@
 """All that stays open while one target runs: its host, and each suite's compiler and oracle."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -272,6 +273,9 @@ class OpenTarget:
             return ReconnectingHost(LocalHost(self.target, self.notify), self.target, self.notify)
         except HarnessError:
             return None
+
+    def on_close(self, callback: Callable[[], object]) -> None:
+        self._opened.callback(callback)
 
     def __enter__(self) -> Self:
         return self

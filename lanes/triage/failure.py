@@ -12,6 +12,7 @@ from lanes.config.project import FILE_NAME, Project, find_project, load_project
 from lanes.core.errors import Status, UsageError, suggest
 from lanes.core.verdicts import status_of, without_vote
 from lanes.discover.case import Case
+from lanes.discover.staging import restage
 from lanes.kinds.loading import plan_lane, plan_run
 from lanes.plan import Plan
 from lanes.report.folder import read_report
@@ -32,6 +33,7 @@ class Subject(msgspec.Struct, frozen=True):
     project: str
     options: Options
     case: str
+    sources: str = ""  # a folder with files that replace the case's, at their paths from the project
 
     def plan(self, *, votes: bool = False, prepare: bool = False) -> Plan:
         """No cache is read or written: what it looks at has to happen again."""
@@ -59,8 +61,12 @@ class Subject(msgspec.Struct, frozen=True):
                 cases += job.case.suite.tests(job.case, trial.binary) if trial and trial.binary else ()
             for case in cases:
                 if case.id == self.case:
-                    return case
+                    return self._replaced(case) if self.sources else case
         raise self._missing(open_target.project)
+
+    def _replaced(self, case: Case) -> Case:
+        paths = {file.path: Path(self.sources, file.path) for file in (case.source, *case.files)}
+        return restage(case, {name: path.read_bytes() for name, path in paths.items() if path.is_file()})
 
     def _missing(self, project: Project) -> UsageError:
         return UsageError(

@@ -40,6 +40,7 @@ GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255
 class Settings(Table, frozen=True):
     build: Argv = ()
     repository: str = "."
+    good: str = ""  # where a campaign starts to bisect
     keep: Strings = ()
     packs: Argv = ()
     timeout: Seconds = 3600

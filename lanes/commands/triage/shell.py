@@ -7,17 +7,10 @@ from pathlib import Path
 
 from lanes.core.files import describe
 from lanes.core.terminal_text import say
-from lanes.kinds.diagnostics.suite import Diagnostics
 from lanes.run.context import CaseContext
 from lanes.run.launch import DeployedProgram
 from lanes.runner.connection import Command, Tree
-
-
-def programs_of(context: CaseContext, mode: str) -> dict[str, DeployedProgram]:
-    if isinstance(suite := context.case.suite, Diagnostics):
-        return {"binary": suite.build(context, mode)}
-    sides = {"binary": context.tools.compiler, "oracle": context.tools.oracle}
-    return {name: context.build(side, mode) for name, side in sides.items() if side}
+from lanes.triage.repro_folder import programs_of
 
 
 def open_shell(context: CaseContext, mode: str) -> None:

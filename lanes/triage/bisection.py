@@ -1,0 +1,212 @@
+"""Finds the commit of the compiler that broke a case, by driving `git bisect run` in a scratch clone."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from lanes.build.prepare import run_prepare
+from lanes.config.project import Project
+from lanes.core.errors import HarnessError, UsageError, suggest
+from lanes.core.git import git, git_environment
+from lanes.core.terminal_text import progress
+from lanes.discover.staging import staging_folder
+from lanes.judge.fingerprint import Fingerprint
+from lanes.plan import Plan
+from lanes.run.host import with_target_of_box
+from lanes.run.outcome import Outcome
+from lanes.triage import revision
+from lanes.triage.failure import Subject
+from lanes.triage.revision import Scratch, UnbuiltError, settings_of
+
+_SHOWN = 20
+_POLL_SECONDS = 0.25
+
+
+class Culprits(msgspec.Struct, frozen=True):
+    """The commits that may be the first bad one, oldest first. Skipped revisions leave several."""
+
+    commits: list[str]
+    names: list[str]  # each one's short id and subject
+    changes: str  # the author, date, subject and files of the last
+
+
+def find_culprits(
+    subject: Subject, good: str, bad: str, check_stop: Callable[[], None] = lambda: None
+) -> Culprits:
+    """Without `good`, it goes back from `bad` until the case passes. `check_stop` may raise to end it."""
+    plan = with_target_of_box(subject.plan())
+    project = plan.project
+    repository = find_repository(project)
+    first, last = good and find_commit(repository, "--good", good), find_commit(repository, "--bad", bad)
+    if first and not git(repository, "rev-list", "-1", last, "--not", first):
+        raise UsageError(f"--bad {bad} has no commit that --good {good} lacks.", "Are they swapped?")
+    _prepare_oracle(plan)
+    staging_folder().mkdir(parents=True, exist_ok=True)
+    # A container may write there, and a later run clears out what a killed one leaves.
+    folder = tempfile.mkdtemp(prefix="bisect-", dir=staging_folder())
+    try:
+        base = os.path.commonpath([repository, project.root])
+        scratch = Scratch(subject, repository, base, os.path.realpath(f"{folder}/tree"))
+        quiet = ("--config", f"core.hooksPath={os.devnull}")
+        git(folder, "clone", "--shared", "--no-checkout", *quiet, "--", repository, str(scratch.clone))
+        scratch, fingerprint = _check_bad(scratch, last, plan.selected[0].modes, plan.targets[0].triple)
+        if first:
+            _check_good(scratch, first, fingerprint)
+        else:
+            first = _last_good(scratch, last, check_stop)
+        git(scratch.clone, "bisect", "start", "--no-checkout", last, first, "--")
+        return _conclude(scratch, _run(scratch, fingerprint, check_stop))
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _prepare_oracle(plan: Plan) -> None:
+    """The oracle is today's, so it is prepared once, where it is. Each revision prepares its own compiler."""
+    project, suite = plan.project, plan.suites[0]
+    if not suite.tool("oracle", plan.lane.name):
+        return
+    table = project.settings.suites[suite.name]
+    table = table | {"compiler": table.get("compiler", {}) | {"prepare": []}}
+    project = replace(project, settings=replace(project.settings, suites={suite.name: table}))
+    run_prepare(project, [(replace(plan.options, suites=(suite.name,)), plan.targets[:1])])
+
+
+def find_repository(project: Project) -> str:
+    folder = project.root / settings_of(project).repository
+    if not shutil.which("git"):
+        raise HarnessError("git is not installed.", "Install it.")
+    try:
+        return git(folder, "rev-parse", "--show-toplevel")
+    except HarnessError as error:
+        raise UsageError(
+            f"{folder} is not in a git repository: {error.remedy}",
+            "Name the compiler's with `repository` under [bisect].",
+        ) from None
+
+
+def find_commit(repository: str, flag: str, name: str) -> str:
+    try:
+        return git(repository, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    except HarnessError:
+        refs = git(repository, "for-each-ref", f"--count={_SHOWN}", "--format=%(refname:short)").split()
+        raise UsageError(f"{flag} '{name}' is no commit of {repository}.", suggest(name, refs)) from None
+
+
+def _try_end(scratch: Scratch, flag: str, commit: str) -> Outcome:
+    try:
+        return scratch.outcome(commit)
+    except UnbuiltError as error:
+        hint = (
+            "Both ends must build. Only committed files are there: `prepare` under [compiler] or "
+            "`build` under [bisect] makes the compiler, and `keep` lends files from today's tree."
+        )
+        raise UsageError(f"{flag} {scratch.name(commit)} does not build. {error}", hint) from None
+
+
+def _check_bad(
+    scratch: Scratch, commit: str, modes: tuple[str, ...], target: str
+) -> tuple[Scratch, Fingerprint]:
+    """Settles on the first mode in which the case fails."""
+    for mode in modes:
+        options = replace(scratch.subject.options, targets=(target,), modes=(mode,))
+        subject = replace(scratch.subject, options=options)
+        scratch = replace(scratch, subject=subject)
+        outcome = _try_end(scratch, "--bad", commit)
+        if (finding := outcome.finding) and (fingerprint := outcome.fingerprint()):
+            if finding.verdict in ("oracle-failed", "oracle-unstable", "skipped"):
+                raise UsageError(f"{subject.case} is {finding.verdict}: {finding.reason}.", "Fix that first.")
+            progress(f"Bisecting {subject.case} [{mode}, {target}], {finding.verdict}: {finding.reason}")
+            progress(f"  {scratch.name(commit)}: bad")
+            return scratch, fingerprint
+    raise UsageError(
+        f"{scratch.subject.case} passes on {target} at --bad {scratch.name(commit)}.",
+        "Name a revision where it fails. Changes that are not committed take no part.",
+    )
+
+
+def _check_good(scratch: Scratch, commit: str, fingerprint: Fingerprint) -> None:
+    outcome = _try_end(scratch, "--good", commit)
+    if finding := outcome.finding:
+        alike = " Check too that [compiler] starts what the repository builds, and not an installed copy."
+        raise UsageError(
+            f"{scratch.subject.case} fails at --good {scratch.name(commit)}: {finding.reason}.",
+            "Name a revision where it passes." + alike * (outcome.fingerprint() == fingerprint),
+        )
+    progress(f"  {scratch.name(commit)}: good")
+
+
+def _last_good(scratch: Scratch, bad: str, check_stop: Callable[[], None]) -> str:
+    """Tries the commits 1, 2, 4 and so on before `bad`, and then the first of all."""
+    older = git(scratch.clone, "rev-list", "--first-parent", bad).split()[1:]
+    steps = [older[2**power - 1] for power in range(len(older).bit_length())]
+    for commit in dict.fromkeys([*steps, *older[-1:]]):
+        check_stop()
+        with suppress(UnbuiltError):
+            if not scratch.outcome(commit).finding:
+                progress(f"  {scratch.name(commit)}: good")
+                return commit
+    raise UsageError(
+        f"{scratch.subject.case} passes at none of the earlier revisions that were tried, back to the first.",
+        "If you know one where it passes, name it with `good` under [bisect].",
+    )
+
+
+def _run(scratch: Scratch, fingerprint: Fingerprint, check_stop: Callable[[], None]) -> str:
+    """Returns what git said."""
+    if len(_candidates(scratch)) == 1:
+        return ""
+    step = [
+        sys.executable,
+        "-P",
+        "-m",
+        revision.__name__,
+        msgspec.json.encode((scratch, fingerprint)).decode(),
+    ]
+    # A session of its own, so that however Crosslane is told to stop, the step hears it once.
+    with subprocess.Popen(
+        ["git", "-C", str(scratch.clone), "bisect", "run", *step],
+        env=git_environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    ) as process:
+        try:
+            while True:
+                check_stop()
+                with suppress(subprocess.TimeoutExpired):
+                    return process.communicate(timeout=_POLL_SECONDS)[0].decode(errors="replace")
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+            process.communicate()
+            raise
+
+
+def _marked(scratch: Scratch, term: str) -> list[str]:
+    return git(scratch.clone, "for-each-ref", "--format=%(objectname)", f"refs/bisect/{term}*").split()
+
+
+def _candidates(scratch: Scratch) -> list[str]:
+    """The commits that may be the first bad one, the one that is known to be bad first."""
+    words = ("--topo-order", *_marked(scratch, "bad"), "--not", *_marked(scratch, "good"))
+    return git(scratch.clone, "rev-list", *words).split()
+
+
+def _conclude(scratch: Scratch, said: str) -> Culprits:
+    candidates = _candidates(scratch)
+    if not candidates or set(candidates[1:]) - set(_marked(scratch, "skip")):
+        last = [line for line in said.splitlines() if not line.startswith(("running", "Bisecting", "["))]
+        raise HarnessError("The bisection stopped before its end.", "\n".join(last[-3:]) or "See above.")
+    changes = git(
+        scratch.clone, "show", "--no-show-signature", "--stat", "--format=%an, %as%n%s", candidates[0]
+    )
+    candidates.reverse()
+    return Culprits(candidates, [scratch.name(commit) for commit in candidates], changes)
