@@ -26,6 +26,7 @@ _OPENINGS = {
     "qualification.json": r'\{\s*"format":\s*\d+,\s*"made":\s*"[^"]*",\s*"qualified":',
     "qualification.sha256": r"[0-9a-f]{64}  qualification\.json\n\Z",
     "survey.json": r'\{\s*"version":\s*\d+,\s*"survey":\s*\{',
+    "campaign.json": r'\{\s*"format":\s*\d+,\s*"options":\s*\{',
     "repro.txt": r"[\w-]+: (?s:.*)\nsignature: .*\nhost: .*\nCrosslane: ",
 }
 

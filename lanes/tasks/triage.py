@@ -26,7 +26,10 @@ def _failure(flags: Flags) -> "Failure":
 
 
 @task(
-    "minutes lane project suite target mode seed count jobs out host no_cache",
+    "minutes lane project suite target mode seed count jobs out host no_cache "
+    "reduce resume shard max_mb param timeout_factor",
+    resume="Go on with the campaign in --out, from where it stopped.",
+    shard="I/N: only the I-th of N ranges of seeds, from 1.",
     suite="A suite with a generator. Repeatable. Default: all of the lane's.",
     seed="The first seed. Default: a random one, which is printed.",
     count="Stop after this many seeds, if that comes first.",
@@ -34,13 +37,35 @@ def _failure(flags: Flags) -> "Failure":
 def fuzz(flags: Flags) -> int:
     """Run generated programs for a while, and keep one example of each new kind of failure.
 
+    With --reduce, it also cuts each down, merges those that are one bug, and writes a report for each:
+
+      fuzz --reduce --minutes 480 --out night
+
     Exit status: 0 nothing new, 1 a new finding, 2 bad usage or configuration,
     3 the harness, a host or a generator broke, 130 interrupted.
     """
-    from lanes.commands.fuzz.campaign import parse_minutes, run_campaign
+    from lanes.commands.fuzz.command import MAX_MB, Request, parse_minutes, run_campaign
+    from lanes.config.options import whole_number
 
     out = flags.out_folder()
-    return run_campaign(flags.load(), flags.options(), parse_minutes(flags.minutes), out).status
+    max_mb = whole_number(flags.max_mb, "--max-mb", MAX_MB) if flags.max_mb else 0
+    request = Request(parse_minutes(flags.minutes), out, flags.reduce, flags.resume, max_mb)
+    return run_campaign(flags.load(), flags.options(), request).status
+
+
+@task(
+    "run output reason project",
+    run="The folder of one bug: one under bugs/ in a campaign's folder, or one that `repro` wrote.",
+    output="The new case's file, where one of the project's suites will find it.",
+    reason="Why the failure is expected, for the expectations.",
+    project="The folder with lanes.toml. Default: the run's.",
+)
+def promote(flags: Flags) -> None:
+    """Move a bug's program into the corpus, and expect its failure wherever it fails."""
+    from lanes.commands.bless.promote import promote
+
+    flags.require("run", "output", "reason")
+    promote(Path(flags.run), Path(flags.output), flags.reason, flags.project)
 
 
 @task(

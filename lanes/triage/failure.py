@@ -27,6 +27,11 @@ _AWKWARD = ("timeout", "flaky", "oracle-unstable", "oracle-failed")
 _KEPT_OPTIONS = ("host", "repeat", "recorded", "seed", "count", "params", "timeout_factor", "no_prepare")
 
 
+def exactly(case_id: str) -> str:
+    """The filter for one case."""
+    return rf"\A{re.escape(case_id)}\Z"
+
+
 class Subject(msgspec.Struct, frozen=True):
     """A case, with the options that run it. It is small enough to hand to another process."""
 
@@ -42,7 +47,7 @@ class Subject(msgspec.Struct, frozen=True):
             raise UsageError("This task is for programs, not libraries.", "Run the lane again with --filter.")
         if not votes:
             project = replace(project, settings=replace(project.settings, engines={}))
-        exact = rf"\A{re.escape(self.case)}\Z"
+        exact = exactly(self.case)
         make_plan = plan_run if prepare else plan_lane
         try:
             return make_plan(project, replace(self.options, filter=exact, no_cache=True))

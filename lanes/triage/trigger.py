@@ -33,7 +33,7 @@ _HASH_LINE = re.compile(rb"(?m)^[ \t]*#.*")
 
 
 def _keyed(text: bytes) -> Iterator[tuple[str, Token, tuple[str, str]]]:
-    """Each word and operator with its key and what stands around it. A line that starts with # is left out."""
+    """Each word and operator with its key and its neighbours. A line that starts with # is left out."""
     found = [
         one for one in tokens(_HASH_LINE.sub(lambda line: b" " * len(line[0]), text)) if one.kind != "comment"
     ]

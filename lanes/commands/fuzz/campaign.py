@@ -1,28 +1,30 @@
 """Runs generated programs on a lane until the time is up."""
 
-import secrets
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
+from itertools import islice
 
 from msgspec.structs import replace
 
+from lanes.commands.fuzz.backlog import Backlog
+from lanes.commands.fuzz.bugs import Bugs
 from lanes.commands.fuzz.findings import Findings
-from lanes.commands.fuzz.summary import show, summarize
-from lanes.config.options import MAX_COUNT, Options
-from lanes.config.project import Project
+from lanes.commands.fuzz.state import CampaignFolder
+from lanes.commands.fuzz.summary import progress_line, summarize
+from lanes.commands.fuzz.targets import TriageTargets
+from lanes.config.options import MAX_SEED
 from lanes.config.schema import listed
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.terminal_text import say
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.staging import discard
-from lanes.kinds.loading import load_suites, plan_lane, plan_run
+from lanes.kinds.loading import plan_lane
 from lanes.pipeline import Pipeline
 from lanes.plan import Job, Plan
 from lanes.report.events import Event, Note, Problem, Tick
-from lanes.report.folder import default_folder, new_run_id
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.overview import Headline
 from lanes.report.terminal import show_notes
@@ -30,52 +32,12 @@ from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.run.results import with_outcome
+from lanes.run.scheduler import Scheduler, Task
 from lanes.run.workers import Work
 
-MAX_MINUTES = 7 * 24 * 60
 _PINNED_SHARE = 0.25
 _FAILED_SEEDS_IN_A_ROW = 10
 _PROGRESS_SECONDS = 30
-
-
-def parse_minutes(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < (minutes := float(text)) <= MAX_MINUTES:
-            return minutes
-    raise UsageError(
-        f"--minutes is '{text}'.", f"Give a number above 0 and at most {MAX_MINUTES}, such as 0.5."
-    )
-
-
-def run_campaign(project: Project, options: Options, minutes: float, out: Path | None = None) -> Report:
-    """What `inv fuzz` does."""
-    plan = _first_plan(project, options)
-    run_id = new_run_id(f"fuzz-{plan.lane.name}")
-    out = out or default_folder(project.root, run_id)
-    say(f"Fuzzing {', '.join(plan.options.suites)} on {plan.lane.name}, from seed {plan.options.seed}.")
-    with closing(Campaign(plan, out, run_id, minutes * 60, options.count or MAX_COUNT)) as campaign:
-        try:
-            campaign.run()
-        except UsageError:
-            if not campaign.compared():  # otherwise there is work to show
-                raise
-    show(*campaign.conclusion, campaign.findings, campaign.folder)
-    return campaign.conclusion[0]
-
-
-def _first_plan(project: Project, options: Options) -> Plan:
-    """The plan of the first seed, which proves the generators before any host is opened."""
-    lane = project.find_lane(options.lane)
-    suites = [suite for suite in load_suites(project) if suite.settings.generator and not suite.lists_tests]
-    names = options.suites or tuple(suite.name for suite in suites if suite.runs_on(lane.name))
-    if lane.builds_only or not names or set(names) - {suite.name for suite in suites}:
-        raise UsageError(
-            f"The {lane.name} lane has no suite with a generator{' by that name' if options.suites else ''}.",
-            f"Name one with --suite, or add one to {project.file}. "
-            f"It has: {', '.join(suite.name for suite in suites) or 'none'}.",
-        )
-    seed = secrets.randbelow(10**9) if options.seed is None else options.seed
-    return plan_run(project, replace(options, suites=names, seed=seed, count=1))
 
 
 def _pinned_jobs(plan: Plan) -> tuple[Job, ...]:
@@ -93,19 +55,22 @@ def _pinned_jobs(plan: Plan) -> tuple[Job, ...]:
 class Campaign(Pipeline):
     applies_expectations = False
     overlaps_targets = False  # each gets its share of the time
+    keeps_long_outputs = False
 
-    def __init__(self, plan: Plan, out: Path, run_id: str, seconds: float, most_seeds: int) -> None:
+    def __init__(self, plan: Plan, folder: CampaignFolder, run_id: str, seconds: float) -> None:
         self._generators = {suite: suite.make_generator() for suite in plan.suites}
         self._pinned = _pinned_jobs(plan)
         suites = tuple(dict.fromkeys([*plan.suites, *(job.case.suite for job in self._pinned)]))
         plan = replace(plan, suites=suites, selected=plan.selected + self._pinned)
-        super().__init__(plan, out, [show_notes, self._listen], run_id)
-        self.findings = Findings(self.expectations, self.folder, say)
-        self._seconds = seconds / len(plan.targets)
-        self._most_seeds = most_seeds
-        self._seeds_begun = 1
+        super().__init__(plan, folder.path, [show_notes, self._listen], run_id)
+        self._campaign_folder, self._state = folder, folder.state
+        self._findings = findings = Findings(self.expectations, folder, self.folder)
+        self._deadline = time.monotonic() + seconds
+        bugs = Bugs(plan, folder, findings, self.expectations)
+        self._backlog = Backlog(plan, folder, findings, bugs, self._generators, self._deadline)
         self._failed_seeds = dict.fromkeys(self._generators, 0)
         self._generated: dict[tuple[str, str], tuple[Case, int]] = {}  # those in flight, with their seeds
+        self._unfinished: Counter[int] = Counter()  # by seed: the programs and cells that are still to run
         self._broken = False
         self._shown = time.monotonic()
 
@@ -114,38 +79,76 @@ class Campaign(Pipeline):
             generator.close()
 
     def compared(self) -> int:
-        return sum(self.findings.counts[what] for what in ("pass", "known", "new"))
+        return sum(self._state.counts.get(what, 0) for what in ("pass", "known", "new"))
+
+    def task(self, scheduler: Scheduler) -> Task:
+        self._machines = scheduler.machines
+        return super().task(scheduler)
 
     def rounds(self, open_target: OpenTarget, planned: list[Job]) -> Iterator[Iterable[Work]]:
+        triple, state = open_target.target.triple, self._state
+        targets_left = len(self.plan.targets) - self.plan.targets.index(open_target.target)
         began, compared, self._broken = time.monotonic(), self.compared(), False
+        share = (self._deadline - began) / targets_left
+        targets = TriageTargets(self.plan, self._machines, lambda text: self.emit(Note(text)))
+        open_target.on_close(targets.close)
+        is_resumed = bool(state.seeds_done.setdefault(triple, 0))
+        self._unfinished.clear()
         pinned = iter(self._pinned)
-        yield self._until(began + self._seconds * _PINNED_SHARE, pinned)
+        yield self._until(began + share * _PINNED_SHARE, pinned)
         if next(pinned, None):
             self.emit(Note("There was no time to run every pinned case: a finding may be a known one."))
-        yield self._until(began + self._seconds, self._programs())
-        if self.compared() == compared and not self._broken:
+        # The last target's turn also takes up what the others left.
+        yield self._until(
+            began + share, self._with_backlog(triple, targets, triple if targets_left > 1 else "")
+        )
+        while not (self._backlog.is_empty or self._is_over(began + share)):
+            yield self._until(began + share, iter(partial(self._backlog.take, targets, alone=True), None))
+        if self.compared() == compared and not (self._broken or is_resumed or self._campaign_folder.full):
             raise HarnessError(
-                f"On {open_target.target.triple}, no program was compared with the oracle.",
+                f"On {triple}, no program was compared with the oracle.",
                 "Run the suite in a lane to see why.",
             )
 
+    def _is_over(self, deadline: float) -> bool:
+        return self._broken or self._campaign_folder.full or time.monotonic() >= deadline
+
     def _until(self, deadline: float, stream: Iterator[Work]) -> Iterator[Work]:
-        """What has begun by the deadline is finished, and so is the first."""
+        """A program that has begun by the deadline is finished, and so is the first."""
         for work in stream:
             yield work
-            if self._broken or time.monotonic() >= deadline:
+            if self._is_over(deadline):
                 return
 
-    def _programs(self) -> Iterator[Work]:
+    def _with_backlog(self, triple: str, targets: TriageTargets, only: str) -> Iterator[Work]:
+        """More programs are of no use while failures wait and a worker is free to reduce them."""
+        for program in self._programs(triple):
+            yield program
+            yield from iter(partial(self._backlog.take, targets, only), None)
+
+    def _programs(self, triple: str) -> Iterator[Work]:
         """The suites take turns, and every target gets the same seeds."""
-        first = next(iter(self._generators.values())).settings
-        for number, seed in enumerate(first.seeds(self.plan.options.seed, self._most_seeds), 1):
-            self._seeds_begun = max(self._seeds_begun, number)
-            for suite, generator in self._generators.items():
-                yield from (partial(self._generate, suite, case_id, seed) for case_id in generator.ids(seed))
+        options, done = self._state.options, self._state.seeds_done[triple]
+        seeds = next(iter(self._generators.values())).settings.seeds(options.seed, options.count)
+        for number, seed in islice(enumerate(seeds, 1), done, None):
+            ids = [
+                (suite, name) for suite, generator in self._generators.items() for name in generator.ids(seed)
+            ]
+            self._state.seeds_begun = max(self._state.seeds_begun, number)
+            self._count_unfinished(triple, seed, len(ids))
+            yield from (partial(self._generate, triple, suite, case_id, seed) for suite, case_id in ids)
+
+    def _count_unfinished(self, triple: str, seed: int, change: int) -> None:
+        """A resumed campaign goes on from the first seed that was not finished."""
+        done, first = self._state.seeds_done, self._state.options.seed or 0
+        with self._campaign_folder.lock:
+            self._unfinished[seed] += change
+            while self._unfinished.get(oldest := (first + done[triple]) % (MAX_SEED + 1)) == 0:
+                del self._unfinished[oldest]
+                done[triple] += 1
 
     @contextmanager
-    def _generate(self, suite: BaseSuite, case_id: str, seed: int) -> Iterator[list[Job]]:
+    def _generate(self, triple: str, suite: BaseSuite, case_id: str, seed: int) -> Iterator[list[Job]]:
         try:
             case = self._generators[suite].case(case_id, seed, private=True)
         except HarnessError as error:
@@ -153,12 +156,14 @@ class Campaign(Pipeline):
             if self._failed_seeds[suite] >= _FAILED_SEEDS_IN_A_ROW:
                 raise
             self.emit(Note(error.problem))
+            self._count_unfinished(triple, seed, -1)
             yield []
             return
         self._failed_seeds[suite] = 0
         with ExitStack() as cleanup:
             cleanup.callback(discard, case)  # or a long campaign would fill the disk
             jobs = [Job(variant, self.plan.modes_of(variant)) for variant in suite.variants(case)]
+            self._count_unfinished(triple, seed, sum(len(job.modes) for job in jobs) - 1)
             for job in jobs:
                 self._generated[suite.name, job.case.id] = case, seed
                 cleanup.callback(self._generated.pop, (suite.name, job.case.id))
@@ -171,30 +176,46 @@ class Campaign(Pipeline):
             self.plan.blank_result(context.open_target.target.triple, case, mode), outcome, None
         )
         if not (generated := self._generated.get((case.suite.name, case.id))):
-            self.findings.learn(result, outcome, emulated)
-        elif result.verdict in ("pass", "skipped"):
-            self.findings.count(result.verdict)
+            self._findings.learn(result, outcome, case, emulated)
+            return Outcome(None)
+        if result.verdict in ("pass", "skipped"):
+            self._findings.count(result.verdict)
         elif _oracle_cannot(context, result):
-            self.findings.count("unusable")
+            self._findings.count("unusable")
         else:
-            self.findings.sort(result, outcome, *generated, emulated)
+            self._findings.sort(result, outcome, *generated, emulated)
+        context.cache_writes.clear()  # no later run has this program at this path
         return Outcome(None)
 
+    def emit(self, *events: Event) -> None:
+        """Results are counted and dropped, so that memory does not grow through the night."""
+        for event in events:
+            if not isinstance(event, Result):
+                super().emit(event)
+            elif event.verdict == "error":  # a broken host, or a bug of our own, is no finding
+                self._broken = True
+                super().emit(Problem(event.reason))
+            elif (
+                generated := self._generated.get((event.suite, event.case))
+            ) and not self._campaign_folder.full:
+                self._count_unfinished(event.target, generated[1], -1)
+
     def conclude(self, report: Report) -> tuple[Report, Headline]:
-        options = replace(self.plan.options, count=self._seeds_begun)
-        self.conclusion = summarize(replace(report.runs[0], options=options), self.findings)
+        self._campaign_folder.save()
+        options = replace(self.plan.options, count=self._state.seeds_begun)
+        run = replace(report.runs[0], options=options)
+        with self._campaign_folder.lock:
+            self.conclusion = summarize(run, self._campaign_folder, len(self._backlog.unbisected()))
         return self.conclusion
 
     def _listen(self, event: Event) -> None:
         match event:
             case TargetRecord():
                 say(f"{event.triple}: {event.host}")
-            case Result(verdict="error"):  # a broken host, or a bug of our own, is no finding
-                self._broken = True
-                self.emit(Problem(event.reason))
             case Tick() if time.monotonic() - self._shown >= _PROGRESS_SECONDS:
                 self._shown = time.monotonic()
-                say(f"[{self._seeds_begun} seeds | {len(self.findings.groups)} findings]")
+                self._campaign_folder.save()
+                say(progress_line(self._state))
 
 
 def _oracle_cannot(context: CaseContext, result: Result) -> bool:

@@ -1,77 +1,75 @@
 """Sorts a campaign's failures into known ones and groups of new ones, and saves one example of each."""
 
-import itertools
-import os
-import threading
 from collections import Counter
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
+from lanes.commands.fuzz.state import CampaignFolder, Group, Programs, Suspect
 from lanes.config.schema import listed
 from lanes.core.files import write_atomically
-from lanes.core.terminal_text import Notify
+from lanes.core.terminal_text import say
 from lanes.discover.case import Case
 from lanes.judge.fingerprint import Fingerprint, parts
 from lanes.report.folder import RunFolder
 from lanes.report.model import Result
-from lanes.report.ownership import subfolder
 from lanes.run.expectations import Expectations
 from lanes.run.outcome import Outcome
 from lanes.run.results import with_outcome
 
-
-class Group(msgspec.Struct):
-    fingerprint: Fingerprint
-    example: Result
-    file: str  # the example's program, in the run's folder
-    seed: int
-    programs: dict[str, None]  # the ids of all that failed in this way
+# So many of a group may wait on one target. With a clue, the spare ones matter only if the first is no good.
+_MOST_WAITING, _MOST_WAITING_WITH_CLUE = 100, 3
 
 
 class Findings:
-    def __init__(self, expectations: Expectations, folder: RunFolder, notify: Notify) -> None:
+    def __init__(self, expectations: Expectations, folder: CampaignFolder, evidence: RunFolder) -> None:
         self._expectations = expectations
-        self._folder = folder
-        self._findings = subfolder(folder.path, "findings")
-        self._numbers = itertools.count(1)
-        self._notify = notify
-        self._lock = threading.Lock()
+        self._folder, self._state, self._evidence = folder, folder.state, evidence
         self._pinned: dict[tuple[str, Fingerprint], str] = {}  # by target: the case that fails in this way
-        self.groups: dict[Fingerprint, Group] = {}
-        self.known: dict[str, dict[str, None]] = {}  # programs, by what they are taken for
-        self.counts: Counter[str] = Counter()  # of cells
+        self.pinned_cells: list[tuple[Case, Result]] = []  # those that still fail as they are expected to
+        self.groups = {group.fingerprint: group for group in self._state.groups}
+        self._waiting = Counter((one.fingerprint, one.cell.target) for one in self._state.waiting)
 
-    def learn(self, result: Result, outcome: Outcome, emulated: bool) -> None:
+    def learn(self, result: Result, outcome: Outcome, case: Case, emulated: bool) -> None:
         """Takes the fingerprints of a case in the expectations, if it still fails as they say."""
         if outcome.finding and self._expectations.apply(result, emulated).verdict == "xfail":
+            self.pinned_cells.append((case, result))
             for fingerprint in parts(outcome.finding, outcome.trial, outcome.paths, reduced=True):
                 if fingerprint.has_clue:
                     self._pinned.setdefault((result.target, fingerprint), result.case)
 
     def count(self, what: str) -> None:
-        with self._lock:
-            self.counts[what] += 1
+        with self._folder.lock:
+            self._state.counts[what] = self._state.counts.get(what, 0) + 1
+
+    def note_known(self, what: str, case_id: str) -> None:
+        with self._folder.lock:
+            self._state.known.setdefault(what, Programs()).add(case_id)
 
     def sort(self, result: Result, outcome: Outcome, case: Case, seed: int, emulated: bool) -> None:
         """`result` is a failure that the compiler is to blame for."""
         assert outcome.finding
         found = parts(outcome.finding, outcome.trial, outcome.paths, reduced=False)
         new = [fingerprint for fingerprint in found if (result.target, fingerprint) not in self._pinned]
-        known = self._expected(result, emulated)
+        known = self.expected(result, emulated)
         if not (known or new):
             known = f"like {self._pinned[result.target, found[0]]}"
-        with self._lock:
-            self.counts["known" if known else "new"] += 1
-            if known:
-                self.known.setdefault(known, {})[result.case] = None
-                return
-            if new[0] not in self.groups:
-                self.groups[new[0]] = self._save(new[0], result, outcome, case, seed)
-            self.groups[new[0]].programs[result.case] = None
+        self.count("known" if known else "new")
+        if known:
+            self.note_known(known, result.case)
+            return
+        with self._folder.lock:
+            # A reduction can keep to one of a program's failures. An unreduced program is shown once.
+            for fingerprint in new if self._state.reduce else new[:1]:
+                if group := self.groups.get(fingerprint) or self._save(
+                    fingerprint, result, outcome, case, seed
+                ):
+                    group.programs.add(result.case)
+                    if self._state.reduce:
+                        blank = Result(result.case, result.suite, result.lane, result.target, result.mode, "")
+                        self._queue(group, Suspect(fingerprint, blank, case.id, seed))
 
-    def _expected(self, result: Result, emulated: bool) -> str:
+    def expected(self, result: Result, emulated: bool) -> str:
         """The same signature counts whichever case it is pinned for, but not on another target or mode."""
         if self._expectations.apply(result, emulated).verdict == "skipped":
             return "gated on this lane"
@@ -83,11 +81,34 @@ class Findings:
 
     def _save(
         self, fingerprint: Fingerprint, result: Result, outcome: Outcome, case: Case, seed: int
-    ) -> Group:
-        # The findings of an earlier campaign stay: someone may be at work on them.
-        number = next(one for one in self._numbers if not os.path.lexists(self._findings / str(one)))
-        file = f"findings/{number}/{Path(case.source.path).name}"
-        (self._folder.path / file).parent.mkdir(parents=True)
+    ) -> Group | None:
+        if not self._folder.has_room_for(case.source.size):
+            return None
+        file = f"{self._folder.new_folder('findings')}/{Path(case.source.path).name}"
         write_atomically(self._folder.path / file, Path(case.source.origin))
-        self._notify(f"New with seed {seed}: {fingerprint}")
-        return Group(fingerprint, with_outcome(result, outcome, self._folder), file, seed, {})
+        say(f"New with seed {seed}: {fingerprint}")
+        group = self.groups[fingerprint] = Group(
+            fingerprint, with_outcome(result, outcome, self._evidence), file, seed
+        )
+        self._state.groups.append(group)
+        return group
+
+    def _queue(self, group: Group, suspect: Suspect) -> None:
+        key, has_clue = (group.fingerprint, suspect.cell.target), group.fingerprint.has_clue
+        if is_explained(group, suspect):
+            return
+        if self._waiting[key] < (_MOST_WAITING_WITH_CLUE if has_clue else _MOST_WAITING):
+            self._waiting[key] += 1
+            self._state.waiting.append(suspect)
+        elif not has_clue:
+            self._state.unexamined += 1
+
+    def dequeue(self, suspect: Suspect) -> None:
+        with self._folder.lock:
+            self._waiting[suspect.fingerprint, suspect.cell.target] -= 1
+            self._state.waiting.remove(suspect)
+
+
+def is_explained(group: Group, suspect: Suspect) -> bool:
+    """A failure with a clue is taken for the bug that an earlier one with that clue was reduced to."""
+    return group.fingerprint.has_clue and (suspect.cell.target, suspect.cell.mode) in group.explained_on

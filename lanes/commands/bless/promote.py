@@ -1,0 +1,95 @@
+"""The command `promote`: makes a bug's program a case of the project, with its expectation."""
+
+import os
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.commands.bless.command import bless
+from lanes.config.options import Options
+from lanes.config.paths import relative_path
+from lanes.config.project import FILE_NAME, Project, load_project
+from lanes.core.errors import HarnessError, Status, UsageError
+from lanes.core.terminal_text import say
+from lanes.core.verdicts import status_of, without_vote
+from lanes.discover.suites import case_paths
+from lanes.kinds.loading import load_suites, plan_run
+from lanes.pipeline import Pipeline
+from lanes.report.folder import read_report
+from lanes.report.model import Report, Result, Run
+from lanes.report.terminal import show_notes
+from lanes.report.text import title
+from lanes.run.lock import lane_lock
+from lanes.triage.failure import exactly
+from lanes.triage.repro_folder import sources_folder
+
+
+def promote(folder: Path, output: Path, reason: str, project_folder: str = "") -> None:
+    """The new case has to fail as the bug did. If it does not, the project is left as it was."""
+    if not reason.strip():
+        raise UsageError("Each expected failure needs a reason.", "Say why with --reason.")
+    report = read_report(folder)
+    if not (report.runs and report.results):
+        raise UsageError(
+            f"{folder} has no failure.", "Name a folder under bugs/ in the folder of a campaign."
+        )
+    run, bug = report.runs[0], report.results[0]
+    source = sources_folder(folder, Path(run.project), bug.case) / (bug.case.rpartition("#")[0] or bug.case)
+    if not source.is_file():
+        raise UsageError(
+            f"{source} is missing, or is a case of several files.", "Copy it yourself, and use `bless`."
+        )
+    project = load_project(project_folder or (run.project if Path(run.project, FILE_NAME).is_file() else ""))
+    with ExitStack() as undo, tempfile.TemporaryDirectory() as out:
+        _create(output, source.read_bytes(), undo)
+        case = relative_path(project, os.path.realpath(output))
+        _check(_run(project, run, case, Path(out)), bug, case)
+        say(f"Wrote {output}.")
+        bless(out, reason, str(project.root))
+        undo.pop_all()
+
+
+def _create(output: Path, content: bytes, undo: ExitStack) -> None:
+    try:
+        for folder in reversed(output.absolute().parents):
+            with suppress(FileExistsError):
+                folder.mkdir()
+                undo.callback(folder.rmdir)
+        with output.open("xb") as stream:
+            undo.callback(output.unlink)
+            stream.write(content)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot create {output}: {error.strerror}.", "Name a new file with --output."
+        ) from None
+
+
+def _run(project: Project, run: Run, case: str, out: Path) -> Report:
+    """On the bug's lane and targets, in every mode."""
+    suites = load_suites(project)
+    if not (names := tuple(suite.name for suite in suites if case in case_paths(project, [suite]))):
+        globs = ", ".join(f"{suite.settings.files}" for suite in suites if suite.settings.files) or "none"
+        raise UsageError(f"No suite of {project.file} would find {case}.", f"Their `files` are: {globs}.")
+    kept = {name: getattr(run.options, name) for name in ("targets", "host", "params", "timeout_factor")}
+    plan = plan_run(project, replace(Options(run.options.lane), suites=names, filter=exactly(case), **kept))
+    with lane_lock(plan, say):
+        return Pipeline(plan, out, [show_notes]).run()
+
+
+def _check(report: Report, bug: Result, case: str) -> None:
+    if report.status == Status.INTERRUPTED:
+        raise KeyboardInterrupt
+    if report.status == Status.BROKEN:
+        reasons = (one.reason for one in report.results if status_of(one.verdict) == Status.BROKEN)
+        raise HarnessError(f"{case} could not be run.", next(iter((*report.runs[0].problems, *reasons))))
+    there = [one for one in report.results if one.target == bug.target]
+    verdicts = {without_vote(one.actual or one.verdict) for one in there}
+    # Two runs of a flaky binary can agree.
+    if not verdicts & ({"flaky", "diverged"} if bug.verdict == "flaky" else {without_vote(bug.verdict)}):
+        now = "; ".join(f"{title(one)}: {one.verdict} {one.reason}".strip() for one in there)
+        raise UsageError(
+            f"The bug was {bug.verdict}, but in the corpus it is not. {now}",
+            f"It may be fixed, or it may need the settings of the suite '{bug.suite}'. Nothing was changed.",
+        )

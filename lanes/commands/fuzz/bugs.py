@@ -1,0 +1,196 @@
+"""A campaign's bugs: merges the reduced programs that show the same one, and writes a folder for each."""
+
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from lanes.commands.fuzz.bug_text import FILE_NAME, bug_text, has_bug
+from lanes.commands.fuzz.findings import Findings
+from lanes.commands.fuzz.likeness import Likeness
+from lanes.commands.fuzz.state import Bug, CampaignFolder, Group, Suspect
+from lanes.commands.fuzz.targets import TriageTargets
+from lanes.config.options import Options
+from lanes.core.errors import CrosslaneError
+from lanes.core.files import digest_of, write_atomically
+from lanes.core.terminal_text import one_line, say
+from lanes.discover.case import Case
+from lanes.plan import Plan
+from lanes.report.folder import new_run_id
+from lanes.report.model import Result, TargetRecord
+from lanes.run.context import CaseContext
+from lanes.run.expectations import Expectations
+from lanes.run.results import with_outcome
+from lanes.triage.bisection import find_culprits
+from lanes.triage.failure import Subject
+from lanes.triage.repro_folder import sources_folder, write_repro
+from lanes.triage.revision import settings_of
+from lanes.triage.trigger import Trigger, shape
+
+_MOST_DUPLICATES = 5
+
+
+class Reduced(msgspec.Struct, frozen=True):
+    case: Case
+    results: list[Result]  # in each target and mode
+    trigger: Trigger
+
+
+class Bugs:
+    """A bug that the expectations already have goes by the id of its case."""
+
+    def __init__(
+        self, plan: Plan, folder: CampaignFolder, findings: Findings, expectations: Expectations
+    ) -> None:
+        self._plan, self._folder, self._state = plan, folder, folder.state
+        self._findings, self._expectations = findings, expectations
+        self._adding = threading.Lock()
+        self._records: dict[str, TargetRecord] = {}
+        self.pinned: dict[tuple[str, str, str, str, str], Likeness] = {}
+
+    def likenesses(self) -> Iterator[tuple[Bug | str, Likeness]]:
+        yield from ((cell[3], likeness) for cell, likeness in list(self.pinned.items()))
+        yield from ((bug, bug.likeness) for bug in list(self._state.bugs))
+
+    def unexamined_pinned(self, cell: tuple[str, str]) -> list[tuple[Case, Result]]:
+        return [
+            (case, result)
+            for case, result in self._findings.pinned_cells
+            if (result.target, result.mode) == cell and result.cell not in self.pinned
+        ]
+
+    def count_unexamined(self) -> None:
+        with self._folder.lock:
+            self._state.unexamined += 1
+
+    def attribute(
+        self, bug: Bug | str | None, group: Group, suspect: Suspect, cells: list[tuple[str, str]]
+    ) -> None:
+        """With no `bug`, it has several."""
+        with self._folder.lock:
+            group.explained_on += [cell for cell in cells if cell not in group.explained_on]
+            if isinstance(bug, Bug):
+                bug.programs.add(suspect.cell.case)
+            elif bug:
+                self._findings.note_known(f"like {bug}", suspect.cell.case)
+
+    def try_everywhere(
+        self, case: Case, targets: TriageTargets, check_stop: Callable[[], None]
+    ) -> list[Result]:
+        results = []
+        for target in self._plan.targets:
+            cells = [self._plan.blank_result(target.triple, case, mode) for mode in self._plan.modes_of(case)]
+            try:
+                open_target = targets.get(target.triple, votes=True)
+                self._records[target.triple] = open_target.record
+                with CaseContext.open(open_target, case) as context:
+                    results += [self._result(context, cell) for cell in cells]
+            except CrosslaneError as error:
+                results += [replace(cell, verdict="not-run", reason=error.problem) for cell in cells]
+            check_stop()
+        return results
+
+    def _result(self, context: CaseContext, cell: Result) -> Result:
+        if reason := self._expectations.skip_reason(context.case, cell, context.open_target.emulated):
+            return replace(cell, verdict="skipped", reason=reason)
+        return with_outcome(cell, context.outcome(cell.mode), None)
+
+    def add(
+        self,
+        reduced: Reduced,
+        group: Group,
+        suspect: Suspect,
+        targets: TriageTargets,
+        check_stop: Callable[[], None],
+    ) -> None:
+        text, own = Path(reduced.case.source.origin).read_bytes(), (suspect.cell.target, suspect.cell.mode)
+        cells = list(
+            dict.fromkeys([own, *((one.target, one.mode) for one in reduced.results if has_bug(one))])
+        )
+        likeness = Likeness(group.fingerprint, cells, digest_of(shape(text)), reduced.trigger)
+        with self._adding:
+            bug = next((bug for bug, other in self.likenesses() if likeness.matches(other)), None)
+            group.fruitless = group.fruitless + 1 if bug else 0
+            if isinstance(bug, Bug):
+                self._merge(bug, likeness, reduced.case)
+            bug = bug or self._report(reduced, likeness, suspect, targets, check_stop)
+            self.attribute(bug, group, suspect, cells)
+
+    def _merge(self, bug: Bug, likeness: Likeness, case: Case) -> None:
+        """The program is kept, in case the merge is wrong."""
+        say(f"{case.id} reduces to {bug.folder}.")
+        with self._folder.lock:
+            bug.likeness.absorb(likeness)
+            bug.duplicates += 1
+        if bug.duplicates <= _MOST_DUPLICATES and self._folder.has_room_for(case.source.size):
+            folder = self._folder.path / bug.folder / "duplicates"
+            folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(
+                folder / f"{bug.duplicates}-{Path(case.source.path).name}", Path(case.source.origin)
+            )
+
+    def _options(self, seed: int) -> Options:
+        return replace(self._plan.options, seed=seed, count=1)
+
+    def _report(
+        self,
+        reduced: Reduced,
+        likeness: Likeness,
+        suspect: Suspect,
+        targets: TriageTargets,
+        check_stop: Callable[[], None],
+    ) -> Bug:
+        case, cell, plan = reduced.case, suspect.cell, self._plan
+        run = plan.as_run(new_run_id(plan.lane.name))
+        options = replace(run.options, seed=suspect.seed, count=1, suites=(cell.suite,))
+        run = replace(run, options=options, targets=tuple(self._records.values()))
+        others = [one for one in reduced.results if one.cell != cell.cell]
+        name = self._folder.new_folder("bugs")
+        out, file = self._folder.path / name, f"{name}/{Path(case.source.path).name}"
+        try:
+            with CaseContext.open(targets.get(cell.target, votes=True), case) as context:
+                outcome = context.outcome(cell.mode)
+                check_stop()
+                write_repro(out, context, outcome, cell.mode, run, others=others)
+                results = [with_outcome(cell, outcome, None), *others]
+            text = Path(case.source.origin).read_bytes()
+            write_atomically(self._folder.path / file, text)
+            self._folder.has_room_for(sum(path.lstat().st_size for path in out.rglob("*")))
+            check_stop()
+        except BaseException:
+            shutil.rmtree(out, ignore_errors=True)
+            raise
+        bug = Bug(str(likeness.fingerprint), file, len(text.splitlines()), suspect.seed, results, likeness)
+        with self._folder.lock:
+            self._state.bugs.append(bug)
+        self._describe(bug)
+        say(f"New bug in {bug.lines} line{'s' if bug.lines != 1 else ''}: {self._folder.path / file}")
+        return bug
+
+    def _describe(self, bug: Bug) -> None:
+        if (folder := self._folder.path / bug.folder).is_dir():
+            write_atomically(folder / FILE_NAME, bug_text(bug, self._folder.path).encode(errors="replace"))
+
+    def bisect(self, bug: Bug, check_stop: Callable[[], None]) -> None:
+        cell, project = bug.results[0], self._plan.project
+        options = replace(
+            self._options(bug.seed),
+            targets=(cell.target,),
+            modes=(cell.mode,),
+            suites=(cell.suite,),
+            no_prepare=True,
+        )
+        try:
+            sources = sources_folder(self._folder.path.absolute() / bug.folder, project.root, cell.case)
+            subject = Subject(str(project.root), options, cell.case, str(sources))
+            names = find_culprits(subject, settings_of(project).good, "HEAD", check_stop).names
+            commit = names[0] if len(names) == 1 else f"one of {'; '.join(names)}"
+        except CrosslaneError as error:
+            check_stop()
+            commit = f"not found. {one_line(error.problem)}"
+        bug.commit = commit
+        self._describe(bug)
+        say(f"First bad commit of {bug.folder}: {commit}")

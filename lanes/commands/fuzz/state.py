@@ -1,0 +1,140 @@
+"""What a campaign has done so far, as `campaign.json` holds it for `--resume`."""
+
+import itertools
+import os
+import threading
+from pathlib import Path
+
+import msgspec
+
+from lanes.commands.fuzz.likeness import Likeness
+from lanes.config.options import Options
+from lanes.core.disk import read_file
+from lanes.core.errors import UsageError
+from lanes.core.formats import check_version
+from lanes.judge.fingerprint import Fingerprint
+from lanes.report.model import Result
+from lanes.report.ownership import check_replaceable, subfolder, write_own, writing_to
+
+FILE_NAME = "campaign.json"
+FORMAT = 1
+_NAMED = 5
+
+
+class Programs(msgspec.Struct):
+    """Those that failed in one way. Only the first few are named, so that a long campaign does not grow."""
+
+    first: list[str] = []
+    cells: int = 0
+
+    def add(self, case_id: str) -> None:
+        self.cells += 1
+        if len(self.first) < _NAMED and case_id not in self.first:
+            self.first.append(case_id)
+
+    def __str__(self) -> str:
+        more = len(self.first) == _NAMED < self.cells
+        return ", ".join(self.first) + (f" ({self.cells} cells in all)" if more else "")
+
+
+class Group(msgspec.Struct):
+    """The failures with one fingerprint."""
+
+    fingerprint: Fingerprint
+    example: Result
+    file: str  # the example's program, in the campaign's folder
+    seed: int
+    programs: Programs = msgspec.field(default_factory=Programs)
+    explained_on: list[tuple[str, str]] = []  # the targets and modes where a bug accounts for some
+    problem: str = ""  # why one could not be reduced
+    fruitless: int = 0  # reductions in a row that gave no new bug
+    passed_over: int = 0  # since the last reduction
+
+
+class Suspect(msgspec.Struct, eq=False):
+    """A failure of a generated program that waits to be reduced."""
+
+    fingerprint: Fingerprint
+    cell: Result  # with no outcome
+    program: str  # the generator's id for it, of which the cell's case may be a variant
+    seed: int
+    best: dict[str, bytes] = {}  # its files, as far as they have been reduced
+
+
+class Bug(msgspec.Struct, eq=False):
+    title: str
+    file: str  # the reduced program, in the bug's own folder
+    lines: int
+    seed: int
+    results: list[Result]  # of the reduced program: where it was reduced, then in the other cells
+    likeness: Likeness
+    programs: Programs = msgspec.field(default_factory=Programs)
+    duplicates: int = 0
+    commit: str | None = None  # what the bisection came to, once it has run
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.file)
+
+
+class State(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    options: Options  # `seed` and `count` are this shard's
+    shard: tuple[int, int] | None = None
+    reduce: bool = False
+    max_mb: int
+    seeds_begun: int = 1
+    seeds_done: dict[str, int] = {}  # by target, from the first with no gap
+    counts: dict[str, int] = {}  # of cells
+    known: dict[str, Programs] = {}  # by what they are taken for
+    groups: list[Group] = []
+    waiting: list[Suspect] = []
+    bugs: list[Bug] = []
+    unexamined: int = 0  # failures that were neither reduced nor matched with a bug
+    stored_bytes: int = 0
+
+
+def read_state(folder: Path) -> State | None:
+    if not (path := folder / FILE_NAME).exists():
+        return None
+    remedy = "Leave out --resume, or name another folder with --out."
+    try:
+        data = read_file(path).removeprefix(b"\xef\xbb\xbf")
+        check_version(path, data, "format", FORMAT)
+        return msgspec.json.decode(data, type=State)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}.", remedy) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not the state of a campaign: {error}.", remedy) from None
+
+
+class CampaignFolder:
+    """Hold `lock` to change `state`."""
+
+    def __init__(self, path: Path, state: State) -> None:
+        check_replaceable(path / FILE_NAME)
+        self.path, self.state = path, state
+        self.lock = threading.RLock()
+        self.full = False
+        self._numbers = {name: itertools.count(1) for name in ("findings", "bugs")}
+        for name in self._numbers:
+            subfolder(path, name)
+
+    def save(self) -> None:
+        with self.lock, writing_to(self.path):
+            write_own(self.path / FILE_NAME, msgspec.json.encode(self.state) + b"\n")
+
+    def new_folder(self, parent: str) -> str:
+        """Those of an earlier campaign stay: someone may be at work on them."""
+        with self.lock:
+            names = (f"{parent}/{number}" for number in self._numbers[parent])
+            name = next(name for name in names if not os.path.lexists(self.path / name))
+            (self.path / name).mkdir(parents=True)
+            return name
+
+    def has_room_for(self, size: int) -> bool:
+        """Counts that many bytes as stored, if they fit. Once some do not, the campaign ends."""
+        with self.lock:
+            self.full |= self.state.stored_bytes + size > self.state.max_mb << 20
+            self.state.stored_bytes += 0 if self.full else size
+            return not self.full
