@@ -29,7 +29,7 @@ _FAMILIES = [
 ]
 _MOST_TRIED, _ENOUGH = 5, 3  # replacements for one token, and proper programs among them
 _MOST_TOKENS = 60
-_HASH_LINE = re.compile(rb"(?m)^[ \t]*#.*")
+_HASH_LINE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*#.*")
 
 
 def _keyed(text: bytes) -> Iterator[tuple[str, Token, tuple[str, str]]]:
@@ -37,7 +37,8 @@ def _keyed(text: bytes) -> Iterator[tuple[str, Token, tuple[str, str]]]:
     found = [
         one for one in tokens(_HASH_LINE.sub(lambda line: b" " * len(line[0]), text)) if one.kind != "comment"
     ]
-    around = [";", *(_spelling(one) if one.kind in ("operator", "bracket") else "" for one in found), ";"]
+    marks = (_spelling(one) if one.kind in ("operator", "bracket") else "" for one in found)
+    around = [";", *(";" if mark in ("{", "}") else mark for mark in marks), ";"]  # all end a statement
     for token, before, after in zip(found, around, around[2:], strict=False):
         if token.kind in ("word", "operator"):
             is_prefix = token.kind == "operator" and before not in ("", ")", "]")

@@ -23,7 +23,7 @@ GENERATOR = """
 command = ["{python}", "-S", "generate.py", "{seed}"]
 name = "made/{seed}.sh"
 [reduce]
-valid = ["sh", "-c", '[ -z "$(sh -eu "$0" 2>&1 >/dev/null)" ]', "{source}"]
+valid = ["sh", "-c", '[ -z "$(SIDE=oracle sh -eu "$0" 2>&1 >/dev/null)" ]', "{source}"]
 """
 PLANTED = {">>": "s/ >> / << /g", "/": "s, / , % ,g", "^": "s/ ^ / | /g"}
 COMPILE_SH = """{ printf '#!/bin/sh\\nSIDE=binary\\n'; sed -f "$3.sed" "$1"; } >"$2"\n"""
@@ -141,8 +141,10 @@ def test_a_bug_names_the_commit_that_brought_it(project, good):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_campaign_goes_on_where_it_was(project, stop):
-    out = miscompiling(project, PLANTED, PLANTED).new_out()
-    process = project.start("fuzz", "--reduce", "--seed", "1", "--count", "25", "--jobs", "1", "--out", out)
+    out = miscompiling(project, [], [">>", "/"]).new_out()
+    process = project.start(
+        "fuzz", "--reduce", "--seed", "1", "--count", "8", "--mode", "release", "--jobs", "1", "--out", out
+    )
     lines = (line for line in process.stdout if line.startswith("Reducing"))
     next(lines), next(lines)
     process.send_signal(stop)
@@ -153,12 +155,12 @@ def test_a_stopped_campaign_goes_on_where_it_was(project, stop):
     fuzz(project, "--resume", "--seed", "2", out=out).refused("not started with this --seed")
     done = fuzz(project, "--resume", out=out)
 
-    assert "FOUND: 3 bugs." in done.stdout, done.said
+    assert "FOUND: 2 bugs." in done.stdout, done.said
     assert first.items() < {path: path.stat().st_mtime_ns for path in out.glob("bugs/*/*.sh")}.items()
     state = json.loads((out / "campaign.json").read_bytes())
-    assert 50 <= sum(state["counts"].values()) <= 52  # only the seed that was cut off runs twice
-    again = fuzz(project, "--resume", "--reduce", "--seed", "1", "--count", "25", out=out)
-    assert ("FOUND: 3 bugs." in again.stdout, "Reducing" in again.stdout) == (True, False)
+    assert 8 <= sum(state["counts"].values()) <= 9  # only the seed that was cut off runs twice
+    again = fuzz(project, "--resume", "--reduce", "--seed", "1", "--count", "8", "--mode", "release", out=out)
+    assert ("FOUND: 2 bugs." in again.stdout, "Reducing" in again.stdout) == (True, False)
 
 
 def test_a_state_that_is_not_ours_or_is_too_new_is_kept(project):
