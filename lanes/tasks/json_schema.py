@@ -43,6 +43,7 @@ _CHECKED_LATER: dict[type, dict[str, Any]] = {
     SuiteSettings: {**_TOOLS, "directives": dict[str, ForeignDirective]},
 }
 _NAMES: dict[type, str] = {Tool: "tool", ForeignDirective: "foreign_directives"}
+_ANYTHING = {"additionalProperties": True}  # Tombi takes a bare {} for a table without keys
 _SCALARS = {
     inspect.StrType: "string",
     inspect.BoolType: "boolean",
@@ -156,7 +157,7 @@ class _Builder:
         ]
         shared["generator"]["properties"] = generators[0] | generators[1]
         # A project's own kind may use one of these names for something else.
-        offered = {key: {"anyOf": [*_distinct(values), {}]} for key, values in forms.items()}
+        offered = {key: {"anyOf": [*_distinct(values), _ANYTHING]} for key, values in forms.items()}
         return {
             "type": "object",
             "properties": shared | offered,
