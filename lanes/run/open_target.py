@@ -65,6 +65,7 @@ class OpenTarget:
         self.box = box or next(iter(plan.boxes(target)), "")
         machines = machines or Machines(plan.options)
         self.build_steps = self.run_steps = machines.here
+        self._fresh_builds = machines.built_here
         self.at_once, self.round_trip = machines.here.limit, 0.0
         self.project = plan.project
         self.target = target
@@ -146,6 +147,7 @@ class OpenTarget:
                     self.watcher,
                     self.notify,
                     write_only=self.plan.options.live,
+                    fresh_builds=self._fresh_builds,
                 )
             self._toolchains[key], self.identities[made] = made, identity
         return self._toolchains[key]

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import TypeVar
 
+from lanes.build.cache.builds import FreshBuilds
 from lanes.config.options import Options
 
 T = TypeVar("T")
@@ -98,6 +99,7 @@ class Machines:
     def __init__(self, options: Options) -> None:
         self._options = options
         self.here = self._steps(options.jobs)
+        self.built_here = FreshBuilds()
         self._others: dict[str, Steps] = {}
 
     def steps_of(self, name: str, cores: int) -> Steps:

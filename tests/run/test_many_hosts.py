@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from lab_fixtures import eventually, processes_with
-from workspace import SHELL, sides
+from workspace import COMPILE_SH, SHELL, sides
 
 from lanes.config.options import Options
 from lanes.run.steps import Machines, Steps
@@ -195,3 +195,18 @@ def test_equal_boxes_share_the_cases_and_finish_the_work_of_one_that_is_lost(pro
     assert (alone.status, "one is left out" in alone.stdout) == (0, True), alone.said
     (tmp_path / "two.down").touch()
     assert project.lane("linux", "--target", TRIPLE).status == 3
+
+
+def test_the_lanes_of_a_qualification_share_their_builds_but_not_an_earlier_runs(project, tmp_path):
+    lanes = (
+        '[lanes.again]\nextends = "plain"\n[lanes.other]\nextends = "plain"\ncompiler.env = { OTHER = "1" }\n'
+    )
+    required = "".join(f'[[release.require]]\nlane = "{name}"\n' for name in ("plain", "again", "other"))
+    project.shell({"a": "echo a", "b": "echo b"}, lanes + required, DECLARED)
+    project.write({"compile.sh": f"echo $OTHER >>{tmp_path}/builds\n{COMPILE_SH}"})
+
+    for times in (1, 2):
+        done = project.crosslane("qualify", "--jobs", "1", "--out", project.new_out())
+
+        assert done.status == 0, done.said
+        assert sorted((tmp_path / "builds").read_text().splitlines()) == [""] * 2 * times + ["1"] * 2 * times

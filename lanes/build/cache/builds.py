@@ -58,6 +58,10 @@ class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     unshipped: tuple[str, ...] = ()
 
 
+class FreshBuilds(dict[str, _Entry]):
+    """What the lanes of one command have built, by key. Another of its lanes may use them, even if live."""
+
+
 class BuildRequest(msgspec.Struct, frozen=True):
     spec: BuildSpec
     uses: str | None  # a digest of the files that the suite's cases use, if it has declared them
@@ -69,7 +73,7 @@ class BuildRequest(msgspec.Struct, frozen=True):
 
 
 class BuildCache:
-    """For one toolchain, whose digest is `identity`. If it is `write_only`, every build is fresh."""
+    """For one toolchain, whose digest is `identity`. If it is `write_only`, no build is an earlier run's."""
 
     def __init__(
         self,
@@ -80,7 +84,9 @@ class BuildCache:
         notify: Notify,
         *,
         write_only: bool,
+        fresh_builds: FreshBuilds,
     ) -> None:
+        self._fresh_builds = fresh_builds
         self._store = store
         self._toolchain = toolchain
         self._notify = notify
@@ -131,6 +137,9 @@ class BuildCache:
             return replace(request.build(), cache=f"off: {obstacle}")
         key = self._key(request)
         if self._write_only:
+            entry = self._fresh_builds.get(key.digest())
+            if entry and self._is_current(entry) and (shared := self._restore(entry, request.spec)):
+                return replace(shared, cache="shared: built earlier by this command")
             return self._fresh(request, key, "off: --live")
         entry = key.read("builds", _Entry)
         if entry and not self._is_current(entry):
@@ -196,6 +205,8 @@ class BuildCache:
         program = request.build()
         if entry := self._entry_for(program, request.folder):
             request.defer(partial(key.write, "builds", entry))
+            if self._write_only:
+                request.defer(partial(self._fresh_builds.__setitem__, key.digest(), entry))
         return replace(program, cache=why)
 
     def _entry_for(self, program: Program, folder: str) -> _Entry | None:

@@ -65,14 +65,14 @@ class Key(msgspec.Struct, frozen=True):
     details: Mapping[str, str] = {}
 
     def read(self, section: str, record: type[T]) -> T | None:
-        return None if self.audit.failed else self.audit.store.read(section, self._digest(), record)
+        return None if self.audit.failed else self.audit.store.read(section, self.digest(), record)
 
     def write(self, section: str, entry: object) -> None:
-        self.audit.store.write(section, self._digest(), entry)
+        self.audit.store.write(section, self.digest(), entry)
         self.audit.store.write("latest", digest_of(self.subject), self._summary())
 
     def remove(self, section: str) -> None:
-        self.audit.store.remove(section, self._digest())
+        self.audit.store.remove(section, self.digest())
 
     def why_missed(self) -> str:
         if (before := self.audit.store.read("latest", digest_of(self.subject), dict[str, str])) is None:
@@ -81,7 +81,7 @@ class Key(msgspec.Struct, frozen=True):
         changed = ", ".join(name for name in {**now, **before} if now.get(name) != before.get(name))
         return f"miss: changed {changed}" if changed else "miss: evicted, damaged, or dropped by an audit"
 
-    def _digest(self) -> str:
+    def digest(self) -> str:
         return digest_of((self.subject, self.parts, self.audit.generation))
 
     def _summary(self) -> dict[str, str]:
