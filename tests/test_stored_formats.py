@@ -50,7 +50,8 @@ def test_an_old_record_with_cached_builds_still_verifies(project):
 @pytest.mark.parametrize(
     ("candidate", "status"), [("cases/compared-crash.sh", 0), ("cases/compared-pass.sh", 1)]
 )
-def test_an_old_reducer_script_still_tells_its_failure(old, candidate, status):
+@pytest.mark.parametrize(("version", "clue"), [(1, "at , tid=#"), (2, "at , tid=_")])
+def test_an_old_reducer_script_still_tells_its_failure(old, candidate, status, version, clue):
     subject = {
         "project": str(old.root),
         "options": {"lane": "plain", "modes": ["default"]},
@@ -58,9 +59,9 @@ def test_an_old_reducer_script_still_tells_its_failure(old, candidate, status):
     }
     wanted = {
         "subject": subject,
-        "manner": {"kind": ["crashed", "SIGABRT", "at , tid=#"]},
+        "manner": {"kind": ["crashed", "SIGABRT", clue]},
         "deadline": None,
-        "format": 1,
+        "format": version,
     }
     argv = [sys.executable, "-m", "lanes.triage.script", json.dumps(wanted), old.root / candidate]
     assert subprocess.run(argv, timeout=120, check=False).returncode == status

@@ -96,6 +96,8 @@ class Search:
             self._exact = True
         passes = _STATEMENT_PASSES if self._judge.keeps_lines_whole else _STATEMENT_PASSES + _TOKEN_PASSES
         spelling = [statements.comments] + ([] if self._judge.keeps_lines_whole else _SPELLING_PASSES)
+        self._fewer_files(files.dropped)
+        self._fewer_files(files.merged)  # early, since no edit spans two files
         self._exhaust(passes)
         self._lay_out()
         while True:

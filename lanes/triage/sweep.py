@@ -50,7 +50,12 @@ class Sweep:
         """Whether it deletes the definition of a name that is still used."""
         if _moves_code(edit):
             return False
-        ranges = sorted((self._tokens(splice) for splice in edit), key=lambda one: one.start)
+        ranges: list[range] = []
+        for tokens in map(self._tokens, sorted(edit)):
+            if ranges and tokens.start < ranges[-1].stop:
+                ranges[-1] = range(ranges[-1].start, max(ranges[-1].stop, tokens.stop))
+            else:
+                ranges.append(tokens)
         firsts = [one.start for one in ranges]
 
         def stays(at: int) -> bool:

@@ -3,11 +3,12 @@
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from lab_fixtures import eventually
-from workspace import COMPILE_SH, SHELL, C, hosts, sides
+from lab_fixtures import eventually, processes_with
+from workspace import COMPILE_SH, SHELL, C, hosts, need_programs, sides
 
 BUG = sides("echo total 1", "echo total 2")
 PICKY = f"""
@@ -145,7 +146,7 @@ def test_it_picks_the_failed_mode_and_finds_files_that_no_uses_lists(project):
     done, small = reduce(project, run=run)
 
     assert "[bad, " in done.stdout, done.said
-    assert len(small.splitlines()) == 1
+    assert small == BUG
     reduce(project, "--mode", "good", run=run)[0].refused("did not fail")
     reduce(project, "--target", "mars", run=run)[0].refused("no target 'mars'")
 
@@ -204,3 +205,105 @@ def test_the_script_tells_the_same_failure_from_any_other(project, tmp_path):
     assert subprocess.run([script], cwd=tmp_path, timeout=120).returncode == 0
     assert status(BUG + "echo more\n") == 0
     assert [status(text) for text in ("echo total 1", BUG.replace("2", "3"), BUG + "exit 1")] == [1, 1, 1]
+
+
+def test_the_script_keeps_one_server_which_follows_the_project_and_ends_itself(project, tmp_path):
+    script, log = tmp_path / "check.sh", tmp_path / "opened"
+    toml = SHELL.replace("[oracle]", f'version = ["sh", "-c", "echo >>{log}; echo 1"]\n[oracle]')
+    reduce(project.shell({"big": filler(3) + BUG}, toml=toml), "--script", script)
+    log.write_text("")
+
+    def call(name="small.sh"):
+        env = os.environ | {"TMPDIR": str(tmp_path / "gone")}
+        return subprocess.Popen([script, name], cwd=tmp_path, env=env, stderr=subprocess.PIPE, text=True)
+
+    def ending(process):
+        return process.communicate(timeout=120)[1], process.returncode
+
+    assert [ending(one) for one in [call(), call(), call()]] == [("", 0)] * 3
+    assert ending(call()) == ("", 0)
+    assert log.read_text() == "\n"
+    message, status = ending(call("absent.sh"))
+    assert (status, "Cannot read absent.sh" in message) == (2, True)
+    project.shell({}, '[reduce]\nvalid = ["false"]\n', toml=toml)
+    assert ending(call()) == ("", 1)
+    project.write({"lanes.toml": "["})
+    message, status = ending(call())
+    assert (status, "lanes.toml" in message, "Traceback" in message) == (2, True, False)
+    project.shell({}, toml=toml)
+    assert ending(call()) == ("", 0)
+    eventually(lambda: not processes_with(str(project.root)))
+
+
+TCC = """
+[compiler]
+build = ["sh", "cc.sh", "{output}", "{tmp}", "{source}"]
+[oracle]
+build = ["tcc", "-Werror", "-Wall", "{source}", "-o", "{output}"]
+[reduce]
+valid = ["gcc", "-fsyntax-only", "-Werror=format", "-Werror=implicit", "{source}"]
+"""
+# It takes `>>` for `<<`, in headers too.
+WRONG_SHIFT = """
+output=$1 tmp=$2; shift 2
+for source; do tcc -E "$source" | sed 's/ >> / << /g' >"$tmp/$(basename "$source")"; done
+tcc "$tmp"/*.c -o "$output"
+"""
+
+
+def with_wrong_shift(project, suite, files):
+    need_programs("tcc", "gcc")
+    return project.write({"lanes.toml": f"{TCC}[suites.cases]\n{suite}\n", "cc.sh": WRONG_SHIFT, **files})
+
+
+def test_a_generated_program_on_one_line_comes_down_to_the_operator(project):
+    generator = Path(__file__).parents[2] / "examples/c/generators/arithmetic.py"
+    text = subprocess.run([sys.executable, generator, "2"], capture_output=True, text=True, check=True).stdout
+    head, _, code = text.partition("\n\n")
+    with_wrong_shift(project, 'files = "*.c"', {"big.c": f"{head}\n{' '.join(code.split())}\n"})
+
+    done, small = reduce(project, case="big.c")
+
+    assert len(small.splitlines()) <= 7, done.said + small
+    assert (len(small) < 150, small.count(">>"), "mix" in small) == (True, 1, False), small
+
+
+def test_a_fixtures_files_are_merged_or_dropped_and_stay_as_they_are(project, tmp_path):
+    files = {
+        "one/case.toml": 'sources = ["main.c", "half.c", "idle.c"]\n',
+        "one/main.c": '#include "../all.h"\nint main(void) {\n  printf("%d\\n", half(8));\n}\n',
+        "one/half.c": "int half(int n) {\n  return n >> 1;\n}\n",
+        "one/idle.c": "int idle;\n",
+        "one/data.bin": b"\0\1",
+        "all.h": "#include <stdio.h>\nint half(int n);\nint unused(void);\n",
+    }
+    with_wrong_shift(project, 'files = "*/"\nuses = ["all.h"]', files)
+    run = project.lane()
+
+    done, small = reduce(project, case=run.report["results"][0]["case"], run=run)
+
+    assert small == '#include <stdio.h>\nint main(void) {\n  printf("%d\\n", 1 >> 1);\n}\n', done.said
+    assert not list(tmp_path.glob("*.files"))
+    assert [(project.root / name).read_text() for name in ("all.h", "one/half.c")] == [
+        files["all.h"],
+        files["one/half.c"],
+    ]
+
+
+def test_a_file_that_has_to_stay_is_reduced_into_a_folder_that_the_script_reads(project, tmp_path):
+    main = 'sh "$(dirname "${SOURCE:-$0}")"/"pärt 1.inc"\n'
+    compiler = """{ printf '#!/bin/sh\\nexport SIDE=binary SOURCE=%s\\n' "$1"; cat "$1"; } >"$2"\n"""
+    part = f'[ "${{0##*.}}" = inc ] || exit 1\n{filler(5)}{BUG}'.replace("echo total", "echo ${0##*.}")
+    project.shell({"big": filler(2) + main}).write({"compile.sh": compiler, "corpus/pärt 1.inc": part})
+    run, folder = project.lane(), tmp_path / "small.sh.files"
+
+    done, small = reduce(project, "--script", tmp_path / "check.sh", run=run)
+
+    assert (small, str(folder) in done.stdout) == (main, True), done.said
+    assert (folder / "corpus/big.sh").read_text() == main
+    assert (folder / "corpus/pärt 1.inc").read_text() == part.splitlines(keepends=True)[-1]
+    assert subprocess.run([tmp_path / "check.sh"], cwd=tmp_path, timeout=120).returncode == 0
+    (folder / "corpus/pärt 1.inc").unlink()
+    (folder / "corpus/pärt 1.inc").symlink_to(project.root / "corpus/pärt 1.inc")
+    reduce(project, run=run)[0].refused("own files")
+    assert (project.root / "corpus/pärt 1.inc").read_text() == part

@@ -66,6 +66,7 @@ def test_a_layout_changes_only_white_space(text):
         (expressions.expressions, "return (long)~(a);", "return ~(a);"),
         (expressions.expressions, "f(g(a)[1].b, c);", "f(0, c);"),
         (lists.elements, "f(a, b, c);", "f(a, c);"),
+        (lists.elements, "0, a = 1, 0;", "a = 1, 0;"),
         (lists.elements, "int a, b, c;", "int b, c;"),
         (lists.elements, 'printf("%d %s\\n", a, b);', 'printf("%d\\n", a);'),
         (lists.elements, 'printf("%" PRIu64 " %d", a, b);', 'printf(" %d", b);'),

@@ -3,25 +3,27 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import gettempdir
 
 from msgspec.structs import replace
 
+from lanes.commands.triage.reduced_files import ReducedFiles
 from lanes.core.errors import Status, UsageError
-from lanes.core.files import write_atomically
 from lanes.core.terminal_text import say
 from lanes.discover.case import Case
 from lanes.plan import Plan
 from lanes.report.text import diff_lines, title
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
+from lanes.triage.case_files import MAX_BYTES
 from lanes.triage.failure import Failure
+from lanes.triage.passes.files import Files
 from lanes.triage.reduction import Reduction
-from lanes.triage.script import Wanted, write_script
+from lanes.triage.script_format import Wanted, write_script
 from lanes.triage.search import Search
 
-MAX_BYTES = 16 << 20
 _PROGRESS_SECONDS = 2
 
 
@@ -42,58 +44,59 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
         opened.callback(pool.shutdown, wait=False, cancel_futures=True)
         reduction = Reduction(open_target, subject.find(open_target), failure.result.mode)
         check = reduction.check
-        _check_paths(plan, check.case, output, script)
+        result = ReducedFiles(output, check.originals)
+        _check_paths(plan, check.case, result, script)
         reduction.establish(failure.confirm)
-        say(f"Reducing {title(failure.result)}, {_size(check.original)}: {failure.verdict}.")
-        keep = _Keeper(output)
-        keep(check.original)
+        say(f"Reducing {title(failure.result)}, {_size(reduction.best)}: {failure.verdict}.")
+        result.write(reduction.best)
+        said = time.monotonic()
+
+        def improved(files: Files) -> None:
+            nonlocal said
+            result.write(files)
+            if time.monotonic() - said >= _PROGRESS_SECONDS:
+                said = time.monotonic()
+                say(f"  {_size(files)}")
+
         try:
-            reduction.run(pool, plan.options.jobs, lambda files: keep(files[check.case.source.path]))
+            reduction.run(pool, plan.options.jobs, improved)
         except BaseException:
-            say(f"Stopped early. {output} has the best so far: {_size(output.read_bytes())}.")
+            with suppress(UsageError):
+                result.write(reduction.best)
+                say(f"Stopped early. {output} has the best so far: {_size(reduction.best)}.")
             raise
         finally:
             if script:
-                wanted = Wanted(subject, reduction.fingerprint, check.deadline)
+                others = {path: os.path.abspath(result.places[path]) for path in list(reduction.best)[1:]}
+                wanted = Wanted(
+                    subject, reduction.fingerprint, check.deadline, files=others, tmp=gettempdir()
+                )
                 write_script(script, wanted, output.name)
         check.deadline, search = None, reduction.search
         status = _show(check.examine(search.best)[0], search)
         if check.caveat:
             say(check.caveat)
+    if len(search.best) > 1:
+        say(f"It needs other files. {result.folder} has them all.")
     seconds = time.monotonic() - began
-    say(f"Wrote {output}: {_size(output.read_bytes())}, after {search.tries} candidates in {seconds:.0f} s.")
+    say(f"Wrote {output}: {_size(search.best)}, after {search.tries} candidates in {seconds:.0f} s.")
     return status
 
 
-def _size(text: bytes) -> str:
-    count = len(text.splitlines())
-    return f"{count} line{'s' if count != 1 else ''}"
+def _size(files: Files) -> str:
+    count = sum(len(content.splitlines()) for content in files.values())
+    return f"{count} line{'s' if count != 1 else ''}" + (f" in {len(files)} files" if len(files) > 1 else "")
 
 
-class _Keeper:
-    def __init__(self, output: Path) -> None:
-        self._output = output
-        self._said = time.monotonic()
-
-    def __call__(self, text: bytes) -> None:
-        try:
-            self._output.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self._output, text)
-        except OSError as error:
-            raise UsageError(f"Cannot write {self._output}: {error.strerror}.", "Name another.") from None
-        if time.monotonic() - self._said >= _PROGRESS_SECONDS:
-            self._said = time.monotonic()
-            say(f"  {_size(text)}")
-
-
-def _check_paths(plan: Plan, case: Case, output: Path, script: Path | None) -> None:
+def _check_paths(plan: Plan, case: Case, result: ReducedFiles, script: Path | None) -> None:
     if case.source.size > MAX_BYTES:
         raise UsageError(f"{case.id} is larger than the limit of {MAX_BYTES >> 20} MB.", "Trim it first.")
     files = (case.source, *case.files, *case.suite.uses)
     originals = [str(plan.project.file), *(file.origin for file in files)]
-    if script and script.resolve() == output.resolve():
+    written = [result.output, *result.places.values()]
+    if script and script.resolve() in [path.resolve() for path in written]:
         raise UsageError("--script and --output name the same file.", "Name two.")
-    for path in filter(None, (output, script)):
+    for path in filter(None, (*written, script)):
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is not a file.", "Name the file to write.")
         if path.exists() and any(os.path.samefile(path, original) for original in originals):

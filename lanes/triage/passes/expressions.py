@@ -60,7 +60,9 @@ def expressions(program: Program) -> Iterator[Edit]:
         elif program.word(low) == b"return":
             pending.append((low + 1, high, True))
         elif assignment is not None and low < assignment < high - 1:
-            pending += [*_bracketed(program, low, assignment), (assignment + 1, high, True)]
+            is_wrapped = program.opens(low, b"(") and program.after[low] == assignment
+            target = [(low, assignment, False)] if is_wrapped else _bracketed(program, low, assignment)
+            pending += [*target, (assignment + 1, high, True)]
             yield from _assignment(program, low, assignment, high)
         elif program.word(low) in (b"else", *CONDITIONS) or program.declared_in(low, high):
             pending += _bracketed(program, low, high)

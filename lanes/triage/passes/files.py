@@ -11,6 +11,7 @@ from lanes.triage.passes.tree import Tree
 # The content of a case's files, by their paths from the project folder. The main source is the first.
 Files = dict[str, bytes]
 
+_PREAMBLE = (b"#", b"import", b"package", b"use")
 _EXPORT = re.compile(rb"(?m)^export (?:default )?")
 
 
@@ -47,8 +48,9 @@ def merged(files: Files) -> Iterator[Files]:
                 rest[one] = apply(rest[one], [cuts[0]._replace(text=content), *cuts[1:]])
             yield rest
         elif posixpath.splitext(path)[1] == posixpath.splitext(main)[1]:
-            tokens = Tree(rest[main]).tokens
-            start = tokens[0].start if tokens else 0
+            tree = Tree(rest[main])
+            code = (one.low for one in tree.root.statements if tree.word(one.low) not in _PREAMBLE)
+            start = next((tree.tokens[at].start for at in code), len(tree.text))
             yield rest | {main: apply(rest[main], [Splice(start, start, content + b"\n")])}
             yield rest | {main: rest[main].rstrip() + b"\n" + content + b"\n"}
 

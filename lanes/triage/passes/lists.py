@@ -13,17 +13,20 @@ _PLACEHOLDER = re.compile(rb"""[ ,]?(?:%%|%[-+#.*\w]*|\{[^{}]*\})""")
 
 
 def elements(program: Program) -> Iterator[Edit]:
-    """Arguments, elements of an initializer, and the names of one declaration."""
+    """Arguments, elements of an initializer, and the parts of a statement with commas."""
     for at in reversed(range(len(program.tokens))):
         if program.opens(at) and not program.is_parameter_list(at):
             found = [one for one in program.elements(at) if one[0] < one[1]]
             if program.word(at) != b"{" or program.word(program.after[at] - 2) != b";":
                 yield from _list(program, at, found)
     for statement in program.simple:
+        if program.word(statement.low - 1) == b"{" and program.word(statement.high - 1) != b";":
+            continue  # its braces have had their turn
         found = program.split(*program.bare(statement))
         first = [at for at in program.units(*found[0]) if at in program.declared] if found[1:] else []
-        if first and all(low < high for low, high in found):
-            found[0] = (first[-1], found[0][1])
+        if found[1:] and all(low < high for low, high in found):
+            start = found[0][0] + (program.word(statement.low) == b"return")
+            found[0] = (first[-1] if first else min(start, found[0][1] - 1), found[0][1])
             yield from ((program.cut_elements(found, at, at),) for at in reversed(range(len(found))))
 
 
@@ -38,6 +41,8 @@ def _list(program: Program, bracket: int, found: list[Range]) -> Iterator[Edit]:
             cuts = placeholders[run[0] - formatted : run[-1] - formatted + 1]
             if len(run) < len(placeholders):
                 yield program.cut_elements(found, run[0], run[-1]), *cuts
+    elif declared == [] and found:
+        yield (program.cut_elements(found, 0, len(found) - 1),)
     elif not fixed and (found[1:] or program.word(bracket) == b"["):
         for run in halves(range(len(found))):
             if len(run) < len(found) or (program.word(bracket) == b"[" and program.word(bracket - 1) == b"="):
