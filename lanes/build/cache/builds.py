@@ -131,7 +131,7 @@ class BuildCache:
     def build(self, request: BuildRequest) -> Program:
         obstacle = self._obstacle
         if not obstacle and request.uses is None and not self._has_depfile:
-            obstacle = "list what a suite's cases include or import under `uses` ([] for nothing)"
+            obstacle = "list what the sources include or import under `uses` ([] for nothing)"
         if obstacle:
             self._notify(f"The builds of [{self._toolchain.name}] are not cached: {obstacle}.")
             return replace(request.build(), cache=f"off: {obstacle}")

@@ -16,7 +16,7 @@ from lanes.commands.fuzz.targets import TriageTargets
 from lanes.config.options import Options
 from lanes.core.errors import CrosslaneError
 from lanes.core.files import digest_of, write_atomically
-from lanes.core.terminal_text import one_line, say
+from lanes.core.terminal_text import counted, one_line, say
 from lanes.discover.case import Case
 from lanes.plan import Plan
 from lanes.report.folder import new_run_id
@@ -167,7 +167,7 @@ class Bugs:
         with self._folder.lock:
             self._state.bugs.append(bug)
         self._describe(bug)
-        say(f"New bug in {bug.lines} line{'s' if bug.lines != 1 else ''}: {self._folder.path / file}")
+        say(f"New bug in {counted(bug.lines, 'line')}: {self._folder.path / file}")
         return bug
 
     def _describe(self, bug: Bug) -> None:

@@ -80,10 +80,12 @@ def _new_state(project: Project, options: Options, request: Request) -> State:
     suites = [suite for suite in load_suites(project) if suite.settings.generator and not suite.lists_tests]
     names = options.suites or tuple(suite.name for suite in suites if suite.runs_on(lane.name))
     if lane.builds_only or not names or set(names) - {suite.name for suite in suites}:
+        known = ", ".join(suite.name for suite in suites)
         raise UsageError(
             f"The {lane.name} lane has no suite with a generator{' by that name' if options.suites else ''}.",
-            f"Name one with --suite, or add one to {project.file}. "
-            f"It has: {', '.join(suite.name for suite in suites) or 'none'}.",
+            f"Name one of {project.file} with --suite. It has: {known}."
+            if known
+            else f"Add a table [suites.NAME.generator] to {project.file}: see docs/generators.md.",
         )
     seed, count = _seeds(options, secrets.randbelow(10**9))
     return State(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lanes.commands.fuzz.bug_text import bug_lines, cells_named, has_bug
 from lanes.commands.fuzz.state import CampaignFolder, Group, State
 from lanes.core.errors import Status
-from lanes.core.terminal_text import progress, say
+from lanes.core.terminal_text import counted, progress, say
 from lanes.report.model import Report, Run
 from lanes.report.overview import Headline, Listing
 from lanes.report.text import explanation, program_name, title
@@ -29,14 +29,8 @@ _ANSWERS = {
 
 
 def progress_line(state: State) -> str:
-    reduced = [_count(len(state.bugs), "bug"), f"{len(state.waiting)} to reduce"] if state.reduce else []
-    return (
-        f"[{' | '.join([_count(state.seeds_begun, 'seed'), _count(len(state.groups), 'finding'), *reduced])}]"
-    )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    reduced = [counted(len(state.bugs), "bug"), f"{len(state.waiting)} to reduce"] if state.reduce else []
+    return f"[{' | '.join([counted(state.seeds_begun, 'seed'), counted(len(state.groups), 'finding'), *reduced])}]"
 
 
 def _unreduced(state: State) -> list[Group]:
@@ -56,9 +50,9 @@ def summarize(run: Run, folder: CampaignFolder, unbisected: int) -> tuple[Report
     report = Report(
         runs=[replace(run, cells=len(results), notes=(*run.notes, *found, *notes))], results=results
     )
-    amounts = [_count(len(state.bugs), "bug")] if state.reduce else []
+    amounts = [counted(len(state.bugs), "bug")] if state.reduce else []
     if groups or not amounts:
-        amounts.append(_count(len(groups), "finding") + (" not reduced" if amounts else ""))
+        amounts.append(counted(len(groups), "finding") + (" not reduced" if amounts else ""))
     answer = f"{_ANSWERS[report.status]}: {', '.join(amounts)}"
     return report, Headline("Campaign", answer, not report.status, tuple(notes), tuple(_listings(state)))
 
@@ -71,13 +65,13 @@ def _notes(folder: CampaignFolder, unbisected: int) -> Iterator[str]:
         f"{state.counts[what]} {said}" for what, said in _COUNTED.items() if what in state.counts
     )
     shard = f" (shard {state.shard[0]}/{state.shard[1]})" if state.shard else ""
-    yield f"{_count(state.seeds_begun, 'seed')} from {state.options.seed}{shard}. Cells: {tally or 'none'}."
+    yield f"{counted(state.seeds_begun, 'seed')} from {state.options.seed}{shard}. Cells: {tally or 'none'}."
     if state.unexamined:
-        yield f"{_count(state.unexamined, 'failure')} with no clue came faster than they could be told apart."
+        yield f"{counted(state.unexamined, 'failure')} with no clue came faster than they could be told apart."
     if folder.full:
         yield f"The campaign stopped at its limit of {state.max_mb} MB. Resume it with a larger --max-mb."
     elif left := [
-        f"{_count(number, noun)} to {verb}"
+        f"{counted(number, noun)} to {verb}"
         for number, noun, verb in ((len(state.waiting), "failure", "reduce"), (unbisected, "bug", "bisect"))
         if number
     ]:
