@@ -17,9 +17,11 @@ from typing import IO, TYPE_CHECKING, Any, cast
 import msgspec
 from msgspec.structs import replace
 
+from lanes.core.disk import locked_folder
 from lanes.core.documents import read_text
 from lanes.core.errors import HarnessError
 from lanes.core.files import digest_of
+from lanes.core.folders import home
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.terminal_text import Notify
 from lanes.hosts.docker_engine import reason
@@ -67,6 +69,16 @@ class ImageStore:
 
     def obtain(self, name: str, platform: Platform | None) -> Image:
         """The image for that platform, pulled if the engine lacks it. With no platform, any will do."""
+        # A pull moves the name, and an engine fails to describe an image that is being written or removed.
+        # So the runs of this user take turns.
+        lock = home() / "pulls" / digest_of(name)[:16]
+        lock.mkdir(parents=True, exist_ok=True)
+        with locked_folder(
+            lock, lambda: self._notify(f"Waiting for another run to fetch the image {name} ...")
+        ):
+            return self._obtain(name, platform)
+
+    def _obtain(self, name: str, platform: Platform | None) -> Image:
         present = self.find(name)
         if present and not platform:
             return present
@@ -85,7 +97,7 @@ class ImageStore:
     def _pull_and_keep(self, name: str, platform: Platform, alias: str, before: Image | None) -> Image:
         from docker.errors import NotFound
 
-        for _ in range(_PULL_ATTEMPTS):  # another run may move or remove the name meanwhile
+        for _ in range(_PULL_ATTEMPTS):  # another user's run may move or remove the name meanwhile
             failure = self._pull(name, platform)
             pulled = self.find(name)
             image = self._variant(pulled, platform, platform.accepts)
