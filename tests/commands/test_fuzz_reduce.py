@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from workspace import SHELL, sides
+from workspace import CHECKOUT, SHELL, sides
 
 # Every program prints one checksum of a dozen operations, so all wrong ones start in one group.
 CHECKSUM_PY = """
@@ -161,6 +161,16 @@ def test_a_stopped_campaign_goes_on_where_it_was(project, stop):
     assert 8 <= sum(state["counts"].values()) <= 9  # only the seed that was cut off runs twice
     again = fuzz(project, "--resume", "--reduce", "--seed", "1", "--count", "8", "--mode", "release", out=out)
     assert ("FOUND: 2 bugs." in again.stdout, "Reducing" in again.stdout) == (True, False)
+
+
+def test_a_stored_campaign_of_format_1_goes_on(project):
+    stored = (CHECKOUT / "tests/stored/campaign-1.json").read_bytes()
+    miscompiling(project, [">>"], [">>"]).write({"night/campaign.json": stored})
+
+    done = fuzz(project, "--resume", out=project.root / "night")
+
+    assert (done.status, "is replaced: >>" in done.stdout) == (1, True), done.said
+    assert "2 seeds from 1" in done.stdout
 
 
 def test_a_state_that_is_not_ours_or_is_too_new_is_kept(project):

@@ -96,7 +96,7 @@ class Bugs:
     def _result(self, context: CaseContext, cell: Result) -> Result:
         if reason := self._expectations.skip_reason(context.case, cell, context.open_target.emulated):
             return replace(cell, verdict="skipped", reason=reason)
-        return with_outcome(cell, context.outcome(cell.mode), None)
+        return with_outcome(cell, context.outcome(cell.mode), self._findings.evidence)
 
     def add(
         self,
@@ -155,7 +155,7 @@ class Bugs:
                 outcome = context.outcome(cell.mode)
                 check_stop()
                 write_repro(out, context, outcome, cell.mode, run, others=others)
-                results = [with_outcome(cell, outcome, None), *others]
+                results = [with_outcome(cell, outcome, self._findings.evidence), *others]
             text = Path(case.source.origin).read_bytes()
             write_atomically(self._folder.path / file, text)
             self._folder.has_room_for(sum(path.lstat().st_size for path in out.rglob("*")))

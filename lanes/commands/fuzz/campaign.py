@@ -61,7 +61,8 @@ class Campaign(Pipeline):
         self._generators = {suite: suite.make_generator() for suite in plan.suites}
         self._pinned = _pinned_jobs(plan)
         suites = tuple(dict.fromkeys([*plan.suites, *(job.case.suite for job in self._pinned)]))
-        plan = replace(plan, suites=suites, selected=plan.selected + self._pinned)
+        options = replace(plan.options, no_cache=plan.options.no_cache or not self._pinned)
+        plan = replace(plan, options=options, suites=suites, selected=plan.selected + self._pinned)
         super().__init__(plan, folder.path, [show_notes, self._listen], run_id)
         self._campaign_folder, self._state = folder, folder.state
         self._findings = findings = Findings(self.expectations, folder, self.folder)

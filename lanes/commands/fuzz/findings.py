@@ -24,7 +24,7 @@ _MOST_WAITING, _MOST_WAITING_WITH_CLUE = 100, 3
 class Findings:
     def __init__(self, expectations: Expectations, folder: CampaignFolder, evidence: RunFolder) -> None:
         self._expectations = expectations
-        self._folder, self._state, self._evidence = folder, folder.state, evidence
+        self._folder, self._state, self.evidence = folder, folder.state, evidence
         self._pinned: dict[tuple[str, Fingerprint], str] = {}  # by target: the case that fails in this way
         self.pinned_cells: list[tuple[Case, Result]] = []  # those that still fail as they are expected to
         self.groups = {group.fingerprint: group for group in self._state.groups}
@@ -88,7 +88,7 @@ class Findings:
         write_atomically(self._folder.path / file, Path(case.source.origin))
         say(f"New with seed {seed}: {fingerprint}")
         group = self.groups[fingerprint] = Group(
-            fingerprint, with_outcome(result, outcome, self._evidence), file, seed
+            fingerprint, with_outcome(result, outcome, self.evidence), file, seed
         )
         self._state.groups.append(group)
         return group

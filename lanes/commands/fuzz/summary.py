@@ -30,7 +30,8 @@ _ANSWERS = {
 
 def progress_line(state: State) -> str:
     reduced = [counted(len(state.bugs), "bug"), f"{len(state.waiting)} to reduce"] if state.reduce else []
-    return f"[{' | '.join([counted(state.seeds_begun, 'seed'), counted(len(state.groups), 'finding'), *reduced])}]"
+    parts = [counted(state.seeds_begun, "seed"), counted(len(state.groups), "finding"), *reduced]
+    return f"[{' | '.join(parts)}]"
 
 
 def _unreduced(state: State) -> list[Group]:
@@ -67,7 +68,7 @@ def _notes(folder: CampaignFolder, unbisected: int) -> Iterator[str]:
     shard = f" (shard {state.shard[0]}/{state.shard[1]})" if state.shard else ""
     yield f"{counted(state.seeds_begun, 'seed')} from {state.options.seed}{shard}. Cells: {tally or 'none'}."
     if state.unexamined:
-        yield f"{counted(state.unexamined, 'failure')} with no clue came faster than they could be told apart."
+        yield f"{counted(state.unexamined, 'failure')} with no clue came too fast to be told apart."
     if folder.full:
         yield f"The campaign stopped at its limit of {state.max_mb} MB. Resume it with a larger --max-mb."
     elif left := [
