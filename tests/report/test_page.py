@@ -132,10 +132,16 @@ def test_users_text_stays_text(page):
 
 def test_the_policy_stops_markup_that_got_in_anyway(browser, tmp_path):
     file = written(tmp_path, report_of(cell())) / "index.html"
-    file.write_text(file.read_text().replace("<h1>", "<script>document.title='run'</script><img src=x><h1>"))
-    browser.get(file.as_uri())
-    assert browser.title != "run"
-    assert sum("Content Security Policy" in error.replace("-", " ") for error in browser.errors()) == 2
+    (tmp_path / "x.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
+    guarded = file.read_text().replace("<h1>", "<script>document.title='run'</script><img src=x.svg><h1>")
+    for text, got_in in ((guarded, False), (guarded.replace("Content-Security-Policy", "none"), True)):
+        file = tmp_path / f"{got_in}.html"
+        file.write_text(text)
+        browser.get(file.as_uri())
+        loaded = browser.execute_script("return document.images[0].naturalWidth > 0")
+        assert (browser.title == "run", not browser.errors()) == (got_in, got_in)
+        # Whatever the policy says, Firefox lets a page on disk show an image that lies beside it.
+        assert loaded == (got_in or browser.name == "firefox")
 
 
 def test_it_follows_the_colour_scheme_and_fits_a_phone(page):
