@@ -245,3 +245,11 @@ def test_a_phone_shows_every_reason_or_says_how_many_are_left(page):
 def test_the_check_for_cut_off_text_sees_it(page):
     page.open(report_of(cell(case="long" * 40)), width=390)
     assert len(page.cut_off) == 1
+
+
+@pytest.mark.parametrize("name", ["qualification", "qualification-cached"])
+def test_a_stored_qualifications_report_opens(page, name):
+    report = read_report(STORED.parent / name)
+    page.open(report, width=390)
+    page.unfold()
+    assert (sorted(page.rows), page.cut_off) == (sorted({result.case for result in report.results}), [])
