@@ -84,6 +84,13 @@ def test_the_validity_check_needs_only_zig(tmp_path):
     assert "differently" in check(tmp_path, uninitialized, no_gcc).stderr
 
 
+def test_the_validity_check_only_compiles_a_case_that_needs_input(tmp_path):
+    reads = '// @args: ["a"]\nint main(int count, char **words) { return words[1][0] != 97; }\n'
+
+    assert check(tmp_path, reads).returncode == 0
+    assert "return-type" in check(tmp_path, reads + "int f(void) {}").stderr
+
+
 def test_calls_between_zig_and_gcc_pass_until_one_lays_structs_out_otherwise(project):
     need_programs("aarch64-linux-gnu-gcc", "qemu-aarch64-static")
     shutil.copytree(C, project.root, dirs_exist_ok=True)

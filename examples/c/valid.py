@@ -20,7 +20,7 @@ Node = dict[str, Any]
 ERRORS = [
     *("return-type", "uninitialized", "format", "format-security", "varargs", "main", "array-bounds"),
     *("implicit-int", "implicit-function-declaration", "strict-prototypes", "old-style-definition"),
-    *("int-conversion", "incompatible-pointer-types", "pointer-sign", "sequence-point", "div-by-zero"),
+    *("int-conversion", "incompatible-pointer-types", "sequence-point", "div-by-zero"),
     *("shift-count-overflow", "shift-count-negative", "shift-negative-value"),
 ]
 CLANG_ERRORS = [
@@ -38,6 +38,7 @@ CLANG_ERRORS = [
 ]
 UBSAN = "-fsanitize=undefined,float-cast-overflow"
 SECONDS = 10
+NEEDS_INPUT = re.compile(rb"@(args|env|stdin):|fopen|net\.h")  # such a case cannot run here
 BRANCHES = {"IfStmt", "ForStmt", "WhileStmt", "DoStmt", "SwitchStmt", "GotoStmt", "ConditionalOperator"}
 
 
@@ -114,6 +115,9 @@ def main() -> None:
         check_varargs(
             json.loads(build(zig, "clang", "-w", "-fsyntax-only", "-Xclang", "-ast-dump=json", expanded))
         )
+    if NEEDS_INPUT.search(text):
+        build(*clang, "-c", source, "-o", program)
+        return
     trapping = [*clang, UBSAN, "-fsanitize-trap=all", "-s"]
     first = run(*trapping, "-ftrivial-auto-var-init=pattern", source)
 

@@ -31,7 +31,6 @@ from scalars import (
     printf,
 )
 
-SECTIONS = 8
 INTEGERS = [BOOL, CHAR, *SMALL, INT, UNSIGNED, LONG, *WIDE]
 MIXED = [CHAR, SMALL[2], INT, LONG_LONG, FLOAT, FLOAT, DOUBLE, DOUBLE]
 
@@ -357,10 +356,11 @@ WEIGHTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seed", type=int)
+    parser.add_argument("--sections", type=int, default=8)
     parser.add_argument("--without", nargs="+", default=[], choices=SHAPES, help="shapes to leave out")
     options = parser.parse_args()
     program = Program(options.seed, options.without)
-    for section in program.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=SECTIONS):
+    for section in program.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=options.sections):
         program.caller += block("", section(program))
     print(program.text())
 
