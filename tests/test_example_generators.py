@@ -103,7 +103,8 @@ def test_calls_between_zig_and_gcc_pass_until_one_lays_structs_out_otherwise(pro
     project.write(
         {"lanes.toml": (C / "lanes.toml").read_text().replace('"-DZIG"', '"-DZIG", "-fpack-struct"')}
     )
-    assert verdicts() == {"caller": "diverged", "callee": "diverged"}
+    # A half crashes where it takes a struct in registers for a pointer to one.
+    assert [verdict in ("diverged", "crashed") for verdict in verdicts().values()] == [True, True]
 
 
 def test_the_tcc_example_is_green_and_calls_into_gcc_show_wrong_code(project):
