@@ -82,6 +82,7 @@ def test_a_layout_changes_only_white_space(text):
         (lists.words, "(list a b c)", "(list a c)"),
         (inlining.functions, "int f(int a) { return g(a * 2); } x = f(b + 1);", "x = g((b + 1) * 2);"),
         (inlining.functions, "int f(int a) { a++; return a; } x = f(1);", "int a = 1; a++; x = a;"),
+        (inlining.functions, "def f(a):\n  return g(a)\nx = f(1)", "x = g(1)"),
         (inlining.values, "const a = b + 1; f(a * 2);", "f((b + 1) * 2);"),
         (inlining.values, "int f(int a) { return a; } f(7); f(7);", "int f() { return 7; } f(); f();"),
         (inlining.forwarding, "sum ^= f(1); print(sum);", "print(f(1));"),
@@ -93,6 +94,10 @@ def test_a_layout_changes_only_white_space(text):
 )
 def test_a_pass_proposes(propose, before, after):
     assert words(after.encode()) in [words(one) for one in results(propose, before.encode())]
+
+
+def test_an_indented_body_moves_left():
+    assert b"b\nif c:\n  d\ne\n" in results(statements.wrappers, b"if a:\n  b\n  if c:\n    d\ne\n")
 
 
 def test_gentle_cuts_leave_a_closing_return():

@@ -10,7 +10,7 @@ from lanes.triage.passes.tree import KEYWORDS, Range, Statement
 
 # How many tokens after an assignment its use is looked for.
 _REACH = 200
-_NO_TYPES = frozenset(b"static const volatile inline export let var auto function async fn func".split())
+_NO_TYPES = frozenset(b"static const volatile inline export let var auto function async def fn func".split())
 
 
 def _fitted(program: Program, value: Range, place: Range, text: bytes | None = None) -> bytes:
@@ -48,7 +48,7 @@ def functions(program: Program) -> Iterator[Edit]:
         if found is None or name.is_public or not sites or len(sites) < len(name.uses):
             continue
         is_recursive = any(definition.low <= at < definition.high for at in sites)
-        if is_recursive or program.word(definition.high - 1) != b"}" or not definition.blocks:
+        if is_recursive or not definition.blocks or program.word(definition.high - 1) == b";":
             continue
         body = definition.blocks[-1].statements
         while len(body) == 1 and body[0].blocks and body[0].blocks[0].kind == "line":
@@ -58,7 +58,7 @@ def functions(program: Program) -> Iterator[Edit]:
         if not body or any(len(one) != len(declared) or any(a == b for a, b in one) for one in arguments):
             continue
         removal = tuple(
-            program.cut(program.owner[at].low, program.owner[at].high) for at in name.declarations
+            program.cut(one.low, one.high) for one in map(program.statement_at, name.declarations)
         )
         names = [parameter for _, parameter in declared]
         if len(body) == 1 or len(sites) == 1:

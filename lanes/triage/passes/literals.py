@@ -18,7 +18,8 @@ def numbers(program: Program) -> Iterator[Edit]:
     places = [at for at, token in enumerate(program.tokens) if token.kind == "number"]
     for at in reversed(places):
         word = program.word(at)
-        simpler = [b"0", b"1", b"2"]
+        is_length = program.word(at - 1) == b"[" and at - 2 in program.declared
+        simpler = [b"1", b"2"] if is_length else [b"0", b"1", b"2"]
         if len(word) < _LONGEST_NUMBER and (match := _INTEGER.fullmatch(word)):
             value, suffix = int(match[1], 0), match[2]
             powers = [1 << bits for bits in (7, 8, 15, 16, 31, 32, 63) if 1 << bits < value]

@@ -46,7 +46,11 @@ class Program(Tree):
         return bracket - 1 in self.declared and self.word(bracket) == b"("
 
     def definition(self, name: Name) -> Statement:
-        return self.owner[name.declarations[-1]]
+        return self.statement_at(name.declarations[-1])
+
+    def statement_at(self, at: int) -> Statement:
+        """With its indented body, if it has one."""
+        return self.headed.get(self.owner[at], self.owner[at])
 
     def _resolve(self) -> None:
         visible: dict[bytes, list[Name]] = {}
@@ -65,8 +69,6 @@ class Program(Tree):
                     candidates.append(name := Name(token.text, scope, []))
                     self.names.append(name)
                     name.is_parameter = self.is_parameter_list(self.parent[at])
-                    is_shared = token.text in self.elsewhere or token.text == b"main"
-                    name.is_public = is_shared if self.parent[at] < 0 else False
                 candidates[-1].declarations.append(at)
                 self.declared[at] = candidates[-1]
             elif candidates:
@@ -77,6 +79,8 @@ class Program(Tree):
         self.used |= {at: outermost[self.word(at)] for at in unknown if self.word(at) in outermost}
         for at in sorted(self.used):
             self.used[at].uses.append(at)
+        for name in outermost.values():
+            name.is_public = name.text in self.elsewhere or (name.text == b"main" and not name.uses)
 
     def _declares(self, at: int, *, is_known: bool) -> bool:
         """A name is declared after a type or a word such as `let`, and before punctuation."""

@@ -39,10 +39,11 @@ def unused(program: Program) -> Iterator[Edit]:
     while pending:
         if not is_unused(name := pending.pop()):
             continue
-        for statement in (program.owner[at] for at in name.declarations if not gone[at]):
-            names = program.declared_in(statement.low, statement.high)
+        for statement in (program.statement_at(at) for at in name.declarations if not gone[at]):
+            names = program.declared_in(statement.low, program.owner[statement.low].high)
             is_whole = (
-                program.word(statement.high - 1) in (b";", b"}")
+                statement.has_body
+                or program.word(statement.high - 1) in (b";", b"}")
                 or program.word(name.declarations[0] + 1) == b"="
             )
             if name in names and is_whole and all(map(is_unused, names)):
@@ -146,12 +147,21 @@ def _unwrapped(program: Program, one: Statement, block: Block, following: Statem
         ends.append(following.high)  # its closing word, or the call of a function
     for end in ends:
         tail = (program.cut(high, end),) if high < end else ()
-        yield program.cut(one.low, low), *tail
+        yield program.cut(one.low, low), *_dedented(program, one, low, high), *tail
         if program.word(one.low) == b"for" and program.opens(one.low + 1, b"("):
             clauses = program.split(*program.inside(one.low + 1), b";")
             if clauses[1:] and (start := program.source(*clauses[0])):
                 head = program.replace(one.low, low, start + b";")
                 yield head, *tail
+
+
+def _dedented(program: Program, one: Statement, low: int, high: int) -> list[Splice]:
+    """Moves a body to the left, where its indentation is all that marks it."""
+    if not (program.word(low - 1) == b":" and program.starts_line[low] and program.starts_line[one.low]):
+        return []
+    extra = max(program.indent(low) - program.indent(one.low), 0)
+    firsts = (at for at in range(low, high) if program.starts_line[at] and program.indent(at) >= extra)
+    return [Splice(program.tokens[at].start - extra, program.tokens[at].start) for at in firsts]
 
 
 def lines(program: Program) -> Iterator[Edit]:

@@ -59,6 +59,7 @@ class Tree:
         pairs = zip(self.tokens, self.tokens[1:], strict=False)
         self.starts_line = [True, *(bool(_LINE_BREAK.search(text, a.end, b.start)) for a, b in pairs), True]
         self.simple: list[Statement] = []  # those with no other statement in them, except in brackets
+        self.headed: dict[Statement, Statement] = {}  # by a line, that line with those indented under it
         self.root = Block("file", [])
         self._unparsed = [(self.root, 0, len(self.tokens))]
         while self._unparsed:
@@ -233,6 +234,7 @@ class Tree:
                     parent = Statement(parent.low, parent.high, [head, Block("body", [])])
                     (above[-2][1].blocks[-1].statements if above[1:] else top)[-1] = parent
                     above[-1] = (above[-1][0], parent)
+                    self.headed[head.statements[0]] = parent
                 siblings = parent.blocks[-1].statements
             siblings.append(one)
             for _, parent in above:
