@@ -71,10 +71,12 @@ class Check:
         """Whether something shows that wrong output from a candidate is still the compiler's fault."""
         return self.has_validity_check or self._open_target.tools[self.case.suite].oracle is not None
 
-    @property
-    def keeps_lines_whole(self) -> bool:
-        """Whether a change within a line could go unnoticed, and make a broken test of the case."""
-        return False
+    def keeps_lines_whole(self, verdict: str) -> bool:
+        """Whether an edit within a line could make a broken test, with nothing to notice that.
+
+        A compiler must not crash on a broken program either.
+        """
+        return not self.can_tell_broken_tests and verdict != "build-failed"
 
     @property
     def caveat(self) -> str:

@@ -116,9 +116,8 @@ class DiagnosticsCheck(Check):
         is_absence = what.startswith(("missing", "the compiler exited 0"))
         return self.has_validity_check or anchor is not None or not is_absence
 
-    @property
-    def keeps_lines_whole(self) -> bool:
-        return bool(self._problems)
+    def keeps_lines_whole(self, verdict: str) -> bool:
+        return bool(self._problems) or super().keeps_lines_whole(verdict)
 
     @property
     def caveat(self) -> str:

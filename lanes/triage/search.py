@@ -48,8 +48,7 @@ class Judge(Protocol):
     @property
     def has_validity_check(self) -> bool: ...
 
-    @property
-    def keeps_lines_whole(self) -> bool: ...
+    def keeps_lines_whole(self, verdict: str) -> bool: ...
 
     def admits(self, content: bytes) -> bool: ...
 
@@ -74,6 +73,7 @@ class Search:
         self.drifted = False  # whether the wrong values are no longer the original's
         self._main, self._judge, self._improved = next(iter(original)), judge, improved
         self._pool, self._width = pool, width
+        self._whole_lines = judge.keeps_lines_whole(fingerprint.kind[0])
         self._exact = True  # whether the wrong values have to stay
         self._tried: dict[bytes, Future[Fingerprint | None]] = {}
         self._failed: set[tuple[str, bytes]] = set()  # edits, which are not tried again on a smaller program
@@ -94,8 +94,8 @@ class Search:
             self._exact = False
             self._exhaust([partial(statements.statements, gently=True)])
             self._exact = True
-        passes = _STATEMENT_PASSES if self._judge.keeps_lines_whole else _STATEMENT_PASSES + _TOKEN_PASSES
-        spelling = [statements.comments] + ([] if self._judge.keeps_lines_whole else _SPELLING_PASSES)
+        passes = _STATEMENT_PASSES if self._whole_lines else _STATEMENT_PASSES + _TOKEN_PASSES
+        spelling = [statements.comments] + ([] if self._whole_lines else _SPELLING_PASSES)
         self._fewer_files(files.dropped)
         self._fewer_files(files.merged)  # early, since no edit spans two files
         self._exhaust(passes)
@@ -175,7 +175,7 @@ class Search:
     def _lay_out(self) -> None:
         for path, content in self.best.items():
             if files.is_text(content):
-                texts = list(layout.layouts(content))[-1 if self._judge.keeps_lines_whole else 0 :]
+                texts = list(layout.layouts(content))[-1 if self._whole_lines else 0 :]
                 repaired = map(self._judge.repair, texts) if path == self._main else texts
                 self._take_first(self.best | {path: text} for text in repaired)
 

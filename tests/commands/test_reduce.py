@@ -307,3 +307,13 @@ def test_a_file_that_has_to_stay_is_reduced_into_a_folder_that_the_script_reads(
     (folder / "corpus/pärt 1.inc").symlink_to(project.root / "corpus/pärt 1.inc")
     reduce(project, run=run)[0].refused("own files")
     assert (project.root / "corpus/pärt 1.inc").read_text() == part
+
+
+def test_with_nothing_to_tell_a_broken_test_a_crashing_line_stays_whole(project):
+    line = "kill -SEGV $$ 2>/dev/null\n"
+    toml = SHELL.replace('[oracle]\nrun = ["sh", "{source}"]\nenv = { SIDE = "oracle" }\n', "")
+    project.shell({"big": filler(3) + line}, 'kind = "inline"\nexpect = "# expect: (.*)"\n', toml=toml)
+
+    done, small = reduce(project)
+
+    assert small == line, done.said

@@ -16,7 +16,7 @@ BUG = Fingerprint(("bug",))
 def search(text, fingerprint, width=1, valid=False):
     judge = SimpleNamespace(
         has_validity_check=valid,
-        keeps_lines_whole=False,
+        keeps_lines_whole=lambda _: False,
         admits=bool,
         repair=bytes,
         fingerprint=lambda files, _: fingerprint(files["main"]),
