@@ -20,7 +20,10 @@ from lanes.judge.trials import Trial
 
 _READ_BYTES = 1 << 20
 _ALIGNED_LINES = 2000
-_DATA = re.compile(r'"(?:[^"\\]|\\.)*"|\S*[/\\]\S*|(?<![A-Za-z\d])-?(?:0x[\da-fA-F]+|\d[\d.]*(?:e[-+]?\d+)?)')
+_DATA = re.compile(
+    r'"(?:[^"\\]|\\.)*"|\S*[/\\]\S*|(?<![A-Za-z\d])-?(?:0x[\da-fA-F]+|\d[\d.]*(?:e[-+]?\d+)?)'
+    r"|[%@$][A-Za-z_.]+\d+"  # a name that a compiler made up, such as %tmp7
+)
 _ERROR_LINE = re.compile(r"error|assert|panic|fatal|exception|unreachable|abort|fault", re.IGNORECASE)
 _LABEL = re.compile(rb"[A-Za-z][\w.-]*")
 _WORD = re.compile(r"[-+]?[\w.]+|\S")

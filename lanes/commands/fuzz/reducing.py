@@ -13,11 +13,13 @@ from lanes.core.errors import UsageError
 from lanes.core.files import digest_of
 from lanes.core.terminal_text import say
 from lanes.discover.case import Case
-from lanes.discover.staging import discard, restage
+from lanes.discover.neighbours import with_neighbours
+from lanes.discover.staging import discard
 from lanes.judge.fingerprint import Fingerprint, part_of
 from lanes.report.model import Result
 from lanes.report.text import title
 from lanes.run.outcome import Outcome
+from lanes.triage.case_files import reducible_files, staged
 from lanes.triage.reduction import Files, Reduction
 from lanes.triage.trigger import Trigger, find_trigger, shape, substituted, token_counts
 
@@ -74,7 +76,9 @@ class SuspectReducer:
         return part_of(self._group.fingerprint, finding, outcome.trial, outcome.paths) if finding else None
 
     def _established(self, case: Case, files: Files) -> Reduction:
-        copy = restage(case, files, private=True)
+        """`files` are all that a reduction has left of the case's, or none for the case as it is."""
+        case = with_neighbours(case)
+        copy = staged(case, files, reducible_files(case).keys() - files.keys() if files else set())
         self._staged.callback(discard, copy)
         reduction = Reduction(self._targets.get(self._cell[0]), copy, self._cell[1], self._aim)
         reduction.establish()
@@ -105,7 +109,7 @@ class SuspectReducer:
             return None
         if passes is False:
             with suppress(UsageError):
-                return self._established(case, {case.source.path: cured})
+                return self._established(case, reduction.best | {case.source.path: cured})
         return reduction
 
     def _cures(self, text: bytes) -> Iterator[tuple[Bug | str, Trigger]]:
