@@ -22,7 +22,7 @@ _SIGNS = (
     rb"(?:Segmentation fault|Aborted|Illegal instruction|Bus error)(?:: \d+| +\(core dumped\))?",
     rb"\S+: line \d+: +\d+ (?:Segmentation fault|Aborted|Illegal instruction|Bus error).*",
 )
-_CRASH = re.compile(rb"^(?:%s)\r?$" % b"|".join(_SIGNS), re.MULTILINE)
+_CRASH = rb"(?m)^(?:%s)\r?$" % b"|".join(_SIGNS)  # compiled on first use, as that is slow
 # From an engine, this is the program's own uncaught error.
 _JAVASCRIPT_TRACE = re.compile(rb"^(?:Type|Range|Reference|Assertion)?Error\b.*(?=\n +at )", re.MULTILINE)
 _SIGNAL_STATUSES = range(128 + 1, 128 + 32)  # how a shell reports a child that died of a signal
@@ -31,7 +31,7 @@ _SIGNAL_STATUSES = range(128 + 1, 128 + 32)  # how a shell reports a child that 
 def crash_evidence(ending: Ending, log: bytes, own_pattern: str, *, building: bool) -> str:
     """What shows that it crashed, if anything. `own_pattern` is the project's `crash`."""
     own = compile_pattern(own_pattern.encode(), "`crash`").search(log) if own_pattern else None
-    if match := own or _CRASH.search(log) or (_JAVASCRIPT_TRACE.search(log) if building else None):
+    if match := own or re.search(_CRASH, log) or (_JAVASCRIPT_TRACE.search(log) if building else None):
         return match[0].decode(errors="replace").strip()[:300] or "the `crash` pattern matches"
     if ending.kind == "exit" and ending.code in _SIGNAL_STATUSES:
         return f"status {ending.code} stands for signal {ending.code - 128}"

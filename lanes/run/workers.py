@@ -46,7 +46,8 @@ class _Host:
         seconds = result.binary_seconds + result.oracle_seconds
         if not self._works_ahead or result.verdict == "skipped":
             return
-        waits_for_builds = result.build_seconds and self.steps is self._builds
+        built = result.build_seconds and result.build_cache != "audited"  # an audit is one build in fifty
+        waits_for_builds = built and self.steps is self._builds
         self._streak = self._streak + 1 if seconds < _BRIEF_SECONDS and not waits_for_builds else 0
         self._seconds += (seconds - self._seconds) / min(_STREAK, self._streak or 1)
         in_flight = round(self.steps.limit * self.cells.open_target.round_trip / max(self._seconds, 0.001))

@@ -155,7 +155,9 @@ class BuildCache:
                 return cached
             if self.audit.failed:
                 return self._fresh(request, key, "miss: dropped after a failed audit")
-            fresh = self._fresh(request, key, "audited")
+            fresh = replace(request.build(), cache="audited")
+            if not self._is_stored(fresh, cached):
+                self._keep(request, key, fresh)
             if not fresh.interference and not _same(cached, fresh, request):
                 self.audit.fail()
                 self._notify(
@@ -202,12 +204,20 @@ class BuildCache:
         return replace(program, artifact=artifact, files=files, unshipped=entry.unshipped)
 
     def _fresh(self, request: BuildRequest, key: Key, why: str) -> Program:
-        program = request.build()
+        self._keep(request, key, program := request.build())
+        return replace(program, cache=why)
+
+    def _is_stored(self, fresh: Program, cached: Program) -> bool:
+        """Whether the entry already says all that this build would put there."""
+        same = (fresh.log, fresh.status, fresh.unshipped) == (cached.log, cached.status, cached.unshipped)
+        same &= bool(fresh.all_files) and tree_digest(fresh.all_files) == tree_digest(cached.all_files)
+        return same and not self._has_depfile
+
+    def _keep(self, request: BuildRequest, key: Key, program: Program) -> None:
         if entry := self._entry_for(program, request.folder):
             request.defer(partial(key.write, "builds", entry))
             if self._write_only:
                 request.defer(partial(self._fresh_builds.__setitem__, key.digest(), entry))
-        return replace(program, cache=why)
 
     def _entry_for(self, program: Program, folder: str) -> _Entry | None:
         """None for what may be chance, such as a compiler's crash."""

@@ -3,7 +3,10 @@
 // Orphans go to their keeper, which is how a daemon is traced to its command while others run. It has one
 // thread and no open files, so programs inherit nothing, and it kills its tree even if the runner is killed.
 #include "posix.h"
-#include <spawn.h>
+
+#ifdef __APPLE__
+#define vfork fork // which is all that it is there, and deprecated
+#endif
 
 enum { LINK_FD = 3, MAX_INHERITED = 8192, PATIENCE_MS = 3000 };
 static int alarms[2];
@@ -35,6 +38,28 @@ static bool receive_order(Order *order, int streams[3]) {
     return !order->size || control.header.cmsg_len == CMSG_LEN(3 * sizeof(int));
 }
 
+// Returns an error number. glibc's posix_spawn would reset every signal, in more calls than a small test makes.
+// The error comes through a pipe, since an emulator's vfork shares no memory.
+static int start(pid_t *started, const char *program, char **argv, char **env, const int streams[3]) {
+    int report[2], error = 0;
+    if (pipe(report)) return errno;
+    for (int i = 0; i < 2; i++) fcntl(report[i], F_SETFD, FD_CLOEXEC);
+    pid_t pid = vfork();
+    if (!pid) {
+        bool ready = !setpgid(0, 0);
+        for (int i = 0; i < 3 && ready; i++) ready = dup2(streams[i], i) == i && !close(streams[i]);
+        if (ready) execve(program, argv, env);
+        int cause = errno;
+        _exit(write(report[1], &cause, sizeof cause) < 0);
+    }
+    if (pid < 0) error = errno;
+    close(report[1]);
+    if (pid > 0 && read_exactly(report[0], &error, sizeof error)) waitpid(pid, NULL, 0);
+    close(report[0]);
+    *started = pid;
+    return error;
+}
+
 static News spawn(const Order *order, Frame *fields, const int streams[3]) {
     char *directory = take_field(fields), *program = take_field(fields);
     if (chdir(directory)) return (News){.what = NO_DIRECTORY, .value = errno};
@@ -42,23 +67,10 @@ static News spawn(const Order *order, Frame *fields, const int streams[3]) {
     char **env = argv + order->arguments + 1;
     for (uint32_t i = 0; i < order->arguments; i++) argv[i] = take_field(fields);
     for (uint32_t i = 0; i < order->variables; i++) env[i] = take_field(fields);
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    for (int i = 0; i < 3 && !error; i++) {
-        error = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
-        if (!error) error = posix_spawn_file_actions_addclose(&actions, streams[i]);
-    }
     pid_t pid = 0;
+    int error, waited = 0;
     // A keeper that is being forked holds the runner's files for a moment, which makes a new program busy.
-    for (int waited = 0; !error; waited++, error = 0, pause_ms(1))
-        if ((error = posix_spawn(&pid, program, &actions, &attributes, argv, env)) != ETXTBSY ||
-            waited == PATIENCE_MS)
-            break;
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
+    while ((error = start(&pid, program, argv, env, streams)) == ETXTBSY && waited++ < PATIENCE_MS) pause_ms(1);
     free(argv);
     return (News){.what = error ? NOT_SPAWNED : RUNNING, .value = error ? error : pid};
 }
