@@ -64,7 +64,7 @@ class Message(Assertion):
             else b"%d %a\n" % (at, wanted)
             for at, wanted, got in wrong
         )
-        more = f", nor do {len(wrong) - 1} more" if wrong[1:] else ""
+        more = f", nor {'do' if wrong[2:] else 'does'} {len(wrong) - 1} more" if wrong[1:] else ""
         return Finding(
             "diverged",
             f"line {number} of the output does not match {file.path}{more}",
