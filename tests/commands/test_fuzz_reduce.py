@@ -100,6 +100,17 @@ def test_a_promoted_bug_is_expected_by_the_lane_and_known_to_the_next_campaign(p
     assert not (project.root / "corpus/fixed.sh").exists()
 
 
+def test_a_failure_with_a_new_value_each_time_can_be_promoted(project):
+    printing(project, "true").write({"corpus/noise.sh": sides("echo 1", "od -An -N8 /dev/urandom")})
+    project.crosslane("repro", "--run", project.lane().out, "--case", "corpus/noise.sh", "--out", "bug")
+    (project.root / "corpus/noise.sh").unlink()
+
+    done = project.crosslane("promote", "--run", "bug", "--output", "corpus/kept.sh", "--reason", "garbage")
+
+    assert done.status == 0, done.said
+    assert "2 pass, 2 xfail" in project.lane("--suite", "corpus").stdout
+
+
 def test_each_wrong_line_of_one_program_is_reduced_by_itself(project):
     wrong = sides("echo sum SEED", "echo sum 0") + sides(
         "echo sort; echo order SEED", "echo sort; echo order 0"

@@ -44,10 +44,9 @@ def test_a_shape_ignores_layout_and_values():
 
 
 def likeness(trigger, clue="", target="a", tokens=None):
+    text = (tokens or f"struct s {{ {trigger} x; }}; void f(struct s a) {{ show(a.x, {clue}); }}").encode()
     fingerprint = Fingerprint(("diverged", "stdout", clue))
-    return Likeness(
-        fingerprint, [(target, "dev")], tokens or trigger + clue, dict.fromkeys(trigger.split(), "")
-    )
+    return Likeness.of(text, fingerprint, [(target, "dev")], dict.fromkeys(trigger.split(), ""))
 
 
 @pytest.mark.parametrize(
@@ -59,6 +58,11 @@ def likeness(trigger, clue="", target="a", tokens=None):
         (likeness("", tokens="t"), likeness("", tokens="t"), True),
         (likeness(">>"), likeness(">>", target="b"), False),
         (likeness("float", "varargs"), likeness("float", "returns"), True),
+        (
+            likeness("float", "varargs"),
+            likeness("float", "returns", tokens="float g(void) { return 1; }"),
+            False,
+        ),
         (likeness("float", "varargs"), likeness("float union", "returns"), False),
     ],
 )

@@ -17,7 +17,7 @@ from lanes.core.verdicts import status_of, without_vote
 from lanes.discover.suites import case_paths
 from lanes.kinds.loading import load_suites, plan_run
 from lanes.pipeline import Pipeline
-from lanes.report.folder import read_report
+from lanes.report.folder import read_report, write_report
 from lanes.report.model import Report, Result, Run
 from lanes.report.terminal import show_notes
 from lanes.report.text import title
@@ -45,7 +45,10 @@ def promote(folder: Path, output: Path, reason: str, project_folder: str = "") -
     with ExitStack() as undo, tempfile.TemporaryDirectory() as out:
         _create(output, source.read_bytes(), undo)
         case = relative_path(project, os.path.realpath(output))
-        _check(_run(project, run, case, Path(out)), bug, case)
+        _check(first := _run(project, run, case, Path(out)), bug, case)
+        if any(result.run_signatures for result in first.results):
+            _check(second := _run(project, run, case, Path(out)), bug, case)
+            write_report(Path(out), _without_changing_values(second, first))
         say(f"Wrote {output}.")
         bless(out, reason, str(project.root))
         undo.pop_all()
@@ -76,6 +79,16 @@ def _run(project: Project, run: Run, case: str, out: Path) -> Report:
     plan = plan_run(project, replace(Options(run.options.lane), suites=names, filter=exactly(case), **kept))
     with lane_lock(plan, say):
         return Pipeline(plan, out, [show_notes]).run()
+
+
+def _without_changing_values(report: Report, earlier: Report) -> Report:
+    """A wrong value that is new in every run, such as an address, cannot be pinned. Its verdict can."""
+    seen = {one.cell: {one.signature, *one.run_signatures} for one in earlier.results}
+    results = [
+        replace(one, run_signatures=()) if seen[one.cell].isdisjoint(one.run_signatures) else one
+        for one in report.results
+    ]
+    return replace(report, results=results)
 
 
 def _check(report: Report, bug: Result, case: str) -> None:

@@ -15,7 +15,7 @@ from lanes.commands.fuzz.state import Bug, CampaignFolder, Group, Suspect
 from lanes.commands.fuzz.targets import TriageTargets
 from lanes.config.options import Options
 from lanes.core.errors import CrosslaneError
-from lanes.core.files import digest_of, write_atomically
+from lanes.core.files import write_atomically
 from lanes.core.terminal_text import counted, one_line, say
 from lanes.discover.case import Case
 from lanes.plan import Plan
@@ -28,7 +28,7 @@ from lanes.triage.bisection import find_culprits
 from lanes.triage.failure import Subject
 from lanes.triage.repro_folder import sources_folder, write_repro
 from lanes.triage.revision import settings_of
-from lanes.triage.trigger import Trigger, shape
+from lanes.triage.trigger import Trigger
 
 _MOST_DUPLICATES = 5
 
@@ -110,7 +110,7 @@ class Bugs:
         cells = list(
             dict.fromkeys([own, *((one.target, one.mode) for one in reduced.results if has_bug(one))])
         )
-        likeness = Likeness(group.fingerprint, cells, digest_of(shape(text)), reduced.trigger)
+        likeness = Likeness.of(text, group.fingerprint, cells, reduced.trigger)
         with self._adding:
             bug = next((bug for bug, other in self.likenesses() if likeness.matches(other)), None)
             group.fruitless = group.fruitless + 1 if bug else 0

@@ -1,9 +1,15 @@
 """Says whether two reduced programs show the same bug."""
 
+from difflib import SequenceMatcher
+
 import msgspec
 
+from lanes.core.files import digest_of
 from lanes.judge.fingerprint import Fingerprint
-from lanes.triage.trigger import Trigger
+from lanes.triage.trigger import Trigger, shape
+
+_MOST_TOKENS = 500
+_SIMILAR = 0.85
 
 
 class Likeness(msgspec.Struct):
@@ -11,6 +17,16 @@ class Likeness(msgspec.Struct):
     cells: list[tuple[str, str]]  # the targets and modes in which it fails
     shape: str  # a digest of its tokens
     trigger: Trigger
+    tokens: list[str] = []  # the first of them
+
+    @classmethod
+    def of(
+        cls, text: bytes, fingerprint: Fingerprint, cells: list[tuple[str, str]], trigger: Trigger
+    ) -> "Likeness":
+        tokens = shape(text)
+        # A reduction leaves names of one letter, and which it takes is chance.
+        unnamed = ["name" if len(one) == 1 and one.isalpha() else one for one in tokens[:_MOST_TOKENS]]
+        return cls(fingerprint, cells, digest_of(tokens), trigger, unnamed)
 
     def matches(self, other: "Likeness") -> bool:
         """Where both came with a clue and the clues differ, it takes more to say that they are one."""
@@ -20,7 +36,11 @@ class Likeness(msgspec.Struct):
         if self.shape == other.shape or (both_have_clues and self.fingerprint == other.fingerprint):
             return True
         fewer, more = sorted((set(self.trigger), set(other.trigger)), key=len)
-        return bool(fewer) and (fewer == more if both_have_clues else fewer <= more)
+        if not (fewer and both_have_clues):
+            return bool(fewer) and fewer <= more
+        # Many bugs need a `struct` or a `double`, so equal triggers alone prove little.
+        ours, theirs = sorted((self.tokens, other.tokens))
+        return fewer == more and SequenceMatcher(None, ours, theirs, autojunk=False).ratio() >= _SIMILAR
 
     def absorb(self, other: "Likeness") -> None:
         """Tokens that only one of two such programs needs are not the bug's."""

@@ -10,7 +10,6 @@ from lanes.commands.fuzz.likeness import Likeness
 from lanes.commands.fuzz.state import Bug, Group, Suspect
 from lanes.commands.fuzz.targets import TriageTargets
 from lanes.core.errors import UsageError
-from lanes.core.files import digest_of
 from lanes.core.terminal_text import say
 from lanes.discover.case import Case
 from lanes.discover.neighbours import with_neighbours
@@ -21,7 +20,7 @@ from lanes.report.text import title
 from lanes.run.outcome import Outcome
 from lanes.triage.case_files import reducible_files, staged
 from lanes.triage.reduction import Files, Reduction
-from lanes.triage.trigger import Trigger, find_trigger, shape, substituted, token_counts
+from lanes.triage.trigger import Trigger, find_trigger, substituted, token_counts
 
 # After this many reductions in a row that gave no new bug, each more halves the share that is reduced.
 _PATIENCE, _LONGEST_GAP = 3, 64
@@ -137,7 +136,7 @@ class SuspectReducer:
             if len(text) <= _LARGEST_PINNED and result.verdict == self._group.example.verdict:
                 with suppress(UsageError):
                     trigger = self._trigger(self._established(case, {}), text, original)
-                likeness = Likeness(self._group.fingerprint, [self._cell], digest_of(shape(text)), trigger)
+                likeness = Likeness.of(text, self._group.fingerprint, [self._cell], trigger)
                 self._bugs.pinned[result.cell] = likeness
 
     def _trigger(self, reduction: Reduction, text: bytes, original: bytes) -> Trigger:
