@@ -54,7 +54,7 @@ def bug_lines(bug: Bug, campaign: Path) -> Iterator[str]:
 
 def bug_text(bug: Bug, campaign: Path) -> str:
     closing = (
-        f"\nThe program is {Path(bug.file).name}. repro.txt has the versions, and the commands that built it.\n"
+        f"\nThe program is {Path(bug.file).name}. repro.txt has the versions and the build commands.\n"
         "The command after `again:` there runs the program as it was generated.\n"
     )
     return "\n".join([printable(bug.title), *bug_lines(bug, campaign), closing])
