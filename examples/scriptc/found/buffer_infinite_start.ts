@@ -1,0 +1,1 @@
+try { Buffer.from("").toString("utf8", Infinity); } catch {}

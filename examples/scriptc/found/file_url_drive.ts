@@ -1,0 +1,1 @@
+try { console.log("url.href", new URL("file:/C|/a").href); } catch {}

@@ -1,0 +1,1 @@
+try { console.log("regexp.source", JSON.stringify(new RegExp("//a").source)); } catch {}

@@ -1,0 +1,2 @@
+try { const o: { x?: number } = { x: undefined }; console.log("object.present", "x" in o, 1); }
+catch {}
