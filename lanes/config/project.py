@@ -48,6 +48,9 @@ class Project(msgspec.Struct, frozen=True):
         own = self.settings.lanes.get(name, _NO_SETTINGS)
         return inherited(self.lane(own.extends), own) if own.extends else own
 
+    def without_engines(self) -> "Project":
+        return replace(self, settings=replace(self.settings, engines={}))
+
     def with_params(self, assignments: Iterable[str]) -> "Project":
         """With the values of `--param NAME=VALUE` in place of the defaults."""
         params = dict(self.settings.params)

@@ -23,6 +23,9 @@ VERDICTS = {
     "not-run": Status.BROKEN,
 }
 
+# The oracle gave nothing to compare with, so these say nothing of the compiler.
+ORACLE_FAULTS = ("oracle-failed", "oracle-unstable")
+
 
 def status_of(verdict: str) -> Status:
     """A verdict from a later release counts as a failure."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lanes.core.terminal_text import printable
+from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.report.model import Evidence, Result, Side, Stream
 
 # A failed check is at the end of an output, but a panic's message stands before its stack trace.
@@ -30,7 +31,7 @@ def clipped(line: str, width: int) -> str:
 
 
 def _streams(verdict: str, evidence: Evidence) -> Iterator[tuple[str, Stream]]:
-    role = "oracle" if verdict in ("oracle-failed", "oracle-unstable") else "binary"
+    role = "oracle" if verdict in ORACLE_FAULTS else "binary"
     side: Side = getattr(evidence, role) or Side()
     differs = evidence.difference.stream if evidence.difference else ""
     streams = {

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 from lanes.core.errors import Status
-from lanes.core.terminal_text import one_line, printable, progress, say
+from lanes.core.terminal_text import counted, one_line, printable, progress, say
 from lanes.core.verdicts import status_of
 from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
@@ -64,9 +64,7 @@ class Terminal:
         self._run: Run = run
         self._own: RunProgress = self._progress.start(run)
         self._say(
-            printable(
-                f"Lane {run.options.lane}: {run.cells} cell{'s' if run.cells != 1 else ''} from {run.project}"
-            ),
+            printable(f"Lane {run.options.lane}: {counted(run.cells, 'cell')} from {run.project}"),
             "bold",
         )
 

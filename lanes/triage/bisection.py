@@ -17,6 +17,7 @@ from lanes.config.project import Project
 from lanes.core.errors import HarnessError, UsageError, suggest
 from lanes.core.git import git, git_environment
 from lanes.core.terminal_text import progress
+from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.staging import staging_folder
 from lanes.judge.fingerprint import Fingerprint
 from lanes.plan import Plan
@@ -121,7 +122,7 @@ def _check_bad(
         scratch = replace(scratch, subject=subject)
         outcome = _try_end(scratch, "--bad", commit)
         if (finding := outcome.finding) and (fingerprint := outcome.fingerprint()):
-            if finding.verdict in ("oracle-failed", "oracle-unstable", "skipped"):
+            if finding.verdict in (*ORACLE_FAULTS, "skipped"):
                 raise UsageError(f"{subject.case} is {finding.verdict}: {finding.reason}.", "Fix that first.")
             progress(f"Bisecting {subject.case} [{mode}, {target}], {finding.verdict}: {finding.reason}")
             progress(f"  {scratch.name(commit)}: bad")

@@ -46,7 +46,7 @@ class Subject(msgspec.Struct, frozen=True):
         if project.find_lane(self.options.lane).builds_only:
             raise UsageError("This task is for programs, not libraries.", "Run the lane again with --filter.")
         if not votes:
-            project = replace(project, settings=replace(project.settings, engines={}))
+            project = project.without_engines()
         exact = exactly(self.case)
         make_plan = plan_run if prepare else plan_lane
         try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from lanes.commands.fuzz.state import Bug
 from lanes.core.errors import Status
 from lanes.core.terminal_text import printable
-from lanes.core.verdicts import status_of
+from lanes.core.verdicts import ORACLE_FAULTS, status_of
 from lanes.report.model import Result
 from lanes.report.text import explanation
 from lanes.triage.trigger import describe_trigger
@@ -17,10 +17,7 @@ _SHOWN_LINES, _SHOWN_WIDTH = 40, 200
 
 
 def has_bug(result: Result) -> bool:
-    return status_of(result.verdict) == Status.FAILED and result.verdict not in (
-        "oracle-failed",
-        "oracle-unstable",
-    )
+    return status_of(result.verdict) == Status.FAILED and result.verdict not in ORACLE_FAULTS
 
 
 def cells_named(results: list[Result]) -> str:

@@ -13,11 +13,11 @@ from lanes.commands.fuzz.findings import Findings
 from lanes.commands.fuzz.likeness import Likeness
 from lanes.commands.fuzz.state import Bug, CampaignFolder, Group, Suspect
 from lanes.commands.fuzz.targets import TriageTargets
-from lanes.config.options import Options
 from lanes.core.errors import CrosslaneError
 from lanes.core.files import write_atomically
 from lanes.core.terminal_text import counted, one_line, say
 from lanes.discover.case import Case
+from lanes.judge.expectations import Cell
 from lanes.plan import Plan
 from lanes.report.folder import new_run_id
 from lanes.report.model import Result, TargetRecord
@@ -49,7 +49,7 @@ class Bugs:
         self._findings, self._expectations = findings, expectations
         self._adding = threading.Lock()
         self._records: dict[str, TargetRecord] = {}
-        self.pinned: dict[tuple[str, str, str, str, str], Likeness] = {}
+        self.pinned: dict[Cell, Likeness] = {}
 
     def likenesses(self) -> Iterator[tuple[Bug | str, Likeness]]:
         yield from ((cell[3], likeness) for cell, likeness in list(self.pinned.items()))
@@ -132,9 +132,6 @@ class Bugs:
                 folder / f"{bug.duplicates}-{Path(case.source.path).name}", Path(case.source.origin)
             )
 
-    def _options(self, seed: int) -> Options:
-        return replace(self._plan.options, seed=seed, count=1)
-
     def _report(
         self,
         reduced: Reduced,
@@ -177,7 +174,9 @@ class Bugs:
     def bisect(self, bug: Bug, check_stop: Callable[[], None]) -> None:
         cell, project = bug.results[0], self._plan.project
         options = replace(
-            self._options(bug.seed),
+            self._plan.options,
+            seed=bug.seed,
+            count=1,
             targets=(cell.target,),
             modes=(cell.mode,),
             suites=(cell.suite,),

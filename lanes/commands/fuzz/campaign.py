@@ -19,6 +19,7 @@ from lanes.config.options import MAX_SEED
 from lanes.config.schema import listed
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.terminal_text import say
+from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.staging import discard
 from lanes.kinds.loading import plan_lane
@@ -223,4 +224,4 @@ def _oracle_cannot(context: CaseContext, result: Result) -> bool:
     """A build's verdict comes before the oracle has run, and a compiler is right to decline a bad program."""
     if result.verdict in ("refused", "build-failed") and context.tools.oracle:
         return context.reference(result.mode).finding is not None
-    return result.verdict in ("oracle-failed", "oracle-unstable")
+    return result.verdict in ORACLE_FAULTS

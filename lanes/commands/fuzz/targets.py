@@ -41,9 +41,7 @@ class TriageTargets:
         return found
 
     def _open(self, triple: str, votes: bool) -> OpenTarget | CrosslaneError:
-        plan, project = self._plan, self._plan.project
-        if not votes:
-            plan = replace(plan, project=replace(project, settings=replace(project.settings, engines={})))
+        plan = self._plan if votes else replace(self._plan, project=self._plan.project.without_engines())
         target = next(target for target in plan.targets if target.triple == triple)
         try:
             return OpenTarget(plan, target, self._notify, machines=self._machines)

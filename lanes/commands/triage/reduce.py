@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from lanes.commands.triage.reduced_files import ReducedFiles
 from lanes.core.errors import Status, UsageError
-from lanes.core.terminal_text import say
+from lanes.core.terminal_text import counted, say
+from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import Case
 from lanes.plan import Plan
 from lanes.report.text import diff_lines, title
@@ -29,7 +30,7 @@ _PROGRESS_SECONDS = 2
 
 def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None, jobs: int = 0) -> Status:
     """What `inv reduce` does. From the first candidate on, `output` holds the best so far."""
-    if failure.verdict in ("oracle-failed", "oracle-unstable"):
+    if failure.verdict in ORACLE_FAULTS:
         raise UsageError(
             f"{title(failure.result)} is {failure.verdict}, so the oracle cannot check a smaller program.",
             "Fix the case or the oracle. The task `repro` shows what happens.",
@@ -85,7 +86,7 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
 
 def _size(files: Files) -> str:
     count = sum(len(content.splitlines()) for content in files.values())
-    return f"{count} line{'s' if count != 1 else ''}" + (f" in {len(files)} files" if len(files) > 1 else "")
+    return counted(count, "line") + (f" in {len(files)} files" if len(files) > 1 else "")
 
 
 def _check_paths(plan: Plan, case: Case, result: ReducedFiles, script: Path | None) -> None:
