@@ -315,6 +315,5 @@ class CaseContext(CaseExecutor):
 def _without_reference(oracle: Program) -> Outcome:
     failure = oracle.failure
     assert failure
-    legacy = failure.legacy and replace(failure.legacy, verdict="oracle-failed")
     reason = f"nothing to compare with: {failure.reason}"
-    return Outcome(replace(failure, verdict="oracle-failed", reason=reason, legacy=legacy), None, oracle)
+    return Outcome(replace(failure, verdict="oracle-failed", reason=reason), None, oracle)
