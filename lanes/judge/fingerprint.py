@@ -2,6 +2,7 @@
 
 A signature pins one program's output, and a symptom lumps all wrong output together. A fingerprint lies
 between: it survives generating another program, cutting one down, or changing the compiler.
+Saved reducer scripts and campaign states hold fingerprints, so what goes into one must not change.
 """
 
 import re
@@ -15,11 +16,16 @@ from lanes.core.observation import Output
 from lanes.core.verdicts import without_vote
 from lanes.judge.difference import Difference
 from lanes.judge.finding import Finding
-from lanes.judge.signature import legacy_log, masked
+from lanes.judge.signature import masked
 from lanes.judge.trials import Trial
 
 _READ_BYTES = 1 << 20
 _ALIGNED_LINES = 2000
+_LOG_BYTES = 1 << 16
+_ADDRESSES_AND_IDS = re.compile(
+    rb"0x[0-9a-fA-F]{5,}|==\d+==|\((?:node|pid):? ?\d+\)|(?:pid|thread) \d+|^(?:qemu|wine): .*\n?",
+    re.MULTILINE,
+)
 _DATA = re.compile(
     r'"(?:[^"\\]|\\.)*"|\S*[/\\]\S*|(?<![A-Za-z\d])-?(?:0x[\da-fA-F]+|\d[\d.]*(?:e[-+]?\d+)?)'
     r"|[%@$][A-Za-z_.]+\d+"  # a name that a compiler made up, such as %tmp7
@@ -121,7 +127,8 @@ def _text(output: Output, paths: Mapping[str, str]) -> str:
 
 def _first_error(output: Output, paths: Mapping[str, str]) -> str:
     """The line in which a dying program or compiler says why."""
-    lines = _text(legacy_log(output), paths).strip().splitlines() or [""]
+    log = Output(_ADDRESSES_AND_IDS.sub(b"", output.read(0, _LOG_BYTES)))
+    lines = _text(log, paths).strip().splitlines() or [""]
     return without_data(next(filter(_ERROR_LINE.search, lines), lines[-1]))
 
 
