@@ -3,7 +3,9 @@
 Each task imports its command inside its body, so that listing the tasks stays quick.
 """
 
-from lanes.tasks import harnesses, releases, running, triage, upkeep
+from lanes.tasks import command_line, harnesses, releases, running, triage, upkeep
 from lanes.tasks.declare import ns
 
 __all__ = ["harnesses", "ns", "releases", "running", "triage", "upkeep"]
+
+command_line.install()

@@ -13,6 +13,10 @@ Body = Callable[[Flags], int | None]
 ns = Collection()
 
 
+class CrosslaneTask(Task[Any]):
+    """Tells Crosslane's tasks from a project's own, under any name and in any collection."""
+
+
 def task(
     names: str = "", *, defaults: dict[str, object] | None = None, **own_help: str
 ) -> Callable[[Body], Body]:
@@ -40,7 +44,7 @@ def task(
         run.__name__, run.__doc__ = name, body.__doc__
         if group and group not in ns.collections:
             ns.add_collection(Collection(group))
-        declared: Task[Any] = Task(
+        declared = CrosslaneTask(
             run,
             help={name: own_help.get(name) or FLAGS[name][1] for name in flags},
             iterable=[name for name, must in flags.items() if not must and values[name] is None],

@@ -24,10 +24,6 @@ def lane(flags: Flags) -> int:
     Exit status: 0 all is fine, 1 a cell failed, 2 bad usage or configuration,
     3 the harness or a host broke, 130 interrupted.
     """
-    if flags.name in ("--help", "-h"):  # a plain `inv` takes it for the lane's name
-        from lanes.cli import main
-
-        main(["inv", "--help", "lane"])
     out, options = flags.out_folder(), flags.options(flags.name)
     if flags.watch:
         from lanes.commands.watch import watch_lane
