@@ -53,6 +53,9 @@ class Plan(msgspec.Struct, frozen=True):
     seen_cases: frozenset[str]  # the ids that discovery came across, selected or not
     seen_files: frozenset[str]
     cache_folder: Path | None = None  # in place of the user's
+    read_only: tuple[
+        str, ...
+    ] = ()  # with any, neither these folders nor the project may change, even in a build
 
     def blank_result(self, triple: str, case: Case, mode: str) -> Result:
         return Result(case.id, case.suite.name, self.lane.name, triple, mode, "not-run")

@@ -12,15 +12,25 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lanes.config.options import Options
+from lanes.core.errors import HarnessError
 from lanes.core.files import File, describe
+from lanes.core.folders import home
+from lanes.core.git import git_environment
 from lanes.core.observation import Observation
 from lanes.core.targets import Target
 from lanes.core.terminal_text import Notify, one_line, shell_line
-from lanes.core.zig import zig_path
+from lanes.core.zig import zig_cache, zig_path
 from lanes.hosts.local import LocalHost
+from lanes.runner.confinement import Confinement
+from lanes.runner.confinement_probe import ConfinementProbe
 from lanes.runner.connection import Command, Connection
 
 _OUTPUT_LIMIT = 64 << 20
+
+
+def tool_caches() -> dict[str, str]:
+    """The variables that lead a strictly confined tool to the only caches that it may write to."""
+    return {"XDG_CACHE_HOME": str(home() / "tool-caches"), "ZIG_GLOBAL_CACHE_DIR": zig_cache()}
 
 
 class BuildMachine:
@@ -39,25 +49,48 @@ class BuildMachine:
         self.target = target
         self.notify = notify
         self._connection = Connection(LocalHost(target, notify).connect())
+        self.confinement = ConfinementProbe(self._connection)
+        self.guard: Confinement | None = None  # for each command that has no confinement of its own
         self._numbers = itertools.count()
-        self._environment = dict(os.environ)
+        self.variables = dict(os.environ)
+
+    def protect(self, folders: Sequence[str]) -> None:
+        """From now on no command can write to these folders, or be led to a repository by git's variables."""
+        self.variables = git_environment()
+        if problem := self.confinement.cannot_protect:
+            raise HarnessError(
+                f"A build cannot be kept from writing to {folders[0]} on this machine: {problem}.",
+                "Commit or back up your work, and pass --unconfined.",
+            )
+        own = (self._connection.machine.root, str(home()), zig_cache())
+        self.guard = Confinement(tuple(map(os.path.realpath, own)), tuple(map(os.path.realpath, folders)))
 
     def environment(self, first_on_path: Sequence[str] = ()) -> dict[str, str]:
         """The user's own, with the bundled zig ahead of any other."""
-        path = [*first_on_path, str(zig_path().parent), self._environment.get("PATH", os.defpath)]
-        return self._environment | {"PATH": os.pathsep.join(path)}
+        path = [*first_on_path, str(zig_path().parent), self.variables.get("PATH", os.defpath)]
+        return self.variables | {"PATH": os.pathsep.join(path)}
 
     def run(
-        self, argv: Sequence[str], directory: Path, env: Mapping[str, str], timeout: float
+        self,
+        argv: Sequence[str],
+        directory: Path,
+        env: Mapping[str, str],
+        timeout: float,
+        confinement: Confinement | None = None,
     ) -> Observation:
+        """A strict command's temporary folder is `tmp` in the first of its `writable` ones."""
+        confinement = confinement or self.guard
+        if confinement and confinement.strict:
+            env = {**env, **tool_caches(), "TMPDIR": f"{confinement.writable[0]}/tmp"}
         return self._connection.run(
             Command(
                 argv=tuple(argv),
                 directory=str(directory),
-                env=dict(env),
+                env={**env, "PWD": str(directory)},  # make takes $(PWD) from here
                 timeout=timeout,
                 output_limit=_OUTPUT_LIMIT,
                 at_once=self._at_once,
+                confinement=confinement,
             )
         )
 

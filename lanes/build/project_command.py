@@ -12,6 +12,7 @@ from lanes.config.schema import Argv, Tool
 from lanes.core.errors import UsageError
 from lanes.core.observation import Observation
 from lanes.core.targets import Target
+from lanes.runner.confinement import Confinement
 
 _SAID_BYTES = 2000
 
@@ -38,9 +39,11 @@ class ProjectCommand:
     def argv(self, **values: str) -> tuple[str, ...]:
         return placeholders.expand(self._words, {**self._tool.build_values, **values})
 
-    def run(self, directory: Path, timeout: float, **values: str) -> Observation:
+    def run(
+        self, directory: Path, timeout: float, confinement: Confinement | None = None, /, **values: str
+    ) -> Observation:
         env = self._tool.environment | self._tool.variables({**self._tool.build_values, **values})
-        return self._build_machine.run(self.argv(**values), directory, env, timeout)
+        return self._build_machine.run(self.argv(**values), directory, env, timeout, confinement)
 
     def failed(self, seen: Observation, subject: str) -> UsageError:
         said = (output.read(max(0, output.size - _SAID_BYTES)) for output in (seen.stdout, seen.stderr))

@@ -28,6 +28,7 @@ from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.core.targets import Target
 from lanes.core.zig import zig_path
 from lanes.judge.finding import Finding
+from lanes.runner.confinement import Confinement
 
 _BUILD_SECONDS = 300
 # The first build for a target may compile its C library, which is no fault of the case.
@@ -63,6 +64,7 @@ class Program(msgspec.Struct, frozen=True):
     status: int = 0  # the compiler's, in a `log_only` build
     files: tuple[File, ...] = ()  # those of an `{output}` folder, and `outputs`
     unshipped: tuple[str, ...] = ()  # the names of other files that the build left
+    refused: tuple[str, ...] = ()  # where confinement stopped the build
 
     @property
     def all_files(self) -> tuple[File, ...]:
@@ -249,17 +251,19 @@ class Toolchain:
     def depfile(self, folder: str) -> str:
         return f"{folder}/dependencies.d"
 
-    def build(self, spec: BuildSpec, folder: str) -> Program:
+    def build(self, spec: BuildSpec, folder: str, confinement: Confinement | None = None) -> Program:
         """Builds in `folder`, which it makes. The artifact lasts as long as that does."""
         if not self.tool.build:
             return Program(self, spec)
         if os.path.exists(f"{folder}/tmp"):  # this is a second try
             shutil.rmtree(folder)
         os.makedirs(f"{folder}/tmp")
-        seen, words = self._run_commands(spec, folder)
+        seen, words = self._run_commands(spec, folder, confinement)
         self._check_free_space(folder)
         shown = tuple(word.replace(folder, "{build}") for word in words)
-        program = Program(self, spec, command=shown, seconds=seen.seconds, log=build_log(seen, folder))
+        program = Program(
+            self, spec, command=shown, seconds=seen.seconds, log=build_log(seen, folder), refused=seen.refused
+        )
         if seen.ending == SUCCESS and not spec.log_only and (built := self._with_outputs(program, folder)):
             return built
         self.build_machine.confirm()
@@ -268,7 +272,9 @@ class Toolchain:
             return replace(program, status=seen.ending.code)
         return replace(program, failure=failure, interference=build_interference(seen))
 
-    def _run_commands(self, spec: BuildSpec, folder: str) -> tuple[Observation, list[str]]:
+    def _run_commands(
+        self, spec: BuildSpec, folder: str, confinement: Confinement | None
+    ) -> tuple[Observation, list[str]]:
         """Stops at the first that fails. They share one deadline, and their outputs are joined."""
         paths = {"output": f"{folder}/{self.output_name}", "tmp": f"{folder}/tmp"}
         values = {**self.build_values, "source": spec.sources, "depfile": self.depfile(folder), **paths}
@@ -284,7 +290,7 @@ class Toolchain:
                 words += ("&&", *argv) if words else argv
                 machine.trace(f"{self.name} for {self.target.triple}", argv, variables)
                 left = seconds - sum(step.seconds for step in steps)
-                steps.append(machine.run(argv, self.project.root, env, left))
+                steps.append(machine.run(argv, self.project.root, env, left, confinement))
                 if steps[-1].ending != SUCCESS:
                     break
         if not steps[1:]:

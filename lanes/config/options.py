@@ -47,6 +47,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     timeout_factor: float = 1.0
     verbose: bool = False
     no_prepare: bool = False
+    unconfined: bool = False  # a program that nobody wrote runs as an ordinary case does
     all_cores: bool = False  # nothing gave `jobs`, which is the number of this machine's cores
 
     @property

@@ -97,6 +97,7 @@ class SuiteSettings(Table, frozen=True):
     skip_output: str = ""
     exclusive: bool = False
     merge_stderr: bool = False
+    writable: tuple[Text, ...] = ()
 
 
 class DirectiveSettings(Table, frozen=True):

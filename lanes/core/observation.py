@@ -126,3 +126,6 @@ class Observation(msgspec.Struct, frozen=True):
     rules: tuple[str, ...] = ()
     erased: tuple[str, ...] = ()  # those of the rules that left nothing of the output
     interference: str = ""  # what the runner saw the host do meanwhile: "oom-kill", "starved" or "paused"
+    refused: tuple[
+        str, ...
+    ] = ()  # where strict confinement stopped it: a path for each folder, "" for a signal

@@ -37,6 +37,7 @@ class Case(msgspec.Struct, frozen=True):
     is_test: bool = True  # discovery drops a file that says it is none
     expected: Any = None  # the output that its kind holds it to, in the kind's own form
     any_exit: bool = False  # its kind judges the exit status
+    made_up: bool = False  # nobody wrote or chose it: a reduction's candidate, or the program of a new seed
 
     def with_foreign_directives(self, content: bytes) -> "Case":
         """`content` is all of its source."""

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from lanes.config.options import MAX_COUNT, MAX_SEED, Options
 from lanes.core.documents import Table
@@ -23,6 +24,10 @@ class Seeds(Table, frozen=True, kw_only=True):
         """The flags beat the table."""
         start = self.seed if first is None else first
         return ((start + step) % (MAX_SEED + 1) for step in range(count or self.count))
+
+    def fixes(self, seed: int) -> bool:
+        """Whether the table itself names the seed."""
+        return (seed - self.seed) % (MAX_SEED + 1) < self.count
 
 
 class Generator(ABC):
@@ -46,4 +51,8 @@ def generated_cases(generator: Generator, options: Options, wanted: Callable[[st
     with ThreadPoolExecutor(max(1, options.jobs)) as pool, closing(generator):
         seeds = generator.settings.seeds(options.seed, options.count)
         chosen = {case_id: seed for seed in seeds for case_id in generator.ids(seed) if wanted(case_id)}
-        return list(pool.map(generator.case, chosen, chosen.values()))
+        cases = pool.map(generator.case, chosen, chosen.values())
+        return [
+            case if generator.settings.fixes(seed) else replace(case, made_up=True)
+            for case, seed in zip(cases, chosen.values(), strict=True)
+        ]

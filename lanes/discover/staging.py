@@ -32,6 +32,7 @@ def restage(case: Case, contents: Mapping[str, bytes], *, private: bool = False)
 
     Its other files and the suite's `uses` are copied beside them, so that relative imports still work.
     A `private` copy, like any copy of one, is shared with no other run, so that `discard` may remove it.
+    It counts as made up.
     """
     known = {file.path: file for file in (*case.suite.uses, *case.files, case.source)}
     new = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
@@ -57,7 +58,9 @@ def restage(case: Case, contents: Mapping[str, bytes], *, private: bool = False)
     moved = {file.origin: copies[path].origin for path, file in known.items()}
     fixture = case.fixture and case.fixture.moved(moved)
     source = copies.pop(case.source.path)
-    return replace(case, source=source, files=tuple(copies.values()), fixture=fixture)
+    return replace(
+        case, source=source, files=tuple(copies.values()), fixture=fixture, made_up=case.made_up or private
+    )
 
 
 def discard(case: Case) -> None:
@@ -66,9 +69,15 @@ def discard(case: Case) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _private_folder(case: Case) -> str:
-    before, found, after = case.source.origin.partition(f"{staging_folder()}/{_PRIVATE}")
+def staged_root(case: Case) -> str:
+    """The folder that holds the case's copies and nothing else, if it has been staged."""
+    before, found, after = case.source.origin.partition(f"{staging_folder()}/")
     return found + after.partition("/")[0] if found and not before else ""
+
+
+def _private_folder(case: Case) -> str:
+    folder = staged_root(case)
+    return folder if os.path.basename(folder).startswith(_PRIVATE) else ""
 
 
 @cache

@@ -22,6 +22,7 @@ class HostIdentity(msgspec.Struct, frozen=True, omit_defaults=True):
 class Host(Protocol):
     shares_disk: bool  # it sees this machine's files, so none has to be sent
     mirrors_paths: bool  # it can hold copies of files at the paths that they have on this machine
+    isolated: bool  # nothing that a program does there can reach the user's files or processes
     machine_name: str  # whose cores it uses: empty for this machine's. Known once `connect` has returned
     launcher: Launcher | None  # where it is not the target itself: what runs the target's programs
 

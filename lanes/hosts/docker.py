@@ -41,6 +41,7 @@ _COMMAND = ["/.crosslane/runner", "/.crosslane/work"]
 class DockerHost:
     shares_disk = False
     mirrors_paths = True
+    isolated = True
     machine_name = ""
     launcher: Launcher | None = None
 

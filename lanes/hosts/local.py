@@ -99,6 +99,7 @@ class ProcessPipe:
 class LocalHost:
     shares_disk = True
     mirrors_paths = False
+    isolated = False
     machine_name = ""
     launcher: Launcher | None = None
 

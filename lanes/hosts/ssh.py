@@ -34,6 +34,7 @@ _32_BIT = {"x86_64": "x86", "aarch64": "arm"}
 class SshHost:
     shares_disk = False
     mirrors_paths = False
+    isolated = False
     launcher: Launcher | None = None
 
     def __init__(self, alias: str, target: Target, notify: Notify) -> None:

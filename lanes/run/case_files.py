@@ -93,8 +93,9 @@ class CaseFiles:
         session.connection.place(folder, [shared, self._own, *programs])
 
     def source(self, session: HostSession, folder: str, file: File) -> str:
-        in_place = session.shares_disk or session.mirrors_paths
-        return file.origin if in_place else f"{folder}/{self._suite_files.path(self.home, file)}"
+        if session.has_sources_in_place:
+            return file.origin
+        return f"{folder}/{self._suite_files.path(self.home, file)}"
 
     def forget(self, session: HostSession) -> None:
         for tree in (self._own, self._in_place):

@@ -21,6 +21,7 @@ from lanes.judge.signature import signature
 from lanes.judge.stored_observation import StoredObservation, mentions, outputs, restore, store
 from lanes.judge.trials import Trial, divergence, judge, oracle_failure
 from lanes.judge.votes import Vote, cast_vote, with_votes
+from lanes.run.confinement import explain_refusals
 from lanes.run.executor import Built, CaseExecutor
 from lanes.run.host import HostSession
 from lanes.run.kind import kind_of
@@ -69,7 +70,18 @@ class CaseContext(CaseExecutor):
         } | outcome.fields
         self._retried = {}
         paths = self.paths(outcome.trial.directory if outcome.trial else "")
-        return replace(outcome, fields=fields, paths=paths, rules=self.case.suite.rules)
+        finding = self.with_refusals(outcome)
+        return replace(outcome, finding=finding, fields=fields, paths=paths, rules=self.case.suite.rules)
+
+    def with_refusals(self, outcome: Outcome) -> Finding | None:
+        """A failure says where the case was not allowed to write, since that may be its cause."""
+        finding, trial = outcome.finding, outcome.trial
+        if finding is None or finding.verdict in ("skipped", "refused"):
+            return finding
+        sides = filter(None, (trial.oracle, trial.binary) if trial else ())
+        said = finding.log.encode(errors="replace") + b"".join(side.stderr.read(0, 4000) for side in sides)
+        remark = explain_refusals(self.case, self.refused, said)
+        return replace(finding, reason=f"{finding.reason}\n{remark}") if remark else finding
 
     def _is_gated(self, finding: Finding | None) -> bool:
         """A refusal is gated only if each of its errors is, so that a new one cannot hide behind an old."""

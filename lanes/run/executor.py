@@ -1,6 +1,7 @@
 """Builds one case, and runs its programs on the target."""
 
 import itertools
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -18,11 +19,13 @@ from lanes.core.folders import home
 from lanes.core.observation import Observation
 from lanes.discover.case import Case
 from lanes.discover.fixture import Companion
+from lanes.discover.staging import staged_root
 from lanes.judge.normalize import normalize
 from lanes.judge.signature import masked_digest
 from lanes.judge.trials import Rules, aspects, out_of_memory
 from lanes.run.case_files import CaseFiles
 from lanes.run.companions import run_fixture
+from lanes.run.confinement import ConfinedBuildError, blames_confinement, explain_refusals
 from lanes.run.host import HostSession
 from lanes.run.kind import kind_of
 from lanes.run.launch import CaseCommands, DeployedProgram, extended
@@ -50,6 +53,7 @@ class CaseExecutor:
         self._numbers = itertools.count()
         self.cache_writes: list[Write] = []
         self._retried: dict[str, None] = {}
+        self.refused: dict[str, None] = {}  # where confinement has stopped any program of the case
         directives, settings = case.directives, case.suite.settings
         self.env = open_target.settings.env | settings.env | directives.env
         self.rules = Rules(
@@ -81,6 +85,12 @@ class CaseExecutor:
             self.open_target.notify(f"The {what} of a case was repeated alone, as {why}.")
         return result
 
+    def note_refusals(self, paths: Sequence[str]) -> None:
+        """A path beside a staged source is named as in the project, so that it is the same for each copy."""
+        for path in paths:
+            staged = os.path.realpath(staged_root(self.case) or self.open_target.project.root)
+            self.refused[path.replace(f"{staged}/", f"{self.open_target.project.root}/", 1)] = None
+
     def new_folder(self) -> str:
         """A path on this machine that is removed when the context closes."""
         return f"{self._scratch}/{next(self._numbers)}"
@@ -109,7 +119,16 @@ class CaseExecutor:
         files = (*files, *self.directive_files(spec.extra))
 
         def build() -> Program:
-            return self._step("build", lambda: maker.build(spec, folder), lambda made: made.interference)
+            confinement = self.open_target.confiner.for_build(maker.build_machine, folder, self.case)
+            work = partial(maker.build, spec, folder, confinement)
+            program = self._step("build", work, lambda made: made.interference)
+            self.note_refusals(program.refused)
+            if program.refused and (program.failure or program.status) and blames_confinement(program.log):
+                raise ConfinedBuildError(
+                    f"The {maker.name} could not build {self.case.id}.",
+                    explain_refusals(self.case, program.refused),
+                )
+            return program
 
         if not (cache := self.open_target.build_caches.get(maker)):
             return build()
@@ -177,7 +196,10 @@ class CaseExecutor:
 
     def commands(self, session: HostSession, folder: str) -> CaseCommands:
         factor = self.open_target.timeout_factor
-        return CaseCommands(session, folder, self.case, self.case_files, self.env, self.tools.oracle, factor)
+        confinement = self.open_target.confiner.for_run(session, folder, self.case)
+        return CaseCommands(
+            session, folder, self.case, self.case_files, self.env, self.tools.oracle, factor, confinement
+        )
 
     def command(self, session: HostSession, folder: str, deployed: DeployedProgram) -> Command:
         """What runs one side in `folder`."""
@@ -223,7 +245,9 @@ class CaseExecutor:
         def work() -> tuple[Observation, Observation]:
             earlier = session.connection.lead(self._stage(session, folder, first))
             later = self._observe(session, folder, second, None)
-            return normalize(_interpreted(session, first, earlier()), case.suite.rules), later
+            seen = earlier()
+            self.note_refusals(seen.refused)
+            return normalize(_interpreted(session, first, seen), case.suite.rules), later
 
         return self._step("run", work, lambda both: _interference(both[0]) or _interference(both[1]))
 
@@ -254,6 +278,7 @@ class CaseExecutor:
             seen = run_fixture(session.connection, case.fixture, command, commands)
         else:
             seen = session.connection.run(command)
+        self.note_refusals(seen.refused + (seen.driver.refused if seen.driver else ()))
         seen = _interpreted(session, deployed, seen)
         if sanitizer:
             is_binary = deployed.program.toolchain is self.tools.compiler
@@ -292,7 +317,7 @@ class CaseExecutor:
         if folder:
             session = self.open_target.host.session
             paths |= {folder: "{run}", session.machine.root: "{host}"}
-            if not (session.shares_disk or session.mirrors_paths):  # the sources run from their copies
+            if not session.has_sources_in_place:  # the sources run from their copies
                 paths[f"{folder}/{self.case_files.home}"] = "{project}"
         if native := self.open_target.native_host:
             paths[native.session.machine.root] = "{host}"

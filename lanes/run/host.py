@@ -22,6 +22,7 @@ from lanes.hosts.base import Host
 from lanes.hosts.choose import box_target
 from lanes.plan import Plan, chosen_targets, served_targets, with_image
 from lanes.report.model import HostRecord
+from lanes.runner.confinement_probe import ConfinementProbe
 from lanes.runner.connection import Command, Connection, Machine, Tree
 
 T = TypeVar("T")
@@ -35,6 +36,8 @@ class HostSession:
         self.shares_disk, self.mirrors_paths = host.shares_disk, host.mirrors_paths
         self.connection = Connection(pipe, same_disk=self.shares_disk)
         self.machine = self.connection.machine
+        self.isolated = host.isolated
+        self.confinement = ConfinementProbe(self.connection)
         self.launcher = host.launcher
         self.kind = host.identity.kind
         self._packs: dict[str, str] = {}
@@ -47,6 +50,11 @@ class HostSession:
         except HarnessError:
             self.connection.close()
             raise
+
+    @property
+    def has_sources_in_place(self) -> bool:
+        """Whether a case runs from the path that the compiler saw: a mirror's, or a read-only one."""
+        return self.mirrors_paths or (self.shares_disk and not self.confinement.cannot_protect)
 
     def launched(self, command: Command) -> Command:
         """The command that runs one of the target's programs on this host."""

@@ -9,6 +9,7 @@ from lanes.build.toolchain import Program, Toolchain
 from lanes.discover.case import Case
 from lanes.run.case_files import CaseFiles
 from lanes.run.host import HostSession
+from lanes.runner.confinement import Confinement
 from lanes.runner.connection import Command, Tree
 
 
@@ -60,6 +61,7 @@ class CaseCommands(msgspec.Struct, frozen=True):
     env: Mapping[str, str]  # what the lane, the suite and the case declare
     oracle: Toolchain | None
     timeout_factor: float
+    confinement: Confinement | None
 
     def command(self, argv: Sequence[str], owner: Toolchain | None = None) -> Command:
         """A program that runs by itself sees the oracle's PATH, so that both sides have the same."""
@@ -72,6 +74,7 @@ class CaseCommands(msgspec.Struct, frozen=True):
             env=environment(self.session, self.folder, owner) | dict(self.env),
             timeout=(self.case.directives.timeout or settings.timeout) * self.timeout_factor,
             output_limit=int(settings.output_limit_mb * (1 << 20)),
+            confinement=self.confinement,
         )
 
     def program(self, deployed: DeployedProgram) -> Command:

@@ -29,6 +29,7 @@ from lanes.hosts.local import LocalHost
 from lanes.plan import Plan
 from lanes.report.model import TargetRecord
 from lanes.run.case_files import SuiteFiles, source_folders
+from lanes.run.confinement import Confiner
 from lanes.run.host import HostSession, ReconnectingHost
 from lanes.run.identity import Identity
 from lanes.run.kind import kind_of
@@ -70,6 +71,7 @@ class OpenTarget:
         self.project = plan.project
         self.target = target
         self.notify = notify
+        self.confiner = Confiner(plan, notify)
         self.timeout_factor = plan.timeout_factor(target)
         self.settings = plan.project.lane(plan.lane.name)
         self.store = None if plan.options.no_cache else Store(plan.cache_folder)
@@ -89,11 +91,14 @@ class OpenTarget:
                 native, notify, self.store.describe if self.store else describe, plan.options
             )
             opened.callback(self.build_machine.close)
+            if plan.read_only:
+                self.build_machine.protect(plan.read_only)
             self._host = self._open_host()
             if self._host:
                 opened.callback(self._host.close)
                 self._watch_launcher(self._host.session)
                 self._take_cores(self._host, machines)
+                self._host.attempt(self.confiner.check)
             self.native_host = self._open_native_host()
             if self.native_host:
                 opened.callback(self.native_host.close)

@@ -9,6 +9,7 @@ import msgspec
 
 from lanes.core.errors import HarnessError
 from lanes.core.observation import FileChange, Observation
+from lanes.runner.confinement import through_sandbox_exec
 from lanes.runner.frames import FrameKind, decode_fields, encode_fields, encode_frame
 from lanes.runner.multiplexer import Multiplexer, Reply
 from lanes.runner.pipe import Pipe
@@ -147,6 +148,8 @@ class Connection:
 
     def _observe(self, reply: Reply) -> Observation:
         seen = observe(self._multiplexer, reply)
+        if self.machine.os == "macos":
+            return through_sandbox_exec(seen)
         if self.machine.emulation.startswith("Wine"):
             # With the loader's exit code, the ending's detail lists the DLLs that it did not find.
             missing = reply.wait()[2].split("/")[:-1] if seen.ending.kind == "not-started" else []
@@ -162,6 +165,9 @@ class Connection:
         return [str(len(env)), *map("=".join, env.items())]
 
     def _order(self, command: Command, *, watched: bool = False) -> bytes:
+        argv, confinement = command.argv, command.confinement
+        if confinement and self.machine.os == "macos":
+            argv, confinement = confinement.with_sandbox_exec(argv, command.env), None
         fields = [
             str(command.at_once),
             "1" if watched else "0",
@@ -169,9 +175,10 @@ class Connection:
             "1" if command.open_stdin else "0",
             str(round(min(max(command.timeout, 0), _MAX_TIMEOUT) * 1000)),
             str(max(command.output_limit, 0)),
-            str(len(command.argv)),
-            *command.argv,
+            str(len(argv)),
+            *argv,
             *self._variables(command.env),
+            *(confinement.fields if confinement else ("0", "0")),
         ]
         return self._request(command.directory, fields) + command.stdin
 

@@ -9,6 +9,7 @@ import msgspec
 
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.core.patterns import Pattern
+from lanes.runner.confinement import Confinement
 from lanes.runner.frames import FrameKind, encode_fields, encode_frame
 from lanes.runner.multiplexer import Multiplexer, Reply
 
@@ -67,6 +68,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     at_once: int = 0  # unless 0, it waits while so many others with one run, and that is not its time
     merge_stderr: bool = False  # stderr is the same pipe as stdout, so both arrive as stdout, in order
     open_stdin: bool = False  # with `start`: after `stdin` comes what `Process.write` sends
+    confinement: Confinement | None = None
 
 
 class Process:
@@ -195,11 +197,13 @@ class _Lines:
 def observe(multiplexer: Multiplexer, reply: Reply) -> Observation:
     fields = reply.wait()
     try:
-        kind, code, detail, microseconds, stdout_size, stderr_size, interference = fields
+        kind, code, detail, microseconds, stdout_size, stderr_size, interference, *refused = fields
         if (int(stdout_size), int(stderr_size)) != (reply.stdout.size, reply.stderr.size):
             raise ValueError("some of a program's output is missing")
         ending, seconds = _ending(kind, int(code), detail), int(microseconds) / 1e6
-        return Observation(reply.stdout, reply.stderr, ending, seconds, interference=interference)
+        return Observation(
+            reply.stdout, reply.stderr, ending, seconds, interference=interference, refused=tuple(refused)
+        )
     except ValueError as error:
         raise multiplexer.lose(f"The runner's reply is damaged: {error}.") from None
 

@@ -64,6 +64,10 @@ FLAGS: dict[str, tuple[object, str]] = {
     "suite": (_REPEATABLE, "A suite of lanes.toml. Repeatable. Default: all."),
     "target": (_REPEATABLE, "A target triple. Repeatable. Default: all that the lane serves."),
     "timeout_factor": ("", "Multiply every timeout by this number."),
+    "unconfined": (
+        False,
+        "Let programs that nobody wrote write outside their folders. They may destroy files.",
+    ),
     "verbose": (False, "Print each command that builds or runs a case, with its variables."),
     "watch": (False, "Keep running, and rerun what a saved file affects."),
     "write": (False, "Write the surface manifest, if the profile holds."),

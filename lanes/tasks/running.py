@@ -8,7 +8,8 @@ from lanes.tasks.flags import Flags
 
 @task(
     "name! project target mode filter jobs out host repeat shard no_cache suite select list_name failed "
-    "fail_fast execute recorded live seed count watch scheduler param timeout_factor verbose no_prepare",
+    "fail_fast execute recorded live seed count watch scheduler param timeout_factor verbose no_prepare "
+    "unconfined",
     name="The lane: plain, sanitized, linux, windows, emulated, library-cross, or one of the project's own.",
 )
 def lane(flags: Flags) -> int:

@@ -22,12 +22,14 @@ def _failure(flags: Flags) -> "Failure":
     from lanes.triage.failure import stored_failure
 
     flags.require("run", "case")
-    return stored_failure(flags.run, flags.case, flags.project, flags.target, flags.mode)
+    return stored_failure(
+        flags.run, flags.case, flags.project, flags.target, flags.mode, unconfined=flags.unconfined
+    )
 
 
 @task(
     "minutes lane project suite target mode seed count jobs out host no_cache "
-    "reduce resume shard max_mb param timeout_factor",
+    "reduce resume shard max_mb param timeout_factor unconfined",
     resume="Go on with the campaign in --out, from where it stopped.",
     shard="I/N: only the I-th of N ranges of seeds, from 1.",
     suite="A suite with a generator. Repeatable. Default: all of the lane's.",
@@ -69,7 +71,7 @@ def promote(flags: Flags) -> None:
 
 
 @task(
-    "run case output project target mode script jobs",
+    "run case output project target mode script jobs unconfined",
     jobs="How many candidates at once. Default: one for each core.",
     **_ONE_CELL,
 )
@@ -84,7 +86,7 @@ def reduce(flags: Flags) -> int:
 
 
 @task(
-    "run case project target mode out shell",
+    "run case project target mode out shell unconfined",
     out="The folder to write. Default: one under repro/ in the run's folder.",
     **_ONE_CELL,
 )
@@ -97,7 +99,8 @@ def repro(flags: Flags) -> None:
 
 
 @task(
-    "good bad case run project lane target mode param timeout_factor",
+    "good bad case run project lane target mode param timeout_factor unconfined",
+    unconfined="Let builds write to your repository, and programs that nobody wrote write anywhere.",
     case="The id of the case. Default: the one that failed last time.",
     run="A run in which it failed, to take the lane, host, target, mode and seed from.",
     lane="Without --run, the lane. Default: plain.",

@@ -107,7 +107,8 @@ def _try_end(scratch: Scratch, flag: str, commit: str) -> Outcome:
     except UnbuiltError as error:
         hint = (
             "Both ends must build. Only committed files are there: `prepare` under [compiler] or "
-            "`build` under [bisect] makes the compiler, and `keep` lends files from today's tree."
+            "`build` under [bisect] makes the compiler, and `keep` lends files from today's tree. "
+            "Your own tree is read-only to the build."
         )
         raise UsageError(f"{flag} {scratch.name(commit)} does not build. {error}", hint) from None
 

@@ -17,7 +17,9 @@ from lanes.discover.case import Case
 from lanes.discover.directives import NONE, read_directives
 from lanes.discover.neighbours import with_neighbours
 from lanes.discover.staging import discard
+from lanes.judge.finding import Finding
 from lanes.judge.fingerprint import Fingerprint
+from lanes.run.confinement import ConfinedBuildError, explain_refusals
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
@@ -28,6 +30,7 @@ from lanes.triage.passes.files import Files
 Aim = Callable[[Outcome], Fingerprint | None]
 
 _COMMENTS = re.compile(rb"(?:\s*(?:/\*.*?\*/|(?://|#(?![a-zA-Z])|--|;|%)[^\n]*))*\s*", re.DOTALL)
+_STRAYS = Finding("skipped", "it tries to write where the case did not", "confined")
 
 
 def leading_comments(text: bytes) -> int:
@@ -64,6 +67,7 @@ class Check:
         self.originals = reducible_files(self.case)
         self.files = self.originals  # what stands beside a main source that is examined alone
         self.deadline: float | None = None  # for each run of a candidate, in place of the case's own
+        self._refused_to_original: set[str] | None = None  # the folders in which confinement stops the case
         self._head = self._fixed_part(self.original)
 
     @property
@@ -122,28 +126,60 @@ class Check:
         self, content: bytes | Files, kind: tuple[str, ...] = ()
     ) -> tuple[Outcome, UsageError | None]:
         """What comes of it, and what `[reduce] valid` has against it, which is asked only if it matters."""
-        case = self.staged(
-            self.files | {self.case.source.path: content} if isinstance(content, bytes) else content
-        )
+        files = self.files | {self.case.source.path: content} if isinstance(content, bytes) else content
+        case, is_original = self.staged(files), files == self.originals
         if self.deadline:
             directives = replace(case.directives, timeout=self.deadline)
             case = replace(case, directives=directives)
         try:
             with CaseContext.open(self._open_target, case) as context:
-                outcome = self._outcome(context)
-                found = self.aim(outcome)
-                matters = self.has_validity_check and found and kind in ((), found.kind)
-                return outcome, self._complaint(context) if matters else None
+                try:
+                    outcome, complaint = self._judge(context, kind)
+                except ConfinedBuildError:
+                    if is_original:
+                        raise
+                    return Outcome(_STRAYS), None
         finally:
             discard(case)
+        refused = {os.path.dirname(path) for path in context.refused}
+        if is_original:
+            self._refused_to_original = refused
+        elif refused and self._refused_to_original is None:
+            self.examine(self.originals)
+        # Whoever runs the result by hand has no confinement, so it must reach for no more than the case did.
+        return (
+            (Outcome(_STRAYS), None)
+            if refused - (self._refused_to_original or set())
+            else (outcome, complaint)
+        )
+
+    def _judge(self, context: CaseContext, kind: tuple[str, ...]) -> tuple[Outcome, UsageError | None]:
+        outcome = self._outcome(context)
+        found = self.aim(outcome)
+        matters = self.has_validity_check and found and kind in ((), found.kind)
+        return outcome, self._complaint(context) if matters else None
 
     def _outcome(self, context: CaseContext) -> Outcome:
         # The oracle goes first: it shows that the program is valid, and saves most builds.
-        unusable = context.reference(self._mode).finding if context.tools.oracle else None
-        return Outcome(unusable) if unusable else context.outcome(self._mode)
+        reference = context.reference(self._mode) if context.tools.oracle else None
+        if reference and reference.finding:
+            return Outcome(context.with_refusals(reference))
+        return context.outcome(self._mode)
 
     def _complaint(self, context: CaseContext) -> UsageError | None:
-        os.makedirs(tmp := context.new_folder())
-        source = context.case.source.origin
-        seen = self._valid.run(self._open_target.project.root, self._settings.timeout, source=source, tmp=tmp)
-        return None if seen.ending == SUCCESS else self._valid.failed(seen, self.case.id)
+        open_target, case, folder = self._open_target, context.case, context.new_folder()
+        os.makedirs(f"{folder}/tmp")
+        os.makedirs(empty := f"{folder}/empty")
+        confinement = open_target.confiner.for_check(open_target.build_machine, folder, case)
+        seen = self._valid.run(
+            open_target.project.root,
+            self._settings.timeout,
+            confinement,
+            source=case.source.origin,
+            tmp=empty,
+        )
+        context.note_refusals(seen.refused)
+        if seen.ending == SUCCESS:
+            return None
+        error = self._valid.failed(seen, self.case.id)
+        return UsageError(error.problem, f"{error.remedy}\n{explain_refusals(case, seen.refused)}".strip())

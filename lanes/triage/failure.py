@@ -71,7 +71,8 @@ class Subject(msgspec.Struct, frozen=True):
 
     def _replaced(self, case: Case) -> Case:
         paths = {file.path: Path(self.sources, file.path) for file in (case.source, *case.files)}
-        return restage(case, {name: path.read_bytes() for name, path in paths.items() if path.is_file()})
+        contents = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+        return replace(restage(case, contents), made_up=True)
 
     def _missing(self, project: Project) -> UsageError:
         return UsageError(
@@ -110,7 +111,10 @@ def _verdict(result: Result) -> str:
     return result.actual if result.verdict == "xfail" else result.verdict
 
 
-def stored_failure(folder: str, case: str, project: str = "", target: str = "", mode: str = "") -> Failure:
+def stored_failure(
+    folder: str, case: str, project: str = "", target: str = "", mode: str = "", *, unconfined: bool = False
+) -> Failure:
+    """`unconfined` is never taken from the run: whoever types the command decides that."""
     report = read_report(folder)
     result = _choose(report, case, target, mode)
     run = report.run_of(result)
@@ -118,7 +122,7 @@ def stored_failure(folder: str, case: str, project: str = "", target: str = "", 
         project = run.project
     then = run.options if run else Options(result.lane)
     options = replace(
-        Options(result.lane, (result.target,), (result.mode,), suites=(result.suite,)),
+        Options(result.lane, (result.target,), (result.mode,), suites=(result.suite,), unconfined=unconfined),
         **{name: getattr(then, name) for name in _KEPT_OPTIONS},
     )
     return Failure(Subject(str(find_project(project)), options, result.case), result)

@@ -20,11 +20,13 @@ from lanes.config.project import Project
 from lanes.config.schema import Argv, Seconds, Strings, Tool
 from lanes.core.documents import Table, convert
 from lanes.core.errors import CrosslaneError, UsageError
-from lanes.core.git import git
+from lanes.core.folders import home
+from lanes.core.git import git, git_environment
 from lanes.core.guard import guarded
 from lanes.core.observation import SUCCESS
 from lanes.core.targets import command_list, native_target
 from lanes.core.terminal_text import one_line, progress
+from lanes.core.zig import zig_cache
 from lanes.discover.neighbours import tool_paths
 from lanes.judge.fingerprint import Fingerprint
 from lanes.plan import Plan
@@ -32,6 +34,7 @@ from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.triage.failure import Subject
+from lanes.triage.moved_paths import MovedPaths
 
 # What `git bisect run` makes of an exit status.
 GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255
@@ -76,9 +79,11 @@ class Scratch(msgspec.Struct, frozen=True):
         git(self.clone, "checkout", "--force", "--detach", commit)
         git(self.clone, "clean", "-ffdx")  # so that no other revision's compiler can answer
         plan = self.subject.plan()
+        if not plan.options.unconfined:
+            plan = replace(plan, read_only=self._users_folders(plan))
         self._lend_files(plan)
         settings = plan.project.settings
-        params = dict(zip(settings.params, self.moved(settings.params.values(), literal=True), strict=True))
+        params = {name: self.paths.in_text(value) for name, value in settings.params.items()}
         then = replace(
             plan.project, root=self.twin(plan.project.root), settings=replace(settings, params=params)
         )
@@ -87,6 +92,20 @@ class Scratch(msgspec.Struct, frozen=True):
             case = self.subject.find(open_target)
             with CaseContext.open(open_target, case) as context:
                 return context.outcome(plan.options.modes[0])
+
+    def _users_folders(self, plan: Plan) -> tuple[str, ...]:
+        """A linked work tree or a submodule has its history in another folder."""
+        history = os.path.join(self.repository, git(self.repository, "rev-parse", "--git-common-dir"))
+        listed = git(self.repository, "worktree", "list", "--porcelain").splitlines()
+        trees = [line.removeprefix("worktree ") for line in listed if line.startswith("worktree ")]
+        folders = (self.repository, history, *trees, str(plan.project.root))
+        return tuple(dict.fromkeys(map(os.path.realpath, folders)))
+
+    def moved_variables(self) -> dict[str, str]:
+        """The user's, for a command of the revision's."""
+        os.makedirs(tmp := f"{os.path.dirname(self.folder)}/tmp", exist_ok=True)
+        kept = [os.path.realpath(folder) for folder in (home(), zig_cache())]
+        return self.paths.in_variables(git_environment(), kept) | {"TMPDIR": tmp}
 
     def _lend_files(self, plan: Plan) -> None:
         """Builds run in the mirror, so it gets today's copy of what they read that is not the compiler."""
@@ -112,6 +131,9 @@ class Scratch(msgspec.Struct, frozen=True):
             return
         project = replace(then, root=plan.project.root)  # its packs are today's, and errors name its file
         with closing(BuildMachine(native_target(project.targets), progress)) as machine:
+            if plan.read_only:
+                machine.protect(plan.read_only)
+            machine.variables = self.moved_variables()
             commands = [
                 ProjectCommand(
                     project, machine, "compiler.prepare", words, tool.packs, (), tool.env, plan.targets[0]
@@ -126,10 +148,13 @@ class Scratch(msgspec.Struct, frozen=True):
                 if (seen := command.run(then.root, settings.timeout)).ending != SUCCESS:
                     raise UnbuiltError(*command.failed(seen, commit[:12]).args)
 
-    def moved(self, words: Iterable[str], *, literal: bool = False) -> Argv:
-        """With any absolute path into the repository leading into the clone. `literal` keeps braces."""
-        clone = str(self.clone) if literal else str(self.clone).replace("{", "{{").replace("}", "}}")
-        return tuple(f"{word}/".replace(f"{self.repository}/", f"{clone}/")[:-1] for word in words)
+    @property
+    def paths(self) -> MovedPaths:
+        return MovedPaths(self.repository, str(self.clone))
+
+    def moved(self, words: Iterable[str]) -> Argv:
+        """With any absolute path into the repository leading into the clone."""
+        return tuple(map(self.paths.in_template, words))
 
     def moved_tool(self, tool: Tool) -> Tool:
         return replace(
@@ -157,13 +182,14 @@ class _RevisionTarget(OpenTarget):
     def toolchain(self, name: str, tool: Tool, output_name: str = "") -> Toolchain:
         if name != "compiler":
             return super().toolchain(name, tool)
-        self.project = self._then
+        machine, variables = self.build_machine, self.build_machine.variables
+        self.project, machine.variables = self._then, self._scratch.moved_variables()
         try:  # `inputs` serve only the caches, and may name what this revision lacks
             return super().toolchain(name, replace(self._scratch.moved_tool(tool), inputs=None), output_name)
         except CrosslaneError as error:
             raise error if self.down else UnbuiltError(error.problem, error.remedy) from None
         finally:
-            self.project = self.plan.project
+            self.project, machine.variables = self.plan.project, variables
 
 
 def _step(scratch: Scratch, wanted: Fingerprint) -> int:

@@ -26,7 +26,7 @@ MAX_MINUTES = 7 * 24 * 60
 DEFAULT_MB, MAX_MB = 1024, 1 << 30
 _FLAGS = {"targets": "target", "modes": "mode", "suites": "suite", "params": "param"}
 # What may differ when a campaign is resumed.
-_FREE = ("jobs", "host", "no_cache", "timeout_factor")
+_FREE = ("jobs", "host", "no_cache", "timeout_factor", "unconfined")
 
 
 class Request(msgspec.Struct, frozen=True):

@@ -211,7 +211,7 @@ class Test262(Suite):
         harness = dict.fromkeys([*self._prelude, *self._harness(test.matter, case.id)])
         program = assemble(case.source, test.matter, test.variant, harness)
         staged = restage(case, {case.source.path: program}, private=self.stages_privately)
-        return replace(staged, detail=replace(test, judge=judge))
+        return replace(staged, detail=replace(test, judge=judge), made_up=case.made_up)
 
     def check_build(self, case: Case, failure: Finding) -> Finding | None:
         judge: Judge = case.detail.judge

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 // An order to start comes with three descriptors, and is followed by `size` bytes of fields: directory,
-// program, arguments, environment. An order of size zero kills.
+// program, arguments, environment, rules. An order of size zero kills.
 typedef struct {
-    uint32_t size, arguments, variables;
+    uint32_t size, arguments, variables, rules, strict;
 } Order;
 
 typedef union {
@@ -21,9 +21,10 @@ typedef union {
 } Descriptors;
 
 typedef struct {
-    enum { RUNNING, NO_DIRECTORY, NOT_SPAWNED, ENDED, KILLED } what;
+    enum { RUNNING, NO_DIRECTORY, NOT_CONFINED, NOT_SPAWNED, ENDED, KILLED } what;
     int value;   // A pid, an errno or a wait status.
     bool adopts; // Orphans of the tree come to the keeper, so none can have escaped.
+    uint32_t refused_size; // So many bytes of fields follow: what a strict command was refused.
 } News;
 
 _Noreturn void keep(int socket);
@@ -33,5 +34,41 @@ bool read_exactly(int descriptor, void *data, size_t size);
 bool adopt_orphans(void);
 uint64_t boot_ticks(void);
 void kill_descendants(pid_t ancestor);
+bool is_below(pid_t pid, pid_t ancestor);
 CpuUse cpu_use_below(pid_t ancestor);
 bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_since, uint64_t born_before);
+
+// posix_rules.c
+typedef struct {
+    char *path;
+    bool writable;
+} Rule;
+typedef struct {
+    Rule *each; // The shortest path first.
+    size_t count;
+    bool strict; // What no rule covers is read-only.
+} Rules;
+Rules rules_read(char **texts, size_t count, bool strict); // Each is a path, after + or -.
+void rules_free(Rules *);
+bool rule_covers(const char *folder, const char *path);
+bool rules_allow(const Rules *, const char *path);
+
+// posix_confine.c. A failure leaves its reason in errno.
+extern const char *const WRITABLE_DEVICES[];
+bool confinement_prepare(char **texts, size_t count, bool strict); // In the keeper.
+bool confinement_enter(int *listener); // In its child. A strict command gets a listener for calls_answer.
+bool confinement_allows(const char *path);
+
+// posix_calls.c
+int calls_watch(void);
+void calls_answer(int listener, Buffer *refused); // An empty field stands for a signal.
+
+#ifdef __linux__
+#include <sys/syscall.h>
+#ifndef SYS_landlock_create_ruleset // Landlock's other two calls follow it.
+#define SYS_landlock_create_ruleset 444
+#endif
+#ifndef SYS_mount_setattr
+#define SYS_mount_setattr (SYS_landlock_create_ruleset - 2)
+#endif
+#endif

@@ -11,6 +11,8 @@
 enum { LINK_FD = 3, MAX_INHERITED = 8192, PATIENCE_MS = 3000 };
 static int alarms[2];
 static bool adopts;
+static int listener = -1; // For the system calls of a strict command.
+static Buffer refused;
 
 static void on_child(int number) {
     int saved = errno;
@@ -19,8 +21,39 @@ static void on_child(int number) {
 }
 
 static void tell(News news) {
-    news.adopts = adopts;
+    news.adopts = adopts, news.refused_size = (uint32_t)refused.size;
     file_write(LINK_FD, &news, sizeof news);
+    if (refused.size) file_write(LINK_FD, refused.data, refused.size);
+    refused.size = 0;
+}
+
+static void close_listener(void) {
+    if (listener >= 0) close(listener);
+    listener = -1;
+}
+
+static bool send_descriptor(int socket, int descriptor) {
+    Descriptors control = {
+        .header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
+    struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_SPACE(sizeof(int))};
+    return sendmsg(socket, &message, 0) == 1;
+}
+
+static int receive_descriptor(int socket) {
+    Descriptors control = {0};
+    char byte;
+    int descriptor = -1;
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    if (recvmsg(socket, &message, 0) == 1 && control.header.cmsg_len == CMSG_LEN(sizeof(int)))
+        memcpy(&descriptor, CMSG_DATA(&control.header), sizeof descriptor);
+    return descriptor;
 }
 
 static bool receive_order(Order *order, int streams[3]) {
@@ -38,41 +71,74 @@ static bool receive_order(Order *order, int streams[3]) {
     return !order->size || control.header.cmsg_len == CMSG_LEN(3 * sizeof(int));
 }
 
-// Returns an error number. glibc's posix_spawn would reset every signal, in more calls than a small test makes.
-// The error comes through a pipe, since an emulator's vfork shares no memory.
-static int start(pid_t *started, const char *program, char **argv, char **env, const int streams[3]) {
-    int report[2], error = 0;
-    if (pipe(report)) return errno;
+typedef struct {
+    const char *program;
+    char **argv, **env;
+    const int *streams;
+    bool confined, strict;
+} Launch;
+
+static _Noreturn void become(const Launch *launch, int report) {
+    News news = {.what = NOT_CONFINED};
+    int own_listener = -1;
+    if (!launch->confined || confinement_enter(&own_listener)) {
+        bool ready = (!launch->strict || send_descriptor(report, own_listener)) && !setpgid(0, 0);
+        for (int i = 0; i < 3 && ready; i++)
+            ready = dup2(launch->streams[i], i) == i && !close(launch->streams[i]);
+        if (ready) news.what = NOT_SPAWNED, execve(launch->program, launch->argv, launch->env);
+    } else if (launch->strict) {
+        int cause = errno;
+        send_descriptor(report, report); // The keeper waits for one.
+        errno = cause;
+    }
+    news.value = errno;
+    _exit(write(report, &news, sizeof news) < 0);
+}
+
+// glibc's posix_spawn would reset every signal, in more calls than a small test makes.
+// A failure comes through a pipe, since an emulator's vfork shares no memory.
+static News start(const Launch *launch) {
+    int report[2];
+    if (launch->strict ? socketpair(AF_UNIX, SOCK_STREAM, 0, report) : pipe(report))
+        return (News){.what = NOT_SPAWNED, .value = errno};
     for (int i = 0; i < 2; i++) fcntl(report[i], F_SETFD, FD_CLOEXEC);
     pid_t pid = vfork();
-    if (!pid) {
-        bool ready = !setpgid(0, 0);
-        for (int i = 0; i < 3 && ready; i++) ready = dup2(streams[i], i) == i && !close(streams[i]);
-        if (ready) execve(program, argv, env);
-        int cause = errno;
-        _exit(write(report[1], &cause, sizeof cause) < 0);
-    }
-    if (pid < 0) error = errno;
+    if (!pid) become(launch, report[1]);
+    News news = {.what = pid < 0 ? NOT_SPAWNED : RUNNING, .value = pid < 0 ? errno : pid};
     close(report[1]);
-    if (pid > 0 && read_exactly(report[0], &error, sizeof error)) waitpid(pid, NULL, 0);
+    if (pid > 0 && launch->strict) listener = receive_descriptor(report[0]);
+    if (pid > 0 && read_exactly(report[0], &news, sizeof news)) waitpid(pid, NULL, 0), close_listener();
     close(report[0]);
-    *started = pid;
-    return error;
+    return news;
+}
+
+static char **take_fields(Frame *fields, uint32_t count) {
+    char **list = allocate((count + 1) * sizeof(char *));
+    for (uint32_t i = 0; i < count; i++) list[i] = take_field(fields);
+    return list;
 }
 
 static News spawn(const Order *order, Frame *fields, const int streams[3]) {
-    char *directory = take_field(fields), *program = take_field(fields);
-    if (chdir(directory)) return (News){.what = NO_DIRECTORY, .value = errno};
-    char **argv = allocate((order->arguments + order->variables + 2) * sizeof(char *));
-    char **env = argv + order->arguments + 1;
-    for (uint32_t i = 0; i < order->arguments; i++) argv[i] = take_field(fields);
-    for (uint32_t i = 0; i < order->variables; i++) env[i] = take_field(fields);
-    pid_t pid = 0;
-    int error, waited = 0;
-    // A keeper that is being forked holds the runner's files for a moment, which makes a new program busy.
-    while ((error = start(&pid, program, argv, env, streams)) == ETXTBSY && waited++ < PATIENCE_MS) pause_ms(1);
-    free(argv);
-    return (News){.what = error ? NOT_SPAWNED : RUNNING, .value = error ? error : pid};
+    char *directory = take_field(fields);
+    Launch launch = {take_field(fields), .streams = streams, .confined = order->rules, .strict = order->strict};
+    launch.argv = take_fields(fields, order->arguments);
+    launch.env = take_fields(fields, order->variables);
+    char **rules = take_fields(fields, order->rules);
+    News news;
+    // The directory is entered last, as it may lie under a new mount.
+    if (launch.confined && !confinement_prepare(rules, order->rules, launch.strict)) {
+        news = (News){.what = NOT_CONFINED, .value = errno};
+    } else if (chdir(directory)) {
+        news = (News){.what = NO_DIRECTORY, .value = errno};
+    } else {
+        // A keeper that is being forked holds the runner's files for a moment, which makes a new program busy.
+        for (int waited = 0;; waited++, pause_ms(1)) {
+            news = start(&launch);
+            if (news.what != NOT_SPAWNED || news.value != ETXTBSY || waited == PATIENCE_MS) break;
+        }
+    }
+    free(launch.argv), free(launch.env), free(rules);
+    return news;
 }
 
 static bool has_ended(pid_t pid, int *status) {
@@ -94,14 +160,20 @@ static void kill_survivors(pid_t group) {
 
 // An order to kill stays unread until the next command is awaited, and so does the end of the link.
 static News await(pid_t pid) {
-    struct pollfd waits[] = {{.fd = alarms[0], .events = POLLIN}, {.fd = LINK_FD, .events = POLLIN}};
+    struct pollfd waits[] = {{.fd = alarms[0], .events = POLLIN},
+                             {.fd = LINK_FD, .events = POLLIN},
+                             {.fd = listener, .events = POLLIN}};
     bool killed = false;
     int status;
     for (char drained[64];;) {
-        int ready = poll(waits, killed ? 1 : 2, -1);
+        int ready = poll(waits, killed ? 1 : 3, -1);
         // Drained before looking, so that a death just after the look still ends the next poll.
         if (ready > 0 && waits[0].revents) (void)!read(alarms[0], drained, sizeof drained);
         if (has_ended(pid, &status)) break;
+        if (ready > 0 && !killed && waits[2].revents) {
+            if (waits[2].revents & POLLIN) calls_answer(listener, &refused);
+            else waits[2].fd = -1;
+        }
         if (ready > 0 && !killed && waits[1].revents) {
             // Stopped first, so that it cannot see its children die and end in some other way.
             kill(-pid, SIGSTOP);
@@ -111,6 +183,7 @@ static News await(pid_t pid) {
         }
     }
     kill_survivors(pid);
+    close_listener();
     killed = killed && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
     return (News){.what = killed ? KILLED : ENDED, .value = status};
 }

@@ -12,6 +12,7 @@ struct Child {
     const char *input;
     size_t input_left;
     bool open_stdin, ended, lost;
+    bool confines; // Such a keeper may be in a namespace for good, so it starts no other kind of command.
     int unread[3], turn;
     News news;
     char data[CHUNK];
@@ -52,16 +53,16 @@ static Child *fork_keeper(void) {
     return children = child;
 }
 
-static Child *take_keeper(void) {
+static Child *take_keeper(bool confines) {
     lock(&guard);
     Child *child = children;
-    while (child && child->busy_since) child = child->next;
+    while (child && (child->busy_since || child->confines != confines)) child = child->next;
     if (leaving) child = NULL;
     else if (!child) child = fork_keeper();
     if (child) {
         child->busy_since = boot_ticks();
         if (!first_start) first_start = child->busy_since;
-        child->pid = 0, child->ended = false;
+        child->pid = 0, child->ended = false, child->confines = confines;
         child->pipes[0] = child->pipes[1] = child->pipes[2] = child->wakeup[0] = child->wakeup[1] = -1;
     }
     unlock(&guard);
@@ -107,6 +108,8 @@ static Buffer order_for(const Command *command) {
     add_field(&text, command->program);
     for (char **field = command->argv; *field; field++) add_field(&text, *field), order.arguments++;
     for (char **field = command->env; *field; field++) add_field(&text, *field), order.variables++;
+    for (char **field = command->rules; *field; field++) add_field(&text, *field), order.rules++;
+    order.strict = command->strict;
     order.size = (uint32_t)(text.size - sizeof order);
     memcpy(text.data, &order, sizeof order);
     return text;
@@ -151,6 +154,8 @@ static void explain(const Command *command, News news, Ending *ending) {
     int error = errno = news.value;
     if (news.what == NO_DIRECTORY) {
         fail_os("enter", command->directory);
+    } else if (news.what == NOT_CONFINED) {
+        fail_os("confine", command->program);
     } else if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE || error == EIO ||
                error == ETXTBSY || error == E2BIG) {
         fail_os("start", command->program);
@@ -172,7 +177,7 @@ static bool make_pipes(Child *child, const Command *command, int streams[3]) {
 }
 
 Child *child_start(const Command *command, Ending *ending) {
-    Child *child = take_keeper();
+    Child *child = take_keeper(command->rules[0]);
     if (!child) return fail_os("start", command->program), NULL;
     Dispatch dispatch = {.link = child->link, .streams = {-1, -1, -1}};
     bool fine = make_pipes(child, command, dispatch.streams) || fail_os("make a pipe for", command->program);
@@ -280,8 +285,12 @@ static void name_signal(int number, Ending *ending) {
     else snprintf(ending->detail, sizeof ending->detail, "SIG%d", number);
 }
 
-void child_finish(Child *child, Ending *ending) {
+void child_finish(Child *child, Ending *ending, Buffer *refused) {
     int status = child->news.value;
+    if (!child->lost && child->news.refused_size) {
+        child->lost = !read_exactly(child->link, child->data, child->news.refused_size);
+        append(refused, child->data, child->news.refused_size);
+    }
     bool lost = child->lost;
     if (lost) ending->kind = NULL;
     else if (child->news.what == KILLED) ending->kind = "killed";

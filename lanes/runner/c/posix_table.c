@@ -54,6 +54,17 @@ static Process *list_processes(size_t *count) {
     return (Process *)table.data;
 }
 
+bool is_below(pid_t pid, pid_t ancestor) {
+    while (pid > 1) {
+        char text[1024];
+        snprintf(text, sizeof text, "/proc/%d/stat", pid);
+        char *rest = strrchr(read_start(text, text, sizeof text), ')');
+        if (!rest || sscanf(rest, ") %*s %d", &pid) != 1) return false;
+        if (pid == ancestor) return true;
+    }
+    return false;
+}
+
 static void kill_children(Process *table, size_t count, pid_t parent) {
     for (Process *process = table; process < table + count; process++) {
         if (process->parent != parent || process->visited) continue;

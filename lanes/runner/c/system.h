@@ -90,6 +90,8 @@ typedef struct {
     char *program, *directory, **argv, **env, *input;
     size_t input_size;
     bool merge_stderr, open_stdin; // An open stdin goes on after `input`, with child_give_input.
+    char **rules;   // Paths, each after + if it may write there or - if not. With none, it is not confined.
+    bool strict;    // It may write nowhere else, and may signal only its own processes.
     Turn *turn; // Awaited just before the program can run.
 } Command;
 
@@ -112,7 +114,7 @@ void child_kill(Child *); // From any thread.
 void child_wake(Child *);        // From any thread. Makes child_next return.
 bool child_needs_input(Child *); // Whether stdin is open, and all that was given is written to it.
 void child_give_input(Child *, const char *data, size_t size); // Borrows `data`. No bytes mean the end.
-void child_finish(Child *, Ending *);
+void child_finish(Child *, Ending *, Buffer *refused); // Adds what confinement refused it, as fields.
 void kill_all_children(void);
 
 // Only Linux can tell these. Elsewhere they are zero.
