@@ -20,7 +20,8 @@ from lanes.run.host import HostSession
 from lanes.runner.confinement import Confinement
 
 _REFUSED = re.compile(
-    rb"Permission denied|Operation not permitted|Read-only file system|EACCES|EPERM|EROFS|AccessDenied", re.IGNORECASE
+    rb"Permission denied|Operation not permitted|Read-only file system|EACCES|EPERM|EROFS|AccessDenied",
+    re.IGNORECASE,
 )
 _READ_ONLY = re.compile(rb"Read-only ?file ?system|EROFS", re.IGNORECASE)
 

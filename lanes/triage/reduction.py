@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 
+from msgspec.structs import replace
+
 from lanes.core.errors import UsageError
 from lanes.core.verdicts import without_vote
 from lanes.discover.case import Case
 from lanes.judge.fingerprint import Fingerprint
+from lanes.judge.signature import signature
+from lanes.run.confinement import explain_refusals
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
@@ -31,8 +35,11 @@ class Reduction:
         self.check = make_check(open_target, case, mode, aim)
         self.best: Files = self.check.originals
 
-    def establish(self, confirm: Callable[[Outcome], None] = lambda _: None) -> None:
-        """Sees the failure again, in place and then in a copy, and sets the deadline for candidates."""
+    def establish(self, confirm: Callable[[Outcome], None] = lambda _: None, stored: str = "") -> None:
+        """Sees the failure again, in place and then in a copy, and sets the deadline for candidates.
+
+        Both are confined as candidates are. `stored` is the signature of the failure in its lane.
+        """
         open_target, check = self._open_target, self.check
         case, tools = check.case, open_target.tools[check.case.suite]
         if tools.recorded:
@@ -40,8 +47,15 @@ class Reduction:
                 f"{case.id} is judged against a recording, which says nothing of a smaller program.",
                 "Reduce it on a target where the oracle runs.",
             )
-        with CaseContext.open(open_target, case) as context:
-            confirm(first := context.outcome(self._mode))
+        with CaseContext.open(open_target, replace(case, made_up=True)) as context:
+            first = context.outcome(self._mode)
+            found = first.finding and signature(first.finding, first.paths, first.rules)
+            if context.refused and stored not in ("", found):
+                raise UsageError(
+                    f"Confined as its candidates will be, {case.id} does not fail as it did in its lane.",
+                    explain_refusals(case, context.refused),
+                )
+            confirm(first)
             trial = first.trial or (context.reference(self._mode).trial if tools.oracle else None)
             runs = [trial.oracle, trial.binary] if trial else []
         wanted = check.wanted(first)

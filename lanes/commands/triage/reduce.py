@@ -47,7 +47,7 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
         check = reduction.check
         result = ReducedFiles(output, check.originals)
         _check_paths(plan, check.case, result, script)
-        reduction.establish(failure.confirm)
+        reduction.establish(failure.confirm, failure.result.signature)
         say(f"Reducing {title(failure.result)}, {_size(reduction.best)}: {failure.verdict}.")
         result.write(reduction.best)
         said = time.monotonic()
