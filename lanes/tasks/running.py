@@ -27,7 +27,7 @@ def lane(flags: Flags) -> int:
     """
     out, options = flags.out_folder(), flags.options(flags.name)
     if flags.watch:
-        from lanes.commands.watch import watch_lane
+        from lanes.commands.watch.watcher import watch_lane
 
         return watch_lane(flags.project, options, out)
     if flags.scheduler:

@@ -61,7 +61,7 @@ def test_each_kind_of_file_reruns_just_its_cases(project, watch):
 
     assert watching.ran() == {"a": "pass", "b": "pass", "c": "pass"}
     project.write({"notes.txt": "unrelated", "corpus/b.sh": "echo"})
-    assert watching.ran({"corpus/a.sh": sides("echo 1", "echo 2")}) == {"a": "diverged"}
+    assert watching.ran({"corpus/a.sh": "echo 1"}) == {"a": "pass"}
     assert watching.ran({"corpus/deeper/new.sh": "echo"}) == {"new": "pass"}
     assert watching.ran({"lib/y": ""}).keys() == {"a", "b", "new"}
     assert watching.ran({"other/c.inc": "changed"}).keys() == {"c"}
@@ -72,6 +72,24 @@ def test_each_kind_of_file_reruns_just_its_cases(project, watch):
     project.write({"lanes.toml": "[compiler"})
     watching.until("not valid TOML")
     assert watching.ran({"lanes.toml": f"{toml}timeout = 5"}).keys() == {"c"}
+
+
+def test_a_failure_stays_with_its_evidence_until_its_case_passes_or_goes(project, watch):
+    bad = sides("seq 1000", "seq 2000")
+    project.shell({"a": "echo", "bad": bad, "gone": bad})
+    watching = watch()
+    assert watching.ran() == {"a": "pass", "bad": "diverged", "gone": "diverged"}
+
+    project.write({"corpus/a.sh": "echo 1"})
+    assert "FAILED: " in watching.until("Watching for changes")
+    (project.root / "corpus/gone.sh").unlink()
+    assert watching.ran({"corpus/a.sh": "echo 2"}) == {"a": "pass", "bad": "diverged"}
+    (path,) = project.root.glob("reports/*/report.json")
+    stdout = json.loads(path.read_bytes())["results"][1]["evidence"]["binary"]["stdout"]
+    assert (path.parent / stdout["file"]).read_text().endswith("\n2000\n")
+
+    assert watching.ran({"corpus/bad.sh": "echo"}) == {"bad": "pass"}
+    assert watching.ran({"corpus/a.sh": "echo 3"}) == {"a": "pass"}
 
 
 def test_it_never_waits_for_the_lock(project, watch, tmp_path):

@@ -7,11 +7,13 @@ from contextlib import closing, suppress
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 import watchfiles
 from msgspec.structs import replace
 
+from lanes.commands.watch.rounds import Key, Rounds, key_of, owner_of
 from lanes.config.options import Options
 from lanes.config.project import ROLES, find_project, load_project
 from lanes.config.schema import SuiteSettings, Tool, listed
@@ -21,31 +23,31 @@ from lanes.core.files import describe, digest_of
 from lanes.core.folders import home
 from lanes.core.terminal_text import complain, say
 from lanes.core.verdicts import status_of
-from lanes.discover.case import BaseSuite, Case
+from lanes.discover.case import BaseSuite
 from lanes.discover.neighbours import tool_paths, with_neighbours
 from lanes.kinds.loading import plan_run
 from lanes.plan import Job, Plan
 from lanes.report.folder import default_folder, new_run_id
 from lanes.run.expectations import Expectations
 from lanes.run.recordings import path_for_lane
-from lanes.runs import run_plan
 
-Key = tuple[str, str]  # a suite and a case
 _QUIET_MS = 100  # an editor's save, or a build of the compiler, is several events
 
 
 def watch_lane(project_folder: str, options: Options, out: Path | None) -> int:
     root = find_project(project_folder)
-    watcher = _Watcher(root, options, out or default_folder(root, new_run_id(options.lane)))
-    watcher.start()
-    while True:
-        watcher.wait()
+    out = out or default_folder(root, new_run_id(options.lane))
+    with TemporaryDirectory(prefix="crosslane-watch-") as stash:
+        watcher = _Watcher(root, options, out, Rounds(out, Path(stash)))
+        watcher.start()
+        while True:
+            watcher.wait()
 
 
 class _Watcher:
-    def __init__(self, root: Path, options: Options, out: Path) -> None:
-        self._root, self._options, self._out = root, options, out
-        self._ignored = (out.resolve(), root / "reports", home())
+    def __init__(self, root: Path, options: Options, out: Path, rounds: Rounds) -> None:
+        self._root, self._options, self._rounds = root, options, rounds
+        self._ignored = (out.resolve(), root / "reports", home(), rounds.stash)
         self._places = {str(root)}
         self._digests: dict[Key, str] = {}
         self._undecided: set[Key] = set()  # those that a broken host or --fail-fast left without a verdict
@@ -101,7 +103,7 @@ class _Watcher:
         before, self._digests = (
             self._digests,
             {
-                _key(job.case): _digest([shared[job.case.suite], *_case_parts(plan, job, expectations)])
+                key_of(job.case): _digest([shared[job.case.suite], *_case_parts(plan, job, expectations)])
                 for job in plan.selected
             },
         )
@@ -110,14 +112,9 @@ class _Watcher:
         return {key for key, digest in self._digests.items() if before.get(key) != digest}
 
     def _run(self, plan: Plan, keys: set[Key]) -> None:
-        jobs = tuple(job for job in plan.selected if _key(job.case) in keys)
-        if len(jobs) < len(plan.selected):  # so that the report does not pass for one of the whole lane
-            options = replace(plan.options, select=tuple(job.case.id for job in jobs))
-            suites = tuple(dict.fromkeys(job.case.suite for job in jobs))
-            plan = replace(plan, options=options, selected=jobs, suites=suites)
         self._undecided = keys
         try:
-            report = run_plan(plan, self._out)
+            report = self._rounds.run(plan, keys)
         except (CrosslaneError, OSError) as error:
             complain(error)
         else:
@@ -125,12 +122,8 @@ class _Watcher:
                 raise KeyboardInterrupt
             broken = (result for result in report.results if status_of(result.verdict) == Status.BROKEN)
             if not report.runs[0].problems:  # such as a file that was saved meanwhile
-                self._undecided = {(result.suite, result.case) for result in broken}
+                self._undecided = set(filter(None, (owner_of(result, keys) for result in broken)))
         say("Watching for changes. Ctrl-C ends it.")
-
-
-def _key(case: Case) -> Key:
-    return case.suite.name, case.id
 
 
 def _digest(value: object) -> str:
