@@ -99,8 +99,9 @@ def repro(flags: Flags) -> None:
 
 
 @task(
-    "good bad case run project lane target mode param timeout_factor unconfined",
+    "good bad case run project lane target mode param timeout_factor repeat unconfined",
     unconfined="Let builds write to your repository, and programs that nobody wrote write anywhere.",
+    repeat="How often a revision must pass to be good, at least. Default: enough for how often --bad fails.",
     case="The id of the case. Default: the one that failed last time.",
     run="A run in which it failed, to take the lane, host, target, mode and seed from.",
     lane="Without --run, the lane. Default: plain.",
@@ -109,7 +110,8 @@ def repro(flags: Flags) -> None:
 def bisect(flags: Flags) -> int:
     """Find the commit of the compiler that broke a case. Your tree stays as it is.
 
-    Exit status: 0 it found the commit, 1 skipped revisions leave several.
+    Exit status: 0 it found the commit, 1 skipped revisions leave several,
+    or the failure is too rare to be sure.
     """
     from lanes.commands.triage.bisect import bisect, subject_of
 
@@ -117,4 +119,4 @@ def bisect(flags: Flags) -> int:
     if flags.run and flags.lane:
         raise UsageError("--run says which lane.", "Leave out --lane.")
     subject = _failure(flags).subject if flags.run else subject_of(flags.project, flags.options(), flags.case)
-    return bisect(subject, flags.good, flags.bad)
+    return bisect(subject, flags.good, flags.bad, flags.options().repeat)

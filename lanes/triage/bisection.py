@@ -6,8 +6,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -19,13 +19,12 @@ from lanes.core.git import git, git_environment
 from lanes.core.terminal_text import progress
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.staging import staging_folder
-from lanes.judge.fingerprint import Fingerprint
 from lanes.plan import Plan
 from lanes.run.host import with_target_of_box
-from lanes.run.outcome import Outcome
 from lanes.triage import revision
 from lanes.triage.failure import Subject
-from lanes.triage.revision import Scratch, UnbuiltError, settings_of
+from lanes.triage.repeats import Sample, first_failure, patience, take_sample
+from lanes.triage.revision import Run, Scratch, UnbuiltError, settings_of
 
 _SHOWN = 20
 _POLL_SECONDS = 0.25
@@ -37,12 +36,21 @@ class Culprits(msgspec.Struct, frozen=True):
     commits: list[str]
     names: list[str]  # each one's short id and subject
     changes: str  # the author, date, subject and files of the last
+    doubt: str  # why an earlier commit may be the first bad one after all
+
+    @property
+    def summary(self) -> str:
+        names = self.names[0] if len(self.names) == 1 else f"one of {'; '.join(self.names)}"
+        return f"not sure, but {names} or an earlier one. {self.doubt}" if self.doubt else names
 
 
 def find_culprits(
-    subject: Subject, good: str, bad: str, check_stop: Callable[[], None] = lambda: None
+    subject: Subject, good: str, bad: str, check_stop: Callable[[], None] = lambda: None, *, repeat: int = 1
 ) -> Culprits:
-    """Without `good`, it goes back from `bad` until the case passes. `check_stop` may raise to end it."""
+    """Without `good`, it goes back from `bad` until the case passes. `check_stop` may raise to end it.
+
+    A good revision has passed `repeat` times, or more often where the rate of failure calls for that.
+    """
     plan = with_target_of_box(subject.plan())
     project = plan.project
     repository = find_repository(project)
@@ -58,13 +66,13 @@ def find_culprits(
         scratch = Scratch(subject, repository, base, os.path.realpath(f"{folder}/tree"))
         quiet = ("--config", f"core.hooksPath={os.devnull}")
         git(folder, "clone", "--shared", "--no-checkout", *quiet, "--", repository, str(scratch.clone))
-        scratch, fingerprint = _check_bad(scratch, last, plan.selected[0].modes, plan.targets[0].triple)
+        scratch, sample = _check_bad(scratch, last, plan, repeat, check_stop)
         if first:
-            _check_good(scratch, first, fingerprint)
+            _check_good(scratch, first, sample, check_stop)
         else:
-            first = _last_good(scratch, last, check_stop)
+            first = _last_good(scratch, last, sample, check_stop)
         git(scratch.clone, "bisect", "start", "--no-checkout", last, first, "--")
-        return _conclude(scratch, _run(scratch, fingerprint, check_stop))
+        return _conclude(scratch, _run(scratch, sample, check_stop), sample.doubt)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -101,9 +109,11 @@ def find_commit(repository: str, flag: str, name: str) -> str:
         raise UsageError(f"{flag} '{name}' is no commit of {repository}.", suggest(name, refs)) from None
 
 
-def _try_end(scratch: Scratch, flag: str, commit: str) -> Outcome:
+@contextmanager
+def _built_end(scratch: Scratch, flag: str, commit: str, check_stop: Callable[[], None]) -> Iterator[Run]:
     try:
-        return scratch.outcome(commit)
+        with scratch.built(commit, check_stop) as run:
+            yield run
     except UnbuiltError as error:
         hint = (
             "Both ends must build. Only committed files are there: `prepare` under [compiler] or "
@@ -114,45 +124,55 @@ def _try_end(scratch: Scratch, flag: str, commit: str) -> Outcome:
 
 
 def _check_bad(
-    scratch: Scratch, commit: str, modes: tuple[str, ...], target: str
-) -> tuple[Scratch, Fingerprint]:
-    """Settles on the first mode in which the case fails."""
-    for mode in modes:
+    scratch: Scratch, commit: str, plan: Plan, repeat: int, check_stop: Callable[[], None]
+) -> tuple[Scratch, Sample]:
+    """Settles on the first mode in which the case fails, and finds out how often it does."""
+    target, tries = plan.targets[0].triple, patience(repeat)
+    for mode in plan.selected[0].modes:
         options = replace(scratch.subject.options, targets=(target,), modes=(mode,))
         subject = replace(scratch.subject, options=options)
         scratch = replace(scratch, subject=subject)
-        outcome = _try_end(scratch, "--bad", commit)
-        if (finding := outcome.finding) and (fingerprint := outcome.fingerprint()):
-            if finding.verdict in (*ORACLE_FAULTS, "skipped"):
-                raise UsageError(f"{subject.case} is {finding.verdict}: {finding.reason}.", "Fix that first.")
-            progress(f"Bisecting {subject.case} [{mode}, {target}], {finding.verdict}: {finding.reason}")
-            progress(f"  {scratch.name(commit)}: bad")
-            return scratch, fingerprint
+        with _built_end(scratch, "--bad", commit, check_stop) as run:
+            for runs in range(1, tries + 1):
+                outcome = run()
+                finding, fingerprint = outcome.finding, outcome.fingerprint()
+                if not (finding and fingerprint):
+                    continue
+                if finding.verdict in (*ORACLE_FAULTS, "skipped"):
+                    raise UsageError(
+                        f"{subject.case} is {finding.verdict}: {finding.reason}.", "Fix that first."
+                    )
+                progress(f"Bisecting {subject.case} [{mode}, {target}], {finding.verdict}: {finding.reason}")
+                sample = take_sample(run, fingerprint, runs, repeat)
+                progress(f"  {scratch.name(commit)}: bad, in {sample.failures} of {sample.runs} runs")
+                return scratch, sample
     raise UsageError(
-        f"{scratch.subject.case} passes on {target} at --bad {scratch.name(commit)}.",
-        "Name a revision where it fails. Changes that are not committed take no part.",
+        f"{scratch.subject.case} passes on {target} at --bad {scratch.name(commit)}, in {tries} runs.",
+        "Name a revision where it fails, or raise --repeat. Changes that are not committed take no part.",
     )
 
 
-def _check_good(scratch: Scratch, commit: str, fingerprint: Fingerprint) -> None:
-    outcome = _try_end(scratch, "--good", commit)
-    if finding := outcome.finding:
+def _check_good(scratch: Scratch, commit: str, sample: Sample, check_stop: Callable[[], None]) -> None:
+    with _built_end(scratch, "--good", commit, check_stop) as run:
+        failure = first_failure(run, sample.tries)
+    if failure and failure.finding:
         alike = " Check too that [compiler] starts what the repository builds, and not an installed copy."
         raise UsageError(
-            f"{scratch.subject.case} fails at --good {scratch.name(commit)}: {finding.reason}.",
-            "Name a revision where it passes." + alike * (outcome.fingerprint() == fingerprint),
+            f"{scratch.subject.case} fails at --good {scratch.name(commit)}: {failure.finding.reason}.",
+            "Name a revision where it passes."
+            + (alike if failure.fingerprint() in sample.fingerprints else ""),
         )
     progress(f"  {scratch.name(commit)}: good")
 
 
-def _last_good(scratch: Scratch, bad: str, check_stop: Callable[[], None]) -> str:
+def _last_good(scratch: Scratch, bad: str, sample: Sample, check_stop: Callable[[], None]) -> str:
     """Tries the commits 1, 2, 4 and so on before `bad`, and then the first of all."""
     older = git(scratch.clone, "rev-list", "--first-parent", bad).split()[1:]
     steps = [older[2**power - 1] for power in range(len(older).bit_length())]
     for commit in dict.fromkeys([*steps, *older[-1:]]):
         check_stop()
-        with suppress(UnbuiltError):
-            if not scratch.outcome(commit).finding:
+        with suppress(UnbuiltError), scratch.built(commit, check_stop) as run:
+            if not first_failure(run, sample.tries):
                 progress(f"  {scratch.name(commit)}: good")
                 return commit
     raise UsageError(
@@ -161,7 +181,7 @@ def _last_good(scratch: Scratch, bad: str, check_stop: Callable[[], None]) -> st
     )
 
 
-def _run(scratch: Scratch, fingerprint: Fingerprint, check_stop: Callable[[], None]) -> str:
+def _run(scratch: Scratch, sample: Sample, check_stop: Callable[[], None]) -> str:
     """Returns what git said."""
     if len(_candidates(scratch)) == 1:
         return ""
@@ -170,7 +190,7 @@ def _run(scratch: Scratch, fingerprint: Fingerprint, check_stop: Callable[[], No
         "-P",
         "-m",
         revision.__name__,
-        msgspec.json.encode((scratch, fingerprint)).decode(),
+        msgspec.json.encode((scratch, sample)).decode(),
     ]
     # A session of its own, so that however Crosslane is told to stop, the step hears it once.
     with subprocess.Popen(
@@ -202,7 +222,7 @@ def _candidates(scratch: Scratch) -> list[str]:
     return git(scratch.clone, "rev-list", *words).split()
 
 
-def _conclude(scratch: Scratch, said: str) -> Culprits:
+def _conclude(scratch: Scratch, said: str, doubt: str) -> Culprits:
     candidates = _candidates(scratch)
     if not candidates or set(candidates[1:]) - set(_marked(scratch, "skip")):
         last = [line for line in said.splitlines() if not line.startswith(("running", "Bisecting", "["))]
@@ -211,4 +231,4 @@ def _conclude(scratch: Scratch, said: str) -> Culprits:
         scratch.clone, "show", "--no-show-signature", "--stat", "--format=%an, %as%n%s", candidates[0]
     )
     candidates.reverse()
-    return Culprits(candidates, [scratch.name(commit) for commit in candidates], changes)
+    return Culprits(candidates, [scratch.name(commit) for commit in candidates], changes, doubt)

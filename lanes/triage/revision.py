@@ -3,8 +3,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -28,16 +28,18 @@ from lanes.core.targets import command_list, native_target
 from lanes.core.terminal_text import one_line, progress
 from lanes.core.zig import zig_cache
 from lanes.discover.neighbours import tool_paths
-from lanes.judge.fingerprint import Fingerprint
 from lanes.plan import Plan
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.triage.failure import Subject
 from lanes.triage.moved_paths import MovedPaths
+from lanes.triage.repeats import Sample
 
 # What `git bisect run` makes of an exit status.
 GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255
+
+Run = Callable[[], Outcome]
 
 
 class Settings(Table, frozen=True):
@@ -75,7 +77,9 @@ class Scratch(msgspec.Struct, frozen=True):
     def name(self, commit: str) -> str:
         return one_line(git(self.clone, "log", "-1", "--no-show-signature", "--format=%h %s", commit))
 
-    def outcome(self, commit: str) -> Outcome:
+    @contextmanager
+    def built(self, commit: str, check_stop: Callable[[], None] = lambda: None) -> Iterator[Run]:
+        """Builds the compiler once. Each call of what it gives builds and runs the case afresh."""
         git(self.clone, "checkout", "--force", "--detach", commit)
         git(self.clone, "clean", "-ffdx")  # so that no other revision's compiler can answer
         plan = self.subject.plan()
@@ -90,8 +94,13 @@ class Scratch(msgspec.Struct, frozen=True):
         self._build(plan, then, commit)
         with _RevisionTarget(plan, self, then) as open_target:
             case = self.subject.find(open_target)
-            with CaseContext.open(open_target, case) as context:
-                return context.outcome(plan.options.modes[0])
+
+            def run() -> Outcome:
+                check_stop()
+                with CaseContext.open(open_target, case) as context:
+                    return context.outcome(plan.options.modes[0])
+
+            yield run
 
     def _users_folders(self, plan: Plan) -> tuple[str, ...]:
         """A linked work tree or a submodule has its history in another folder."""
@@ -192,24 +201,33 @@ class _RevisionTarget(OpenTarget):
             self.project, machine.variables = self.plan.project, variables
 
 
-def _step(scratch: Scratch, wanted: Fingerprint) -> int:
+def _judge(run: Run, sample: Sample) -> tuple[int, str]:
+    """The status for git, and the same in words."""
+    status, word = GOOD, "good"
+    for _ in range(sample.tries):
+        outcome = run()
+        finding, fingerprint = outcome.finding, outcome.fingerprint()
+        if not (finding and fingerprint):
+            continue
+        if sample.has(fingerprint):
+            return BAD, "bad"
+        status, word = SKIP, f"skipped, as it fails in another way ({finding.verdict}: {finding.reason})"
+        if sample.is_steady:
+            break
+    return status, word
+
+
+def _step(scratch: Scratch, sample: Sample) -> int:
     commit = git(scratch.clone, "rev-parse", "BISECT_HEAD")
     try:
-        outcome = scratch.outcome(commit)
+        with scratch.built(commit) as run:
+            status, word = _judge(run, sample)
     except UnbuiltError:
         status, word = SKIP, "skipped, as it does not build"
-    else:
-        if outcome.finding is None:
-            status, word = GOOD, "good"
-        elif outcome.fingerprint() == wanted:
-            status, word = BAD, "bad"
-        else:
-            finding = outcome.finding
-            status, word = SKIP, f"skipped, as it fails in another way ({finding.verdict}: {finding.reason})"
     progress(f"  {scratch.name(commit)}: {word}")
     return status
 
 
 if __name__ == "__main__":
-    status = guarded(lambda: _step(*msgspec.json.decode(sys.argv[1], type=tuple[Scratch, Fingerprint])))
+    status = guarded(lambda: _step(*msgspec.json.decode(sys.argv[1], type=tuple[Scratch, Sample])))
     sys.exit(status if status in (GOOD, BAD, SKIP) else ABORT)  # git would take any other for "bad"

@@ -5,6 +5,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
 from lab_fixtures import eventually, processes_with
 from workspace import SHELL
 
@@ -99,3 +100,45 @@ def test_ctrl_c_leaves_no_clone_and_no_process(project, tmp_path):
     assert "Traceback" not in done.said
     assert not Path((tmp_path / "where").read_text().strip()).exists()
     eventually(lambda: not processes_with(pause.split()[1]))
+
+
+def flaky(counter, fails):
+    """A make.sh whose compiler gets the case wrong in those builds, counted as n, for which `fails` holds."""
+    counter.write_text("0")
+    compiler = (
+        f"#!/bin/sh\nn=$(cat {counter}); echo $((n + 1)) >{counter}\n"
+        f"""{{ echo '#!/bin/sh'; echo "echo sum $((2 + ({fails})))"; }} >"$2"\n"""
+    )
+    return f"mkdir -p ../dist && cat >../dist/cc <<'END' && chmod +x ../dist/cc\n{compiler}END\n"
+
+
+@pytest.mark.parametrize("fails", ["n % 5 < 2", "n % 5 > 2"], ids=["at once", "after passes"])
+def test_a_flaky_failure_is_not_blamed_on_a_later_commit(project, tmp_path, fails):
+    commits = history(project, [2, 2, *[flaky(tmp_path / "count", fails)] * 7])
+
+    done = project.crosslane(*words(commits[0]))
+
+    assert (done.status, f"The first bad commit is {commits[2]}" in done.stdout) == (0, True), done.said
+
+
+def test_a_failure_that_is_too_rare_leaves_it_unsure(project, tmp_path):
+    commits = history(project, [2, flaky(tmp_path / "count", "n == 0")])
+
+    done = project.crosslane(*words(commits[0]))
+
+    assert (done.status, "not sure" in done.stdout, "--repeat" in done.stdout) == (1, True, True), done.said
+
+
+@pytest.mark.parametrize(("flags", "runs"), [((), 6 + 5 + 5), (("--repeat", "9"), 6 + 9 + 9)])
+def test_a_steady_failure_builds_each_compiler_once_and_the_case_a_few_times(project, tmp_path, flags, runs):
+    log = tmp_path / "log"
+    commits = history(
+        project, [2, 2, 3], BISECT.replace('"../make.sh"', f'"-c", "echo make >>{log}; sh ../make.sh"')
+    )
+    project.write({"corpus/a.sh": f'[ -n "$SIDE" ] || echo run >>{log}; echo sum 2\n'})
+
+    done = project.crosslane(*words(commits[0]), *flags)
+
+    assert (done.status, commits[2] in done.stdout) == (0, True), done.said
+    reruns = 6  # of each divergence
+    assert (log.read_text().count("make"), log.read_text().count("run")) == (3, runs + reruns)

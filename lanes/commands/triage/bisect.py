@@ -24,11 +24,14 @@ def subject_of(folder: str, options: Options, case: str) -> Subject:
     for (target, _, name), modes in failed.items():
         if name == case and target in (options.targets or [target]):
             options = replace(options, targets=(target,), modes=options.modes or (modes[0],))
-    return Subject(str(project.root), options, case)
+    return Subject(str(project.root), replace(options, repeat=1), case)  # the bisection does the repeating
 
 
-def bisect(subject: Subject, good: str, bad: str) -> Status:
-    culprits = find_culprits(subject, good, bad)
+def bisect(subject: Subject, good: str, bad: str, repeat: int) -> Status:
+    culprits = find_culprits(subject, good, bad, repeat=repeat)
+    if culprits.doubt:
+        say(f"The first bad commit is {culprits.summary}")
+        return Status.FAILED
     if len(culprits.commits) == 1:
         say(f"The first bad commit is {culprits.commits[0]}\n{culprits.changes}")
         return Status.FINE
