@@ -35,11 +35,15 @@ _LABEL = re.compile(rb"[A-Za-z][\w.-]*")
 _WORD = re.compile(r"[-+]?[\w.]+|\S")
 
 
-class Fingerprint(msgspec.Struct, frozen=True):
-    """`kind` is the verdict, the symptom and any clues. `detail` holds the wrong values of a divergence."""
+class Fingerprint(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`kind` is the verdict, the symptom and any clues. `detail` holds the wrong values of a divergence.
+
+    `message` is the binary's error message, where a reduction or a bisection holds to that too.
+    """
 
     kind: tuple[str, ...]
     detail: tuple[str, ...] = ()
+    message: str | None = None
 
     @property
     def has_clue(self) -> bool:
@@ -125,11 +129,20 @@ def _text(output: Output, paths: Mapping[str, str]) -> str:
     return b"".join(masked(output, paths)).decode(errors="backslashreplace")
 
 
+def log_lines(output: Output, paths: Mapping[str, str]) -> list[str]:
+    """The start of a log, without addresses and ids. There is at least one line."""
+    log = Output(_ADDRESSES_AND_IDS.sub(b"", output.read(0, _LOG_BYTES)))
+    return _text(log, paths).strip().splitlines() or [""]
+
+
+def is_error_line(line: str) -> bool:
+    return bool(_ERROR_LINE.search(line))
+
+
 def _first_error(output: Output, paths: Mapping[str, str]) -> str:
     """The line in which a dying program or compiler says why."""
-    log = Output(_ADDRESSES_AND_IDS.sub(b"", output.read(0, _LOG_BYTES)))
-    lines = _text(log, paths).strip().splitlines() or [""]
-    return without_data(next(filter(_ERROR_LINE.search, lines), lines[-1]))
+    lines = log_lines(output, paths)
+    return without_data(next(filter(is_error_line, lines), lines[-1]))
 
 
 def _differing_lines(difference: Difference, paths: Mapping[str, str]) -> tuple[str, str]:

@@ -24,6 +24,7 @@ from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.triage.case_files import reducible_files, staged
+from lanes.triage.error_message import error_message
 from lanes.triage.passes.files import Files
 
 # Which failure of an outcome a reduction keeps.
@@ -68,6 +69,7 @@ class Check:
         self.files = self.originals  # what stands beside a main source that is examined alone
         self.deadline: float | None = None  # for each run of a candidate, in place of the case's own
         self._refused_to_original: set[str] | None = None  # the folders in which confinement stops the case
+        self.message: str | None = None  # the binary's error message, where a candidate has to keep it
         self._head = self._fixed_part(self.original)
 
     @property
@@ -113,10 +115,13 @@ class Check:
             return False
 
     def fingerprint(self, files: Files, kind: tuple[str, ...]) -> Fingerprint | None:
-        """None unless it is a proper program whose failure is of that kind."""
+        """None unless it is a proper program whose failure is of that kind, and has the same message."""
         outcome, complaint = self.examine(files, kind)
         fingerprint = self.aim(outcome)
-        return fingerprint if fingerprint and fingerprint.kind == kind and not complaint else None
+        if complaint or not fingerprint or fingerprint.kind != kind:
+            return None
+        is_same_bug = self.message is None or error_message(outcome) == self.message
+        return replace(fingerprint, message=self.message) if is_same_bug else None
 
     def staged(self, files: Files) -> Case:
         """A private copy of the case with these files, and without those that a reduction has dropped."""

@@ -27,10 +27,6 @@ Identity = tuple[str, str | None]  # what is wrong, and the text of its line
 _ANOTHER_FAILURE = Finding("diverged", "it has other problems than the case had", "other problems")
 
 
-def make_check(open_target: OpenTarget, case: Case, mode: str, aim: Aim) -> Check:
-    return (DiagnosticsCheck if isinstance(case.suite, Diagnostics) else Check)(open_target, case, mode, aim)
-
-
 class DiagnosticsCheck(Check):
     """A candidate keeps the case's first problem, on a line with the same text, and has no new one."""
 

@@ -15,7 +15,8 @@ from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.triage.check import Aim
-from lanes.triage.diagnostics_check import make_check
+from lanes.triage.choose_check import make_check
+from lanes.triage.error_message import error_message, has_message
 from lanes.triage.passes.files import Files
 from lanes.triage.search import Search
 
@@ -81,7 +82,9 @@ class Reduction:
             # The times have the host's slowness in them already, and the deadline is multiplied again.
             slowest = _SLOWER * max(times) / open_target.timeout_factor
             check.deadline = min(own, max(_LEAST_SECONDS, slowest))
-        self.fingerprint: Fingerprint = fingerprint
+        if _keeps_message(fingerprint, outcome) and error_message(first) == error_message(outcome):
+            check.message = error_message(outcome)
+        self.fingerprint: Fingerprint = replace(fingerprint, message=check.message)
 
     def run(self, pool: Executor, width: int, improved: Callable[[Files], None]) -> None:
         """Tries `width` candidates at once. `best` and `fingerprint` hold even if this raises."""
@@ -93,3 +96,9 @@ class Reduction:
 
         self.search: Search = Search(self.best, self.fingerprint, self.check, keep, pool, width)
         self.search.run()
+
+
+def _keeps_message(aimed_at: Fingerprint, outcome: Outcome) -> bool:
+    """A campaign may aim at one wrong line of a program that then dies of another bug."""
+    is_one_line = aimed_at.kind[1] == "stdout" and aimed_at != outcome.fingerprint()
+    return has_message(aimed_at) and not is_one_line

@@ -12,7 +12,7 @@ from lanes.core.formats import check_version
 from lanes.judge.fingerprint import Fingerprint, without_data
 from lanes.triage.failure import Subject
 
-FORMAT = 3
+FORMAT = 4  # up to 3 a fingerprint has no message, so any message counts
 
 
 class Wanted(msgspec.Struct, frozen=True):

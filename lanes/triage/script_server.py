@@ -15,7 +15,7 @@ from lanes.core.guard import guarded
 from lanes.core.terminal_text import printable
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
-from lanes.triage.diagnostics_check import make_check
+from lanes.triage.choose_check import make_check
 from lanes.triage.script_format import read_wanted
 
 _IDLE_SECONDS = 5
@@ -34,7 +34,7 @@ class Session:
         open_target = opened.enter_context(OpenTarget(plan, plan.targets[0], lambda _: None))
         case = wanted.subject.find(open_target)
         self._check = check = make_check(open_target, case, plan.options.modes[0], Outcome.fingerprint)
-        check.deadline = wanted.deadline
+        check.deadline, check.message = wanted.deadline, wanted.fingerprint.message
         if wanted.files is not None:
             check.files = dict(zip(wanted.files, self._contents[1:], strict=True))
 
