@@ -22,6 +22,7 @@ from lanes.discover.staging import staging_folder
 from lanes.plan import Plan
 from lanes.run.host import with_target_of_box
 from lanes.triage import revision
+from lanes.triage.error_message import fingerprint_with_message
 from lanes.triage.failure import Subject
 from lanes.triage.repeats import Sample, first_failure, patience, take_sample
 from lanes.triage.revision import Run, Scratch, UnbuiltError, settings_of
@@ -135,7 +136,7 @@ def _check_bad(
         with _built_end(scratch, "--bad", commit, check_stop) as run:
             for runs in range(1, tries + 1):
                 outcome = run()
-                finding, fingerprint = outcome.finding, outcome.fingerprint()
+                finding, fingerprint = outcome.finding, fingerprint_with_message(outcome)
                 if not (finding and fingerprint):
                     continue
                 if finding.verdict in (*ORACLE_FAULTS, "skipped"):
@@ -157,10 +158,11 @@ def _check_good(scratch: Scratch, commit: str, sample: Sample, check_stop: Calla
         failure = first_failure(run, sample.tries)
     if failure and failure.finding:
         alike = " Check too that [compiler] starts what the repository builds, and not an installed copy."
+        reason = failure.finding.reason.removesuffix(".")
         raise UsageError(
-            f"{scratch.subject.case} fails at --good {scratch.name(commit)}: {failure.finding.reason}.",
+            f"{scratch.subject.case} fails at --good {scratch.name(commit)}: {reason}.",
             "Name a revision where it passes."
-            + (alike if failure.fingerprint() in sample.fingerprints else ""),
+            + (alike if fingerprint_with_message(failure) in sample.fingerprints else ""),
         )
     progress(f"  {scratch.name(commit)}: good")
 

@@ -6,6 +6,7 @@ import msgspec
 
 from lanes.judge.fingerprint import Fingerprint
 from lanes.run.outcome import Outcome
+from lanes.triage.error_message import fingerprint_with_message
 
 # The accepted chance that a bad revision passes every one of its runs.
 _DOUBT = 0.002
@@ -54,7 +55,7 @@ class Sample(msgspec.Struct, frozen=True):
         )
 
     def has(self, found: Fingerprint) -> bool:
-        """Whether it is the same failure. Where the runs differed, its wrong values may too."""
+        """Whether it is the same failure. Where the runs differed, its wrong values and message may too."""
         if self.is_steady:
             return found in self.fingerprints
         verdicts = ({found.kind[0], seen.kind[0]} for seen in self.fingerprints)
@@ -78,6 +79,7 @@ def take_sample(run: Callable[[], Outcome], first: Fingerprint, runs: int, repea
         if len(seen) >= (_STEADY_FAILURES if len(seen) == runs else _FLAKY_FAILURES):
             break
         runs += 1
-        if fingerprint := run().fingerprint():
+        fingerprint = fingerprint_with_message(run())
+        if fingerprint:
             seen.append(fingerprint)
     return Sample(tuple(dict.fromkeys(seen)), len(seen), runs, repeat)

@@ -32,6 +32,7 @@ from lanes.plan import Plan
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
+from lanes.triage.error_message import fingerprint_with_message
 from lanes.triage.failure import Subject
 from lanes.triage.moved_paths import MovedPaths
 from lanes.triage.repeats import Sample
@@ -206,7 +207,7 @@ def _judge(run: Run, sample: Sample) -> tuple[int, str]:
     status, word = GOOD, "good"
     for _ in range(sample.tries):
         outcome = run()
-        finding, fingerprint = outcome.finding, outcome.fingerprint()
+        finding, fingerprint = outcome.finding, fingerprint_with_message(outcome)
         if not (finding and fingerprint):
             continue
         if sample.has(fingerprint):

@@ -15,6 +15,12 @@ MAKE = "cd .. && mkdir -p dist && cp src/cc dist/cc && chmod +x dist/cc\n"
 COMPILER = """#!/bin/sh\n{ echo '#!/bin/sh'; sed 's/sum 2/sum %s/' "$1"; } >"$2"\n"""
 
 
+@pytest.fixture
+def outside(tmp_path_factory):
+    """A folder that builds and cases may write to, since it is not in the repository."""
+    return tmp_path_factory.mktemp("outside")
+
+
 def git(folder, *words):
     own = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
     return subprocess.check_output(["git", "-C", folder, *own, *words], text=True).strip()
@@ -76,6 +82,19 @@ def test_skips_beside_the_culprit_leave_several_candidates(project):
     assert "Change 3: skipped, as it fails in another way" in done.stderr
 
 
+def test_a_revision_with_another_error_message_is_not_blamed(project):
+    def dying(message):
+        compiler = f"""#!/bin/sh\nprintf '#!/bin/sh\\necho {message} >&2; exit 1' >"$2"\n"""
+        return f"mkdir -p ../dist && cat >../dist/cc <<'END' && chmod +x ../dist/cc\n{compiler}END\n"
+
+    commits = history(project, [2, dying("error: no heap"), dying("error: no stack")])
+
+    done = project.crosslane(*words(commits[0]))
+
+    assert (done.status, "one of these 2" in done.stdout) == (1, True), done.said
+    assert "Change 1: skipped, as it fails in another way" in done.stderr
+
+
 def test_both_ends_are_checked_first(project):
     commits = history(project, ["echo no luck; exit 1", 2, 2, 3, 3])
 
@@ -87,18 +106,18 @@ def test_both_ends_are_checked_first(project):
     assert commits[3] in project.crosslane(*words(commits[2], commits[3])).stdout
 
 
-def test_ctrl_c_leaves_no_clone_and_no_process(project, tmp_path):
+def test_ctrl_c_leaves_no_clone_and_no_process(project, outside):
     pause = f"sleep 600.{os.getpid()}"
-    commits = history(project, [2, f"pwd >{tmp_path}/pwd && mv {tmp_path}/pwd {tmp_path}/where; {pause}", 3])
+    commits = history(project, [2, f"pwd >{outside}/pwd && mv {outside}/pwd {outside}/where; {pause}", 3])
 
     process = project.start(*words(commits[0]))
-    eventually((tmp_path / "where").exists)
+    eventually((outside / "where").exists)
     process.send_signal(signal.SIGINT)
     done = project.finish(process, timeout=60)
 
     assert done.status == 130, done.said
     assert "Traceback" not in done.said
-    assert not Path((tmp_path / "where").read_text().strip()).exists()
+    assert not Path((outside / "where").read_text().strip()).exists()
     eventually(lambda: not processes_with(pause.split()[1]))
 
 
@@ -113,16 +132,16 @@ def flaky(counter, fails):
 
 
 @pytest.mark.parametrize("fails", ["n % 5 < 2", "n % 5 > 2"], ids=["at once", "after passes"])
-def test_a_flaky_failure_is_not_blamed_on_a_later_commit(project, tmp_path, fails):
-    commits = history(project, [2, 2, *[flaky(tmp_path / "count", fails)] * 7])
+def test_a_flaky_failure_is_not_blamed_on_a_later_commit(project, outside, fails):
+    commits = history(project, [2, 2, *[flaky(outside / "count", fails)] * 7])
 
     done = project.crosslane(*words(commits[0]))
 
     assert (done.status, f"The first bad commit is {commits[2]}" in done.stdout) == (0, True), done.said
 
 
-def test_a_failure_that_is_too_rare_leaves_it_unsure(project, tmp_path):
-    commits = history(project, [2, flaky(tmp_path / "count", "n == 0")])
+def test_a_failure_that_is_too_rare_leaves_it_unsure(project, outside):
+    commits = history(project, [2, flaky(outside / "count", "n == 0")])
 
     done = project.crosslane(*words(commits[0]))
 
@@ -130,8 +149,8 @@ def test_a_failure_that_is_too_rare_leaves_it_unsure(project, tmp_path):
 
 
 @pytest.mark.parametrize(("flags", "runs"), [((), 6 + 5 + 5), (("--repeat", "9"), 6 + 9 + 9)])
-def test_a_steady_failure_builds_each_compiler_once_and_the_case_a_few_times(project, tmp_path, flags, runs):
-    log = tmp_path / "log"
+def test_a_steady_failure_builds_each_compiler_once_and_the_case_a_few_times(project, outside, flags, runs):
+    log = outside / "log"
     commits = history(
         project, [2, 2, 3], BISECT.replace('"../make.sh"', f'"-c", "echo make >>{log}; sh ../make.sh"')
     )

@@ -185,8 +185,7 @@ class Bugs:
         try:
             sources = sources_folder(self._folder.path.absolute() / bug.folder, project.root, cell.case)
             subject = Subject(str(project.root), options, cell.case, str(sources))
-            names = find_culprits(subject, settings_of(project).good, "HEAD", check_stop).names
-            commit = names[0] if len(names) == 1 else f"one of {'; '.join(names)}"
+            commit = find_culprits(subject, settings_of(project).good, "HEAD", check_stop).summary
         except CrosslaneError as error:
             check_stop()
             commit = f"not found. {one_line(error.problem)}"
