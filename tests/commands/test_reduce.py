@@ -22,6 +22,11 @@ def filler(count, first=0):
     return "".join(f"echo line {number}\n" for number in range(first, first + count))
 
 
+def writable(folder):
+    """The suite's key that lets a candidate's build leave a marker there."""
+    return f'writable = ["{folder}"]\n'
+
+
 def reduce(project, *words, case="corpus/big.sh", run=None):
     """What it printed, and the reduced program."""
     output = project.root.parent / f"small{Path(case).suffix}"
@@ -65,7 +70,7 @@ def test_a_miscompile_that_only_a_checksum_shows_is_cut_down_on_its_target(proje
 
 def test_it_does_not_slip_to_another_bug_and_leaves_nothing_behind(project, tmp_path):
     other = sides("echo total 3", "echo total 4")
-    project.shell({"big": filler(20) + f"a() {{\n  {BUG}}}\na\n" + filler(20) + other})
+    project.shell({"big": filler(20) + f"a() {{\n  {BUG}}}\na\n" + filler(20) + other}, writable(tmp_path))
     project.write({"compile.sh": f'echo "$1" >>{tmp_path}/seen\n{COMPILE_SH}'})
     run = project.lane()
     cached = sorted(Path(os.environ["LANES_CACHE_DIR"]).rglob("*"))
@@ -178,7 +183,7 @@ def test_mistakes_are_refused_and_lose_nothing(project):
 
 
 def test_an_interrupted_reduction_keeps_its_best_result(project, tmp_path):
-    run = project.shell({"big": BUG + filler(40)}).lane()
+    run = project.shell({"big": BUG + filler(40)}, writable(tmp_path)).lane()
     stall = f'[ "$(wc -l <"$1")" -lt 20 ] && grep -q total "$1" && touch {tmp_path}/stalled && sleep 600\n'
     project.write({"compile.sh": stall + COMPILE_SH})
     output = tmp_path / "small.sh"
