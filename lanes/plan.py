@@ -21,7 +21,7 @@ from lanes.core.declared_files import declared_paths
 from lanes.core.errors import UsageError, suggest
 from lanes.core.files import describe, digest_of, tree_digest
 from lanes.core.targets import Target, find_target, native_target, with_own_launcher
-from lanes.discover.case import BaseSuite, Case
+from lanes.discover.case import BaseSuite, Case, undeclared_warnings
 from lanes.discover.selection import Selection
 from lanes.discover.suites import discover
 from lanes.judge.expectations import Entries, load_entries
@@ -94,7 +94,7 @@ class Plan(msgspec.Struct, frozen=True):
             found[_MOST_WARNINGS:] = [
                 f"warning: {len(found) - _MOST_WARNINGS} more directives have no effect."
             ]
-        return found
+        return found + undeclared_warnings(job.case for job in self.selected)
 
     def recorded(self, suite: BaseSuite) -> Recorded:
         return recording_policy(self.options, suite)

@@ -17,27 +17,8 @@ def old(project):
     return project
 
 
-def test_old_signatures_match_and_bless_upgrades_them_once(old):
-    done = old.lane()
-    assert (done.status, list(done.verdicts.values()).count("xfail")) == (0, 8)
-    assert done.stdout.count("`bless` upgrades them") == 1
-
-    assert old.crosslane("bless", "--run", done.out).stdout.count("upgraded") == 6  # the other two were whole
-
-    again = old.lane()
-    assert again.verdicts == done.verdicts
-    assert "upgrades" not in again.stdout
-    assert (old.root / "expectations.toml").read_text().count('reason = "Known."') == 8
-
-
-def test_an_upgraded_signature_no_longer_hides_a_second_bug(old):
-    old.crosslane("bless", "--run", old.lane().out)
-    old.write({"cases/asserted-fails.sh": 'echo "4 is not 5" >&2; exit 1'})
-    assert old.lane("--filter", "asserted").verdicts == {"asserted-fails": "diverged"}
-
-
 def test_old_recordings_stand_in_for_the_oracle(old):
-    done = old.lane("--recorded", "--suite", "compared")
+    done = old.lane("--recorded", "--suite", "compared", "--filter", "pass")
     assert (done.status, done.verdicts["compared-pass"]) == (0, "pass")
     assert "x86_64" in done.results["compared-pass"]["recorded"]
 

@@ -79,9 +79,12 @@ def is_script(path: str) -> bool:
 
 
 def is_truncated(path: str) -> bool:
-    """Whether an ELF file ends before the table of sections that its header points to."""
+    """Whether an ELF file ends before the end of the table of sections that its header points to."""
     header = _Header(path)
-    return (
-        header.is_elf
-        and (header.number(40, 8) if header.is_64_bit else header.number(32, 4)) > header.file_size
-    )
+    if not header.is_elf:
+        return False
+    if header.is_64_bit:
+        header_size, start, size = 64, header.number(40, 8), header.number(58, 2) * header.number(60, 2)
+    else:
+        header_size, start, size = 52, header.number(32, 4), header.number(46, 2) * header.number(48, 2)
+    return header.file_size < max(header_size, start + size if start else 0)

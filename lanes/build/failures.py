@@ -3,18 +3,15 @@
 import os
 import re
 
-from msgspec.structs import replace
-
 from lanes.config.schema import Tool
 from lanes.core.errors import HarnessError
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.core.patterns import compile_pattern
 from lanes.judge.crashes import crash_evidence
 from lanes.judge.finding import Finding, Log
-from lanes.judge.signature import legacy_log
 
 _SHOWN_BYTES = 8000
-_LEGACY_BYTES = 1 << 20  # how much of each stream the first signatures read
+_DISK_FULL = b"No space left on device"
 # An error with a position or a code. A bare `error:` is often a driver's summary of those before it.
 _ERROR = re.compile(rb"(?<=[\d)]: )(?:fatal )?error\b.*|\berror(?: ?[A-Z]+\d+|\[\w+\]):.*")
 _FROM_OUTSIDE = {"SIGHUP": 1, "SIGINT": 2, "SIGKILL": 9, "SIGTERM": 15}
@@ -23,27 +20,43 @@ _CHILD_KILLED = re.compile(
 )
 
 
-def build_log(seen: Observation, folder: str, size: int | None = None) -> bytes:
-    return (seen.stderr.read(0, size) + seen.stdout.read(0, size)).replace(os.fsencode(folder), b"{build}")
+def build_log(seen: Observation, folder: str) -> bytes:
+    return (seen.stderr.read() + seen.stdout.read()).replace(os.fsencode(folder), b"{build}")
 
 
 def build_failure(name: str, tool: Tool, seen: Observation, folder: str) -> Finding:
     log, ending = build_log(seen, folder), seen.ending
     shown = log[:_SHOWN_BYTES].decode(errors="replace")
-    if ending.kind in ("not-started", "stopped") or b"No space left on device" in log:
+    if ending.kind in ("not-started", "stopped") or _DISK_FULL in log:
         raise HarnessError(f"The {name} could not work here ({ending}).", shown.strip())
     crash = crash_evidence(ending, log, tool.crash, building=True)
-    legacy = _legacy_failure(tool, ending, build_log(seen, folder, _LEGACY_BYTES))
-    if not crash and (refused := refusal(tool, ending, log)):
-        return replace(refused, legacy=legacy)
+    refused = refusal(tool, ending, log)
+    if refused and not crash:
+        return refused
     how = _how(ending)
     reason = f"the {name} {how}"
     if build_interference(seen) == "oom-kill":
         reason = f"the {name} ran out of memory ({ending})"
-    elif crash and legacy.verdict == "refused":
+    elif refused:
         reason += f", and crashed: {crash}"
     facts = (how,) if ending.kind == "timeout" else (how, Log(Output(log), dump=True, raw=True))
-    return Finding("build-failed", reason, how, facts, log=shown, whole_log=log, crash=crash, legacy=legacy)
+    return Finding("build-failed", reason, how, facts, log=shown, whole_log=log, crash=crash)
+
+
+def compiler_broke(failure: Finding) -> bool:
+    """Whether it crashed, hung or wrote a bad program, which no test can expect of it."""
+    declined = failure.verdict == "refused" or failure.symptom.startswith(("ended with exit", _how(SUCCESS)))
+    return bool(failure.crash) or not declined
+
+
+def truncated_program(name: str, file: str, log: bytes) -> Finding:
+    """For a build that exited 0."""
+    shown = log[:_SHOWN_BYTES].decode(errors="replace")
+    if _DISK_FULL in log:
+        raise HarnessError(f"The disk filled up while the {name} wrote {file}.", shown.strip())
+    how = "exited 0 but wrote only part of a file"
+    facts = (how, Log(Output(log), dump=True, raw=True))
+    return Finding("build-failed", f"the {name} {how}: {file}", how, facts, log=shown, whole_log=log)
 
 
 def refusal(tool: Tool, ending: Ending, log: bytes) -> Finding | None:
@@ -88,10 +101,3 @@ def _rest_of_line(log: bytes, start: int) -> bytes:
 
 def _how(ending: Ending) -> str:
     return "exited 0 but wrote no {output}" if ending == SUCCESS else f"ended with {ending}"
-
-
-def _legacy_failure(tool: Tool, ending: Ending, log: bytes) -> Finding:
-    if refused := refusal(tool, ending, log):
-        return Finding("refused", "", facts=(refused.reason,))
-    facts = (_how(ending),) if ending.kind == "timeout" else (_how(ending), legacy_log(Output(log)))
-    return Finding("build-failed", "", facts=facts)

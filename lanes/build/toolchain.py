@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.build.binary_format import is_script, is_truncated, wrong_target
-from lanes.build.failures import build_failure, build_interference, build_log
+from lanes.build.failures import build_failure, build_interference, build_log, truncated_program
 from lanes.build.machine import BuildMachine
 from lanes.build.named_files import named_files, names_in
 from lanes.build.outputs import find_outputs
@@ -315,11 +315,12 @@ class Toolchain:
         is_built = start.startswith("{output}") and os.path.isfile(started)
         if is_built and (failure := wrong_target(started, self.target)):
             return replace(program, failure=failure)
-        program = replace(
-            program, artifact=outputs.artifact, files=outputs.files, unshipped=outputs.unshipped
-        )
-        cut_short = any(is_truncated(file.origin) for file in program.all_files)
-        return replace(program, interference="truncated") if cut_short else program
+        built = replace(program, artifact=outputs.artifact, files=outputs.files, unshipped=outputs.unshipped)
+        for file in built.all_files:
+            if is_truncated(file.origin):
+                name = os.path.basename(file.origin)
+                return replace(program, failure=truncated_program(self.name, name, program.log))
+        return built
 
     def _check_free_space(self, folder: str) -> None:
         """Some compilers ignore a failed write, and exit 0 with half a program."""

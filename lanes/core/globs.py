@@ -83,6 +83,11 @@ def has_wildcard(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
 
 
+def escape(case_id: str) -> str:
+    """The glob that matches this id and no other. A backslash is special only before a wildcard."""
+    return re.sub(r"[*?]", r"\\\g<0>", case_id)
+
+
 def names_of(case_id: str) -> list[str]:
     """The id, and the file that it is a `#variant` of."""
     return [case_id, *(case_id[: mark.start()] for mark in re.finditer("#", case_id))]
@@ -91,15 +96,16 @@ def names_of(case_id: str) -> list[str]:
 def matches(pattern: str, case_id: str) -> bool:
     """Whether a glob covers a case. One that names a file covers its variants too."""
     names = names_of(case_id)
-    return pattern in names or (has_wildcard(pattern) and any(map(_id_matcher(pattern), names)))
+    return any(map(_id_matcher(pattern), names)) if has_wildcard(pattern) else pattern in names
 
 
 class Globs:
     """Many globs of case ids. An id is tried only against those that share a piece of plain text with it."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._names = set(patterns)
-        pieces = {one: _plain_pieces(one) for one in self._names if has_wildcard(one)}
+        patterns = set(patterns)
+        pieces = {one: _plain_pieces(one) for one in patterns if has_wildcard(one)}
+        self._names = patterns - pieces.keys()
         uses = Counter(piece for own in pieces.values() for piece in own)
         self._by_piece: dict[str, list[str]] = {}  # each under its rarest
         for pattern, own in pieces.items():
@@ -119,7 +125,7 @@ class Globs:
 
 
 def _plain_pieces(pattern: str) -> set[str]:
-    return {*filter(None, re.split(r"\*\*/|[*?]", pattern))}
+    return {*filter(None, re.split(r"\\[*?]|\*\*/|[*?]", pattern))}
 
 
 def unmatched(patterns: Iterable[str], case_ids: Sequence[str]) -> set[str]:
@@ -134,8 +140,8 @@ def unmatched(patterns: Iterable[str], case_ids: Sequence[str]) -> set[str]:
 
 @lru_cache(maxsize=65536)
 def _id_matcher(pattern: str) -> Callable[[str], object]:
-    wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
+    wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", r"\*": r"\*", r"\?": r"\?"}
+    pieces = re.split(r"(\\[*?]|\*\*/|\*\*|\*|\?)", pattern)
     text = "".join(wild.get(piece) or re.escape(piece) for piece in pieces)
     if sum("*" in piece for piece in pieces) > _QUICK_WILDCARDS:
         return compile_pattern(rf"(?s)\A{text}\Z", f"The glob '{pattern}'").search

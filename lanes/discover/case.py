@@ -38,11 +38,14 @@ class Case(msgspec.Struct, frozen=True):
     expected: Any = None  # the output that its kind holds it to, in the kind's own form
     any_exit: bool = False  # its kind judges the exit status
     made_up: bool = False  # nobody wrote or chose it: a reduction's candidate, or the program of a new seed
+    undeclared: tuple[str, ...] = ()  # the `@names` at its top that nothing declares
 
     def with_foreign_directives(self, content: bytes) -> "Case":
         """`content` is all of its source."""
         reading = self.suite.foreign_directives.read(content, self.source.path, self.directives)
-        return msgspec.structs.replace(self, **msgspec.structs.asdict(reading))
+        known = self.suite.foreign_directives.names(content, self.source.path) if self.undeclared else ()
+        undeclared = tuple(name for name in self.undeclared if name not in known)
+        return msgspec.structs.replace(self, **msgspec.structs.asdict(reading), undeclared=undeclared)
 
     def skip_on(self, target: Target) -> str:
         """Why it is neither built nor run for that target, if so."""
@@ -57,6 +60,19 @@ class Case(msgspec.Struct, frozen=True):
     @property
     def sources(self) -> tuple[str, ...]:
         return self.fixture.sources if self.fixture else (self.source.origin,)
+
+
+def undeclared_warnings(cases: Iterable[Case]) -> list[str]:
+    """One warning for all the cases of a run, or none."""
+    first_uses: dict[str, str] = {}
+    for case in cases:
+        for name in case.undeclared:
+            first_uses.setdefault(name, case.source.path)
+    if not first_uses:
+        return []
+    names = ", ".join(f"@{name} ({path})" for name, path in sorted(first_uses.items()))
+    problem = f"nothing declares these names at the top of cases, so they have no effect: {names}."
+    return [f"warning: {problem} Give each a table [directives.NAME] in lanes.toml, which may be empty."]
 
 
 class BaseSuite:

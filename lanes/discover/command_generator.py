@@ -18,7 +18,7 @@ from lanes.core.observation import SUCCESS
 from lanes.core.targets import Word, native_target
 from lanes.core.terminal_text import say
 from lanes.discover.case import BaseSuite, Case
-from lanes.discover.directives import ineffective_directives, read_directives
+from lanes.discover.directives import ineffective_directives, read_directives, undeclared_names
 from lanes.discover.generator import Generator, Seeds
 from lanes.discover.staging import restage
 
@@ -75,7 +75,14 @@ class CommandGenerator(Generator):
         own = self._suite.project.settings.directives
         directives = read_directives(program if self._suite.reads_directives else b"", own, case_id)
         warnings = ineffective_directives(program, own, case_id)
-        unwritten = Case(case_id, self._suite, File(case_id, "", "", 0), directives, warnings=warnings)
+        unwritten = Case(
+            case_id,
+            self._suite,
+            File(case_id, "", "", 0),
+            directives,
+            warnings=warnings,
+            undeclared=undeclared_names(program, own) if self._suite.reads_directives else (),
+        )
         if self._suite.foreign_directives:
             unwritten = unwritten.with_foreign_directives(program)
         return restage(unwritten, {case_id: program}, private=private)

@@ -12,7 +12,8 @@ def searchable(content: bytes, name: str) -> bytes:
     """A case's text as patterns see it: with LF line ends, and no byte-order mark."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise UsageError(f"{name} is saved as UTF-16, which hides its comments.", "Save it as UTF-8.")
-    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    line_end = b"\r\n" if b"\n" in content else b"\r"  # beside other line ends, a lone CR is data
+    return content.removeprefix(codecs.BOM_UTF8).replace(line_end, b"\n")
 
 
 class CommentPattern:

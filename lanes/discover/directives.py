@@ -3,7 +3,7 @@
 import codecs
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -115,6 +115,15 @@ def ineffective_directives(
             if (word := match[1].decode()) in known
         )
     return tuple(warnings)
+
+
+def undeclared_names(content: bytes, own: Container[str]) -> tuple[str, ...]:
+    """The `@names` that start a comment at the top, and that neither Crosslane nor the project knows."""
+    if b"@" not in content:
+        return ()
+    tags = filter(None, (_TAG.match(comment) for _, comment in _comments(content)))
+    names = dict.fromkeys(tag[1].decode() for tag in tags)
+    return tuple(name for name in names if name not in _FORMS and name not in own)
 
 
 def _comments(content: bytes) -> Iterator[tuple[int, bytes]]:

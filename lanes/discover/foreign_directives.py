@@ -1,5 +1,6 @@
 """Reads the directives of another harness, by the patterns of a suite: docs/presets.md."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -37,7 +38,7 @@ class ForeignDirective(Table, frozen=True):
     @property
     def templates(self) -> list[str]:
         lists = (self.compiler, self.oracle, self.args, self.requires, self.skip_on, self.only_on)
-        single = (self.stdin, self.exit, self.timeout, self.skip, *self.env.values())
+        single = (self.stdin, self.exit, self.timeout, self.skip, *self.env, *self.env.values())
         return [*(word for words in lists for word in words), *map(str, single)]
 
 
@@ -76,6 +77,12 @@ class ForeignDirectives:
 
     def __bool__(self) -> bool:
         return bool(self._rules or self._any)
+
+    def names(self, content: bytes, name: str) -> set[str]:
+        """The `@names` that its patterns match in a case."""
+        text = searchable(content, name)
+        matched = (values["0"] for pattern, _ in self._rules for _, values in pattern.matches(text))
+        return {word for one in matched for word in re.findall(r"@([\w-]+)", one)}
 
     def read(self, content: bytes, name: str, directives: Directives) -> Reading:
         """Adds to `directives` in the order of the text. `name` is how errors call the file."""
@@ -117,7 +124,7 @@ class _Effects:
         for key, words in self._words.items():
             words += _split(getattr(rule, key), values)
         self._stdin.append(placeholders.fill(rule.stdin, values).encode(errors="surrogateescape"))
-        self._env |= {name: _word(value, values) for name, value in rule.env.items()}
+        self._env |= {_variable(name, values): _word(value, values) for name, value in rule.env.items()}
         for key, earlier in self._single.items():
             if (template := getattr(rule, key)) is not None:
                 self._single[key] = directive_value(key, _word(str(template), values).strip())
@@ -140,6 +147,13 @@ def _word(template: str, values: Mapping[str, str]) -> str:
     if any(letter == "\0" or "\ud800" <= letter <= "\udfff" for letter in word):
         raise ValueError("it is not text in UTF-8")
     return word
+
+
+def _variable(template: str, values: Mapping[str, str]) -> str:
+    name = _word(template, values)
+    if not name or "=" in name:
+        raise ValueError(f"'{_quote(name)}' cannot be the name of a variable")
+    return name
 
 
 def _split(templates: Argv, values: Mapping[str, str]) -> list[str]:

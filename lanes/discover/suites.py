@@ -13,7 +13,7 @@ from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
 from lanes.core.files import describe, describe_with_head
 from lanes.discover.case import BaseSuite, Case
-from lanes.discover.directives import ineffective_directives, read_directives
+from lanes.discover.directives import ineffective_directives, read_directives, undeclared_names
 from lanes.discover.fixture import read_fixture
 from lanes.discover.generator import generated_cases
 
@@ -90,7 +90,8 @@ def read_case(suite: BaseSuite, path: str) -> Case:
             why_unread = f"a fixture's directives belong in {source.path}"
             text = describe_with_head(file.origin, "")[1]
             warnings += ineffective_directives(text, project.settings.directives, file.path, why_unread)
-    case = Case(name, suite, source, directives, files, fixture, warnings=warnings)
+    undeclared = undeclared_names(head, project.settings.directives) if suite.reads_directives else ()
+    case = Case(name, suite, source, directives, files, fixture, warnings=warnings, undeclared=undeclared)
     if not suite.foreign_directives:
         return case
     return case.with_foreign_directives(head if len(head) == source.size else read_file(main))

@@ -5,6 +5,10 @@ import re
 from lanes.core.observation import Ending
 from lanes.core.patterns import compile_pattern
 
+_SANITIZER_SIGNS = (
+    rb"==\d+== ?(?:ERROR|WARNING): \w+Sanitizer: .*|SUMMARY: \w+Sanitizer: .*",
+    rb"\S+:\d+:\d+: runtime error: .*",  # UBSan
+)
 _SIGNS = (
     rb"(?:[^\s|]+: )*(?:error: )?(?i:internal compiler error).*",
     rb"thread \S+ (?:\(\d+\) )?(?:panicked at|panic:|has overflowed its stack).*",  # Rust, Zig
@@ -16,8 +20,7 @@ _SIGNS = (
     rb"terminate called .*",
     rb".*: confused by earlier errors, bailing out",  # a release of GCC that crashed after an error
     rb"\S+: \S+:\d+: .*: Assertion `.*' failed\.|Assertion failed: .*, (?:function|file) .*",
-    rb"==\d+== ?(?:ERROR|WARNING): \w+Sanitizer: .*|SUMMARY: \w+Sanitizer: .*",
-    rb"\S+:\d+:\d+: runtime error: .*",  # UBSan
+    *_SANITIZER_SIGNS,
     rb"\S+: (?:fatal )?error: (?:.* signal terminated program .*|unable to execute command: .*)",
     rb"(?:Segmentation fault|Aborted|Illegal instruction|Bus error)(?:: \d+| +\(core dumped\))?",
     rb"\S+: line \d+: +\d+ (?:Segmentation fault|Aborted|Illegal instruction|Bus error).*",
@@ -36,3 +39,21 @@ def crash_evidence(ending: Ending, log: bytes, own_pattern: str, *, building: bo
     if ending.kind == "exit" and ending.code in _SIGNAL_STATUSES:
         return f"status {ending.code} stands for signal {ending.code - 128}"
     return ""
+
+
+def new_crash_sign(
+    stderr: bytes, foreseen: bytes, own_pattern: str, *, only_sanitizers: bool
+) -> bytes | None:
+    """A sign of a crash in `stderr`, of a sort that the text `foreseen` lacks."""
+    if own_pattern:
+        own = compile_pattern(own_pattern.encode(), "`crash`")
+        if (match := own.search(stderr)) and not own.search(foreseen):
+            return match[0]
+    if not re.search(_CRASH, stderr):
+        return None
+    for sign in _SANITIZER_SIGNS if only_sanitizers else _SIGNS:
+        pattern = re.compile(rb"(?m)^(?:%s)\r?$" % sign)
+        found = pattern.search(stderr)
+        if found and not pattern.search(foreseen):
+            return found[0]
+    return None

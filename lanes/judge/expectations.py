@@ -15,7 +15,7 @@ from lanes.core.errors import UsageError, suggest
 from lanes.core.formats import check_version
 
 FILE_NAME = "expectations.toml"
-FORMAT = 1
+FORMAT = 2  # it goes up whenever some signatures come to cover more
 Signature = Annotated[
     str,
     msgspec.Meta(
@@ -65,18 +65,23 @@ class Xfail(Skip, frozen=True, kw_only=True):
     signature: Signature | Annotated[tuple[Signature, ...], msgspec.Meta(min_length=1)]
     intermittent: bool = False
 
-    def pins(self, verdict: str, own: tuple[str, ...], runs: tuple[str, ...]) -> bool:
-        """`own` are a failure's signatures. `runs` are those of its failed runs, if they were not alike."""
+    def pins(self, verdict: str, signature: str, runs: tuple[str, ...]) -> bool:
+        """`runs` are the signatures of a failure's failed runs, if they were not alike."""
         pinned = {*listed(self.signature)}
         if self.intermittent and runs:
-            return pinned.issuperset(runs) and (verdict == "flaky" or not pinned.isdisjoint(own))
-        return not pinned.isdisjoint(own)
+            return pinned.issuperset(runs) and (verdict == "flaky" or signature in pinned)
+        return signature in pinned
 
 
 class Entries(Table, frozen=True):
-    format: int = FORMAT
+    format: int = 1
     skip: tuple[Skip, ...] = ()
     xfail: tuple[Xfail, ...] = ()
+
+    @property
+    def may_be_outdated(self) -> bool:
+        """Whether a signature may differ from that of the same failure today."""
+        return self.format < FORMAT
 
 
 E = TypeVar("E", bound=Scope)

@@ -1,8 +1,9 @@
 """Why a cell does not pass."""
 
 import msgspec
+from msgspec.structs import replace
 
-from lanes.core.observation import Output
+from lanes.core.observation import Observation, Output
 from lanes.judge.difference import Difference, first_difference
 
 
@@ -14,6 +15,9 @@ class Log(msgspec.Struct, frozen=True):
     raw: bool = False  # the suite's `normalize` rules have not been applied to it
 
 
+Fact = Log | Output | str
+
+
 class Finding(msgspec.Struct, frozen=True):
     """`facts` are what makes it this failure and no other: the signature is made of them.
 
@@ -23,13 +27,21 @@ class Finding(msgspec.Struct, frozen=True):
     verdict: str
     reason: str
     symptom: str = ""
-    facts: tuple[Log | Output | str, ...] = ()
+    facts: tuple[Fact, ...] = ()
     difference: Difference | None = None
     log: str = ""  # what a report shows
     whole_log: bytes = b""  # of a build
     errors: tuple[str, ...] = ()  # of a refusal: every line that a gate must match
     crash: str = ""  # of a build: what shows that the compiler crashed
-    legacy: "Finding | None" = None  # the verdict and facts of its version 1 signature, where those differ
+
+
+def with_facts(finding: Finding, seen: Observation | None, build_log: bytes = b"") -> Finding:
+    """A finding that names no facts covers all that was seen, so that it cannot stand for another failure."""
+    if finding.facts:
+        return finding
+    said = Log(Output(f"{finding.reason}\n".encode(errors="replace") + build_log), raw=True)
+    conduct = (str(seen.ending), seen.stdout, Log(seen.stderr)) if seen else ()
+    return replace(finding, facts=(said, *conduct))
 
 
 def compare(stream: str, expected: Output, actual: Output) -> Finding | None:

@@ -29,13 +29,7 @@ _MORE_NOISE = re.compile(
     rb"|(?<=: ) *\d+(?= (?:Segmentation fault|Aborted|Killed|Illegal|Bus ))"
     rb"|(?:(?<=127\.0\.0\.1:)|(?<=localhost:))\d{5}\b"
 )
-_LEGACY_BYTES = 1 << 16
 _BLOCK_BYTES = 1 << 18
-
-
-def legacy_log(output: Output) -> Output:
-    """A log as version 1 signatures cover it. Users have committed those, so this never changes."""
-    return Output(_DUMP_NOISE.sub(b"", output.read(0, _LEGACY_BYTES)))
 
 
 def without_noise(log: Log, paths: Mapping[str, str], rules: Sequence[Rule] = ()) -> Output:
@@ -83,7 +77,7 @@ def masked_digest(output: Output, paths: Mapping[str, str]) -> bytes:
 
 
 def signature(finding: Finding, paths: Mapping[str, str], rules: Sequence[Rule] = ()) -> str:
-    """Users commit these: after a change to what goes into one, the old one must still be recognized."""
+    """Users commit these: a change to what goes into one needs a new format of expectations.toml."""
     digest = hashlib.sha256()
     for fact in finding.facts:
         if isinstance(fact, Log):

@@ -1,15 +1,17 @@
 """Judges the runs of one cell."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.core.patterns import Pattern
-from lanes.judge.finding import Finding, Log, compare
-from lanes.judge.signature import legacy_log, masked_digest
+from lanes.judge import steady_facts
+from lanes.judge.crashes import new_crash_sign
+from lanes.judge.finding import Fact, Finding, Log, compare, with_facts
+from lanes.judge.signature import masked_digest
 
 # Windows has no signals: these are the ways in which the same faults end a process there.
 _WINDOWS_FAULTS = {
@@ -24,6 +26,7 @@ _LOADER = re.compile(
     rb".*(?:error while loading shared libraries|symbol lookup error|version `\S+' not found"
     rb"|Error loading shared library|Error relocating|qemu-\S+: Could not open).*"
 )
+_PRINTED_AS_IT_RUNS = ("stdout", "stderr", "the driver's stdout")
 
 
 class Rules(msgspec.Struct, frozen=True):
@@ -37,6 +40,10 @@ class Rules(msgspec.Struct, frozen=True):
     check: Callable[[Observation], Finding | None] | None = None
     skip_exit: int | None = None
     skip_output: Pattern[bytes] | None = None
+    crash: str = ""  # the project's own sign of one
+    checks_stderr: bool = False  # `check` answers for all of it
+    # Without an oracle: what a run that was cut off should have printed, by stream.
+    expected: Callable[[Observation], Mapping[str, Output]] | None = None
 
     def why_skipped(self, seen: Observation) -> str:
         """What the program gave as its reason, if it skipped itself. One that then failed did not."""
@@ -94,12 +101,12 @@ def judge(rules: Rules, trials: Sequence[Trial]) -> tuple[Finding | None, Trial]
         raise ValueError("a trial without a run of the binary cannot be judged")
     for fault in (_sanitizer, _timeout, _crash):
         for trial, binary in runs:
-            if finding := fault(rules, binary):
+            if finding := fault(rules, trial.oracle, binary):
                 return finding, trial
     for side, verdict in (("oracle", "oracle-unstable"), ("binary", "flaky")):
         for trial in trials[1:]:
             if finding := _inconsistency(rules, side, verdict, trials[0], trial):
-                return finding, trial
+                return replace(finding, facts=_despite_variation(rules, side, trials)), trial
     for trial, binary in runs:
         if finding := _skip(rules, trial.oracle, binary) or divergence(rules, trial.oracle, binary):
             return finding, trial
@@ -108,13 +115,16 @@ def judge(rules: Rules, trials: Sequence[Trial]) -> tuple[Finding | None, Trial]
 
 def _skip(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
     reason, oracle_reason = rules.why_skipped(binary), rules.why_skipped(oracle) if oracle else ""
+    if reason and oracle and not oracle_reason:
+        symptom = "the binary skipped where the oracle ran"
+        facts = (symptom, str(binary.ending), binary.stdout, Log(binary.stderr))
+        return Finding("diverged", f"{symptom}: {reason}", symptom, facts)
     if reason:
-        alone = oracle and not oracle_reason
-        return Finding("skipped", f"the binary skipped where the oracle ran: {reason}" if alone else reason)
+        return _hidden_crash(rules, oracle, binary) or Finding("skipped", reason)
     if oracle_reason:
         symptom = "the oracle skipped where the binary ran"
-        facts = (symptom, str(binary.ending), binary.stdout)
-        return Finding("diverged", f"{symptom}: {oracle_reason}", symptom, facts)
+        conduct = (str(binary.ending), binary.stdout)
+        return Finding("diverged", f"{symptom}: {oracle_reason}", symptom, (symptom, *conduct))
     return None
 
 
@@ -135,7 +145,13 @@ def oracle_failure(rules: Rules, oracle: Observation) -> Finding | None:
     else:
         return None
     finished = oracle.ending.kind not in ("timeout", "output-limit")
-    shown = f"the oracle ran out of memory ({oracle.ending})" if out_of_memory(oracle) else reason
+    shown = reason
+    if out_of_memory(oracle):
+        shown = f"the oracle ran out of memory ({oracle.ending})"
+    elif driver and driver.ending != SUCCESS and oracle.ending.kind == "timeout":
+        shown = f"Crosslane ended the oracle's server at its time limit; {reason}"
+    elif driver and driver.ending != SUCCESS and oracle.ending.kind != "stopped":
+        shown = f"{reason}, and the oracle with {oracle.ending}"
     return Finding("oracle-failed", shown, reason, (reason, oracle.stdout if finished else ""))
 
 
@@ -144,13 +160,7 @@ def out_of_memory(seen: Observation) -> bool:
     return seen.interference == "oom-kill" and (seen.ending.detail == "SIGKILL" or seen.ending.code == 137)
 
 
-def _with_log(finding: Finding, log: Log) -> Finding:
-    """Adds a last fact, of which version 1 signatures covered the start."""
-    legacy = replace(finding, facts=(*finding.facts, legacy_log(log.output)))
-    return replace(finding, facts=(*finding.facts, log), legacy=legacy)
-
-
-def _sanitizer(rules: Rules, binary: Observation) -> Finding | None:
+def _sanitizer(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
     if not (sanitizer_report := binary.sanitizer_report):
         return None
     functions = [frame.split()[0] for frame in sanitizer_report.frames]
@@ -168,15 +178,37 @@ def _sanitizer(rules: Rules, binary: Observation) -> Finding | None:
     )
 
 
-def _timeout(rules: Rules, binary: Observation) -> Finding | None:
+def _timeout(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
     if binary.ending.kind == "timeout":
-        return Finding("timeout", f"the binary was still running after {binary.seconds:.1f} s")
-    if binary.driver and binary.driver.ending.kind == "timeout" and binary.ending.kind == "stopped":
-        return Finding("timeout", "the driver was still waiting for the binary at the deadline")
-    return None
+        reason = f"the binary was still running after {binary.seconds:.1f} s"
+    elif binary.driver and binary.driver.ending.kind == "timeout" and binary.ending.kind == "stopped":
+        reason = "the driver was still waiting for the binary at the deadline"
+    else:
+        return None
+    return _with_wrong_output(Finding("timeout", reason), rules, oracle, binary)
 
 
-def _crash(rules: Rules, binary: Observation) -> Finding | None:
+def _with_wrong_output(
+    finding: Finding, rules: Rules, oracle: Observation | None, binary: Observation
+) -> Finding:
+    """For a run that was cut off: adds what it had printed wrongly by then."""
+    if oracle:
+        streams = [pair for pair in _pairs(rules, oracle, binary) if pair[0] in _PRINTED_AS_IT_RUNS]
+    else:
+        expected = rules.expected(binary) if rules.expected else {"stdout": Output(), "stderr": Output()}
+        streams = [(name, output, getattr(binary, name)) for name, output in expected.items()]
+    normalized = binary.rules or (oracle and oracle.rules)
+    for name, ours, theirs in streams:
+        # A rule cannot rewrite half a line, which would then seem wrong.
+        whole = Output(b"".join(theirs.read().rpartition(b"\n")[:2])) if normalized else theirs
+        if facts := steady_facts.before_the_cut(name, ours, whole):
+            finding = replace(finding, facts=(*finding.facts, *facts))
+            if (oracle or ours.size) and (wrong := compare(name, ours, theirs)):
+                finding = replace(finding, reason=f"{finding.reason}; before that, {wrong.reason}")
+    return finding
+
+
+def _crash(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
     ending = binary.ending
     if ending.kind == "exit" and ending.code and (refusal := _LOADER.match(binary.stderr.read(0, 1000))):
         reason = f"the loader rejected the binary: {refusal[0].decode(errors='replace')}"
@@ -185,16 +217,20 @@ def _crash(rules: Rules, binary: Observation) -> Finding | None:
         reason = f"the binary {'' if ending.kind == 'not-started' else 'died of '}{ending}"
         if out_of_memory(binary):
             reason = f"the binary ran out of memory ({ending})"
-        crash = Finding("crashed", reason, str(ending), (str(ending), binary.stdout))
-        return _with_log(crash, Log(binary.stderr, dump=True))
+        facts = (str(ending), binary.stdout, Log(binary.stderr, dump=True))
+        return Finding("crashed", reason, str(ending), facts)
     return None
+
+
+def _compares_stderr(rules: Rules, reference: Observation) -> bool:
+    succeeded = reference.ending == SUCCESS or reference.ending.kind == "stopped"
+    return rules.stderr == "always" or (rules.stderr == "auto" and succeeded)
 
 
 def aspects(rules: Rules, seen: Observation, reference: Observation) -> Iterator[tuple[str, Output]]:
     """All that is compared besides the ending, as named bytes. `reference` decides whether stderr is."""
     yield "stdout", seen.stdout
-    succeeded = reference.ending == SUCCESS or reference.ending.kind == "stopped"
-    if rules.stderr == "always" or (rules.stderr == "auto" and succeeded):
+    if _compares_stderr(rules, reference):
         yield "stderr", seen.stderr
     if seen.driver:
         yield "the driver's stdout", seen.driver.stdout
@@ -228,31 +264,85 @@ def _inconsistency(rules: Rules, side: str, verdict: str, first: Trial, later: T
     return None
 
 
+def _despite_variation(rules: Rules, side: str, trials: Sequence[Trial]) -> tuple[Fact, ...]:
+    """What is wrong in every run of the binary, although the runs of `side` differ."""
+    runs = [(trial.directory, trial.oracle, trial.binary) for trial in trials if trial.binary]
+    if side == "binary":
+        found = ((folder, divergence(rules, oracle, binary)) for folder, oracle, binary in runs)
+        return steady_facts.shared_by_all([(folder, one.facts if one else ()) for folder, one in found])
+    reference = trials[0].oracle
+    assert reference
+
+    def conduct(seen: Observation) -> list[Fact]:
+        return [str(seen.ending), *(output for _, output in aspects(rules, seen, reference))]
+
+    return steady_facts.against_an_unstable_oracle(
+        [(folder, conduct(oracle)) for folder, oracle, _ in runs if oracle],
+        [(folder, conduct(binary)) for folder, _, binary in runs],
+    )
+
+
 def divergence(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
     """How the binary differs from the oracle or from what the case declares. The facts cover every way."""
     if binary.ending.kind == "output-limit":
-        return Finding("diverged", "the binary passed the output limit", "output limit", ("output limit",))
+        flood = Finding("diverged", "the binary passed the output limit", "output limit", ("output limit",))
+        return _with_wrong_output(flood, rules, oracle, binary)
     findings = [compare(*pair) for pair in _pairs(rules, oracle, binary)] if oracle else []
     if not (_end_alike(rules, oracle.ending, binary.ending) if oracle else rules.declares(binary.ending)):
         findings.append(_wrong_ending(rules, oracle, binary))
+    else:
+        findings.append(_hidden_crash(rules, oracle, binary))
     if not oracle and binary.driver and binary.driver.ending != SUCCESS:
         findings.append(_failed_driver(binary.driver))
     if rules.stderr_pattern and not rules.stderr_pattern.search(binary.stderr.read()):
         reason = "the binary's stderr does not match @stderr"
-        findings.append(_with_log(Finding("diverged", reason, "@stderr", (reason,)), Log(binary.stderr)))
-    if rules.check:
-        findings.append(rules.check(binary))
+        findings.append(Finding("diverged", reason, "@stderr", (reason, Log(binary.stderr))))
+    if rules.check and (objection := rules.check(binary)):
+        findings.append(with_facts(objection, binary))
     found = [finding for finding in findings if finding]
     if not found:
         return None
-    legacy_facts = tuple(fact for finding in found for fact in (finding.legacy or finding).facts)
     return replace(
         found[0],
         reason="; ".join(finding.reason for finding in found),
         symptom="; ".join(finding.symptom for finding in found),
         facts=tuple(fact for finding in found for fact in finding.facts),
-        legacy=Finding((found[0].legacy or found[0]).verdict, "", facts=legacy_facts),
     )
+
+
+def _hidden_crash(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
+    """A runtime that breaks may exit just as the case declares. Only its stderr then shows it."""
+    compared = oracle and _compares_stderr(rules, oracle) and not rules.why_skipped(binary)
+    if not binary.stderr.size or compared or rules.checks_stderr:
+        return None
+    stderr = binary.stderr.read()
+    foreseen = oracle.stderr.read() if oracle else b""
+    if rules.stderr_pattern:
+        foreseen += b"\n" + _matched_lines(rules.stderr_pattern, stderr)
+    # A program that succeeds may log an error that it has handled, and one that declares a signal is
+    # meant to crash. Only an oracle can tell which message is right for those.
+    exits_with_error = (
+        binary.ending.kind == "exit" and isinstance(rules.exit, int | None) and binary.ending.code
+    )
+    sign = new_crash_sign(stderr, foreseen, rules.crash, only_sanitizers=not (oracle or exits_with_error))
+    if sign is None:
+        return None
+    unlike = "unlike the oracle's" if oracle else "which no @stderr declares"
+    reason = f"the binary's stderr shows a crash, {unlike}: {_last_line(sign)}"
+    return Finding("diverged", reason, "crash in stderr", ("crash in stderr", Log(binary.stderr, dump=True)))
+
+
+def _matched_lines(pattern: Pattern[bytes], text: bytes) -> bytes:
+    """The whole lines that the pattern's matches touch."""
+    lines = []
+    end = -1
+    for match in pattern.finditer(text):
+        if match[0] and match.end() > end:
+            start = text.rfind(b"\n", 0, match.start()) + 1
+            line_end = text.find(b"\n", match.end() - 1)
+            end = len(text) if line_end < 0 else line_end
+            lines.append(text[start:end])
+    return b"\n".join(lines)
 
 
 def _end_alike(rules: Rules, oracle: Ending, binary: Ending) -> bool:
@@ -264,10 +354,10 @@ def _wrong_ending(rules: Rules, oracle: Observation | None, binary: Observation)
     wanted = f"the oracle with {oracle.ending}" if oracle else f"the case declares {rules.declared}"
     symptom = f"the binary ended with {binary.ending}, and {wanted}"
     reason = f"the binary ran out of memory ({binary.ending})" if out_of_memory(binary) else symptom
-    legacy = Finding("diverged", reason, symptom, (symptom, "" if oracle else binary.stdout))
-    if oracle and "stderr" in dict(aspects(rules, binary, oracle)):  # then it is a fact already
-        return legacy
-    return replace(legacy, facts=(*legacy.facts, Log(binary.stderr)), legacy=legacy)
+    facts = (symptom, "" if oracle else binary.stdout)
+    if oracle and _compares_stderr(rules, oracle):  # then it is a fact already
+        return Finding("diverged", reason, symptom, facts)
+    return Finding("diverged", reason, symptom, (*facts, Log(binary.stderr)))
 
 
 def _failed_driver(driver: Observation) -> Finding:
@@ -279,4 +369,4 @@ def _failed_driver(driver: Observation) -> Finding:
     )
     log = (driver.stdout.read(0, 2000) + driver.stderr.read(0, 2000)).decode(errors="replace")
     facts = (reason, Log(driver.stdout), Log(driver.stderr))
-    return Finding("diverged", reason, reason, facts, log=log, legacy=Finding("diverged", ""))
+    return Finding("diverged", reason, reason, facts, log=log)

@@ -157,9 +157,7 @@ class Golden(Assertion):
         actual = self.golden_content(binary.stdout, binary.ending)
         if (file := case.expected) is None:
             return self._check_without_golden(case, actual)
-        saved = Path(file.origin).read_bytes()
-        output, last_line = self._exit_line.split(saved) if self._exit_line else (saved, b"")
-        expected = normalize(Observation(Output(output), Output(), SUCCESS), self.rules).stdout
+        expected, last_line = self._read(file)
         expected.append(last_line)
         if (finding := compare("stdout", expected, actual)) is None:
             return None
@@ -169,6 +167,15 @@ class Golden(Assertion):
         elif self._exit_line and last_line and last_line != self._exit_line.split(actual.read())[1]:
             cause += f"; the binary ended with {binary.ending}"
         return replace(finding, reason=f"{finding.reason}, from {file.path}{cause}")
+
+    def expected_output(self, case: Case, binary: Observation) -> dict[str, Output]:
+        return {"stdout": self._read(case.expected)[0] if case.expected else Output()}
+
+    def _read(self, golden: File) -> tuple[Output, bytes]:
+        """The output that it holds, and its line for the exit status."""
+        saved = Path(golden.origin).read_bytes()
+        output, last_line = self._exit_line.split(saved) if self._exit_line else (saved, b"")
+        return normalize(Observation(Output(output), Output(), SUCCESS), self.rules).stdout, last_line
 
     def _check_without_golden(self, case: Case, actual: Output) -> Finding | None:
         if self.settings.missing == "oracle":

@@ -84,6 +84,7 @@ class Inline(Assertion):
             _Patterns(getattr(settings, key), project.where(f"suites.{name}.{key}"))
             for key in ("expect", "expect_stderr", "expect_exit")
         )
+        self.checks_stderr = bool(self._stderr) or settings.stderr == "always"
         where = project.where(f"suites.{name}")
         if not (self._stdout or self._stderr or self._exit):
             raise UsageError(
@@ -116,16 +117,18 @@ class Inline(Assertion):
         expected = _Expected(tuple(self._stdout.comments(source)), tuple(self._stderr.comments(source)))
         return replace(case, directives=replace(case.directives, exit=status), expected=expected)
 
-    def check(self, case: Case, binary: Observation) -> Finding | None:
-        comments = {"stdout": case.expected.stdout, "stderr": case.expected.stderr}
-        stdout, stderr = (Output(b"".join(one.text + b"\n" for one in own)) for own in comments.values())
+    def expected_output(self, case: Case, binary: Observation) -> dict[str, Output]:
+        comments = (case.expected.stdout, case.expected.stderr)
+        stdout, stderr = (Output(b"".join(one.text + b"\n" for one in own)) for own in comments)
         expected = normalize(Observation(stdout, stderr, binary.ending), self.rules)
-        checked = {"stdout": self._stdout, "stderr": self._stderr or self.settings.stderr == "always"}
+        checked = {"stdout": bool(self._stdout), "stderr": self.checks_stderr}
+        return {stream: getattr(expected, stream) for stream in checked if checked[stream]}
+
+    def check(self, case: Case, binary: Observation) -> Finding | None:
         findings = [
-            replace(finding, reason=finding.reason + _origin(case, comments[stream], finding))
-            for stream in comments
-            if checked[stream]
-            and (finding := compare(stream, getattr(expected, stream), getattr(binary, stream)))
+            replace(finding, reason=finding.reason + _origin(case, getattr(case.expected, stream), finding))
+            for stream, expected in self.expected_output(case, binary).items()
+            if (finding := compare(stream, expected, getattr(binary, stream)))
         ]
         if not findings:
             return None

@@ -16,7 +16,6 @@ from lanes.core.observation import Observation, Output
 from lanes.core.terminal_text import visible
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding, Log
-from lanes.judge.signature import legacy_log
 from lanes.kinds.assertion import Assertion
 from lanes.kinds.golden import UTF16
 from lanes.kinds.sidecar import file_beside, path_beside
@@ -28,6 +27,7 @@ class Message(Assertion):
     """The file beside a case is one of its `files`, so that the corpus digest covers it."""
 
     ending = ".out"
+    checks_stderr = True
 
     def variants(self, case: Case) -> Iterable[Case]:
         if case.id.lower().endswith(self.ending):
@@ -41,21 +41,30 @@ class Message(Assertion):
         found = (file for file in case.files if file.path.lower() == path.lower())
         return min(found, key=lambda file: file.path != path, default=None)
 
+    def expected_output(self, case: Case, binary: Observation) -> dict[str, Output]:
+        """Each line that fits its pattern stands for it. Only stdout has a known place in the file."""
+        file, name = self.expected(case), _basename(case)
+        patterns = _patterns(file) if file else []
+        *lines, unfinished = binary.stdout.read().split(b"\n", len(patterns))
+        wanted = [
+            line if line_matches(pattern, line.removesuffix(b"\r"), name) else pattern
+            for pattern, line in zip(patterns, lines, strict=False)
+        ]
+        if len(lines) < len(patterns):
+            wanted += [unfinished, *patterns[len(lines) + 1 :]]
+        return {"stdout": Output(b"".join(line + b"\n" for line in wanted))}
+
     def check(self, case: Case, binary: Observation) -> Finding | None:
         lines = _lines(binary.stdout.read()) + _lines(binary.stderr.read())
         if (file := self.expected(case)) is None:
             reason = f"there is no {Path(path_beside(case, self.ending)).name} beside it; write one"
-            return Finding("diverged", reason, "no message file", (reason,))
-        text = Path(file.origin).read_bytes()
-        text = text.decode("utf-16", "replace").encode() if text.startswith(UTF16) else text
-        patterns = _lines(text.removeprefix(codecs.BOM_UTF8))
-        name = os.fsencode(posixpath.basename(case.source.path))
+            return Finding("diverged", reason, "no message file")
+        patterns, name = _patterns(file), _basename(case)
         pairs = enumerate(zip_longest(patterns, lines), 1)
         wrong = [(number, *pair) for number, pair in pairs if None in pair or not line_matches(*pair, name)]
         if not wrong:
             return None
         number, pattern, line = wrong[0]
-        legacy = (str(number), Output(pattern or b""), legacy_log(Output(line or b"")))
         # Wildcards let lines vary, so a line that is only out of place stands for the pattern that it fits.
         wild = list(dict.fromkeys(one for one in patterns if b"*" in one))[:_MOST_WILDCARDS]
         evidence = b"".join(
@@ -71,8 +80,17 @@ class Message(Assertion):
             "message",
             (Log(Output(evidence)),),
             log=f"expected: {_shown(pattern)}\n  actual: {_shown(line)}",
-            legacy=Finding("diverged", "", facts=legacy),
         )
+
+
+def _patterns(file: File) -> list[bytes]:
+    text = Path(file.origin).read_bytes()
+    text = text.decode("utf-16", "replace").encode() if text.startswith(UTF16) else text
+    return _lines(text.removeprefix(codecs.BOM_UTF8))
+
+
+def _basename(case: Case) -> bytes:
+    return os.fsencode(posixpath.basename(case.source.path))
 
 
 def line_matches(pattern: bytes, line: bytes, basename: bytes) -> bool:

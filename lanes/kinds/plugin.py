@@ -15,13 +15,22 @@ from lanes.config.project import Project
 from lanes.config.schema import SuiteSettings
 from lanes.core.errors import CrosslaneError, UsageError, suggest
 from lanes.core.files import describe, digest_of
+from lanes.core.observation import Output
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding
 from lanes.kinds.differential import Suite
 from lanes.run.outcome import Outcome
 
 _GUIDE = "docs/custom-kinds.md has the interface."
-_ATTRIBUTES = ("Settings", "needs_oracle", "reads_directives", "lists_tests", "shares_build", "timed")
+_ATTRIBUTES = (
+    "Settings",
+    "needs_oracle",
+    "checks_stderr",
+    "reads_directives",
+    "lists_tests",
+    "shares_build",
+    "timed",
+)
 _VERDICTS = ("diverged", "crashed", "timeout", "refused", "build-failed", "skipped")
 
 
@@ -31,6 +40,12 @@ def _is_finding(value: object) -> bool:
 
 def _are_cases(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(one, Case) for one in value)
+
+
+def _are_streams(value: object) -> bool:
+    return isinstance(value, dict) and all(
+        name in ("stdout", "stderr") and isinstance(output, Output) for name, output in value.items()
+    )
 
 
 _FINDING = (_is_finding, f"None for a pass, or a Finding with one of the verdicts {', '.join(_VERDICTS)}")
@@ -43,6 +58,7 @@ _HOOKS: dict[str, tuple[Callable[[object], bool], str]] = {
     "execute": (lambda value: isinstance(value, Outcome), "an Outcome"),
     "check_build": _FINDING,
     "check": _FINDING,
+    "expected_output": (_are_streams, 'a dict from "stdout" or "stderr" to an Output'),
     "golden": (lambda value: value is None or isinstance(value, str), "a path as a str, or None"),
 }
 

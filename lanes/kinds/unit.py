@@ -94,8 +94,8 @@ class Unit(Suite):
         fact = "the test did not report a pass"
         cause = googletest.why_no_pass(said) if self.settings.framework else ""
         reason = f"{fact}: {cause}" if cause else fact
-        legacy = Finding("diverged", reason, "no pass", (fact,), log=said[-2000:].strip())
-        return replace(legacy, facts=(fact, Log(binary.stdout), Log(binary.stderr)), legacy=legacy)
+        facts = (fact, Log(binary.stdout), Log(binary.stderr))
+        return Finding("diverged", reason, "no pass", facts, log=said[-2000:].strip())
 
     def _check_listing(self, listing: Observation) -> Finding | None:
         names = Counter(self._names(listing))
@@ -107,7 +107,7 @@ class Unit(Suite):
             reason = f"the program lists a name that is not text: {odd[0]!r}"
         else:
             return None
-        return Finding("diverged", reason, "listing", (reason,), log=_text(listing.stdout.read(0, 2000)))
+        return Finding("diverged", reason, "listing", log=_text(listing.stdout.read(0, 2000)))
 
     def _names(self, listing: Observation) -> Iterator[str]:
         lines = _text(listing.stdout.read()).split("\n")

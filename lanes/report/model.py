@@ -60,7 +60,6 @@ class Result(Record, frozen=True, gc=False):
     verdict: str
     reason: str = ""
     signature: str = ""
-    legacy_signature: str = ""  # its version 1 signature, where that differs
     symptom: str = ""
     expected: str = ""  # the reason of the xfail entry that covers it
     actual: str = ""  # the verdict that an expectation replaced
@@ -89,7 +88,7 @@ class Result(Record, frozen=True, gc=False):
 
     def is_pinned_by(self, entry: Xfail) -> bool:
         verdict = self.actual or self.verdict
-        return entry.pins(verdict, (self.signature, self.legacy_signature), self.run_signatures)
+        return entry.pins(verdict, self.signature, self.run_signatures)
 
 
 class PackRecord(Record, frozen=True):

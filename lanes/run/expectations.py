@@ -8,7 +8,7 @@ from lanes.core.errors import Status
 from lanes.core.verdicts import status_of
 from lanes.discover.case import Case
 from lanes.discover.suites import case_paths
-from lanes.judge.expectations import Index, expectations_path
+from lanes.judge.expectations import FILE_NAME, Index, expectations_path
 from lanes.plan import Plan
 from lanes.report.model import Result
 
@@ -19,7 +19,7 @@ class Expectations:
         self._project = plan.project
         self.entries = plan.expectations
         self.skips, self.xfails = Index(self.entries.skip), Index(self.entries.xfail)
-        self.used_legacy = False  # whether only a version 1 signature has excused some failure
+        self._outdated = False  # whether some failure may only have a new signature
 
     def skip_reason(self, case: Case, cell: Result, emulated: bool) -> str:
         """Why the cell is neither built nor run, if so."""
@@ -65,15 +65,20 @@ class Expectations:
             return replace(result, verdict="xpass", reason=reason, expected=entries[0].reason)
         for entry in sorted(entries, key=lambda entry: result.signature not in listed(entry.signature)):
             if result.is_pinned_by(entry):
-                pinned = listed(entry.signature)
-                self.used_legacy |= result.signature not in pinned and result.legacy_signature in pinned
                 return replace(result, verdict="xfail", actual=result.verdict, expected=entry.reason)
-        reason = f"{result.reason}\nIt is expected to fail, but in another way."
-        return replace(result, reason=reason, expected=entries[0].reason)
+        remark = "It is expected to fail, but in another way."
+        if self.entries.may_be_outdated:
+            self._outdated = True
+            remark = "It is expected to fail, but in another way, or its entry has an outdated signature."
+        return replace(result, reason=f"{result.reason}\n{remark}", expected=entries[0].reason)
 
     def closing_notes(self) -> list[str]:
-        note = "Some expected failures have version 1 signatures, which cover less of the evidence."
-        return [f"{note} The task `bless` upgrades them."] if self.used_legacy else []
+        note = (
+            f"{FILE_NAME} has format {self.entries.format}. Some signatures of that format covered too "
+            "little to tell one bug from two, and no longer match. Run `bless` on this run: it shows each "
+            "such failure, and updates its signature with the reason kept."
+        )
+        return [note] if self._outdated else []
 
     def orphans(self) -> list[str]:
         """A remark on each entry that matches no case."""

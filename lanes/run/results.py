@@ -6,15 +6,18 @@ from msgspec.structs import replace
 
 from lanes.build.toolchain import Program
 from lanes.core.files import describe, digest_of, tree_digest
-from lanes.core.observation import Observation, Output
+from lanes.core.observation import SUCCESS, Observation, Output
+from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import Case
-from lanes.judge.finding import Finding
+from lanes.judge.finding import Finding, with_facts
 from lanes.judge.signature import signature
 from lanes.report.folder import RunFolder
 from lanes.report.model import Evidence, Result, Side, Stream
 from lanes.run.outcome import Outcome
 
 _TAIL_BYTES = 2000
+# Much of their output is chance. They name the part that is not, which may be none.
+_LEFT_TO_CHANCE = ("timeout", "flaky", "oracle-unstable")
 
 
 def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Result:
@@ -46,20 +49,19 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
         return replace(result, evidence=evidence)
     if finding.verdict == "error":  # which cannot be expected, so it has no signature
         return replace(result, reason=finding.reason, evidence=replace(evidence, log=finding.log))
-    current = signature(finding, outcome.paths, outcome.rules)
-    legacy = signature(finding.legacy, outcome.paths) if finding.legacy else current
+    if finding.verdict not in _LEFT_TO_CHANCE:
+        finding = with_facts(finding, binary, outcome.binary.log if outcome.binary else b"")
     return replace(
         result,
         reason=finding.reason,
-        signature=current,
-        legacy_signature="" if legacy == current else legacy,
+        signature=signature(finding, outcome.paths, outcome.rules),
         symptom=finding.symptom,
         evidence=replace(
             evidence,
             difference=finding.difference,
             sanitizer=binary.sanitizer_report if binary else None,
             votes=outcome.votes,
-            log=_log_with_end(finding),
+            log="\n".join(filter(None, (_log_with_end(finding), _oracles_error(finding, oracle)))),
             unshipped=outcome.binary.unshipped if outcome.binary else (),
         ),
     )
@@ -86,6 +88,21 @@ def _log_with_end(finding: Finding) -> str:
     cut = max(start, len(finding.whole_log) - _TAIL_BYTES)
     gap = "\n...\n" if cut > start else ""
     return finding.log + gap + finding.whole_log[cut:].decode(errors="replace")
+
+
+def _oracles_error(finding: Finding, oracle: Observation | None) -> str:
+    """Where the oracle failed too, its message often explains the case. A diff of stderr shows it already."""
+    failed = oracle and oracle.ending != SUCCESS and oracle.ending.kind != "stopped"
+    shown = finding.verdict in ORACLE_FAULTS or (finding.difference and finding.difference.stream == "stderr")
+    if not (oracle and failed and oracle.stderr.size) or shown:
+        return ""
+    stderr = oracle.stderr
+    start = stderr.read(0, _TAIL_BYTES)
+    end = stderr.read(max(len(start), stderr.size - _TAIL_BYTES))
+    gap = b"\n...\n" if len(start) + len(end) < stderr.size else b""
+    return f"The oracle ended with {oracle.ending}, and its stderr was:\n" + (start + gap + end).decode(
+        errors="replace"
+    )
 
 
 def _side(

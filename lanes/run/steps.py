@@ -15,7 +15,6 @@ _EXPLANATIONS = {
     "starved": "it was starved of CPU until its deadline",
     "paused": "the host was paused or suspended until its deadline",
     "killed": "the compiler was killed from outside",
-    "truncated": "the program was cut short, as on a full disk",
 }
 _ALONE = object()
 

@@ -228,7 +228,7 @@ def test_gates_and_the_worklist(project):
         ('[[skip]]\ncase = "a"\nreason = "r"\nlanes = "plain"', "Did you mean 'lane'"),
         ('[[skip]]\ncase = "a"\nreason = "r"\nlane = "linus"', "Did you mean 'linux'"),
         ('[[skip]]\ncase = "a"\nreason = "r"\ntarget = "arm64"', "unknown target"),
-        ("format = 2", "later Crosslane"),
+        ("format = 3", "later Crosslane"),
     ],
 )
 def test_a_bad_entry_is_refused(project, text, said):

@@ -12,7 +12,7 @@ def test_a_case_can_skip_itself_and_a_failure_is_never_taken_for_a_skip(project)
         "status": ("skipped", "echo no IPv6 >&2; exit 77"),
         "silent": ("skipped", "exit 77"),
         "pattern": ("skipped", "echo 1; echo SKIP: no GPU; echo 2"),
-        "binary-alone": ("skipped", sides("echo 1", "echo SKIP: no JIT")),
+        "binary-alone": ("diverged", sides("echo 1", "echo SKIP: no JIT")),
         "oracle-alone": (
             "diverged",
             sides("echo SKIP: old >&2; exit 3", "exit 3").replace("if", "# @exit: 3\nif", 1),

@@ -5,20 +5,23 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lanes.commands.bless.editing import Editor
 from lanes.commands.bless.goldens import Goldens, show_and_write
 from lanes.config.project import Project, load_project
 from lanes.config.schema import listed
+from lanes.core import globs
 from lanes.core.disk import locked_folder
 from lanes.core.errors import Status, UsageError
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.patterns import compile_pattern
 from lanes.core.terminal_text import counted, say
 from lanes.core.verdicts import status_of
-from lanes.judge.expectations import Index, Xfail, expectations_path, load_entries
+from lanes.judge.expectations import FORMAT, Index, Xfail, expectations_path, load_entries
 from lanes.report.folder import read_report
 from lanes.report.model import Report, Result
-from lanes.report.text import title
+from lanes.report.text import explanation, title
 
 
 def bless(run: str, reason: str, folder: str = "", only: str = "") -> None:
@@ -52,14 +55,15 @@ def _bless(project: Project, report: Report, run: Path, reason: str, only: str) 
     changes = list(blessing.edit())
     if blessing.needs_reason and not reason.strip():
         raise UsageError(
-            "Each expected failure needs a reason.", "Say why with --reason. Nothing was changed."
+            f"{title(blessing.needs_reason[0])} fails in a new way, which needs a reason.",
+            "Say why with --reason. Nothing was changed.",
         )
     with interrupt_deferred():
         for golden in rewritten:
             show_and_write(golden)
         if changes:
             blessing.editor.save()
-    for line in changes:
+    for line in (*changes, *blessing.remarks):
         say(line)
     for golden in differing:
         if golden.obstacle:
@@ -89,57 +93,101 @@ def _project_of(report: Report, folder: str) -> Project:
 
 class _Blessing:
     def __init__(self, project: Project, report: Report, results: Sequence[Result], reason: str) -> None:
-        self._entries = load_entries(project).xfail
+        entries = load_entries(project)
+        self._entries = entries.xfail
+        self._may_be_outdated = entries.may_be_outdated
         self.editor = Editor(expectations_path(project), len(self._entries))
-        self.needs_reason = False
+        self.needs_reason: list[Result] = []
+        self.remarks: list[str] = []
         self._reason = reason
         self._report = report
         self._stale: dict[int, list[Result]] = defaultdict(list)
-        # By entry and by its signature: what the failures that it pins are called now.
-        self._current: dict[int, dict[str, dict[str, Result]]] = defaultdict(dict)
+        self._covered: dict[int, list[Result]] = defaultdict(list)
+        self._outdated: dict[int, list[Result]] = defaultdict(list)
         self._new: dict[tuple[str, ...], Result] = {}
         self._intermittent: set[tuple[str, ...]] = set()
         self._suites: dict[str, set[str]] = defaultdict(set)
         self._modes: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for result in report.results:
             self._suites[result.case].add(result.suite)
-            self._modes[result.case, result.lane, result.target].add(result.mode)
+            self._modes[globs.escape(result.case), result.lane, result.target].add(result.mode)
         index = Index(self._entries)
         emulated = {
             one.triple for run in report.runs for one in run.targets if one.host and one.host.emulation
         }
         for result in results:
-            covering = list(index.covering(result.cell, result.target in emulated))
-            for number, entry in covering:
-                for pinned in {result.signature, result.legacy_signature}.intersection(
-                    listed(entry.signature)
-                ):
-                    self._current[number].setdefault(pinned, {})[result.signature] = result
-            if not any(result.is_pinned_by(entry) for _, entry in covering):
-                for number, entry in covering:
-                    if entry.intermittent:  # no one run shows that it is gone
-                        self._intermittent.add(result.cell)
-                    else:
-                        self._stale[number].append(result)
-                if result.signature:
-                    self._new[result.cell] = result
+            self._sort(result, dict(index.covering(result.cell, result.target in emulated)))
+
+    def _sort(self, result: Result, covering: dict[int, Xfail]) -> None:
+        """Notes what a result means for the entries that cover it."""
+        for number in covering:
+            self._covered[number].append(result)
+        if any(map(result.is_pinned_by, covering.values())):
+            return
+        outdated = self._outdated_entry(result, covering)
+        if outdated is not None:
+            self._outdated[outdated].append(result)
+            return
+        for number, entry in covering.items():
+            if entry.intermittent:  # no one run shows that it is gone
+                self._intermittent.add(result.cell)
+            else:
+                self._stale[number].append(result)
+        if result.signature:
+            self._new[result.cell] = result
+
+    def _outdated_entry(self, result: Result, covering: dict[int, Xfail]) -> int | None:
+        """The entry that may stand for this very failure, by a signature of an earlier format."""
+        if not (self._may_be_outdated and result.signature):
+            return None
+        candidates = [number for number, entry in covering.items() if _has_verdict(entry, result)]
+        if not self._reason.strip():  # a crash behind a refusal once had the refusal's verdict
+            candidates = candidates or list(covering)
+        name = globs.escape(result.case)
+        return max(candidates, key=lambda number: name in listed(covering[number].case), default=None)
+
+    def _upgrade(self, number: int, cells: list[Result]) -> str:
+        """Only the user can tell whether the failure is still the same, so this shows it."""
+        entry, covered = self._entries[number], self._covered[number]
+        before = list(listed(entry.signature))
+        if not entry.intermittent and self._modes_left(entry, covered) == []:  # no other cell needs them
+            before = [old for old in before if any(cell.signature == old for cell in covered)]
+        after = [*before, *(new for cell in cells for new in _signatures(entry, cell))]
+        self.editor.change(number, {"signature": _one_or_list(list(dict.fromkeys(after)))})
+        lines = []
+        for cell in {cell.signature: cell for cell in reversed(cells)}.values():
+            lines.append(f"upgraded  {title(cell)}: {cell.signature}")
+            lines += (f"    {line}" for line in explanation(replace(cell, expected=entry.reason)))
+        return "\n".join(lines)
+
+    def _update_format(self) -> None:
+        if self._outdated:
+            self.remarks.append(
+                "Each upgraded entry has kept its reason. Where its failure shows another bug "
+                "as well, add that to the reason, or remove the entry."
+            )
+        unseen = len(self._entries) - len(self._covered)
+        if not unseen:
+            self.editor.update_format()
+        elif self._outdated:
+            self.remarks.append(
+                f"This run shows nothing of {counted(unseen, 'entry', 'entries')}. "
+                f"Once every lane is blessed, set `format = {FORMAT}` in the file."
+            )
 
     def edit(self) -> Iterator[str]:
         """Edits in memory, and says what it did."""
-        for number, current in self._current.items():
-            before = listed(self._entries[number].signature)
-            after = list(dict.fromkeys(new for old in before for new in current.get(old, [old])))
-            if set(after) != set(before):
-                self.editor.change(number, {"signature": _one_or_list(after)})
-                cell = next(cell for cells in current.values() for cell in cells.values())
-                yield f"upgraded  {title(cell)}: {', '.join(after)}"
+        if self._may_be_outdated:
+            self._update_format()
+        for number, cells in self._outdated.items():
+            yield self._upgrade(number, cells)
         for number, cells in self._stale.items():
             yield self._revise(number, self._entries[number], cells)
         groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)
         for result in self._new.values():
             groups[result.case, result.suite, result.lane, result.target, result.signature].append(result)
         for cells in groups.values():
-            self.needs_reason = True
+            self.needs_reason += cells
             values = self._scope(cells[0]) | {"mode": _one_or_list([cell.mode for cell in cells])}
             self.editor.add(values | self._pin(cells) | {"reason": self._reason})
             more = " and more modes" if cells[1:] else ""
@@ -157,19 +205,17 @@ class _Blessing:
 
     def _revise(self, number: int, entry: Xfail, cells: list[Result]) -> str:
         signatures = {cell.signature for cell in cells}
-        scope = list(itertools.product(listed(entry.case), listed(entry.lane), listed(entry.target)))
-        left = self._modes_left(entry, scope, cells)
+        left = self._modes_left(entry, cells)
         if left == [] and len(signatures) == 1 and (signature := signatures.pop()):
-            self.editor.change(
-                number, {"signature": signature} | ({"reason": self._reason} if self._reason else {})
-            )
+            self.needs_reason += cells
+            self.editor.change(number, {"signature": signature, "reason": self._reason})
             for cell in cells:
                 self._new.pop(cell.cell, None)
             return f"updated   {title(cells[0])}: {signature}"
         if left == []:
             self.editor.remove(number)
             return f"removed   {title(cells[0])}: {entry.reason}"
-        if left and len(scope) == 1:
+        if left and len(_places(entry)) == 1:
             self.editor.change(number, {"mode": _one_or_list(left)})
         else:
             self.editor.change(
@@ -177,13 +223,12 @@ class _Blessing:
             )
         return f"narrowed  {title(cells[0])}{' and more cells' if len(cells) > 1 else ''}: {entry.reason}"
 
-    def _modes_left(
-        self, entry: Xfail, scope: list[tuple[str, str, str]], cells: list[Result]
-    ) -> list[str] | None:
+    def _modes_left(self, entry: Xfail, cells: list[Result]) -> list[str] | None:
         """The modes in which the entry still holds, or None if it reaches beyond what the run has shown."""
         options = [run.options for run in self._report.runs]
         all_modes = not any(one.modes or one.shard or one.failed for one in options)
-        stale = {(cell.case, cell.lane, cell.target, cell.mode) for cell in cells}
+        scope = _places(entry)
+        stale = {(globs.escape(cell.case), cell.lane, cell.target, cell.mode) for cell in cells}
         if set(scope) != {key[:3] for key in stale} or not (entry.mode or all_modes):
             return None
         if not entry.suite and any(len(self._suites[cell.case]) > 1 for cell in cells):
@@ -199,7 +244,25 @@ class _Blessing:
 
     def _scope(self, cell: Result) -> dict[str, object]:
         suite = {"suite": cell.suite} if len(self._suites[cell.case]) > 1 else {}
-        return {"case": cell.case, **suite, "lane": cell.lane, "target": cell.target}
+        return {"case": globs.escape(cell.case), **suite, "lane": cell.lane, "target": cell.target}
+
+
+def _places(entry: Xfail) -> list[tuple[str, str, str]]:
+    """Each case, lane and target that it names."""
+    return list(itertools.product(listed(entry.case), listed(entry.lane), listed(entry.target)))
+
+
+def _signatures(entry: Xfail, cell: Result) -> list[str]:
+    """Those that the entry needs in order to pin the failure."""
+    if not (entry.intermittent and cell.run_signatures):
+        return [cell.signature]
+    own = [] if cell.verdict == "flaky" else [cell.signature]
+    return [*own, *cell.run_signatures]
+
+
+def _has_verdict(entry: Xfail, cell: Result) -> bool:
+    verdicts = {signature.partition(":")[0] for signature in listed(entry.signature)}
+    return any(signature.partition(":")[0] in verdicts for signature in _signatures(entry, cell))
 
 
 def _one_or_list(names: list[str]) -> str | list[str]:

@@ -40,6 +40,11 @@ class Editor:
             _put(table, key, value)
         self._chunks[self._xfails[number]] = document.as_string()
 
+    def update_format(self) -> None:
+        document = tomlkit.parse(self._chunks[0])
+        document["format"] = FORMAT
+        self._chunks[0] = document.as_string()
+
     def remove(self, number: int) -> None:
         """Comments on lines of their own stay: they may speak of the next entry."""
         lines = self._chunks[self._xfails[number]].splitlines(keepends=True)

@@ -61,8 +61,7 @@ def _kind(old: Result | None, new: Result | None) -> ChangeKind | None:
     if worked != works:
         return "regressed" if worked else "fixed"
     same_verdict = (old.actual or old.verdict) == (new.actual or new.verdict)
-    # The earlier run may have only a version 1 signature.
-    same = same_verdict and old.signature in (new.signature, new.legacy_signature or new.signature)
+    same = same_verdict and old.signature == new.signature
     return "changed" if works is False and not same else None
 
 

@@ -51,7 +51,8 @@ class Probes(Suite):
             # A probe with a mistake in it is refused too, so the oracle must run it.
             return replace(context.reference(mode), binary=program)
         elif failure.verdict == "refused":
-            failure = _wrong(f"it is refused for another reason: {failure.reason}", failure.log)
+            wrong = _wrong(f"it is refused for another reason: {failure.reason}", failure.log)
+            failure = replace(wrong, facts=failure.facts) if failure.errors[1:] else wrong
         return Outcome(failure, program)
 
 

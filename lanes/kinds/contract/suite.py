@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from lanes.core.errors import UsageError
 from lanes.core.observation import Observation
@@ -27,6 +29,12 @@ class ContractSuite(Suite):
 
     def check(self, case: Case, binary: Observation) -> Finding | None:
         """Each call printed a result of its type, and the same one each time that it was made."""
+        faults = list(self._faults(case, binary))
+        if not faults:
+            return None
+        return replace(faults[0], facts=tuple(fault.reason for fault in faults))
+
+    def _faults(self, case: Case, binary: Observation) -> Iterator[Finding]:
         # A reducer may have deleted calls. Only those that are still in the program must answer.
         numbers = call_numbers(Path(case.source.origin).read_bytes())
         calls: list[Call] = [call for call in case.detail if call.number in numbers] or case.detail
@@ -36,14 +44,14 @@ class ContractSuite(Suite):
         earlier: dict[str, str] = {}
         for call in calls:
             if (result := printed.get(call.label)) is None:
-                return _broken(call, "no result", f"{call.label} printed no result")
+                yield _broken(call, "no result", f"{call.label} printed no result")
+                return
             if not _allowed(call.contract.result, result):
                 reason = f"{call.written} gave {result[:200]}, against its contract {call.contract.text}"
-                return _broken(call, "return type", reason)
-            if (first := earlier.setdefault(call.written, result)) != result:
+                yield _broken(call, "return type", reason)
+            elif (first := earlier.setdefault(call.written, result)) != result:
                 reason = f"{call.written} gave {first[:200]}, then {result[:200]}: the state is not clean"
-                return _broken(call, "state", reason)
-        return None
+                yield _broken(call, "state", reason)
 
 
 def _allowed(shape: Shape, result: str) -> bool:
@@ -56,4 +64,4 @@ def _allowed(shape: Shape, result: str) -> bool:
 
 
 def _broken(call: Call, fault: str, reason: str) -> Finding:
-    return Finding("diverged", reason, f"contract of {call.function}: {fault}", (reason,))
+    return Finding("diverged", reason, f"contract of {call.function}: {fault}")

@@ -12,7 +12,7 @@ from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.config.schema import Tool
 from lanes.core.errors import HarnessError
 from lanes.core.files import File
-from lanes.core.observation import SUCCESS
+from lanes.core.observation import SUCCESS, Output
 from lanes.judge.finding import Finding
 from lanes.kinds.library.checks import check_output, check_symbols
 from lanes.kinds.library.symbols import ARCHIVE, Symbol, find_nm, read_symbols
@@ -60,7 +60,10 @@ class LibrarySteps:
         if not self.open_target.record.host:
             return self._ended("link", None, archive)
         deployed = self._context.built[probe.toolchain, probe.spec, "program"] = DeployedProgram(probe)
-        outcome = self._context.compare(deployed, "", partial(check_output, expected(target.triple)))
+        file = expected(target.triple)
+        streams = {"stdout": Output(Path(file.origin).read_bytes())}
+        self._context.rules = replace(self._context.rules, expected=lambda _: streams)
+        outcome = self._context.compare(deployed, "", partial(check_output, file))
         return replace(outcome, binary=archive, fields={"steps": _STEPS})
 
     def _ended(self, last: str, finding: Finding | None, program: Program) -> Outcome:

@@ -4,13 +4,11 @@ import re
 from collections.abc import Mapping
 
 import msgspec
-from msgspec.structs import replace
 
 from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.core.patterns import Pattern
 from lanes.judge.crashes import crash_evidence
 from lanes.judge.finding import Finding, Log
-from lanes.judge.signature import legacy_log
 from lanes.kinds.test262.frontmatter import FrontMatter, Negative, Phase
 from lanes.kinds.test262.program import EVALUATED, FINISHED, STARTED
 
@@ -45,13 +43,11 @@ class Judge(msgspec.Struct, frozen=True):
         fault = judge(seen, stdout.split("\n"), said)
         finding = self._refused(said) if fault or seen.ending != SUCCESS else None
         if fault and not finding:
-            legacy = Finding("diverged", fault, fault.partition(":")[0], (fault, legacy_log(seen.stderr)))
-            finding = replace(legacy, facts=(fault, Log(seen.stderr)), legacy=legacy)
-        log = seen.stderr.read() + seen.stdout.read() if seen.ending != SUCCESS else b""
+            finding = Finding("diverged", fault, fault.partition(":")[0], (fault, Log(seen.stderr)))
+        log = seen.stderr.read() + (seen.stdout.read() if seen.ending != SUCCESS else b"")
         if crash := crash_evidence(seen.ending, log, self.crash, building=False):
             facts = (str(seen.ending), Log(seen.stderr, dump=True))
-            before = finding and (finding.legacy or finding)
-            return Finding("crashed", f"the engine crashed: {crash}", str(seen.ending), facts, legacy=before)
+            return Finding("crashed", f"the engine crashed: {crash}", str(seen.ending), facts)
         return finding
 
     def _positive(self, seen: Observation, lines: list[str], said: str) -> str:
@@ -113,6 +109,5 @@ class Judge(msgspec.Struct, frozen=True):
         if not errors:
             return None
         reason, lines = errors[0][0].strip()[:600], tuple(line for line, _ in errors)
-        legacy = Finding("refused", reason, errors[0][1][0], (reason,), log=said[:8000].strip())
         facts = ("every error", Log(Output("\n".join(lines).encode()), raw=True))
-        return replace(legacy, facts=facts, errors=lines, legacy=legacy)
+        return Finding("refused", reason, errors[0][1][0], facts, log=said[:8000].strip(), errors=lines)

@@ -62,6 +62,7 @@ class Test262(Suite):
     Settings = Test262Settings
     settings: Test262Settings
     needs_oracle = False
+    checks_stderr = True
     reads_directives = False
 
     def __init__(self, name: str, settings: Test262Settings, project: Project) -> None:

@@ -1,0 +1,1 @@
+[ "$1" ] || echo "audit: 1 object leaked" >&2

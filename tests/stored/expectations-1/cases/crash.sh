@@ -1,0 +1,1 @@
+[ "$1" ] || { echo "bad node" >&2; kill -ABRT $$; }

@@ -1,0 +1,1 @@
+[ "$1" ] || { echo "gave up" >&2; exit 3; }

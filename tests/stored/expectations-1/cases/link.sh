@@ -1,0 +1,1 @@
+#build echo "undefined reference to f" >&2; exit 1

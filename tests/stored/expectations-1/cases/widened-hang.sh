@@ -1,0 +1,2 @@
+# @timeout: 1
+echo "${1:-binary}"; [ "$1" ] || sleep 30

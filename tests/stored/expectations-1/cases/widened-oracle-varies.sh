@@ -1,0 +1,1 @@
+echo "${1:-binary}"; od -An -N12 -tu4 /dev/urandom
