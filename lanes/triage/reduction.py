@@ -99,6 +99,10 @@ class Reduction:
 
 
 def _keeps_message(aimed_at: Fingerprint, outcome: Outcome) -> bool:
-    """A campaign may aim at one wrong line of a program that then dies of another bug."""
+    """A campaign may aim at one wrong line of a program that then dies of another bug.
+
+    A line that is missing may be missing because it died.
+    """
     is_one_line = aimed_at.kind[1] == "stdout" and aimed_at != outcome.fingerprint()
-    return has_message(aimed_at) and not is_one_line
+    was_printed = aimed_at.kind[-1] != "nothing"
+    return has_message(aimed_at) and not (is_one_line and was_printed)

@@ -213,3 +213,13 @@ def test_a_campaign_keeps_within_its_bound_on_disk(project):
     assert sum(path.stat().st_size for path in done.out.glob("findings/*/*")) <= 1 << 20
     more = fuzz(project, "--resume", "--max-mb", "2", out=done.out)
     assert "FOUND: 6 findings" in more.stdout, more.said
+
+
+def test_each_reduction_keeps_the_message_of_a_binary_that_dies(project):
+    dies = sides("true", 'echo "it is ${why:-unset}" >&2; exit 1')
+    printing(project, f"echo start\nwhy=broken\n{dies}echo result")
+
+    done = fuzz(project, "--reduce", "--seed", "1", "--count", "1", "--mode", "dev")
+
+    assert bugs(done), done.said
+    assert all("broken" in program for program in bugs(done)), bugs(done)
