@@ -91,7 +91,7 @@ def overlap(root: Path) -> Figures:
 
     def qualify(*lanes: str) -> float:
         tables = (f'[[release.require]]\nlane = "{name}"\ntargets = ["{TRIPLE}"]\n' for name in lanes)
-        (root / "lanes.toml").write_text(_SLEEPING + "".join(tables))
+        (root / "lanes.toml").write_text(_SLEEPING + "[release]\nallow_stand_in = true\n" + "".join(tables))
         return cost(*CROSSLANE, "qualify", "--jobs", JOBS, cwd=root, env={"LANES_NO_LOCK": "1"}).seconds
 
     with _boards(root, {"one": 0, "two": 0}):

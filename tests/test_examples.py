@@ -13,7 +13,7 @@ def test_the_c_example_qualifies_over_all_five_lanes(project, lab):
     shutil.copytree(C, project.root, dirs_exist_ok=True)
     # The second mode on five more targets would add 300 builds, and try nothing but zig.
     policy = re.sub('lane = "(linux|windows)"', r'\g<0>\nmodes = ["release"]', (C / "lanes.toml").read_text())
-    out = project.write({"lanes.toml": policy}).new_out()
+    out = project.write({"lanes.toml": f"{policy}[release]\nallow_stand_in = true\n"}).new_out()
 
     done = project.finish(project.start("qualify", "--out", out), out)
 

@@ -14,6 +14,7 @@ from lanes.judge.expectations import Xfail
 from lanes.judge.votes import Vote
 
 SCHEMA = 1
+_SYSTEM_NAMES = {"windows": "Windows", "macos": "macOS"}  # as a host's `distribution` begins
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -139,6 +140,16 @@ class HostRecord(Record, frozen=True):
         )
         parts += ["in the lab"] if self.lab else []
         return ", ".join(filter(None, parts))
+
+    @property
+    def stands_in_for(self) -> str:
+        """What the host only imitates, if anything. An emulated processor alone does not make a stand-in."""
+        system = _SYSTEM_NAMES.get(self.os, "")
+        # Wine calls itself Windows to a runner inside it. A launcher, by any name, runs on another system.
+        is_another_system = self.emulation.startswith("Wine") or not self.distribution.startswith(system)
+        if system and self.emulation and is_another_system:
+            return system
+        return self.stand_in or ("a real machine" if self.lab else "")
 
     @property
     def limits(self) -> str:

@@ -33,6 +33,10 @@ class Kind(BaseSuite, ABC):
     def needs_host(self, options: Options) -> bool:
         return True
 
+    def runs_a_program(self, case: Case) -> bool:
+        """Whether a pass of the case shows that something ran on the target, where there is a host."""
+        return True
+
     def preflight(self, open_target: OpenTarget) -> None:
         """Readies what its cases need on a target, so that what is missing is said once."""
 

@@ -43,8 +43,10 @@ def qualify(flags: Flags) -> int:
 def verify(flags: Flags) -> int:
     """Check a qualification's record, offline and without the project.
 
-    Exit status: 0 it is intact and says yes, 1 it was changed, says no or lacks an allowed
-    signature, 2 bad usage.
+    It prints the hosts, the waivers and all that [release] allowed.
+
+    Exit status: 0 it is intact and says yes; 1 it was changed, says no, has a wrong signature,
+    lacks an allowed one or does not have that artifact; 2 bad usage.
     """
     from lanes.commands.release.record import verify
 

@@ -6,7 +6,18 @@ import signal
 import time
 
 import pytest
-from release_fixtures import CASES, PLAIN, SANITIZED, VOUCHED, archive, qualify, record_of, runs, says_no
+from release_fixtures import (
+    CASES,
+    IN_THE_LAB,
+    PLAIN,
+    SANITIZED,
+    VOUCHED,
+    archive,
+    qualify,
+    record_of,
+    runs,
+    says_no,
+)
 from workspace import COMPILE_SH, SHELL, sides
 
 from lanes.config.options import Options
@@ -259,7 +270,9 @@ def test_the_artifact_must_be_the_pack_that_every_lane_built_with(project):
 
 def test_a_targets_own_pack_that_is_rebuilt_after_its_lane_is_a_no(project, lab):
     manifest = "".join(f'[[packages]]\ntargets = ["{one}"]\nlocal = "{one}.tar"\n' for one in (GLIBC, MUSL))
-    project.shell({"a": "echo"}, PLAIN + linux(MUSL), PACKED).write({"runtime-packs/dist.toml": manifest})
+    project.shell({"a": "echo"}, IN_THE_LAB + PLAIN + linux(MUSL), PACKED).write(
+        {"runtime-packs/dist.toml": manifest}
+    )
     for triple in (GLIBC, MUSL):
         archive(project, f"{triple}.tar", COMPILE_SH)
     done = qualify(project)
@@ -271,9 +284,8 @@ def test_a_targets_own_pack_that_is_rebuilt_after_its_lane_is_a_no(project, lab)
 
 
 def test_no_variable_narrows_a_lane_and_the_policy_can_forbid_hosts(project, lab):
-    project.shell(
-        {"a": "echo"}, f'[lanes.linux]\ntargets = {[GLIBC, ARM]}\n[[release.require]]\nlane = "linux"\n'
-    )
+    lane = f"[lanes.linux]\ntargets = {[GLIBC, ARM]}\n"
+    project.shell({"a": "echo"}, f'{lane}{IN_THE_LAB}[[release.require]]\nlane = "linux"\n')
     narrow = {"LANES_LINUX_TARGET": GLIBC}
     says_no(qualify(project, *runs(project.lane("linux", env=narrow)), env=narrow), f"{ARM}: there is no")
 
@@ -282,8 +294,8 @@ def test_no_variable_narrows_a_lane_and_the_policy_can_forbid_hosts(project, lab
     assert done.status == 0, done.said
     host = record_of(done)["ran"][1]["host"]
     assert all(host[key] for key in ("emulation", "stand_in", "image_id"))
-    for key, complaint in (("allow_emulated", "was emulated"), ("allow_stand_in", "was a stand-in")):
-        project.shell({}, f"[lanes.linux]\ntargets = {[GLIBC, ARM]}\n[release]\n{key} = false\n{linux(ARM)}")
+    for policy, complaint in ((f"{IN_THE_LAB}allow_emulated = false\n", "was emulated"), ("", "for Alpine")):
+        project.shell({}, lane + policy + linux(ARM))
         says_no(qualify(project, *runs(done)), complaint)
 
 
@@ -303,7 +315,7 @@ expected = "probe.txt"
 lane = "library-cross"
 """
     targets = [GLIBC, "aarch64-macos"]
-    project.shell({}, f"{library}targets = {targets}\n").write(
+    project.shell({}, f"{IN_THE_LAB}{library}targets = {targets}\n").write(
         {
             "archive.sh": '"$1" cc -target "$2" -O1 -c one.c -o "$4/one.o" && "$1" ar rcs "$3" "$4/one.o"',
             "one.c": "int one(void) { return 0; }",
@@ -313,6 +325,7 @@ lane = "library-cross"
     )
     done = qualify(project)
     assert done.status == 0, done.said
+    assert "for aarch64-macos it was built, and not run" in done.stdout
 
     linked = qualify(project, *runs(project.lane("library-cross", *(f"--target={one}" for one in targets))))
 

@@ -56,7 +56,7 @@ def test_damage_is_named(folder, project, capsys):
 
     (folder / "qualification.json").write_text("[")
     assert verify(folder) == 1
-    (folder / "qualification.json").write_text('{"format": 2}')
+    (folder / "qualification.json").write_text('{"format": 3}')
     project.crosslane("verify", folder).refused("later Crosslane")
     project.crosslane("verify", "nowhere").refused("nowhere")
 

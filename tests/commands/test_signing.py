@@ -51,9 +51,12 @@ def test_a_signed_record_verifies_and_names_its_signer(project, folder, keys):
     ssh_keygen("-Y", "verify", *words, input=(folder / "qualification.json").read_bytes())
 
 
-def test_without_signers_it_says_that_the_signature_was_not_checked(folder, capsys):
+def test_without_signers_it_names_the_key_and_says_that_its_owner_was_not_checked(folder, keys, capsys):
+    fingerprint = ssh_keygen("-l", "-f", keys / "release.pub", text=True).stdout.split()[1]
     assert verify(folder) == 0
-    assert "signature was not checked" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert fingerprint in said
+    assert "Whose key that is was not checked" in said
 
 
 def forge(folder, _):
@@ -61,17 +64,37 @@ def forge(folder, _):
     reseal(folder)
 
 
+def replace_with_a_folder(folder, _):
+    (folder / SIGNATURE).unlink()
+    (folder / SIGNATURE).mkdir()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        forge,
+        replace_with_a_folder,
+        lambda folder, _: (folder / SIGNATURE).write_text("garbled"),
+        lambda folder, _: (folder / SIGNATURE).write_text(""),
+        lambda folder, keys: sign_by_hand(folder, keys / "release", "git"),
+    ],
+)
+def test_a_signature_that_does_not_fit_fails_with_or_without_signers(folder, keys, capsys, change):
+    change(folder, keys)
+    assert (verify(folder), verify(folder, (), keys / "signers")) == (1, 1)
+    said = capsys.readouterr().out
+    assert "NOT VERIFIED: the signature does not fit" in said
+    assert "NOT VERIFIED: no allowed signer" in said
+
+
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        (forge, "not valid for this record"),
         (lambda folder, _: (folder / SIGNATURE).unlink(), "is not signed"),
-        (lambda folder, _: (folder / SIGNATURE).write_text("garbled"), "no allowed signer"),
         (lambda folder, keys: sign_by_hand(folder, keys / "stranger"), "not among the allowed"),
-        (lambda folder, keys: sign_by_hand(folder, keys / "release", "git"), "not valid for this record"),
     ],
 )
-def test_what_only_a_signature_can_catch(folder, keys, capsys, change, said):
+def test_what_only_a_list_of_signers_can_catch(folder, keys, capsys, change, said):
     change(folder, keys)
     assert (verify(folder), verify(folder, (), keys / "signers")) == (0, 1)
     assert said in capsys.readouterr().out
@@ -91,7 +114,7 @@ def test_allowed_signers_as_users_write_them(folder, keys, tmp_path, line, statu
     key = " ".join((keys / "release.pub").read_text().split()[:2])
     (tmp_path / "signers").write_bytes(line.format(key=key).encode())
     (folder / SIGNATURE).write_bytes((folder / SIGNATURE).read_bytes().replace(b"\n", b"\r\n"))
-    assert verify(folder, (), tmp_path / "signers") == status
+    assert (verify(folder), verify(folder, (), tmp_path / "signers")) == (0, status)
 
 
 def test_a_record_of_the_first_release_can_be_signed_later(keys, tmp_path):

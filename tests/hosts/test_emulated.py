@@ -73,7 +73,7 @@ def test_expectations_and_the_release_policy_know_that_it_is_emulated(project):
     assert allowed.status == 0, allowed.said
     text = (project.root / "lanes.toml").read_text()
     project.write({"lanes.toml": text.replace(RELEASE, f"[release]\nallow_emulated = false\n{RELEASE}")})
-    assert "was emulated (sh), which is not allowed" in project.crosslane("qualify").stdout
+    assert "was emulated (sh). Run it on" in project.crosslane("qualify").stdout
 
 
 def test_a_target_that_this_machine_runs_needs_no_launcher(project):

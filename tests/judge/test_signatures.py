@@ -198,11 +198,3 @@ def test_a_run_warns_of_directives_that_its_kind_does_not_read(project):
     more = 'kind = "inputs"\nprogram = "target.sh"'
     project.shell({"a": ""}, more).write({"target.sh": "# @timeout: 1"})
     assert "warning: target.sh:1: @timeout has no effect: the kind 'inputs'" in project.lane().stdout
-
-
-def test_a_qualification_lists_what_proves_nothing(project, tmp_path):
-    rule = 'normalize = [{ name = "all", reason = "r", pattern = ".+", replace = "X" }]\n'
-    project.shell({"a": "echo $SIDE"}, rule + '[[release.require]]\nlane = "sanitized"')
-    done = project.crosslane("qualify", "--out", tmp_path / "release")
-    assert "Caveat for corpus/a.sh (sanitized): the rule 'all' erased the whole output." in done.stdout
-    assert "Caveat for the sanitized lane: it has no `canary`" in done.stdout

@@ -65,6 +65,7 @@ def boxes(lab, tmp_path, monkeypatch):
 
 def on_both(project, case, more=""):
     """A release that needs a lane on each box."""
+    more += "[release]\nallow_stand_in = true\n"
     for name in ("one", "two"):
         more += f'[lanes.{name}]\nextends = "linux"\nhost = "{name}"\nenv.ON = "{name}"\n'
         more += f'[[release.require]]\nlane = "{name}"\ntargets = ["{TRIPLE}"]\n'

@@ -1,16 +1,17 @@
 """Checks reports against the requirements. It is pure, so that a record can be judged again years later."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from lanes.commands.release.doubts import Doubt, host_doubts, project_doubts, result_doubts
 from lanes.commands.release.model import Cases, Place, Ran, Requirement, Requirements, Waiver
 from lanes.commands.release.provenance import artifact_faults, unfit_runs
 from lanes.core.errors import Status
 from lanes.core.terminal_text import some
 from lanes.core.verdicts import status_of
 from lanes.report.merging import conflicts
-from lanes.report.model import Report, Result
+from lanes.report.model import HostRecord, Report, Result
 
 
 class Fault(NamedTuple):
@@ -35,6 +36,13 @@ class Decision:
         self.required = [
             result for requirement, place in self._places for result in self.results(requirement, place)
         ]
+        self._only_compiled = {
+            (requirement.lane, cases.suite, case)
+            for requirement in required.needs
+            for cases in requirement.cases
+            for case in cases.only_compiled
+        }
+        self.doubts = list(dict.fromkeys(self._doubts()))
         self.faults = sorted(dict.fromkeys(self._faults()), key=lambda fault: fault.kind != "broken")
 
     @property
@@ -58,7 +66,7 @@ class Decision:
         return tuple(
             Waiver(*result.cell, result.verdict, result.expected or result.reason)
             for result in sorted(self.required, key=lambda result: result.cell)
-            if result.verdict in ("skipped", "xfail")
+            if result.verdict == "skipped" or _is_expected_to_fail(result)
         )
 
     def results(self, requirement: Requirement, place: Place) -> list[Result]:
@@ -68,6 +76,22 @@ class Decision:
             for mode in cases.by_mode
             for result in self._results[requirement.lane, place.triple, cases.suite, mode]
         ]
+
+    def hosts(self, requirement: Requirement, place: Place) -> list[HostRecord]:
+        runs = (run for run in self._runs if run.options.lane == requirement.lane)
+        targets = (target for run in runs for target in run.targets if target.triple == place.triple)
+        return list(dict.fromkeys(target.host for target in targets if target.host))
+
+    def _runs_a_program(self, result: Result) -> bool:
+        return (result.lane, result.suite, result.case) not in self._only_compiled
+
+    def _doubts(self) -> Iterator[Doubt]:
+        yield from project_doubts(self._required)
+        for requirement, place in self._places:
+            subject = f"{requirement.lane} on {place.triple}"
+            for host in self.hosts(requirement, place) if place.runnable else ():
+                yield from host_doubts(subject, host)
+            yield from result_doubts(subject, self.results(requirement, place))
 
     def _faults(self) -> Iterator[Fault]:
         required = self._required
@@ -86,6 +110,8 @@ class Decision:
                 *self._host_faults(requirement, place),
             ):
                 yield Fault(kind, f"{requirement.lane} on {place.triple}: {text}.")
+        refused = (doubt for doubt in self.doubts if not doubt.is_allowed(required.policy))
+        yield from (Fault("failed", doubt.refusal) for doubt in refused)
         yield from (Fault("failed", text) for text in self._policy_faults())
 
     def _cell_faults(self, requirement: Requirement, place: Place) -> Iterator[Fault]:
@@ -104,7 +130,23 @@ class Decision:
         for (kind, text), names in groups.items():
             yield Fault(kind, f"{_cells(len(names))} {text}: {some(names)}")
         if not groups:
-            yield from (Fault("failed", text) for text in _without_a_pass(requirement, results))
+            texts = list(_without_a_pass(requirement, results)) or self._without_a_run(requirement, place)
+            yield from (Fault("failed", text) for text in texts)
+
+    def _without_a_run(self, requirement: Requirement, place: Place) -> list[str]:
+        """Cases that are only compiled say nothing of a target, so they cannot stand for those that run."""
+        if not place.runnable:
+            return []
+        results = [result for result in self.results(requirement, place) if self._runs_a_program(result)]
+        if not results:
+            if requirement.native:
+                return []
+            # The requirement has nothing to run, so another one must show the target.
+            on_target = (result for result in self.required if result.target == place.triple)
+            results = [result for result in on_target if self._runs_a_program(result)]
+        if any(result.verdict == "pass" for result in results):
+            return []
+        return ["no program ran and passed there; the cells that passed are only compiled"]
 
     def _missing(self, requirement: Requirement, place: Place, cases: Cases) -> Iterator[str]:
         for mode, names in cases.by_mode.items():
@@ -116,32 +158,33 @@ class Decision:
             yield from (f"{name} [{mode}]" for name in names if name not in found)
 
     def _host_faults(self, requirement: Requirement, place: Place) -> Iterator[Fault]:
-        policy = self._required.policy
+        suites = {cases.suite for cases in requirement.cases}
         for report in self._reports:
             runs = (run for run in report.runs if run.options.lane == requirement.lane)
             hosts = [target.host for run in runs for target in run.targets if target.triple == place.triple]
-            if not hosts and any(
-                result.verdict != "not-run" and result.cell[:2] == (requirement.lane, place.triple)
-                for result in report.results
-            ):
+            results = [
+                result for result in report.results if result.cell[:2] == (requirement.lane, place.triple)
+            ]
+            if not hosts and any(result.verdict != "not-run" for result in results):
                 yield Fault("unfit", "a report does not say where and with what it ran")
-            for host in hosts if place.runnable else ():
-                if host is None:
-                    yield Fault("unfit", "nothing was executed on a host")
-                    continue
-                # A host with no C library can only have run static programs, which need none.
-                if (host.os, host.arch, host.libc or place.libc) != (place.os, place.arch, place.libc):
-                    yield Fault("unfit", f"its host was {f'{host.os} {host.arch} {host.libc}'.strip()}")
-                if host.emulation and not policy.allow_emulated:
-                    yield Fault("unfit", f"its host was emulated ({host.emulation}), which is not allowed")
-                if host.stand_in and not policy.allow_stand_in:
-                    yield Fault("unfit", f"its host was a stand-in for {host.stand_in}, which is not allowed")
+            needed_a_host = any(result.suite in suites and self._runs_a_program(result) for result in results)
+            if place.runnable and needed_a_host and None in hosts:
+                yield Fault("unfit", "nothing was executed on a host")
+        for host in self.hosts(requirement, place) if place.runnable else ():
+            # A host with no C library can only have run static programs, which need none.
+            if (host.os, host.arch, host.libc or place.libc) != (place.os, place.arch, place.libc):
+                yield Fault("unfit", f"its host was {f'{host.os} {host.arch} {host.libc}'.strip()}")
 
     def _policy_faults(self) -> Iterator[str]:
-        required, counts = self._required, Counter(result.verdict for result in self.required)
-        for verdict, cap in (("skipped", required.policy.max_skipped), ("xfail", required.policy.max_xfail)):
-            if cap is not None and counts[verdict] > cap:
-                yield f"{_cells(counts[verdict])} {verdict}, and max_{verdict} is {cap}."
+        required, policy = self._required, self._required.policy
+        skipped = sum(result.verdict == "skipped" for result in self.required)
+        if policy.max_skipped is not None and skipped > policy.max_skipped:
+            yield f"{_cells(skipped)} skipped, and max_skipped is {policy.max_skipped}."
+        expected = [result for result in self.required if _is_expected_to_fail(result)]
+        if policy.max_xfail is not None and len(expected) > policy.max_xfail:
+            passed = sum(result.verdict == "pass" for result in expected)
+            intermittent = f" ({passed} intermittent, which passed this time)" if passed else ""
+            yield f"{_cells(len(expected))} xfail{intermittent}, and max_xfail is {policy.max_xfail}."
         if not self._places:
             yield "Nothing is required, so nothing is shown."
         elif required.compiler and all(
@@ -152,6 +195,11 @@ class Decision:
 
 def _cells(count: int) -> str:
     return "1 cell is" if count == 1 else f"{count} cells are"
+
+
+def _is_expected_to_fail(result: Result) -> bool:
+    """An intermittent xfail is a known bug even in a run in which it does not show."""
+    return result.verdict == "xfail" or (result.verdict == "pass" and bool(result.expected))
 
 
 def _result_faults(result: Result, required: Requirements, has_probe: bool) -> Iterator[Fault]:

@@ -6,7 +6,7 @@ import msgspec
 
 from lanes.report.model import HostRecord, Record, ToolRecord
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Cases(Record, frozen=True):
@@ -17,6 +17,7 @@ class Cases(Record, frozen=True):
     lists_tests: bool = False  # each case stands for the tests that it lists when it runs
     own_build: bool = False  # its lane or suite replaces the command or the packs of [compiler]
     undeclared: str = msgspec.field(default="", name="unvouched")  # why the digests may miss a file
+    only_compiled: tuple[str, ...] = ()  # the cases that run no program, such as most of a diagnostics suite
 
 
 class Place(Record, frozen=True):
@@ -40,6 +41,7 @@ class Requirement(Record, frozen=True):
     suites: tuple[str, ...] = ()
     libraries: bool = False
     lacks_canary: bool = False  # it is sanitized, and nothing proves that its builds are instrumented
+    native: bool = False  # its target is the machine that builds, so the compiler itself runs there
 
 
 class Sources(Record, frozen=True):
@@ -63,6 +65,8 @@ class Policy(Record, frozen=True):
     max_xfail: int | None
     allow_emulated: bool
     allow_stand_in: bool
+    allow_no_canary: bool = False
+    allow_erased_output: bool = False
 
 
 class Requirements(Record, frozen=True):
@@ -88,7 +92,7 @@ class Ran(Record, frozen=True):
 
 
 class Waiver(Record, frozen=True):
-    """A required cell that was skipped or is expected to fail."""
+    """A required cell that was skipped or is expected to fail. An intermittent xfail may be a `pass`."""
 
     lane: str
     target: str

@@ -27,7 +27,9 @@ class Release(Table, frozen=True):
     max_skipped: Cap | None = None
     max_xfail: Cap | None = None
     allow_emulated: bool = True
-    allow_stand_in: bool = True
+    allow_stand_in: bool = False
+    allow_no_canary: bool = False
+    allow_erased_output: bool = False
 
 
 def load_release(project: Project) -> Release:

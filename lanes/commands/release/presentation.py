@@ -1,11 +1,14 @@
 """Puts a qualification into words and tables, for the page and the terminal."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import asdict
+
 from lanes.commands.release.decision import Decision
-from lanes.commands.release.model import Qualification, Requirement, Sources
-from lanes.core.terminal_text import shell_line, some
+from lanes.commands.release.model import Cases, Qualification, Requirement, Sources, Waiver
+from lanes.core.terminal_text import counted, shell_line, some
+from lanes.report.merging import cell_name
 from lanes.report.model import ToolRecord
 from lanes.report.overview import Headline, Listing, tally
 
@@ -20,44 +23,84 @@ def headline(record: Qualification, decision: Decision) -> Headline:
     )
 
 
-def requirement_rows(record: Qualification, decision: Decision) -> Iterator[tuple[str, ...]]:
+def requirement_lines(record: Qualification, decision: Decision) -> Iterator[str]:
+    """A line for each required lane and target, with its results and its hosts."""
+    for lane, target, cells, host in _requirement_rows(record, decision):
+        yield f"{lane:14} {target:24} {cells}{f' ({host})' if host else ''}"
+
+
+def scope_lines(record: Qualification, decision: Decision) -> Iterator[str]:
+    """What was tested where that is not the usual, and each doubt that `[release]` allowed."""
+    yield from (f"Tested: {text}" for text in _statements(record, decision))
+    yield from (f"Allowed by {key}: {text}." for key, text in _allowed(record, decision))
+
+
+def waiver_lines(record: Qualification) -> Iterator[str]:
+    for one in record.waivers:
+        cell = cell_name(one.lane, one.target, one.suite, one.case, one.mode)
+        yield f"Waiver, {_waiver_kind(one)}: {cell}: {one.reason}"
+
+
+def policy_line(record: Qualification) -> str:
+    return f"Policy: {', '.join(f'{key} = {value}' for key, value in _policy(record))}"
+
+
+def _requirement_rows(record: Qualification, decision: Decision) -> Iterator[tuple[str, ...]]:
     for requirement in record.demand.needs:
         for place in requirement.places:
-            ran = (ran for ran in record.ran if (ran.lane, ran.target) == (requirement.lane, place.triple))
-            hosts = dict.fromkeys(str(one.host or "build only") for one in ran)
+            hosts = "; ".join(dict.fromkeys(map(str, decision.hosts(requirement, place))))
             counts = Counter(result.verdict for result in decision.results(requirement, place))
-            yield _lane(requirement), place.triple, tally(counts), "; ".join(hosts)
+            if not hosts and counts.keys() - {"not-run"}:
+                hosts = "build only"
+            yield _lane(requirement), place.triple, tally(counts), hosts
 
 
-def caveats(record: Qualification, decision: Decision) -> list[str]:
-    """What a reader should know even when the release qualifies."""
-    found: dict[tuple[str, str], dict[str, None]] = {}
+def _statements(record: Qualification, decision: Decision) -> Iterator[str]:
+    suites_by_fact: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for requirement in record.demand.needs:
         for cases in requirement.cases:
-            texts = ["it has a build of its own, not that of [compiler]"] if cases.own_build else []
-            texts += [f"{cases.undeclared}, so the digests may miss a file"] if cases.undeclared else []
-            for text in texts:
-                found.setdefault((requirement.lane, text), {})[cases.suite] = None
-    erased: dict[tuple[str, str], dict[str, None]] = {}
-    for result in decision.required:
-        for rule in result.erased:
-            erased.setdefault((result.lane, f"the rule '{rule}' erased the whole output"), {})[
-                result.case
-            ] = None
-    lines = [f"Caveat for {', '.join(suites)} ({lane}): {text}." for (lane, text), suites in found.items()]
-    lines += [f"Caveat for {some(cases)} ({lane}): {text}." for (lane, text), cases in erased.items()]
-    return lines + [
-        f"Caveat for the {lane} lane: it has no `canary`, so nothing shows that its builds are instrumented."
-        for lane in dict.fromkeys(
-            requirement.lane for requirement in record.demand.needs if requirement.lacks_canary
-        )
-    ]
+            for fact in _facts(requirement, cases):
+                suites_by_fact[requirement.lane, fact][cases.suite] = None
+    for (lane, fact), suites in suites_by_fact.items():
+        yield f"{', '.join(suites)} ({lane}): {fact}."
+    if cached := sum(result.build_cache == "hit" for result in decision.required):
+        yield f"{counted(cached, 'cell')} with a build from the cache."
+
+
+def _facts(requirement: Requirement, cases: Cases) -> Iterator[str]:
+    """How the test of a suite differs from building each case with `[compiler]` and running it."""
+    for place in requirement.places:
+        for tool in place.tools.get(cases.suite, ()):
+            if tool.role == "compiler" and cases.own_build:
+                yield f"it has a build of its own, `{shell_line(tool.command)}`"
+            if tool.native and not requirement.native:
+                yield f"its {tool.role} ran on the machine that builds"
+        if not place.runnable:
+            yield f"for {place.triple} it was built, and not run"
+    if cases.only_compiled:
+        yield f"{counted(len(cases.only_compiled), 'case')} compiled, with nothing to run"
+    if cases.undeclared:
+        yield f"the hashes cover only the files that the project names, as {cases.undeclared}"
+
+
+def _allowed(record: Qualification, decision: Decision) -> list[tuple[str, str]]:
+    return [(doubt.key, doubt.text) for doubt in decision.doubts if doubt.is_allowed(record.demand.policy)]
+
+
+def _policy(record: Qualification) -> Iterator[tuple[str, str]]:
+    for key, value in asdict(record.demand.policy).items():
+        yield key, "any number" if value is None else str(value).lower()
+
+
+def _waiver_kind(waiver: Waiver) -> str:
+    return "intermittent xfail that passed" if waiver.verdict == "pass" else waiver.verdict
 
 
 def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
     cell = ("Case", "Lane", "Mode", "Target")
-    yield Listing("Required", ("Lane", "Target", "Cells", "Host"), tuple(requirement_rows(record, decision)))
-    yield Listing("Caveats", ("Caveat",), tuple((text,) for text in caveats(record, decision)))
+    yield Listing("Required", ("Lane", "Target", "Cells", "Host"), tuple(_requirement_rows(record, decision)))
+    yield Listing("What was tested", ("Statement",), tuple((text,) for text in _statements(record, decision)))
+    yield Listing("Allowed by [release]", ("Key", "What it allowed"), tuple(_allowed(record, decision)))
     yield Listing(
         "Since the baseline",
         ("Change", *cell, "Before", "After"),
@@ -70,7 +113,10 @@ def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
     yield Listing(
         "Skips and expected failures",
         ("Verdict", *cell, "Reason"),
-        tuple((one.verdict, one.case, one.lane, one.mode, one.target, one.reason) for one in record.waivers),
+        tuple(
+            (_waiver_kind(one), one.case, one.lane, one.mode, one.target, one.reason)
+            for one in record.waivers
+        ),
     )
     yield Listing("What was qualified", ("Part", "Name or version", "SHA-256"), _numbered(_parts(record)))
 

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from lanes.commands.release import changes
 from lanes.commands.release.decision import Decision
+from lanes.commands.release.doubts import project_doubts
 from lanes.commands.release.model import FORMAT, Place, Qualification, Requirement, Requirements
-from lanes.commands.release.presentation import caveats, headline, requirement_rows
+from lanes.commands.release.presentation import headline, requirement_lines, scope_lines
 from lanes.commands.release.provenance import artifact_faults
 from lanes.commands.release.record import forget_record, sign_record, write_record
 from lanes.commands.release.requirements import (
@@ -77,8 +78,7 @@ def qualify(project: Project, request: Request) -> Status:
     required = find_requirements(plans, given, request.artifacts)
     folder = RunFolder(out)
     names, interrupted = [_take(path, folder) for path in request.runs], False
-    # A wrong artifact is a no whatever the lanes say, and they may take hours.
-    if not request.runs and (required.obstacles or not any(artifact_faults(required))):
+    if not request.runs and (required.obstacles or not _is_hopeless(required)):
         try:
             _run_lanes(plans, required, request, folder, names)
             # The answer is about the project as it is at the end, whatever was edited meanwhile.
@@ -92,6 +92,12 @@ def qualify(project: Project, request: Request) -> Status:
         required = replace(required, obstacles=(*required.obstacles, stopped))
     status = _conclude(folder, required, names, baseline, None if interrupted else request.key)
     return Status.INTERRUPTED if interrupted else status
+
+
+def _is_hopeless(required: Requirements) -> bool:
+    """Whether the answer is no whatever the lanes say. They may take hours."""
+    in_doubt = any(not doubt.is_allowed(required.policy) for doubt in project_doubts(required))
+    return in_doubt or any(artifact_faults(required))
 
 
 def _take(path: Path, folder: RunFolder) -> str:
@@ -195,11 +201,7 @@ def _conclude(
     with interrupt_deferred():
         folder.write(merged, top)
         digest, content = write_record(folder.path, record, merged)
-    lines = [
-        f"{lane:14} {target:24} {cells}{f' ({host})' if host else ''}"
-        for lane, target, cells, host in requirement_rows(record, decision)
-    ]
-    lines += caveats(record, decision)
+    lines = [*requirement_lines(record, decision), *scope_lines(record, decision)]
     if key:
         lines += [f"Signature: {sign_record(folder.path, content, key)}"]
     if extra := len(merged.results) - len(decision.required):

@@ -9,12 +9,14 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.commands.release.decision import Decision
-from lanes.commands.release.model import FORMAT, Qualification
-from lanes.commands.release.provenance import artifact_faults
+from lanes.commands.release.model import FORMAT, Artifact, Qualification
+from lanes.commands.release.older_records import older_rules, upgraded
+from lanes.commands.release.presentation import policy_line, requirement_lines, scope_lines, waiver_lines
 from lanes.commands.release.requirements import describe_artifacts
 from lanes.commands.release.signing import (
     BadSignatureError,
     is_record_signature,
+    key_of,
     read_allowed_signers,
     sign,
     signer_of,
@@ -34,7 +36,8 @@ RECORD = "qualification.json"
 CHECKSUM = "qualification.sha256"
 SIGNATURE = f"{RECORD}.sig"
 _PAGES = ("index.html", "junit.xml", "summary.md")
-_UNSIGNED = (
+_DAMAGED = "NOT VERIFIED: the folder is not as it was written."
+_WITHOUT_A_SIGNER = (
     "This check finds damage and edits, and that the answer follows from the "
     "reports.\nIt cannot show who made them or that they tell the truth: whoever can rewrite the folder can "
     "forge all of it.\nTo rule that out, compare the record's SHA-256 with a copy that you trust."
@@ -80,40 +83,74 @@ def verify(path: Path, artifacts: Sequence[Path] = (), allowed_signers: Path | N
         raise UsageError(
             f"{folder / RECORD}: {error.strerror}.", "Name the folder that `qualify` wrote."
         ) from None
-    record = _decode(data, folder)
-    damage = [f"{RECORD} is not a record: {record}."] if isinstance(record, str) else []
-    damage += _changed(folder, RECORD, _checksum(folder))
-    if not isinstance(record, str):
-        damage += [text for name, digest in record.files.items() for text in _changed(folder, name, digest)]
-        damage = damage or list(_contradictions(folder, record))
-    if damage or isinstance(record, str):
-        return _conclude("NOT VERIFIED: the folder is not as it was written.", damage)
+    stored = _decode(data, folder)
+    damage = list(_damage(folder, stored))
+    if damage or isinstance(stored, str):
+        return _conclude(_DAMAGED, damage)
+    try:
+        merged, *reports = (read_report(folder / name) for name in (REPORT, *stored.reports))
+    except UsageError as error:
+        return _conclude(_DAMAGED, [error.problem])
+    record = upgraded(stored, reports)
+    decision = Decision(record.demand, reports)
+    edits = list(_contradictions(record, decision, is_merge=merged == joined(reports)))
+    # Reasons are not compared with those of the record: their wording may change.
+    objections = [fault.text for fault in decision.faults] + list(record.reasons)
+    if record.qualified and objections:
+        return _conclude("NOT VERIFIED: the record says yes, but its reports say no.", edits + objections)
+    if edits:
+        return _conclude(_DAMAGED, edits)
     try:
         origin = _origin(folder, data, signers)
     except BadSignatureError as error:
-        return _conclude("NOT VERIFIED: no allowed signer has signed this record.", [error.problem])
+        problem = "the signature does not fit" if signers is None else "no allowed signer has signed"
+        return _conclude(f"NOT VERIFIED: {problem} this record.", [error.problem])
+    for line in _contents(record, decision):
+        say(one_line(line))
+    say(f"Record: SHA-256 {hashlib.sha256(data).hexdigest()}\n{origin}")
     if not record.qualified:
         return _conclude("NOT QUALIFIED: the record is intact, and it says no.", record.reasons)
-    named = tuple(dict.fromkeys(record.demand.artifacts + files))
-    if wrong := list(dict.fromkeys(artifact_faults(replace(record.demand, artifacts=named)))):
+    if wrong := list(_unrecorded(files, record.demand.artifacts)):
         return _conclude("NOT VERIFIED: the record is intact, but it is not about that file.", wrong)
-    for artifact in named:
-        say(one_line(f"Artifact: {artifact.name}, SHA-256 {artifact.sha256}"))
-    if compiler := record.demand.compiler:
-        say(" ".join(["Compiler:", compiler.digest, *compiler.version.splitlines()[:1]]))
-    say(f"Record: SHA-256 {hashlib.sha256(data).hexdigest()}\n{origin}")
     return _conclude(f"VERIFIED: qualified on {record.made}.", ())
+
+
+def _contents(record: Qualification, decision: Decision) -> Iterator[str]:
+    """All that the answer rests on: the hosts, the waivers, what was allowed, and what was qualified."""
+    yield from waiver_lines(record)  # first, since there may be thousands
+    yield from requirement_lines(record, decision)
+    yield from scope_lines(record, decision)
+    yield policy_line(record)
+    yield from older_rules(record)
+    for artifact in record.demand.artifacts:
+        yield f"Artifact: {artifact.name}, SHA-256 {artifact.sha256}"
+    if compiler := record.demand.compiler:
+        yield " ".join(["Compiler:", compiler.digest, *compiler.version.splitlines()[:1]])
+
+
+def _unrecorded(files: Sequence[Artifact], recorded: Sequence[Artifact]) -> Iterator[str]:
+    """Only the hash counts. To be a pack of the compiler is not enough: so may be the one that built it."""
+    known = {artifact.sha256 for artifact in recorded}
+    names = ", ".join(f"{artifact.name} (SHA-256 {artifact.sha256[:12]})" for artifact in recorded)
+    has = f"The record has {names}." if recorded else "The record has none: `qualify --artifact` records one."
+    for file in files:
+        if file.sha256 not in known:
+            yield f"{file.name} (SHA-256 {file.sha256[:12]}) is not a recorded artifact. {has}"
 
 
 def _origin(folder: Path, record: bytes, signers: str | None) -> str:
     """What is known of who made the record. With `signers`, one of them must have signed it."""
-    signed = (folder / SIGNATURE).is_file()
-    if signers is None:
-        unchecked = "The record's signature was not checked: that takes --allowed-signers."
-        return f"{unchecked if signed else 'The record is not signed.'} {_UNSIGNED}"
-    if not signed:
+    file = folder / SIGNATURE
+    if not os.path.lexists(file):
+        if signers is None:
+            return f"The record is not signed. {_WITHOUT_A_SIGNER}"
         raise BadSignatureError(f"The record is not signed: {SIGNATURE} is missing.")
-    return signer_of(record, read_file(folder / SIGNATURE), signers)
+    if not file.is_file():
+        raise BadSignatureError(f"{SIGNATURE} is not a file.")
+    if signers is not None:
+        return signer_of(record, read_file(file), signers)
+    unchecked = "Whose key that is was not checked: that takes --allowed-signers."
+    return f"{key_of(record, read_file(file))}\n{unchecked} {_WITHOUT_A_SIGNER}"
 
 
 def _conclude(answer: str, reasons: Sequence[str]) -> Status:
@@ -136,6 +173,19 @@ def _checksum(folder: Path) -> str:
     return file.read_text("utf-8-sig", "replace")[:64] if file.is_file() else ""
 
 
+def _damage(folder: Path, record: Qualification | str) -> Iterator[str]:
+    """The files that are not as they were hashed. A `record` that is text says why it could not be read."""
+    yield from _changed(folder, RECORD, _checksum(folder))
+    if isinstance(record, str):
+        yield f"{RECORD} is not a record: {record}."
+        return
+    for name, digest in record.files.items():
+        yield from _changed(folder, name, digest)
+    for name in (REPORT, *record.reports):
+        if name not in record.files:
+            yield f"The record has no hash of {name}."
+
+
 def _changed(folder: Path, name: str, digest: str) -> Iterator[str]:
     parts, file = PurePosixPath(name).parts, folder / name
     if not digest:
@@ -150,21 +200,9 @@ def _changed(folder: Path, name: str, digest: str) -> Iterator[str]:
         yield f"{name} was changed{': it was saved with CRLF line ends or a BOM' if converted else ''}."
 
 
-def _contradictions(folder: Path, record: Qualification) -> Iterator[str]:
-    """Catches an edit whose hashes were brought up to date. Reasons are not compared: wording may change."""
-    if unhashed := [name for name in (REPORT, *record.reports) if name not in record.files]:
-        yield f"The record has no hash of {unhashed[0]}."
-        return
-    try:
-        merged, *reports = (read_report(folder / name) for name in (REPORT, *record.reports))
-    except UsageError as error:
-        yield error.problem
-        return
-    decision = Decision(record.demand, reports)
-    if merged != joined(reports):
+def _contradictions(record: Qualification, decision: Decision, *, is_merge: bool) -> Iterator[str]:
+    """Catches an edit whose hashes were brought up to date."""
+    if not is_merge:
         yield f"{REPORT} is not the merge of the recorded reports."
     if (decision.ran, decision.waivers) != (record.ran, record.waivers):
         yield "The record's hosts, tools, skips or expected failures are not those of its reports."
-    if record.qualified and (decision.faults or record.reasons):
-        yield "The record says yes, but its reports say no:"
-        yield from (fault.text for fault in decision.faults)

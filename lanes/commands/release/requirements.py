@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from lanes import __version__
@@ -86,7 +87,7 @@ def find_requirements(
     return Requirements(
         crosslane=__version__,
         compiler=compiler,
-        policy=Policy(release.max_skipped, release.max_xfail, release.allow_emulated, release.allow_stand_in),
+        policy=msgspec.convert(release, Policy, from_attributes=True),
         needs=needs,
         sources=tuple(_sources(plans, runs)),
         artifacts=describe_artifacts(artifacts),
@@ -132,6 +133,8 @@ class _Survey:
         for job in plan.selected:
             for mode in job.modes:
                 ids[job.case.suite][mode].append(job.case.id)
+        runs_programs = any(kind_of(suite).needs_host(plan.options) for suite in ids)
+        has_canary = bool(plan.project.lane(plan.lane.name).canary)
         return Requirement(
             lane=plan.lane.name,
             places=tuple(self._place(plan, target) for target in plan.targets),
@@ -139,7 +142,8 @@ class _Survey:
             modes=plan.options.modes,
             suites=plan.options.suites,
             libraries=plan.lane.builds_only,
-            lacks_canary=plan.lane.sanitized and not plan.project.lane(plan.lane.name).canary,
+            lacks_canary=plan.lane.sanitized and runs_programs and not has_canary,
+            native=plan.lane.os == "native",
         )
 
     def _place(self, plan: Plan, target: Target) -> Place:
@@ -165,12 +169,14 @@ def _cases(plan: Plan, suite: BaseSuite, by_mode: dict[str, list[str]]) -> Cases
     project = plan.project
     tool, base = suite.tool("compiler", plan.lane.name) or Tool(), project.tool("compiler") or Tool()
     replaced = (tool.build, tool.run, tool.packs) != (base.build, base.run, base.packs)
+    cases = (job.case for job in plan.selected if job.case.suite is suite)
     return Cases(
         suite=suite.name,
         by_mode={mode: tuple(names) for mode, names in by_mode.items()},
         lists_tests=suite.lists_tests,
         own_build=replaced and kind_of(suite).compiler_table == "compiler",
         undeclared=_why_undeclared(suite, tool),
+        only_compiled=tuple(case.id for case in cases if not kind_of(suite).runs_a_program(case)),
     )
 
 

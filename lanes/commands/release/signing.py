@@ -17,7 +17,7 @@ _SIGN_SECONDS = 600  # someone may have to type a passphrase, or touch a securit
 
 
 class BadSignatureError(CrosslaneError):
-    """No allowed signer signed these bytes."""
+    """The signature is not one of these bytes, or no allowed signer made it."""
 
 
 def check_key(key: Path) -> None:
@@ -59,12 +59,20 @@ def read_allowed_signers(path: Path) -> str:
     return read_text(path)
 
 
+def key_of(record: bytes, signature: bytes) -> str:
+    """The key that made the signature, whoever owns it, in ssh-keygen's words. Raises BadSignatureError."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = _saved(signature, folder)
+        done = _ssh_keygen("-Y", "check-novalidate", "-n", NAMESPACE, "-s", file, stdin=record)
+    if done.returncode:
+        raise BadSignatureError(f"The signature is not valid for this record. ssh-keygen says: {_said(done)}")
+    return done.stdout.decode(errors="replace").strip()
+
+
 def signer_of(record: bytes, signature: bytes, allowed_signers: str) -> str:
     """The principal and key that made the signature, in ssh-keygen's words. Raises BadSignatureError."""
     with tempfile.TemporaryDirectory() as folder:
-        # Git may have converted the line ends, which are no part of the signature.
-        Path(folder, "signature").write_bytes(signature.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
-        files = ("-f", f"{folder}/signers", "-s", f"{folder}/signature")
+        files = ("-f", f"{folder}/signers", "-s", _saved(signature, folder))
         problem = "The signature is damaged, or its key is not among the allowed signers."
         # Line by line, since find-principals stops at the first line with the key, whatever its namespaces.
         for line in filter(str.strip, allowed_signers.split("\n")):
@@ -77,6 +85,13 @@ def signer_of(record: bytes, signature: bytes, allowed_signers: str) -> str:
                 said = _said(done).replace(f"{folder}/signers:1: ", "")
                 problem = f"The signature is not valid for this record. ssh-keygen says: {said}"
         raise BadSignatureError(problem)
+
+
+def _saved(signature: bytes, folder: str) -> str:
+    """Git may have converted the line ends, which are no part of the signature."""
+    file = Path(folder, "signature")
+    file.write_bytes(signature.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+    return str(file)
 
 
 def _regular(path: Path, flag: str) -> str:

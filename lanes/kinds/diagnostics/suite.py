@@ -115,6 +115,9 @@ class Diagnostics(Suite):
     def needs_host(self, options: Options) -> bool:
         return self._found_a_case_to_run
 
+    def runs_a_program(self, case: Case) -> bool:
+        return bool(case.detail)
+
     def build(self, context: CaseContext, mode: str) -> DeployedProgram:
         return context.build(context.tools.compiler, mode, log_only=not context.case.detail)
 
