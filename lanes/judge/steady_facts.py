@@ -10,6 +10,7 @@ from lanes.judge.finding import Fact, Log
 from lanes.judge.signature import masked
 
 _NUMBER = re.compile(rb"\d+")
+_LINES_READ = 1000
 
 Run = tuple[str, Sequence[Fact]]  # the folder that it ran in, and its facts
 
@@ -33,6 +34,16 @@ def before_the_cut(name: str, expected: Output, actual: Output) -> tuple[Fact, .
     pairs = enumerate(zip(wanted, lines, strict=False))
     wrong = (b"%d %s\n" % (number, line) for number, (right, line) in pairs if line != right)
     return name, Log(Output(b"".join(wrong)))
+
+
+def later_lines(output: Output) -> tuple[Fact, ...]:
+    """For a cut-off output with nothing to be compared with: the sorts of line that follow its first.
+
+    Repeats and numbers are left out, so that a loop gives the same facts however far it got.
+    """
+    whole_lines = output.read().split(b"\n", _LINES_READ)[:-1]
+    shapes = list(dict.fromkeys(_NUMBER.sub(b"0", line) for line in whole_lines))
+    return (_as_fact(shapes[1:]),) if shapes[1:] else ()
 
 
 def shared_by_all(runs: Sequence[Run]) -> tuple[Fact, ...]:

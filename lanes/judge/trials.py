@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.core.patterns import Pattern
 from lanes.judge import steady_facts
-from lanes.judge.crashes import new_crash_sign
+from lanes.judge.crashes import unforeseen_crash
 from lanes.judge.finding import Fact, Finding, Log, compare, with_facts
 from lanes.judge.signature import masked_digest
 
@@ -116,9 +116,7 @@ def judge(rules: Rules, trials: Sequence[Trial]) -> tuple[Finding | None, Trial]
 def _skip(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
     reason, oracle_reason = rules.why_skipped(binary), rules.why_skipped(oracle) if oracle else ""
     if reason and oracle and not oracle_reason:
-        symptom = "the binary skipped where the oracle ran"
-        facts = (symptom, str(binary.ending), binary.stdout, Log(binary.stderr))
-        return Finding("diverged", f"{symptom}: {reason}", symptom, facts)
+        return _skipped_alone(binary, reason)
     if reason:
         return _hidden_crash(rules, oracle, binary) or Finding("skipped", reason)
     if oracle_reason:
@@ -126,6 +124,12 @@ def _skip(rules: Rules, oracle: Observation | None, binary: Observation) -> Find
         conduct = (str(binary.ending), binary.stdout)
         return Finding("diverged", f"{symptom}: {oracle_reason}", symptom, (symptom, *conduct))
     return None
+
+
+def _skipped_alone(binary: Observation, reason: str) -> Finding:
+    symptom = "the binary skipped where the oracle ran"
+    facts = (symptom, str(binary.ending), binary.stdout, Log(binary.stderr))
+    return Finding("diverged", f"{symptom}: {reason}", symptom, facts)
 
 
 def _last_line(text: bytes) -> str:
@@ -201,11 +205,17 @@ def _with_wrong_output(
     for name, ours, theirs in streams:
         # A rule cannot rewrite half a line, which would then seem wrong.
         whole = Output(b"".join(theirs.read().rpartition(b"\n")[:2])) if normalized else theirs
-        if facts := steady_facts.before_the_cut(name, ours, whole):
-            finding = replace(finding, facts=(*finding.facts, *facts))
-            if (oracle or ours.size) and (wrong := compare(name, ours, theirs)):
-                finding = replace(finding, reason=f"{finding.reason}; before that, {wrong.reason}")
-    return finding
+        facts = steady_facts.before_the_cut(name, ours, whole)
+        if not (oracle or ours.size):
+            facts += steady_facts.later_lines(whole)
+        elif facts and (wrong := compare(name, ours, theirs)):
+            finding = replace(finding, reason=f"{finding.reason}; before that, {wrong.reason}")
+        finding = replace(finding, facts=(*finding.facts, *facts))
+    sign = _crash_sign(rules, oracle, binary)
+    if sign is None:
+        return finding
+    reason = f"{finding.reason}; before that, its stderr shows a crash: {_last_line(sign)}"
+    return replace(finding, reason=reason, facts=(*finding.facts, Log(Output(sign), dump=True)))
 
 
 def _crash(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
@@ -297,8 +307,7 @@ def divergence(rules: Rules, oracle: Observation | None, binary: Observation) ->
     if rules.stderr_pattern and not rules.stderr_pattern.search(binary.stderr.read()):
         reason = "the binary's stderr does not match @stderr"
         findings.append(Finding("diverged", reason, "@stderr", (reason, Log(binary.stderr))))
-    if rules.check and (objection := rules.check(binary)):
-        findings.append(with_facts(objection, binary))
+    findings.append(_kinds_objection(rules, oracle, binary))
     found = [finding for finding in findings if finding]
     if not found:
         return None
@@ -310,21 +319,20 @@ def divergence(rules: Rules, oracle: Observation | None, binary: Observation) ->
     )
 
 
+def _kinds_objection(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
+    objection = rules.check(binary) if rules.check else None
+    if not (rules.check and objection):
+        return None
+    if objection.verdict == "skipped" and oracle:
+        of_oracle = rules.check(oracle)
+        if not (of_oracle and of_oracle.verdict == "skipped"):
+            return _skipped_alone(binary, objection.reason)
+    return with_facts(objection, binary)
+
+
 def _hidden_crash(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
     """A runtime that breaks may exit just as the case declares. Only its stderr then shows it."""
-    compared = oracle and _compares_stderr(rules, oracle) and not rules.why_skipped(binary)
-    if not binary.stderr.size or compared or rules.checks_stderr:
-        return None
-    stderr = binary.stderr.read()
-    foreseen = oracle.stderr.read() if oracle else b""
-    if rules.stderr_pattern:
-        foreseen += b"\n" + _matched_lines(rules.stderr_pattern, stderr)
-    # A program that succeeds may log an error that it has handled, and one that declares a signal is
-    # meant to crash. Only an oracle can tell which message is right for those.
-    exits_with_error = (
-        binary.ending.kind == "exit" and isinstance(rules.exit, int | None) and binary.ending.code
-    )
-    sign = new_crash_sign(stderr, foreseen, rules.crash, only_sanitizers=not (oracle or exits_with_error))
+    sign = _crash_sign(rules, oracle, binary)
     if sign is None:
         return None
     unlike = "unlike the oracle's" if oracle else "which no @stderr declares"
@@ -332,17 +340,13 @@ def _hidden_crash(rules: Rules, oracle: Observation | None, binary: Observation)
     return Finding("diverged", reason, "crash in stderr", ("crash in stderr", Log(binary.stderr, dump=True)))
 
 
-def _matched_lines(pattern: Pattern[bytes], text: bytes) -> bytes:
-    """The whole lines that the pattern's matches touch."""
-    lines = []
-    end = -1
-    for match in pattern.finditer(text):
-        if match[0] and match.end() > end:
-            start = text.rfind(b"\n", 0, match.start()) + 1
-            line_end = text.find(b"\n", match.end() - 1)
-            end = len(text) if line_end < 0 else line_end
-            lines.append(text[start:end])
-    return b"\n".join(lines)
+def _crash_sign(rules: Rules, oracle: Observation | None, binary: Observation) -> bytes | None:
+    """The line that shows a crash, in a stderr that nothing else reads."""
+    compared = oracle and _compares_stderr(rules, oracle) and not rules.why_skipped(binary)
+    if not binary.stderr.size or compared or rules.checks_stderr:
+        return None
+    declares_signal = isinstance(rules.exit, str)
+    return unforeseen_crash(binary, oracle, rules.stderr_pattern, rules.crash, meant_to_crash=declares_signal)
 
 
 def _end_alike(rules: Rules, oracle: Ending, binary: Ending) -> bool:

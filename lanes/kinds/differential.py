@@ -26,7 +26,6 @@ class Suite(Kind):
             return Outcome(failure if excused and compiler_broke(failure) else finding, binary.program)
         context.rules = replace(
             context.rules,
-            crash=context.tools.compiler.tool.crash,
             checks_stderr=self.checks_stderr,
             expected=partial(self.expected_output, case),
         )

@@ -64,6 +64,7 @@ class CaseExecutor:
             stop=bool(case.fixture and case.fixture.stop),
             skip_exit=settings.skip_exit,
             skip_output=case.suite.skip_output,
+            crash=tools.compiler.tool.crash,
         )
         self.exclusive = settings.exclusive or directives.exclusive
         # The runner holds back no repeats, which are meant to meet, nor processes that wait for each other.

@@ -20,6 +20,8 @@ from lanes.judge.trials import Rules, Trial, judge
 
 FAILURE, TIMEOUT = Ending("exit", 1), Ending("timeout")
 NO_FACTS = "e3b0c44298fc"
+TRACEBACK = "Traceback (most recent call last):"
+DECLARES_FAR = {"stderr_pattern": compile_pattern(b"far", "")}
 UBSAN = "a.c:1:2: runtime error: signed integer overflow"
 
 
@@ -45,10 +47,16 @@ def signed(*pairs, **rules):
         ("RangeError: far", "fatal: bad node", {"crash": "bad node"}, False),
         (None, "panic: corrupt heap", {}, False),
         (None, "panic: far", {"stderr_pattern": compile_pattern(b"panic: far", "")}, True),
-        (None, "far\npanic: heap", {"stderr_pattern": compile_pattern(b"far", "")}, False),
-        (None, "panic: far\n\ngoroutine 1 [running]:", {"stderr_pattern": compile_pattern(b"far", "")}, True),
+        (None, "far\npanic: heap", DECLARES_FAR, False),
+        (None, "panic: far\n\ngoroutine 1 [running]:", DECLARES_FAR, True),
         (None, "thread 'a' panicked at b:\nfar", {"stderr_pattern": compile_pattern(b"b:\nfar", "")}, True),
         (None, "panic: far", {"checks_stderr": True}, True),
+        (None, f"{TRACEBACK}\nValueError: far", {}, False),
+        (None, f"{TRACEBACK}\nValueError: far", DECLARES_FAR, True),
+        (None, "thread 'main' panicked at a.rs:1:2:\ntoo far", DECLARES_FAR, True),
+        (None, f"far\n{TRACEBACK}\nKeyError", DECLARES_FAR, False),
+        (None, f"{UBSAN}\nfar", DECLARES_FAR, False),
+        ("RangeError: far", "panic: RangeError: far", DECLARES_FAR, True),
     ],
 )
 def test_stderr_that_is_not_compared_is_read_for_a_crash(oracle, binary, rules, passes):
@@ -59,7 +67,8 @@ def test_stderr_that_is_not_compared_is_read_for_a_crash(oracle, binary, rules, 
 def test_so_is_that_of_a_success_and_of_a_skip():
     assert finding(Rules(stderr="never"), (seen(), seen(stderr="panic: x"))).verdict == "diverged"
     assert finding(Rules(), (None, seen(stderr=UBSAN))).verdict == "diverged"
-    assert finding(Rules(), (None, seen(stderr="Traceback (most recent call last):"))) is None
+    assert finding(Rules(), (None, seen(stderr=TRACEBACK))) is None  # which it may have handled
+    assert finding(Rules(), (None, seen(stderr="Segmentation fault (core dumped)"))).verdict == "diverged"
     skip = Ending("exit", 77)
     assert finding(Rules(skip_exit=77), (seen("", skip), seen("", skip, "panic: x"))).verdict == "diverged"
 
@@ -83,6 +92,28 @@ def test_a_binary_that_skips_alone_is_signed_by_its_output():
     one, other = (signed((seen("2\n"), seen(text, Ending("exit", 77))), skip_exit=77) for text in "01")
     assert one.startswith("diverged:")
     assert one != other
+
+
+def test_a_skip_that_a_kind_finds_needs_the_oracle_to_skip_too():
+    rules = Rules(stderr="never", check=lambda run: Finding("skipped", "no GPU") if run.stderr.size else None)
+    assert finding(rules, (seen(), seen(stderr="skip"))).verdict == "diverged"
+    assert finding(rules, (seen(stderr="skip"), seen(stderr="skip"))).verdict == "skipped"
+    assert finding(rules, (None, seen(stderr="skip"))).verdict == "skipped"
+
+
+def test_a_timeout_with_nothing_to_compare_is_signed_by_each_sort_of_line():
+    def hang(*lines):
+        return signed((None, seen("".join(f"{line}\n" for line in lines), TIMEOUT)))
+
+    assert hang("start", "ok 1") == hang("start", "ok 1", "ok 2") != hang("start", "ok 1", "FAIL 2")
+    assert hang("tick 1") == hang("tick 1", "tick 2") != hang("tick 2")
+
+
+def test_a_timeout_is_signed_by_a_crash_in_a_stderr_that_is_not_compared():
+    def hang(stderr):
+        return signed((seen("", FAILURE), seen("", TIMEOUT, stderr)), exit=1)
+
+    assert hang("") == hang("working\n") != hang("panic: corrupt heap\n")
 
 
 @pytest.mark.parametrize("ending", [TIMEOUT, Ending("output-limit")])
