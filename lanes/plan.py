@@ -24,6 +24,7 @@ from lanes.core.targets import Target, find_target, native_target, with_own_laun
 from lanes.discover.case import BaseSuite, Case, undeclared_warnings
 from lanes.discover.selection import Selection
 from lanes.discover.suites import discover
+from lanes.judge.expectations import FORMAT as EXPECTATIONS_FORMAT
 from lanes.judge.expectations import Entries, load_entries
 from lanes.report.history import History, read_history
 from lanes.report.model import Result, RuleRecord, Run
@@ -126,6 +127,7 @@ class Plan(msgspec.Struct, frozen=True):
         """What a report says of a run before it starts."""
         triples = tuple(target.triple for target in self.targets)
         return Run(
+            expectations_format=EXPECTATIONS_FORMAT,
             id=run_id,
             crosslane=__version__,
             project=str(self.project.root),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Generic, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.project import Project
 from lanes.config.schema import Strings, Text, listed
@@ -64,6 +65,12 @@ class Skip(Scope, frozen=True, kw_only=True):
 class Xfail(Skip, frozen=True, kw_only=True):
     signature: Signature | Annotated[tuple[Signature, ...], msgspec.Meta(min_length=1)]
     intermittent: bool = False
+    format: Annotated[int, msgspec.Meta(ge=0, le=FORMAT)] = 0  # once loaded, never below the file's
+
+    @property
+    def may_be_outdated(self) -> bool:
+        """Whether its signature may differ from that of the same failure today."""
+        return self.format < FORMAT
 
     def pins(self, verdict: str, signature: str, runs: tuple[str, ...]) -> bool:
         """`runs` are the signatures of a failure's failed runs, if they were not alike."""
@@ -77,11 +84,6 @@ class Entries(Table, frozen=True):
     format: int = 1
     skip: tuple[Skip, ...] = ()
     xfail: tuple[Xfail, ...] = ()
-
-    @property
-    def may_be_outdated(self) -> bool:
-        """Whether a signature may differ from that of the same failure today."""
-        return self.format < FORMAT
 
 
 E = TypeVar("E", bound=Scope)
@@ -133,4 +135,5 @@ def load_entries(project: Project) -> Entries:
                 raise UsageError(
                     f"{where} names the unknown target '{glob}'.", suggest(glob, project.targets)
                 )
-    return entries
+    dated = (replace(entry, format=max(entry.format, entries.format)) for entry in entries.xfail)
+    return replace(entries, xfail=tuple(dated))

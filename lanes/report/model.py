@@ -193,6 +193,7 @@ class Run(Record, frozen=True):
     scoreboard: bool = False  # its modes are engines
     stopped_early: bool = False  # by --fail-fast
     params: dict[str, str] = {}  # the value that each had
+    expectations_format: int = 1  # the format of expectations.toml that its signatures belong to
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

@@ -67,7 +67,7 @@ class Expectations:
             if result.is_pinned_by(entry):
                 return replace(result, verdict="xfail", actual=result.verdict, expected=entry.reason)
         remark = "It is expected to fail, but in another way."
-        if self.entries.may_be_outdated:
+        if any(entry.may_be_outdated for entry in entries):
             self._outdated = True
             remark = "It is expected to fail, but in another way, or its entry has an outdated signature."
         return replace(result, reason=f"{result.reason}\n{remark}", expected=entries[0].reason)

@@ -95,7 +95,10 @@ class _Blessing:
     def __init__(self, project: Project, report: Report, results: Sequence[Result], reason: str) -> None:
         entries = load_entries(project)
         self._entries = entries.xfail
-        self._may_be_outdated = entries.may_be_outdated
+        # A run of an earlier release has the earlier signatures itself.
+        run_is_current = all(run.expectations_format == FORMAT for run in report.runs)
+        self._upgrading = entries.format < FORMAT and run_is_current
+        self._stamp: dict[str, object] = {}  # marks an entry as current in a file that is not
         self.editor = Editor(expectations_path(project), len(self._entries))
         self.needs_reason: list[Result] = []
         self.remarks: list[str] = []
@@ -138,8 +141,9 @@ class _Blessing:
 
     def _outdated_entry(self, result: Result, covering: dict[int, Xfail]) -> int | None:
         """The entry that may stand for this very failure, by a signature of an earlier format."""
-        if not (self._may_be_outdated and result.signature):
+        if not (self._upgrading and result.signature):
             return None
+        covering = {number: entry for number, entry in covering.items() if entry.may_be_outdated}
         candidates = [number for number, entry in covering.items() if _has_verdict(entry, result)]
         if not self._reason.strip():  # a crash behind a refusal once had the refusal's verdict
             candidates = candidates or list(covering)
@@ -153,12 +157,24 @@ class _Blessing:
         if not entry.intermittent and self._modes_left(entry, covered) == []:  # no other cell needs them
             before = [old for old in before if any(cell.signature == old for cell in covered)]
         after = [*before, *(new for cell in cells for new in _signatures(entry, cell))]
-        self.editor.change(number, {"signature": _one_or_list(list(dict.fromkeys(after)))})
+        stamp = self._stamp if self._is_settled(number) else {}
+        self.editor.change(number, {"signature": _one_or_list(list(dict.fromkeys(after)))} | stamp)
         lines = []
         for cell in {cell.signature: cell for cell in reversed(cells)}.values():
             lines.append(f"upgraded  {title(cell)}: {cell.signature}")
             lines += (f"    {line}" for line in explanation(replace(cell, expected=entry.reason)))
         return "\n".join(lines)
+
+    def _is_settled(self, number: int) -> bool:
+        """Whether the entry is current once this run is blessed, so that any other failure is a new one."""
+        entry, covered = self._entries[number], self._covered.get(number, [])
+        if not entry.may_be_outdated:
+            return True
+        if not covered:
+            return False
+        failures = {one for cell in covered if cell.signature for one in _signatures(entry, cell)}
+        all_cells_ran = not entry.intermittent and self._modes_left(entry, covered) == []
+        return all_cells_ran or len(failures) >= len(listed(entry.signature))
 
     def _update_format(self) -> None:
         if self._outdated:
@@ -166,18 +182,20 @@ class _Blessing:
                 "Each upgraded entry has kept its reason. Where its failure shows another bug "
                 "as well, add that to the reason, or remove the entry."
             )
-        unseen = len(self._entries) - len(self._covered)
-        if not unseen:
+        unsettled = sum(not self._is_settled(number) for number in range(len(self._entries)))
+        if not unsettled:
             self.editor.update_format()
-        elif self._outdated:
+            return
+        self._stamp = {"format": FORMAT}
+        if self._outdated:
             self.remarks.append(
-                f"This run shows nothing of {counted(unseen, 'entry', 'entries')}. "
+                f"This run does not show every failure of {counted(unsettled, 'entry', 'entries')}. "
                 f"Once every lane is blessed, set `format = {FORMAT}` in the file."
             )
 
     def edit(self) -> Iterator[str]:
         """Edits in memory, and says what it did."""
-        if self._may_be_outdated:
+        if self._upgrading:
             self._update_format()
         for number, cells in self._outdated.items():
             yield self._upgrade(number, cells)
@@ -189,7 +207,7 @@ class _Blessing:
         for cells in groups.values():
             self.needs_reason += cells
             values = self._scope(cells[0]) | {"mode": _one_or_list([cell.mode for cell in cells])}
-            self.editor.add(values | self._pin(cells) | {"reason": self._reason})
+            self.editor.add(values | self._pin(cells) | {"reason": self._reason} | self._stamp)
             more = " and more modes" if cells[1:] else ""
             yield f"added     {title(cells[0])}{more}: {cells[0].signature}"
 
@@ -208,7 +226,7 @@ class _Blessing:
         left = self._modes_left(entry, cells)
         if left == [] and len(signatures) == 1 and (signature := signatures.pop()):
             self.needs_reason += cells
-            self.editor.change(number, {"signature": signature, "reason": self._reason})
+            self.editor.change(number, {"signature": signature, "reason": self._reason} | self._stamp)
             for cell in cells:
                 self._new.pop(cell.cell, None)
             return f"updated   {title(cells[0])}: {signature}"

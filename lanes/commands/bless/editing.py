@@ -41,6 +41,12 @@ class Editor:
         self._chunks[self._xfails[number]] = document.as_string()
 
     def update_format(self) -> None:
+        """For the whole file, so that no entry needs a format of its own."""
+        for at in self._xfails:
+            if re.search(r"(?m)^[ \t]*format[ \t]*=", self._chunks[at]):
+                entry = tomlkit.parse(self._chunks[at])
+                entry["xfail"][0].pop("format", None)
+                self._chunks[at] = entry.as_string()
         document = tomlkit.parse(self._chunks[0])
         document["format"] = FORMAT
         self._chunks[0] = document.as_string()
