@@ -31,7 +31,7 @@ def test_an_old_record_with_cached_builds_still_verifies(project):
 @pytest.mark.parametrize(
     ("candidate", "status"), [("cases/compared-crash.sh", 0), ("cases/compared-pass.sh", 1)]
 )
-@pytest.mark.parametrize(("version", "clue"), [(1, "at , tid=#"), (2, "at , tid=_")])
+@pytest.mark.parametrize(("version", "clue"), [(1, "at , tid=#"), (2, "at , tid=_"), (3, "at , tid=_")])
 def test_an_old_reducer_script_still_tells_its_failure(old, candidate, status, version, clue):
     subject = {
         "project": str(old.root),

@@ -68,6 +68,18 @@ def test_a_miscompile_that_only_a_checksum_shows_is_cut_down_on_its_target(proje
     assert (project.root / "corpus/big.c").read_text() == source
 
 
+@hosts("windows")
+def test_a_host_that_cannot_confine_a_candidate_needs_unconfined(project, on):
+    source = "int idle;\nint main(void) { return 0 + 7777 != 7777; }\n"
+    run = planted(project, source).lane(*on)
+
+    done, small = reduce(project, case="corpus/big.c", run=run)
+    assert (done.status, "--unconfined" in done.stderr, small) == (3, True, None), done.said
+
+    done, small = reduce(project, "--unconfined", case="corpus/big.c", run=run)
+    assert (done.status, "+ 7777" in small, "idle" in small) == (0, True, False), done.said
+
+
 def test_it_does_not_slip_to_another_bug_and_leaves_nothing_behind(project, tmp_path):
     other = sides("echo total 3", "echo total 4")
     project.shell({"big": filler(20) + f"a() {{\n  {BUG}}}\na\n" + filler(20) + other}, writable(tmp_path))
