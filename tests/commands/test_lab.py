@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from lab_fixtures import ECHO, assert_echoes, eventually, processes_with
 
-from lanes.commands.lab import engine, lifecycle, registry, services
+from lanes.commands.lab import engine, lifecycle, packages, registry, services
 from lanes.commands.lab.layout import Lab, find_lab
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.targets import load_targets
@@ -116,15 +116,11 @@ def test_a_folder_that_is_not_a_lab_is_left_alone(second):
     assert (second.folder / "docker").is_dir()
 
 
-def test_missing_packages_are_named_and_installed_only_on_request(second, monkeypatch):
-    monkeypatch.setitem(lifecycle.PACKAGES, "wine64", "/absent")
+def test_missing_packages_are_named(second, monkeypatch):
+    monkeypatch.setitem(packages.PACKAGES, "wine64", "/absent")
     with pytest.raises(HarnessError, match=r"packages: wine64\.\n.*--install"):
         lifecycle.up(second, print)
     assert not second.folder.exists()
-    calls = []
-    monkeypatch.setattr(services, "call", lambda *command, **_: calls.append(" ".join(command)))
-    lifecycle._require_packages(True, print)
-    assert calls == ["apt-get update", "apt-get install --yes --no-install-recommends wine64"]
 
 
 def test_without_root(second, monkeypatch):

@@ -12,28 +12,17 @@ from filelock import FileLock
 from lanes.commands.lab import boxes, engine, images, services
 from lanes.commands.lab.bases import BASES
 from lanes.commands.lab.layout import ALIASES, Lab
+from lanes.commands.lab.packages import require_packages
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.terminal_text import Notify
 
-# Each Debian package, and a file that shows it is there.
-PACKAGES = {
-    "docker.io": "/usr/sbin/dockerd",
-    "docker-registry": "/usr/bin/docker-registry",
-    "iproute2": "/sbin/ip",
-    "openssh-client": "/usr/bin/ssh-keygen",
-    "openssh-server": "/usr/sbin/sshd",
-    "openssh-sftp-server": "/usr/lib/openssh/sftp-server",
-    "qemu-user-static": "/usr/bin/qemu-aarch64-static",
-    "wine": "/usr/bin/wine",
-    "wine64": "/usr/lib/wine/wine64",
-}
 _MARK = "crosslane-lab-v1"  # a folder without it is not ours to fill or to delete
 
 
 def up(lab: Lab, notify: Notify, install: bool = False) -> None:
     with _turn():
         _refuse_foreign(lab)
-        _require_packages(install, notify)
+        require_packages(install, notify)
         if not (lab.folder / _MARK).exists():
             notify(f"Making a lab in {lab.folder} ...")
             _stop(lab)  # its folder may have been deleted while it ran
@@ -84,20 +73,6 @@ def _refuse_foreign(lab: Lab) -> None:
         raise UsageError(
             f"{lab.folder} holds files that are not a lab's.", "Set LANES_LAB_DIR to a new or empty folder."
         )
-
-
-def _require_packages(install: bool, notify: Notify) -> None:
-    missing = [package for package, file in PACKAGES.items() if not os.path.exists(file)]
-    if not missing:
-        return
-    if not install:
-        raise HarnessError(
-            f"The lab needs these Debian packages: {' '.join(missing)}.",
-            "Run the task `lab.up` with --install.",
-        )
-    notify(f"Installing {' '.join(missing)}. They stay after `lab.down`, as do services that they enable.")
-    services.call("apt-get", "update")
-    services.call("apt-get", "install", "--yes", "--no-install-recommends", *missing, timeout=1800)
 
 
 def _stop(lab: Lab) -> None:

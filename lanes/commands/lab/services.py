@@ -24,7 +24,7 @@ wait -n
 """
 
 
-def call(*command: str | Path, cwd: Path | None = None, timeout: float = 600) -> str:
+def call(*command: str | Path, cwd: Path | None = None, timeout: float = 600, name: str = "") -> str:
     env = {**os.environ, "PATH": PATH, "DEBIAN_FRONTEND": "noninteractive"}
     try:
         done = subprocess.run(
@@ -36,7 +36,7 @@ def call(*command: str | Path, cwd: Path | None = None, timeout: float = 600) ->
         if done.returncode == 0:
             return done.stdout.decode(errors="replace")
         problem = _tail(done.stderr)
-    raise HarnessError(f"{command[0]} failed: {problem}", "Fix that, then run the task again.")
+    raise HarnessError(f"{name or command[0]} failed: {problem}", "Fix that, then run the task again.")
 
 
 def start(lab: Lab, service: str, script: str, ready: Callable[[], bool], *unshare: str) -> None:
