@@ -20,6 +20,7 @@ from lanes.core import globs
 from lanes.core.documents import Table, convert
 from lanes.core.errors import CrosslaneError, Status, UsageError
 from lanes.core.observation import SUCCESS
+from lanes.core.passwords import redacted
 from lanes.core.targets import Word, native_target
 from lanes.core.terminal_text import progress
 from lanes.discover.case import Case
@@ -160,4 +161,4 @@ def _sample(open_target: OpenTarget, case: Case, mode: str, scratch: Path, phase
 
 def print_measurement(project: Project, iterations: str) -> None:
     measurement = measure_builds(project, whole_number(iterations, "--iterations", MAX_ITERATIONS))
-    print(msgspec.json.format(msgspec.json.encode(measurement)).decode())
+    print(msgspec.json.format(msgspec.json.encode(redacted(measurement))).decode())

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
+from lanes.core.passwords import without_passwords
+
 _MOST_LISTED = 60
 _MOST_TYPOS = 2
 
@@ -21,6 +23,7 @@ class CrosslaneError(Exception):
     status = Status.BROKEN
 
     def __init__(self, problem: str, remedy: str = "") -> None:
+        problem, remedy = without_passwords(problem), without_passwords(remedy)
         super().__init__(problem, remedy)
         self.problem = problem
         self.remedy = remedy
@@ -78,4 +81,4 @@ def _spelling(name: str) -> str:
 
 def describe_error(error: Exception) -> str:
     """An expected error has a message of its own. Any other is a bug, and is shown with its type."""
-    return str(error) if isinstance(error, CrosslaneError | OSError) else repr(error)
+    return without_passwords(str(error) if isinstance(error, CrosslaneError | OSError) else repr(error))

@@ -10,6 +10,7 @@ from typing import Any
 
 from lanes.core.disk import NotAFileError
 from lanes.core.errors import CrosslaneError, Status, UsageError
+from lanes.core.passwords import without_passwords
 
 Notify = Callable[[str], None]
 
@@ -42,10 +43,12 @@ def one_line(text: str) -> str:
 
 
 def shell_line(argv: Iterable[str], variables: Mapping[str, str] | None = None) -> str:
-    """As it is typed. `&&` stands between the commands of a build, and each gets the variables."""
-    prefix = "".join(f"{name}={shlex.quote(value)} " for name, value in (variables or {}).items())
+    """As it is typed, but for passwords. `&&` stands between commands, and each gets the variables."""
+    prefix = "".join(
+        f"{name}={shlex.quote(without_passwords(value))} " for name, value in (variables or {}).items()
+    )
     commands = (words for is_joint, words in itertools.groupby(argv, "&&".__eq__) if not is_joint)
-    return " && ".join(prefix + shlex.join(words) for words in commands)
+    return " && ".join(prefix + shlex.join(map(without_passwords, words)) for words in commands)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -89,6 +92,14 @@ class _Sink(io.FileIO):
             return len(data)
 
 
+class _Messages(io.TextIOWrapper):
+    """Stderr, where tracebacks and the logs of libraries go too. A program's bytes go to its `buffer`."""
+
+    def write(self, text: str, /) -> int:
+        super().write(without_passwords(text))
+        return len(text)
+
+
 def outlive_readers() -> None:
     """After `| head` has had its lines, a task still ends its work and exits with its own status."""
     for name in ("stdout", "stderr"):
@@ -97,18 +108,22 @@ def outlive_readers() -> None:
             stream.flush()
             by_line = stream.line_buffering or stream.write_through
             sink = io.BufferedWriter(_Sink(stream.fileno()))
-            setattr(
-                sys, name, io.TextIOWrapper(sink, stream.encoding, "backslashreplace", line_buffering=by_line)
-            )
+            wrapper = _Messages if name == "stderr" else io.TextIOWrapper
+            setattr(sys, name, wrapper(sink, stream.encoding, "backslashreplace", line_buffering=by_line))
 
 
 def say(text: str) -> None:
+    say_verbatim(without_passwords(text))
+
+
+def say_verbatim(text: str) -> None:
+    """For what a program wrote, where a mask could hide the very difference."""
     print(printable(text), flush=True)
 
 
 def progress(text: str) -> None:
     """To stderr, so that stdout suits a pipe."""
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(without_passwords(text)), file=sys.stderr, flush=True)
 
 
 def complain(error: CrosslaneError | OSError) -> Status:

@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 from lanes.core.errors import Status
+from lanes.core.passwords import redacted
 from lanes.core.terminal_text import counted, one_line, printable, progress, say
 from lanes.core.verdicts import status_of
 from lanes.report.events import Event, Finished, Note, Planned, Started
@@ -37,6 +38,7 @@ class Terminal:
         self._explained: dict[Likeness, Result] = {}
 
     def __call__(self, event: Event) -> None:
+        event = redacted(event)
         with self._progress.lock:
             match event:
                 case Result():

@@ -7,6 +7,7 @@ import msgspec
 from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
 from lanes.core.formats import check_version
+from lanes.core.passwords import redacted
 
 FILE_NAME = "survey.jsonl"
 VERSION = 1
@@ -67,6 +68,7 @@ class Journal:
         return journal
 
     def add(self, entry: EngineRecord | Cell) -> None:
+        entry = redacted(entry)
         lines = msgspec.json.Encoder().encode_lines([entry] if self._size else [self.header, entry])
         with open(self.path, "ab") as stream:
             stream.truncate(self._size)
