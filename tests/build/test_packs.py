@@ -379,9 +379,26 @@ def test_a_missing_package_gives_the_clients_words(project, publish_wheel):
         project.load()
 
 
+@pytest.mark.slow
+def test_a_relative_path_in_pips_settings_is_found(project, publish_wheel, tmp_path, monkeypatch):
+    project.define(**publish_wheel("tool", "any", ("bin/tool", b"a")), keep=["bin/*"])
+    (tmp_path / "pip.py").write_text("raise SystemExit('not pip')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PIP_FIND_LINKS", "links")
+    assert contents(project.load()) == {"bin/tool": b"a"}
+
+
+def test_a_clients_log_has_no_password(project, monkeypatch):
+    client = [sys.executable, "-c", "raise SystemExit('no answer from https://ci:made-up@127.0.0.1/simple')"]
+    monkeypatch.setattr(fetch, "_pip_command", lambda *_: client)
+    project.define(pip="private", version="1.0", sha256=PIN)
+    with pytest.raises(HarnessError, match=r"no answer from https://\*\*\*@127"):
+        project.load()
+
+
 def test_a_stalled_client_shows_progress_and_is_ended(project, monkeypatch):
     monkeypatch.setattr(
-        fetch, "_pip_command", lambda _: [sys.executable, "-c", "import time; time.sleep(900)"]
+        fetch, "_pip_command", lambda *_: [sys.executable, "-c", "import time; time.sleep(900)"]
     )
     monkeypatch.setattr(fetch, "_PROGRESS_EVERY", 0.01)
     monkeypatch.setattr(fetch, "TIMEOUT", 0.5)
@@ -399,6 +416,7 @@ NPM_KEYS = {"npm": "@team/tool", "version": "1.0.0", "sha256": sha256(NPM_PACKAG
 
 class Registry(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.asked.append(self.headers["Authorization"])
         version = {"name": "@team/tool", "version": "1.0.0"}
         version["dist"] = {"tarball": f"http://127.0.0.1:{self.server.server_port}/tool.tgz"}
         listing = json.dumps({"name": "@team/tool", "versions": {"1.0.0": version}}).encode()
@@ -407,28 +425,48 @@ class Registry(http.server.BaseHTTPRequestHandler):
         self.wfile.write(NPM_PACKAGE if self.path.endswith(".tgz") else listing)
 
 
+@contextlib.contextmanager
+def registry():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
+        server.asked = []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
 @pytest.mark.skipif(not shutil.which("npm") and not os.environ.get("CI"), reason="needs npm")
 @pytest.mark.slow
-def test_real_npm_fetches_from_a_loopback_registry(project, tmp_path, monkeypatch):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+@pytest.mark.parametrize("has_package_json", [False, True])
+def test_real_npm_fetches_with_the_projects_npmrc(project, tmp_path, monkeypatch, has_package_json):
+    with contextlib.ExitStack() as servers:
+        public, private = (servers.enter_context(registry()) for _ in range(2))
         for name in [name for name in os.environ if name.lower().startswith("npm_config_")]:
             monkeypatch.delenv(name)
-        monkeypatch.setenv("npm_config_registry", f"http://127.0.0.1:{server.server_port}/")
+        address = f"//127.0.0.1:{private.server_port}/"
+        (tmp_path / "machine/etc").mkdir(parents=True)
+        (tmp_path / "machine/etc/npmrc").write_text(f"{address}:_authToken=made-up\n")
+        monkeypatch.setenv("npm_config_prefix", str(tmp_path / "machine"))
+        monkeypatch.setenv("npm_config_userconfig", str(tmp_path / "none"))
+        monkeypatch.setenv("npm_config_registry", f"http://127.0.0.1:{public.server_port}/")
         monkeypatch.setenv("npm_config_cache", str(tmp_path / "npm"))
         monkeypatch.setenv("npm_config_noproxy", "127.0.0.1")
         project.define(**NPM_KEYS, into="node_modules/tool")
-        try:
-            assert contents(project.load()) == {"node_modules/tool/bin/a": b"a"}
-        finally:
-            server.shutdown()
+        (project.folder / ".npmrc").write_text(f"@team:registry=http:{address}\n")
+        if has_package_json:
+            (project.folder / "package.json").write_text("{}")
+        before = sorted(project.folder.rglob("*"))
+        assert contents(project.load()) == {"node_modules/tool/bin/a": b"a"}
+    assert (public.asked, set(private.asked)) == ([], {"Bearer made-up"})
+    assert sorted(project.folder.rglob("*")) == before
 
 
 @pytest.mark.slow
 def test_without_npm_the_node_wheels_own_is_used(project, publish_wheel, tmp_path, monkeypatch):
     """The wheel's node and npm are shell stand-ins."""
     (tmp_path / "tool.tgz").write_bytes(NPM_PACKAGE)
-    npm = f"[ \"$1\" = pack ] && {shutil.which('cp')} '{tmp_path}/tool.tgz' ."
+    npm = f'[ "$1" = pack ] && {shutil.which("cp")} \'{tmp_path}/tool.tgz\' "${{5#*=}}"'
     wheel = publish_wheel(
         "node",
         "any",

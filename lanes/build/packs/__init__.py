@@ -102,7 +102,7 @@ def _fetched(
     def fill(root: Path) -> None:
         unpacker = Unpacker(root)
         for package in packages:
-            unpacker.add(download(name, package, partial(_npm, project, notify), notify), package)
+            unpacker.add(download(name, package, project, partial(_npm, project, notify), notify), package)
 
     digest = digest_of([(package.sha256, package.into, package.keep) for package in packages])
     return digest, *store.unpacked(name, digest, fill, notify)

@@ -1,5 +1,6 @@
 """Downloads one package by name through pip or npm, once, and checks it against its SHA-256."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,9 @@ TIMEOUT = 900.0
 _PROGRESS_EVERY = 15.0
 
 
-def download(pack: str, package: Package, npm: Callable[[], list[str]], notify: Notify) -> Path:
+def download(
+    pack: str, package: Package, project: Path | None, npm: Callable[[], list[str]], notify: Notify
+) -> Path:
     """The package's archive. It is kept, since packs share packages and a damaged one is unpacked again."""
     archive = home() / "packs" / "downloads" / package.sha256
     label = f"{package.pip or package.npm} {package.version}"
@@ -27,10 +30,15 @@ def download(pack: str, package: Package, npm: Callable[[], list[str]], notify: 
     with locked(archive, label, notify):
         if archive.exists() and describe(archive, "").digest == package.sha256:
             return archive
-        command = _pip_command(package) if package.pip else [*npm(), *_npm_arguments(package)]
+        npm_command = [] if package.pip else _npm_for_project(npm(), project)
         notify(f"Fetching {label} for pack '{pack}'")
         with tempfile.TemporaryDirectory(dir=archive.parent, suffix=".partial") as folder:
-            failure = _run_client(command, folder, label, notify)
+            destination = os.path.abspath(folder)
+            if package.pip:  # pip has no settings of a project's, and takes relative paths from where it runs
+                failure = _run_client(_pip_command(package, destination), None, label, notify)
+            else:
+                command = [*npm_command, *_npm_arguments(package, destination)]
+                failure = _run_client(command, project or destination, label, notify)
             found = [file for file in Path(folder).iterdir() if file.suffix in (".whl", ".tgz")]
             if failure or len(found) != 1:
                 raise HarnessError(
@@ -47,22 +55,40 @@ def download(pack: str, package: Package, npm: Callable[[], list[str]], notify: 
     return archive
 
 
-def _pip_command(package: Package) -> list[str]:
+def _pip_command(package: Package, destination: str) -> list[str]:
     return [
-        *(sys.executable, "-m", "pip", "download", "--quiet", "--no-input", "--disable-pip-version-check"),
-        *("--no-deps", "--only-binary=:all:", "--dest=.", f"--platform={package.platform or 'any'}"),
+        # With -P, no file of the current folder can stand in for a module.
+        *(sys.executable, "-P", "-m", "pip", "download", "--quiet", "--no-input"),
+        *("--disable-pip-version-check", "--no-deps", "--only-binary=:all:", f"--dest={destination}"),
+        f"--platform={package.platform or 'any'}",
         f"{package.pip}=={package.version}",
     ]
 
 
-def _npm_arguments(package: Package) -> list[str]:
+def _npm_for_project(npm: list[str], project: Path | None) -> list[str]:
+    """npm reads the `.npmrc` beside the nearest `package.json`, so a project with none has to be named."""
+    if not project or (project / "package.json").exists() or not (project / ".npmrc").exists():
+        return npm
+    # A prefix would also move the place where npm looks for the machine's settings.
+    question = [*npm, "config", "get", "globalconfig", "--no-update-notifier"]
+    try:
+        answer = subprocess.run(question, cwd="/", input=b"", capture_output=True, timeout=60, check=True)
+    except subprocess.SubprocessError as error:
+        raise HarnessError(
+            f"npm's settings cannot be read: {error}", "`npm config list` must work."
+        ) from None
+    return [*npm, f"--prefix={project.absolute()}", f"--globalconfig={os.fsdecode(answer.stdout).strip()}"]
+
+
+def _npm_arguments(package: Package, destination: str) -> list[str]:
     return [
-        *("pack", "--ignore-scripts", "--no-update-notifier", "--loglevel=error", "--pack-destination=."),
+        *("pack", "--ignore-scripts", "--no-update-notifier", "--loglevel=error"),
+        f"--pack-destination={destination}",
         f"{package.npm}@{package.version}",
     ]
 
 
-def _run_client(command: list[str], folder: str, label: str, notify: Notify) -> str:
+def _run_client(command: list[str], folder: Path | str | None, label: str, notify: Notify) -> str:
     """Runs the client, and returns why it failed, if it did."""
     started = time.monotonic()
     with tempfile.TemporaryFile() as log:
