@@ -15,6 +15,7 @@ from lanes.core.errors import HarnessError, UsageError
 from lanes.core.formats import check_version
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.observation import Output
+from lanes.core.passwords import redacted
 from lanes.report.junit import junit
 from lanes.report.model import SCHEMA, Report, Stream
 from lanes.report.outputs import OutputStore
@@ -91,6 +92,7 @@ class DiskFullError(HarnessError):
 def write_report(folder: Path, report: Report, headline: Headline | None = None) -> None:
     """Writes the four files of a report into a run's folder, and leaves its outputs as they are."""
     with interrupt_deferred():
+        report, headline = redacted(report), redacted(headline)
         try:
             _write(folder, report, headline)
         except UnicodeEncodeError:  # a path that is not UTF-8, in some message, must not cost the report

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from lanes.core.disk import replace_file
-from lanes.report.ownership import OUTPUTS, subfolder
+from lanes.report.manifest import Manifest, NotOursError
+from lanes.report.ownership import OUTPUTS
 
 MAX_BYTES = 1 << 30
 
@@ -16,7 +16,7 @@ class OutputStore:
     """It takes at most MAX_BYTES, and half of the space that was free at first."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._manifest = Manifest(folder)
         self._lock = threading.Lock()
         self._room = min(MAX_BYTES, shutil.disk_usage(folder).free // 2)
         self._stored: set[str] = set()
@@ -27,9 +27,9 @@ class OutputStore:
         name = f"{OUTPUTS}/{digest[:32]}"
         with self._lock:
             if name not in self._stored and size <= self._room:
-                with suppress(OSError):  # something else has filled the disk
-                    subfolder(self._folder, OUTPUTS).mkdir(exist_ok=True)
-                    replace_file(self._folder / name, pieces)
+                # Something else has filled the disk, or the user has edited this output of an older run.
+                with suppress(OSError, NotOursError):
+                    self._manifest.write_pieces(name, digest, pieces)
                     self._stored.add(name)
                     self._room -= size
             if name in self._stored:
@@ -40,7 +40,7 @@ class OutputStore:
     def discard(self) -> None:
         """Frees the space. A report is good without its outputs, since it has the start of each."""
         with self._lock:
-            for name in self._stored:
-                (self._folder / name).unlink(missing_ok=True)
+            with suppress(OSError):  # the files go even if there is no room to say so in the manifest
+                self._manifest.remove(self._stored)
             self._stored.clear()
             self._room = 0

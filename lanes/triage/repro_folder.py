@@ -2,30 +2,34 @@
 
 import os
 import shlex
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from lanes.config.project import FILE_NAME
+from lanes.core.disk import PARTIAL_PREFIX, read_file
 from lanes.core.errors import UsageError
 from lanes.core.files import climb
+from lanes.core.passwords import bytes_without_passwords, redacted, without_passwords
 from lanes.core.terminal_text import printable, shell_line
 from lanes.discover.neighbours import with_neighbours
 from lanes.kinds.diagnostics.suite import Diagnostics
 from lanes.report.folder import RunFolder
+from lanes.report.manifest import FILE_NAME as MANIFEST
+from lanes.report.manifest import Manifest
 from lanes.report.model import Report, Result, Run
-from lanes.report.ownership import written_by_a_run
+from lanes.report.ownership import OUTPUTS
 from lanes.report.text import explanation, program_name, rerun_command, title
 from lanes.run.context import CaseContext
 from lanes.run.launch import DeployedProgram
 from lanes.run.outcome import Outcome
 from lanes.run.results import with_outcome
+from lanes.triage.needed_files import unread_neighbours
 
 SUMMARY = "repro.txt"
 _LOGS = ("build.log", "stdout", "stderr")
-_ENTRIES = ("sources", "binary", "oracle", "outputs")
+_ENTRIES = ("stdin", "sources", "binary", "oracle")
 
 
 def programs_of(context: CaseContext, mode: str) -> dict[str, DeployedProgram]:
@@ -48,15 +52,17 @@ def write_repro(
     """`others` are the case's results in other cells, and `before` is the signature that it once had."""
     open_target = context.open_target
     check_out(out)
-    for entry in _ENTRIES:
-        shutil.rmtree(out / entry, ignore_errors=True)
+    manifest = Manifest(out)
+    manifest.remove(name for name in manifest.names() if name.partition("/")[0] in _ENTRIES)
     folder = RunFolder(out)
     cell = open_target.plan.blank_result(open_target.target.triple, context.case, mode)
     result = with_outcome(cell, outcome, folder)
-    summary = "\n".join(_summary(run, result, context, outcome, before))
-    (out / SUMMARY).write_text(f"{printable(summary)}\n", encoding="utf-8")
-    _write_sources(out / "sources", context)
-    _write_sides(out, context, outcome, mode)
+    heading = f"{result.verdict}: {title(result)}"
+    evidence = "\n  ".join([heading, *explanation(redacted(result))])
+    facts = without_passwords("\n".join(_facts(run, result, context, outcome, before)))
+    manifest.write(SUMMARY, f"{printable(evidence)}\n{printable(facts)}\n".encode())
+    _write_sides(manifest, context, outcome, mode)
+    _write_sources(manifest, context, mode)
     folder.write(Report(runs=[replace(run, cells=1 + len(others))], results=[result, *others]))
     return result
 
@@ -65,7 +71,7 @@ def sources_folder(out: Path, project: Path, case_id: str) -> Path:
     """Where the project's own folder is under `sources/`."""
     tails = (out.joinpath("sources", *project.parts[start:]) for start in range(len(project.parts), 0, -1))
     found = next((tail for tail in tails if (tail / FILE_NAME).is_file()), None)
-    if not (found and written_by_a_run(out / SUMMARY)):
+    if not (found and (out / SUMMARY).is_file()):
         raise UsageError(
             f"{out} does not have the sources of {case_id}.",
             "Name a folder that `repro` wrote, or one under bugs/ in the folder of a campaign.",
@@ -74,58 +80,56 @@ def sources_folder(out: Path, project: Path, case_id: str) -> Path:
 
 
 def check_out(out: Path) -> None:
-    """An older reproduction is replaced only as it was written. Its page was the last of its files."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+    """An older reproduction, whole or not, is replaced only as it was written."""
+    if not os.path.lexists(out):
         return
-    if not (written_by_a_run(out / SUMMARY) and written_by_a_run(page := out / "index.html")):
-        raise UsageError(f"{out} is in use for something else.", "Name a new folder with --out.")
-    written = page.stat().st_ctime_ns
-    for entry in (SUMMARY, "stdin", *_ENTRIES):
-        for path in (*(out / entry).rglob("*"), out / entry):
-            if os.path.lexists(path) and path.lstat().st_ctime_ns > written:
-                raise UsageError(
-                    f"{path} has changed since it was written, and would be lost.",
-                    f"Delete {out}, or name a new folder with --out.",
-                )
-
-
-def _write_sources(folder: Path, context: CaseContext) -> None:
-    case, project = with_neighbours(context.case), context.open_target.project
-    files = (case.source, *case.files, *context.tools.suite_files.files)
-    # Files from above the project's folder keep their place in relation to it.
-    root = folder.joinpath(
-        *project.root.parts[len(project.root.parts) - climb(file.path for file in files) :]
+    manifest = Manifest(out)
+    is_reproduction = out.is_dir() and SUMMARY in manifest.names()
+    # A run that was killed before it wrote its summary has left no more than these.
+    is_unused = out.is_dir() and all(
+        name in (MANIFEST, OUTPUTS) or name.startswith(PARTIAL_PREFIX) for name in os.listdir(out)
     )
-    root.mkdir(parents=True)
-    shutil.copy(project.file, root)
-    for file in files:
-        (root / file.path).parent.mkdir(parents=True, exist_ok=True)
-        (root / file.path).unlink(missing_ok=True)
-        shutil.copy(file.origin, root / file.path)
-    (folder.parent / "stdin").write_bytes(case.directives.stdin)
+    if not (is_reproduction or is_unused):
+        raise UsageError(f"{out} is in use for something else.", "Name a new folder with --out.")
+    paths = (path for entry in (SUMMARY, *_ENTRIES) for path in (out / entry, *(out / entry).rglob("*")))
+    files = (path for path in paths if path.is_symlink() or not path.is_dir())
+    manifest.check(
+        path.relative_to(out).as_posix() for path in files if not path.name.startswith(PARTIAL_PREFIX)
+    )
 
 
-def _write_sides(out: Path, context: CaseContext, outcome: Outcome, mode: str) -> None:
-    for name, deployed in programs_of(context, mode).items():
-        program, folder = deployed.program, out / name
-        folder.mkdir()
+def _write_sources(manifest: Manifest, context: CaseContext, mode: str) -> None:
+    case, project = with_neighbours(context.case), context.open_target.project
+    unread = unread_neighbours(context.open_target, context.case, mode)
+    own = (file for file in case.files if file.path not in unread)
+    files = (case.source, *own, *context.tools.suite_files.files)
+    # Files from above the project's folder keep their place in relation to it.
+    above = project.root.parts[len(project.root.parts) - climb(file.path for file in files) :]
+    root = os.path.join("sources", *(part.strip("/") for part in above))
+    origins = {os.path.normpath(f"{root}/{file.path}"): file.origin for file in files}
+    for name, origin in origins.items():
+        manifest.write(name, Path(origin))
+    manifest.write(f"{root}/{FILE_NAME}", bytes_without_passwords(read_file(project.file)))
+    manifest.write("stdin", case.directives.stdin)
+
+
+def _write_sides(manifest: Manifest, context: CaseContext, outcome: Outcome, mode: str) -> None:
+    for side, deployed in programs_of(context, mode).items():
+        program = deployed.program
         for file in program.all_files:
             # What the build wrote goes in a folder of its own where it would take the name of a log.
-            path = folder / ("built" if file.path.partition("/")[0] in _LOGS else "") / file.path
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(file.origin, path)
+            folder = f"{side}/built" if file.path.partition("/")[0] in _LOGS else side
+            manifest.write(f"{folder}/{file.path}", Path(file.origin))
         if program.log or program.failure:
-            (folder / "build.log").write_bytes(program.log)
-        if outcome.trials and (seen := getattr(outcome.trial, name, None)):
+            manifest.write(f"{side}/build.log", bytes_without_passwords(program.log))
+        if outcome.trials and (seen := getattr(outcome.trial, side, None)):
             for stream in ("stdout", "stderr"):
-                with open(folder / stream, "wb") as written:
-                    written.writelines(getattr(seen.raw or seen, stream).chunks())
+                output = getattr(seen.raw or seen, stream)
+                manifest.write_pieces(f"{side}/{stream}", output.digest, output.chunks())
 
 
-def _summary(run: Run, result: Result, context: CaseContext, outcome: Outcome, before: str) -> Iterator[str]:
+def _facts(run: Run, result: Result, context: CaseContext, outcome: Outcome, before: str) -> Iterator[str]:
     open_target = context.open_target
-    yield f"{result.verdict}: {title(result)}"
-    yield from (f"  {line}" for line in explanation(result))
     yield f"\nsignature: {result.signature}" + (
         f" (it was {before})" if before not in ("", result.signature) else ""
     )

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lanes.core.files import write_atomically
 from lanes.core.formats import check_version
 from lanes.judge.fingerprint import Fingerprint, without_data
+from lanes.report.manifest import Manifest
 from lanes.triage.failure import Subject
 
 FORMAT = 4  # up to 3 a fingerprint has no message, so any message counts
@@ -35,8 +35,7 @@ def write_script(path: Path, wanted: Wanted, name: str) -> None:
 [ $# -gt 0 ] || set -- {shlex.quote(name)}
 exec {command} "$1"
 """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, text.encode(errors="surrogateescape"))
+    Manifest.of_file(path, "--script").write(path.name, text.encode(errors="surrogateescape"))
     path.chmod(0o755)
 
 

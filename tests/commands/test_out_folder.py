@@ -18,7 +18,7 @@ from lanes.core.errors import UsageError
 from lanes.core.observation import Output
 from lanes.kinds.loading import plan_lane
 from lanes.pipeline import Pipeline
-from lanes.report import outputs, ownership
+from lanes.report import manifest, outputs
 from lanes.report.folder import RunFolder, read_report
 from lanes.report.model import Evidence, Side
 from lanes.report.overview import Headline
@@ -39,9 +39,9 @@ OTHERS = {
 def test_a_users_file_is_refused_and_the_old_pass_goes(tmp_path, name):
     written(tmp_path, report_of(cell()))
     (tmp_path / name).write_text(OTHERS[name])
-    with pytest.raises(UsageError, match=f"{name} was not written by a run"):
+    with pytest.raises(UsageError, match=f"{name} (was not written by a run|has changed)"):
         RunFolder(tmp_path)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: OTHERS[name]}
+    assert {path.name: path.read_text() for path in tmp_path.glob("[!.]*")} == {name: OTHERS[name]}
 
 
 @pytest.mark.parametrize("name", [*OTHERS, "qualification.json", "qualification.sha256", "runs"])
@@ -85,7 +85,7 @@ def test_any_report_is_known_as_a_runs_own(tmp_path, report, headline):
 def test_a_folder_of_the_first_release_is_accepted(tmp_path):
     out = shutil.copytree(CHECKOUT / "tests/stored/qualification", tmp_path / "out")
     forget_record(out)
-    assert [path.name for path in out.iterdir()] == ["runs"]
+    assert sorted(path.name for path in out.iterdir()) == ["earlier", "runs"]
 
 
 def test_old_outputs_go_and_the_users_stay(tmp_path):
@@ -120,13 +120,14 @@ def test_no_old_pass_outlives_a_run_that_fails_to_start(project, words):
         for folder in (out / "plain", out / "sanitized") if words == ("gate",) else (out,):
             written(folder, report_of(cell()))
     project.crosslane(*words, "--out", out).refused()
-    assert [path for path in out.rglob("*") if path.is_file() and "runs" not in path.parts] == []
+    left = [path for path in out.rglob("*") if path.is_file() and path.suffix != ".old"]
+    assert [path for path in left if "runs" not in path.parts] == []
 
 
 def test_a_run_that_is_being_read_is_not_removed(project):
     out = written(project.shell({"a": ":"}, PLAIN).new_out(), report_of(cell()))
     qualify(project, "--baseline", out, out=out).refused("being read")
-    assert sorted(path.name for path in out.iterdir()) == sorted(REPORT_FILES)
+    assert sorted(path.name for path in out.glob("[!.]*")) == sorted(REPORT_FILES)
 
 
 def test_repro_replaces_only_what_it_wrote(project):
@@ -162,11 +163,12 @@ def test_evidence_has_a_budget(project, tmp_path, monkeypatch):
 def test_on_a_full_disk_evidence_gives_way_to_the_report(tmp_path, monkeypatch, room, has_evidence):
     def on_a_small_disk(path, pieces):
         used = sum(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file())
-        if used + len(pieces[0]) > room:
+        content = b"".join(pieces)
+        if used + len(content) > room and path.parent.name != "outputs":
             raise OSError(errno.ENOSPC, "No space left on device")
-        path.write_bytes(pieces[0])
+        path.write_bytes(content)
 
-    monkeypatch.setattr(ownership, "replace_file", on_a_small_disk)
+    monkeypatch.setattr(manifest, "replace_file", on_a_small_disk)
     folder = RunFolder(tmp_path)
     evidence = Evidence(Side(stdout=folder.keep(Output(b"x" * 999_000))), log="y" * 200_000)
     folder.write(report_of(cell("diverged", evidence=evidence)))

@@ -60,7 +60,7 @@ def test_a_pass_says_what_it_leaves_out(tmp_path):
 
 
 def test_an_older_pass_does_not_outlive_the_start_of_a_run(tmp_path):
-    assert len(list(written(tmp_path, report_of(cell())).iterdir())) == 4
+    assert len(list(written(tmp_path, report_of(cell())).iterdir())) == 5
     RunFolder(tmp_path)
     assert not list(tmp_path.iterdir())
 

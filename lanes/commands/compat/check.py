@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.commands.compat.claims import Claims
-from lanes.commands.compat.manifest import staleness, write_manifest
+from lanes.commands.compat.manifest import check_is_manifest, staleness, write_manifest
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core import globs
@@ -72,6 +72,8 @@ class _Check(Pipeline):
     ) -> None:
         self._settings, self._profile, self._write = settings, profile, write
         self._stale = staleness(profile, project.root / settings.manifest)
+        if write:
+            check_is_manifest(project.root / settings.manifest)
         self._claims = Claims(plan_run(project, options), settings, profile)
         super().__init__(self._claims.plan(), out, [_show], run_id)
 

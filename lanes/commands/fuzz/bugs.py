@@ -3,6 +3,7 @@
 import shutil
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,12 +15,13 @@ from lanes.commands.fuzz.likeness import Likeness
 from lanes.commands.fuzz.state import Bug, CampaignFolder, Group, Suspect
 from lanes.commands.fuzz.targets import TriageTargets
 from lanes.core.errors import CrosslaneError
-from lanes.core.files import write_atomically
+from lanes.core.passwords import without_passwords
 from lanes.core.terminal_text import counted, one_line, say
 from lanes.discover.case import Case
 from lanes.judge.expectations import Cell
 from lanes.plan import Plan
 from lanes.report.folder import new_run_id
+from lanes.report.manifest import Manifest, NotOursError
 from lanes.report.model import Result, TargetRecord
 from lanes.run.context import CaseContext
 from lanes.run.expectations import Expectations
@@ -126,11 +128,13 @@ class Bugs:
             bug.likeness.absorb(likeness)
             bug.duplicates += 1
         if bug.duplicates <= _MOST_DUPLICATES and self._folder.has_room_for(case.source.size):
-            folder = self._folder.path / bug.folder / "duplicates"
-            folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(
-                folder / f"{bug.duplicates}-{Path(case.source.path).name}", Path(case.source.origin)
-            )
+            name = f"duplicates/{bug.duplicates}-{Path(case.source.path).name}"
+            self._add_file(bug, name, Path(case.source.origin))
+
+    def _add_file(self, bug: Bug, name: str, content: bytes | Path) -> None:
+        """Someone may be at work in the bug's folder, and what they wrote there stays."""
+        with suppress(NotOursError):
+            Manifest(self._folder.path / bug.folder).write(name, content)
 
     def _report(
         self,
@@ -154,7 +158,7 @@ class Bugs:
                 write_repro(out, context, outcome, cell.mode, run, others=others)
                 results = [with_outcome(cell, outcome, self._findings.evidence), *others]
             text = Path(case.source.origin).read_bytes()
-            write_atomically(self._folder.path / file, text)
+            Manifest(out).write(Path(file).name, text)
             self._folder.has_room_for(sum(path.lstat().st_size for path in out.rglob("*")))
             check_stop()
         except BaseException:
@@ -168,8 +172,9 @@ class Bugs:
         return bug
 
     def _describe(self, bug: Bug) -> None:
-        if (folder := self._folder.path / bug.folder).is_dir():
-            write_atomically(folder / FILE_NAME, bug_text(bug, self._folder.path).encode(errors="replace"))
+        if (self._folder.path / bug.folder).is_dir():
+            text = without_passwords(bug_text(bug, self._folder.path))
+            self._add_file(bug, FILE_NAME, text.encode(errors="replace"))
 
     def bisect(self, bug: Bug, check_stop: Callable[[], None]) -> None:
         cell, project = bug.results[0], self._plan.project

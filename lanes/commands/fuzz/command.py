@@ -14,6 +14,7 @@ from lanes.config.options import MAX_COUNT, MAX_SEED, Options
 from lanes.config.project import Project
 from lanes.core.disk import locked_folder
 from lanes.core.errors import UsageError
+from lanes.core.passwords import redacted
 from lanes.core.terminal_text import say
 from lanes.kinds.loading import load_suites, plan_run
 from lanes.report.folder import default_folder, new_run_id
@@ -119,7 +120,7 @@ def _resumed(options: Options, request: Request) -> State | None:
     given = {name: value for name, value in asdict(options).items() if value != unset[name]}
     own = dict(zip(("seed", "count"), _seeds(replace(options, shard=state.shard), 0), strict=True))
     for name in sorted(given.keys() - set(_FREE)):
-        if own.get(name, given[name]) != then[name]:
+        if redacted(own.get(name, given[name])) != redacted(then[name]):
             raise UsageError(
                 f"The campaign in {request.out} was not started with this --{_FLAGS.get(name, name)}.",
                 "Leave the flag out, or start a new campaign in another folder.",
@@ -129,7 +130,9 @@ def _resumed(options: Options, request: Request) -> State | None:
             f"The campaign in {request.out} was started without --reduce.",
             "Use the task `reduce` on its findings, or start a new campaign.",
         )
-    state.options = replace(state.options, **{name: given[name] for name in _FREE if name in given})
+    # The stored parameters have no passwords.
+    renewed = {name: given[name] for name in (*_FREE, "params") if name in given}
+    state.options = replace(state.options, **renewed)
     state.max_mb = request.max_mb or state.max_mb
     say(f"Resuming the campaign in {request.out}.")
     return state

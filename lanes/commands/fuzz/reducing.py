@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lanes.commands.fuzz.bugs import Bugs, Reduced
 from lanes.commands.fuzz.likeness import Likeness
 from lanes.commands.fuzz.state import Bug, Group, Suspect
@@ -19,6 +21,7 @@ from lanes.report.model import Result
 from lanes.report.text import title
 from lanes.run.outcome import Outcome
 from lanes.triage.case_files import reducible_files, staged
+from lanes.triage.needed_files import unread_neighbours
 from lanes.triage.reduction import Files, Reduction
 from lanes.triage.trigger import Trigger, find_trigger, substituted, token_counts
 
@@ -76,10 +79,13 @@ class SuspectReducer:
 
     def _established(self, case: Case, files: Files) -> Reduction:
         """`files` are all that a reduction has left of the case's, or none for the case as it is."""
+        open_target = self._targets.get(self._cell[0])
+        unread = unread_neighbours(open_target, case, self._cell[1])
         case = with_neighbours(case)
+        case = replace(case, files=tuple(file for file in case.files if file.path not in unread))
         copy = staged(case, files, reducible_files(case).keys() - files.keys() if files else set())
         self._staged.callback(discard, copy)
-        reduction = Reduction(self._targets.get(self._cell[0]), copy, self._cell[1], self._aim)
+        reduction = Reduction(open_target, copy, self._cell[1], self._aim)
         reduction.establish()
         return reduction
 

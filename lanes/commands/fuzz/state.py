@@ -12,6 +12,7 @@ from lanes.config.options import Options
 from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
 from lanes.core.formats import check_version
+from lanes.core.passwords import redacted
 from lanes.judge.fingerprint import Fingerprint
 from lanes.report.model import Result
 from lanes.report.ownership import check_replaceable, subfolder, write_own, writing_to
@@ -122,7 +123,7 @@ class CampaignFolder:
 
     def save(self) -> None:
         with self.lock, writing_to(self.path):
-            write_own(self.path / FILE_NAME, msgspec.json.encode(self.state) + b"\n")
+            write_own(self.path / FILE_NAME, msgspec.json.encode(redacted(self.state)) + b"\n")
 
     def new_folder(self, parent: str) -> str:
         """Those of an earlier campaign stay: someone may be at work on them."""

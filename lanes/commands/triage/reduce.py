@@ -11,15 +11,17 @@ from msgspec.structs import replace
 
 from lanes.commands.triage.reduced_files import ReducedFiles
 from lanes.core.errors import Status, UsageError
-from lanes.core.terminal_text import counted, say
+from lanes.core.terminal_text import counted, say, say_verbatim
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import Case
 from lanes.plan import Plan
+from lanes.report.manifest import Manifest
 from lanes.report.text import diff_lines, title
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.triage.case_files import MAX_BYTES
 from lanes.triage.failure import Failure
+from lanes.triage.needed_files import unread_neighbours
 from lanes.triage.passes.files import Files
 from lanes.triage.reduction import Reduction
 from lanes.triage.script_format import Wanted, write_script
@@ -43,11 +45,13 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
         pool = opened.enter_context(ThreadPoolExecutor(plan.options.jobs))
         open_target = opened.enter_context(OpenTarget(plan, plan.targets[0], say))
         opened.callback(pool.shutdown, wait=False, cancel_futures=True)
-        reduction = Reduction(open_target, subject.find(open_target), failure.result.mode)
+        case = subject.find(open_target)
+        reduction = Reduction(open_target, case, failure.result.mode)
         check = reduction.check
         result = ReducedFiles(output, check.originals)
         _check_paths(plan, check.case, result, script)
         reduction.establish(failure.confirm, failure.result.signature)
+        result.unread = unread_neighbours(open_target, case, failure.result.mode)
         say(f"Reducing {title(failure.result)}, {_size(reduction.best)}: {failure.verdict}.")
         result.write(reduction.best)
         said = time.monotonic()
@@ -68,7 +72,8 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
             raise
         finally:
             if script:
-                others = {path: os.path.abspath(result.places[path]) for path in list(reduction.best)[1:]}
+                _, *paths = result.kept(reduction.best)
+                others = {path: os.path.abspath(result.places[path]) for path in paths}
                 wanted = Wanted(
                     subject, reduction.fingerprint, check.deadline, files=others, tmp=gettempdir()
                 )
@@ -77,7 +82,7 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
         status = _show(check.examine(search.best)[0], search)
         if check.caveat:
             say(check.caveat)
-    if len(search.best) > 1:
+    if len(result.kept(search.best)) > 1:
         say(f"It needs other files. {result.folder} has them all.")
     seconds = time.monotonic() - began
     say(f"Wrote {output}: {_size(search.best)}, after {search.tries} candidates in {seconds:.0f} s.")
@@ -95,7 +100,8 @@ def _check_paths(plan: Plan, case: Case, result: ReducedFiles, script: Path | No
     files = (case.source, *case.files, *case.suite.uses)
     originals = [str(plan.project.file), *(file.origin for file in files)]
     written = [result.output, *result.places.values()]
-    if script and script.resolve() in [path.resolve() for path in written]:
+    # On macOS, names that differ only in case are one file.
+    if script and _folded(script) in map(_folded, written):
         raise UsageError("--script and --output name the same file.", "Name two.")
     for path in filter(None, (*written, script)):
         if path.exists() and not path.is_file():
@@ -104,6 +110,13 @@ def _check_paths(plan: Plan, case: Case, result: ReducedFiles, script: Path | No
             raise UsageError(
                 f"{path} is one of the case's own files, which stay as they are.", "Name a new one."
             )
+    result.check()
+    if script:
+        Manifest.of_file(script, "--script").check([script.name])
+
+
+def _folded(path: Path) -> str:
+    return os.path.realpath(path).casefold()
 
 
 def _show(outcome: Outcome, search: Search) -> Status:
@@ -114,7 +127,7 @@ def _show(outcome: Outcome, search: Search) -> Status:
         return Status.FAILED
     say(f"{finding.verdict}: {finding.reason}")
     for line in diff_lines(finding.difference) if finding.difference else ():
-        say(f"  {line}")
+        say_verbatim(f"  {line}")
     if search.drifted:
         say("The wrong values are no longer those of the original.")
     return Status.FINE

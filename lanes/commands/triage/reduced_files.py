@@ -1,11 +1,13 @@
-"""Writes the best result of a reduction so far, and never over one of the case's own files."""
+"""Writes the best result of a reduction so far, and never over a file of the user's."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from pathlib import Path
 
 from lanes.core.errors import UsageError
-from lanes.core.files import climb, write_atomically
+from lanes.core.files import climb
+from lanes.report.manifest import Manifest
 from lanes.triage.passes.files import Files
 
 
@@ -14,29 +16,39 @@ class ReducedFiles:
 
     def __init__(self, output: Path, original: Files) -> None:
         self.output, self.folder = output, output.with_name(f"{output.name}.files")
+        self.unread: Set[str] = set()  # the files that the case only names, which are never written
         self._main = next(iter(original))
-        root = self.folder.joinpath(*["_"] * climb(original))
-        self.places = (
-            {path: Path(os.path.normpath(root / path)) for path in original} if len(original) > 1 else {}
-        )
-        self._written: dict[Path, bytes] = {}
+        root = os.path.join(self.folder.name, *["_"] * climb(original))
+        several = len(original) > 1
+        self._names = {path: os.path.normpath(f"{root}/{path}") for path in original} if several else {}
+        self.places = {path: output.parent / name for path, name in self._names.items()}
+        self._manifest = Manifest.of_file(output, "--output")
+        self._written: dict[str, bytes] = {}
+
+    def check(self) -> None:
+        with self._writing():
+            self._manifest.check([self.output.name, *self._names.values()])
+
+    def kept(self, files: Files) -> Files:
+        return {path: content for path, content in files.items() if path not in self.unread}
 
     def write(self, files: Files) -> None:
-        wanted = {self.output: files[self._main]}
+        files = self.kept(files)
+        wanted = {self.output.name: files[self._main]}
         if len(files) > 1:
-            wanted |= {self.places[path]: content for path, content in files.items()}
-        for place, content in wanted.items():
-            if self._written.get(place) != content:
-                try:
-                    place.parent.mkdir(parents=True, exist_ok=True)
-                    write_atomically(place, content)
-                except OSError as error:
-                    raise UsageError(f"Cannot write {place}: {error.strerror}.", "Name another.") from None
-        for place in self._written.keys() - wanted.keys():
-            place.unlink(missing_ok=True)
-            with suppress(OSError):  # a folder that holds anything else stays
-                for folder in place.parents[
-                    : len(place.parts) - len(Path(os.path.normpath(self.folder)).parts)
-                ]:
-                    folder.rmdir()
+            wanted |= {self._names[path]: content for path, content in files.items()}
+        with self._writing():
+            for name, content in wanted.items():
+                if self._written.get(name) != content:
+                    self._manifest.write(name, content)
+            # What an earlier reduction to the same place left goes too.
+            self._manifest.remove(name for name in self._manifest.names() if name not in wanted)
         self._written = wanted
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            place = error.filename or self.output
+            raise UsageError(f"Cannot write {place}: {error.strerror}.", "Name another.") from None

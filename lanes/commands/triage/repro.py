@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from lanes.commands.triage.shell import open_shell
 from lanes.core.errors import UsageError
-from lanes.core.terminal_text import say
+from lanes.core.passwords import redacted
+from lanes.core.terminal_text import say, say_verbatim
 from lanes.report.folder import new_run_id
 from lanes.report.text import explanation, title
 from lanes.run.context import CaseContext
@@ -35,7 +36,7 @@ def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
             failure.confirm(outcome := context.outcome(mode))
             run = replace(plan.as_run(new_run_id(plan.lane.name)), targets=(open_target.record,))
             result = write_repro(out, context, outcome, mode, run, before=failure.result.signature)
-            say("\n  ".join((f"{result.verdict}: {title(result)}", *explanation(result))))
+            say_verbatim("\n  ".join((f"{result.verdict}: {title(result)}", *explanation(redacted(result)))))
             say(f"Wrote {out}: start with {SUMMARY}.")
             if shell:
                 open_shell(context, mode)

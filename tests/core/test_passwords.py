@@ -1,0 +1,86 @@
+"""A password in a URL reaches no message and no report, and a program's output stays as it is."""
+
+import subprocess
+import sys
+
+import pytest
+from reporting import cell, report_of, written
+from workspace import sides
+
+from lanes.core.errors import HarnessError
+from lanes.core.passwords import redacted, with_passwords, without_passwords
+from lanes.core.terminal_text import shell_line
+from lanes.report.folder import read_report
+from lanes.report.model import Evidence, Side, Stream
+
+URL = "https://ci:made-up@example.test/simple"
+MASKED = "https://***@example.test/simple"
+
+
+@pytest.mark.parametrize(
+    "login", ["ci:pw", ":pw", "token:", "token", "ci:p@w", "ci:p/w", "ci:p%40w'#?", "me@corp:pw", "ci:123"]
+)
+def test_any_login_is_masked(login):
+    assert without_passwords(f"at 'https://{login}@host:1/a@b' it") == "at 'https://***@host:1/a@b' it"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ssh://git@host/repo",
+        "http://127.0.0.1:4873/@team/tool",
+        "http://[::1]:80/@team/tool",
+        "https://host?mail=a@b",
+        "docker://host/image:tag@sha256:00",
+        '{"a":"http://host:80","b":"x@y"}',
+        "me@host:22",
+    ],
+)
+def test_other_text_stays(text):
+    assert without_passwords(text) == text
+
+
+def test_an_address_with_no_scheme_is_known_from_its_variable(monkeypatch):
+    monkeypatch.setenv("https_proxy", "ci:made-up@proxy.test:3128")
+    monkeypatch.setenv("DOCKER_HOST", "ssh://me:other@box.test")
+    assert without_passwords("ci:made-up@proxy.test, me:other@box.test") == "***@proxy.test, ***@box.test"
+
+
+def test_errors_and_commands_have_none():
+    assert "made-up" not in repr(HarnessError(URL, URL)) + shell_line(["get", URL], {"INDEX": URL})
+
+
+def test_a_traceback_has_none():
+    code = "import sys; from lanes.core.guard import guarded; guarded(lambda: {}[sys.argv[1]])"
+    done = subprocess.run([sys.executable, "-c", code, URL], capture_output=True, text=True, timeout=60)
+    assert f"KeyError: '{MASKED}'" in done.stderr
+
+
+def test_a_report_keeps_only_outputs_and_the_names_of_cases(tmp_path):
+    side = Side(build=("cc", URL), stdout=Stream(len(URL), "0", URL.encode()))
+    report = report_of(cell("diverged", f"a#{URL}", reason=URL, evidence=Evidence(side)), problems=(URL,))
+    stored = read_report(written(tmp_path, report))
+    [result] = stored.results
+    assert (result.reason, result.evidence.binary.build[1], *stored.runs[0].problems) == (MASKED,) * 3
+    assert (result.case, result.evidence.binary.stdout.head) == (f"a#{URL}", URL.encode())
+    assert redacted(stored) == stored
+
+
+def test_a_password_comes_back_only_from_a_url_of_the_same_host(monkeypatch):
+    monkeypatch.setenv("OTHER", "https://ci:other@elsewhere.test/")
+    assert with_passwords(MASKED) == MASKED
+    monkeypatch.setenv("INDEX", URL)
+    assert with_passwords(f"index={MASKED}") == f"index={URL}"
+
+
+def test_a_lane_and_its_reproduction_have_none(project):
+    tables = f'[params]\nindex = "{URL}"\n[lanes.plain.env]\nINDEX = "{URL}"'
+    project.shell({"a": sides("echo https://a:right@b", "echo https://a:wrong@b")}, tables)
+    run = project.lane("--verbose")
+    again = project.crosslane("repro", "--run", run.out, "--case", "corpus/a.sh")
+    given = project.lane("--param", f"index={URL}")
+    assert (run.status, again.status, given.status) == (1, 0, 1), again.said
+    files = [path for out in (run.out, given.out) for path in out.rglob("*") if path.is_file()]
+    assert [path for path in files if b"made-up" in path.read_bytes()] == []
+    assert "made-up" not in run.said + again.said + given.said
+    assert "+ https://a:wrong@b" in run.said
