@@ -15,6 +15,7 @@ from lanes.config.schema import LaneSettings, ProjectSettings, Tool, listed
 from lanes.core.documents import convert, load_toml
 from lanes.core.errors import UsageError, suggest
 from lanes.core.folders import CHECKOUT
+from lanes.core.passwords import MASK, with_passwords
 from lanes.core.patterns import compile_pattern
 from lanes.core.targets import Target, check_command_list, command_list, load_targets
 
@@ -61,7 +62,12 @@ class Project(msgspec.Struct, frozen=True):
             if name not in params:
                 remedy = f"{suggest(name, params)} Each needs a default under [params]."
                 raise UsageError(f"{self.file} has no parameter '{name}'.", remedy)
-            params[name] = value
+            params[name] = with_passwords(value)  # it may come from a report, which has none
+            if f"://{MASK}@" in params[name]:
+                raise UsageError(
+                    f"The parameter '{name}' is {value}, with its login masked as in a report.",
+                    "Put the whole URL in an environment variable, of any name. Only one may have that host.",
+                )
         return replace(self, settings=replace(self.settings, params=params))
 
     def placeholders(self, target: Target) -> dict[str, str]:

@@ -16,7 +16,7 @@ _PASSWORD = r'(?:[^\s/"<>]{0,4096}|(?!\d*[/?#])[^\s@"<>]{1,4096})'
 _TOKEN = r'(?:(?<=http://)|(?<=https://))[^\s/:?#"<>]{1,4096}'
 _IN_URL = re.compile(rf"://(?P<login>{_USER}:{_PASSWORD}|{_TOKEN})@", re.IGNORECASE)
 _BARE_ADDRESS = re.compile(r"(?P<login>[^\s/:@]+:(?!//).+)@[^@\s]+")
-_HOST = r"[\w.:\[\]-]*"
+_WHOLE_ADDRESS = re.compile(rf"\b(?P<scheme>[a-z]+){_IN_URL.pattern}(?P<host>[\w.:\[\]-]*)", re.IGNORECASE)
 # These say which test it was, or are compared with what users have stored.
 _IDENTITIES = frozenset({"case", "signature", "legacy_signature", "run_signatures"})
 
@@ -71,16 +71,16 @@ def _redacted_parts(value: Any) -> Any:
 
 
 def with_passwords(text: str) -> str:
-    """Puts back each masked login for which a variable of the environment has a URL with the same host."""
-    if f"://{MASK}@" not in text:
-        return text
-    logins: dict[str, set[str]] = {}
-    for value in os.environ.values():
-        for match in re.finditer(f"{_IN_URL.pattern}(?P<host>{_HOST})", value, re.IGNORECASE):
-            logins.setdefault(match["host"], set()).add(match["login"])
+    """Puts back each masked login for which the environment has one URL with the same scheme and host."""
+    logins: dict[tuple[str, str], set[str]] = {}
+    for value in os.environ.values() if f"://{MASK}@" in text else ():
+        for match in _WHOLE_ADDRESS.finditer(value):
+            logins.setdefault((match["scheme"], match["host"]), set()).add(match["login"])
 
     def restore(match: re.Match[str]) -> str:
-        known = logins.get(match["host"], set()) - {MASK}
-        return f"://{known.pop()}@{match['host']}" if len(known) == 1 else match[0]
+        known = logins.get((match["scheme"], match["host"]), set()) - {MASK}
+        if match["login"] != MASK or len(known) != 1:
+            return match[0]
+        return f"{match['scheme']}://{known.pop()}@{match['host']}"
 
-    return re.sub(f"://{re.escape(MASK)}@(?P<host>{_HOST})", restore, text)
+    return _WHOLE_ADDRESS.sub(restore, text)

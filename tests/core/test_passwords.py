@@ -68,6 +68,7 @@ def test_a_report_keeps_only_outputs_and_the_names_of_cases(tmp_path):
 
 def test_a_password_comes_back_only_from_a_url_of_the_same_host(monkeypatch):
     monkeypatch.setenv("OTHER", "https://ci:other@elsewhere.test/")
+    monkeypatch.setenv("PLAIN", "http://ci:other@example.test/")
     assert with_passwords(MASKED) == MASKED
     monkeypatch.setenv("INDEX", URL)
     assert with_passwords(f"index={MASKED}") == f"index={URL}"
@@ -84,3 +85,18 @@ def test_a_lane_and_its_reproduction_have_none(project):
     assert [path for path in files if b"made-up" in path.read_bytes()] == []
     assert "made-up" not in run.said + again.said + given.said
     assert "+ https://a:wrong@b" in run.said
+
+
+def test_a_stored_parameter_gets_its_password_from_the_environment(project, tmp_path, monkeypatch):
+    tables = '[params]\nindex = "none"\n[compiler.env]\nINDEX = "{param:index}"'
+    project.shell({"a": sides("echo right", "echo wrong")}, tables)
+    compiler = f'[ "$INDEX" = {URL} ] || exit 1\n{(project.root / "compile.sh").read_text()}'
+    run = project.write({"compile.sh": compiler}).lane("--param", f"index={URL}")
+    assert run.verdicts == {"a": "diverged"}
+
+    words = ("--run", run.out, "--case", "corpus/a.sh", "--output", tmp_path / "bug/small.sh")
+    project.crosslane("reduce", *words).refused("with its login masked")
+    monkeypatch.setenv("ANY_NAME", URL)
+    done = project.crosslane("reduce", *words, "--script", tmp_path / "bug/check.sh")
+    assert done.status == 0, done.said
+    assert b"made-up" not in (tmp_path / "bug/check.sh").read_bytes()

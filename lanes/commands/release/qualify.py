@@ -29,6 +29,7 @@ from lanes.core.disk import read_file
 from lanes.core.errors import CrosslaneError, Status, UsageError
 from lanes.core.files import describe
 from lanes.core.interrupts import interrupt_deferred
+from lanes.core.passwords import redacted
 from lanes.core.terminal_text import one_line, say
 from lanes.kinds.loading import plan_afresh
 from lanes.plan import Plan
@@ -148,8 +149,9 @@ def _still_stands(
 ) -> bool:
     """A failure stands too, or resuming would be a way to try until it passes."""
     alone = replace(requirement, places=(place,))
+    wanted = redacted(replace(required, needs=(alone,), obstacles=()))
     try:
-        faults = Decision(replace(required, needs=(alone,), obstacles=()), [read_report(file)]).faults
+        faults = Decision(wanted, [read_report(file)]).faults
         reasons = [fault.text for fault in faults if fault.kind != "failed"]
     except UsageError as error:
         reasons = [error.problem]
@@ -171,7 +173,7 @@ def _host_changes(report: Report, plan: Plan, place: Place) -> list[str]:
         box = then.host.name if then.host and then.host.name in plan.boxes(target) else ""
         try:
             with OpenTarget(plan, target, say, box=box) as open_target:
-                now = open_target.record
+                now = redacted(open_target.record)
         except CrosslaneError:
             continue
         if then.host != now.host:
@@ -185,6 +187,7 @@ def _conclude(
     folder: RunFolder, required: Requirements, names: Sequence[str], baseline: Report | None, key: Path | None
 ) -> Status:
     reports = [read_report(folder.path / name) for name in names]
+    required = redacted(required)  # as the reports are
     decision, merged = Decision(required, reports), joined(reports)
     record = Qualification(
         format=FORMAT,
