@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from lanes.core.files import File
+from lanes.core.terminal_text import say
 from lanes.discover.case import Case
 from lanes.discover.neighbours import with_neighbours
 from lanes.discover.staging import discard, restage
@@ -28,6 +29,12 @@ def _ran(outcome: Outcome) -> object:
     return bool(outcome.trials)
 
 
+def _can_try_variants(open_target: OpenTarget) -> bool:
+    """A case that has lost a file is a program that nobody wrote."""
+    session = open_target.host.session
+    return open_target.plan.options.unconfined or session.isolated or not session.confinement.cannot_confine
+
+
 def unread_neighbours(open_target: OpenTarget, case: Case, mode: str) -> set[str]:
     """The paths of the files that the case names in quotes, and that make no difference to its outcome.
 
@@ -37,6 +44,13 @@ def unread_neighbours(open_target: OpenTarget, case: Case, mode: str) -> set[str
     named = [file for file in with_neighbours(case).files if file.origin not in own]
     if not named:
         return set()
+    if not _can_try_variants(open_target):
+        paths = sorted(file.path for file in named)
+        say(
+            f"Left out {', '.join(paths)}: this host cannot confine a try without them, which would show "
+            f"whether the case reads them. If it does, list them as `uses` under [suites.{case.suite.name}]."
+        )
+        return set(paths)
 
     def seen_with(files: Sequence[File], views: Sequence[View], empty: Sequence[File] = ()) -> list[object]:
         emptied = {file.path: b"" for file in empty}
