@@ -60,7 +60,8 @@ def _settings_for(root: Path, name: str) -> str:
 def _write(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        with path.open("xb") as stream:
+            stream.write(content)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.", "Name another folder.") from None
     say(f"wrote {path}")

@@ -6,6 +6,7 @@ The copy's path follows from its content, so that its builds can be cached.
 import hashlib
 import os
 import posixpath
+import re
 import shutil
 import time
 from collections.abc import Mapping
@@ -21,6 +22,8 @@ from lanes.discover.case import Case
 
 _UNUSED_SECONDS = 3 * 86400
 _PRIVATE = "private-"
+# LANES_HOME may name a folder in which the user has a staged/ already.
+_OWN_NAME = re.compile(rf"[0-9a-f]{{20}}|{_PRIVATE}[0-9a-f]{{16}}|bisect-\w{{8}}")
 
 
 def staging_folder() -> Path:
@@ -86,6 +89,6 @@ def _folder(staged: Path) -> Path:
     staged.mkdir(parents=True, exist_ok=True)
     for entry in list(os.scandir(staged)):
         with suppress(OSError):
-            if time.time() - entry.stat().st_mtime > _UNUSED_SECONDS:
+            if _OWN_NAME.fullmatch(entry.name) and time.time() - entry.stat().st_mtime > _UNUSED_SECONDS:
                 shutil.rmtree(entry.path)
     return staged

@@ -103,6 +103,13 @@ class Manifest:
             if recorded:
                 self._save(entries)
 
+    def clear(self, name: str) -> None:
+        """For a file that must not stay: it is removed if it is Crosslane's, and else set aside."""
+        with _lock:
+            self.remove([name])
+            if os.path.lexists(self.folder / name):
+                self._set_aside(name)
+
     def _require_own(self, name: str, entries: dict[str, list[_Entry]]) -> _Entry | None:
         """The entry for the file as it is now, or None if there is no such file."""
         path = inside(self.folder, name, self._remedy)
@@ -122,7 +129,7 @@ class Manifest:
         places = (inside(self.folder, f"{SET_ASIDE}/{name}{ending}") for ending in endings)
         place = next(place for place in places if not os.path.lexists(place))
         if not (self.folder / SET_ASIDE).exists():
-            progress(f"{self.folder} had no manifest, so its old files are kept in {SET_ASIDE}/.")
+            progress(f"The old files in {self.folder} that no manifest lists are kept in {SET_ASIDE}/.")
         place.parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).rename(place)
 

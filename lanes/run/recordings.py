@@ -9,6 +9,7 @@ import msgspec
 
 from lanes.config import placeholders
 from lanes.core.disk import read_file
+from lanes.core.errors import UsageError
 from lanes.core.files import digest_of, tree_digest, write_atomically
 from lanes.core.formats import check_version
 from lanes.core.observation import Observation
@@ -83,6 +84,9 @@ def read_recording(path: Path) -> tuple[Recording, Observation]:
 
 
 def write_recording(path: Path, recording: Recording) -> None:
+    """Recordings are checked in, with no manifest. One is known by its start, which damage seldom reaches."""
+    if path.exists() and not re.match(rb'\W*\{\s*"format":\s*\d+,\s*"case":|\Z', read_file(path)):
+        raise UsageError(f"{path} is not a recording, and would be lost.", "Move it away, and record again.")
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, msgspec.json.format(msgspec.json.encode(recording), indent=1) + b"\n")
 

@@ -132,6 +132,15 @@ def test_an_old_signature_goes_but_one_for_another_purpose_stays(folder, keys, t
     assert [(one / SIGNATURE).exists() for one in (folder, other)] == [False, True]
 
 
+def test_a_signature_that_no_manifest_lists_is_set_aside(signed, folder, tmp_path):
+    forget_record(untouched := shutil.copytree(signed, tmp_path / "untouched"))
+    assert not list(untouched.rglob(f"{SIGNATURE}*"))
+    (folder / ".crosslane-manifest").unlink()
+    signature = (folder / SIGNATURE).read_bytes()
+    forget_record(folder)
+    assert (folder / f"earlier/{SIGNATURE}.old").read_bytes() == signature
+
+
 def test_a_bad_key_or_list_is_refused_before_any_work(project, folder):
     project.shell({"a": "touch ran"}, PLAIN)
     for key in ("nowhere", "lanes.toml"):

@@ -125,6 +125,8 @@ def _remove_unused(parent: Path) -> None:
 
     for folder in filter(Path.is_dir, parent.iterdir()):
         name = str(folder).removesuffix(".partial")
+        if not re.search(r"-[0-9a-f]{24}\Z", name):  # LANES_HOME may name a folder of the user's
+            continue
         with suppress(filelock.Timeout, FileNotFoundError), filelock.FileLock(f"{name}.lock", timeout=0):
             if time.time() - folder.stat().st_mtime > _EXPIRY:
                 shutil.rmtree(folder)

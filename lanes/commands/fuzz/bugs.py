@@ -1,6 +1,5 @@
 """A campaign's bugs: merges the reduced programs that show the same one, and writes a folder for each."""
 
-import shutil
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -151,6 +150,7 @@ class Bugs:
         others = [one for one in reduced.results if one.cell != cell.cell]
         name = self._folder.new_folder("bugs")
         out, file = self._folder.path / name, f"{name}/{Path(case.source.path).name}"
+        manifest = Manifest(out)
         try:
             with CaseContext.open(targets.get(cell.target, votes=True), case) as context:
                 outcome = context.outcome(cell.mode)
@@ -158,11 +158,13 @@ class Bugs:
                 write_repro(out, context, outcome, cell.mode, run, others=others)
                 results = [with_outcome(cell, outcome, self._findings.evidence), *others]
             text = Path(case.source.origin).read_bytes()
-            Manifest(out).write(Path(file).name, text)
+            manifest.write(Path(file).name, text)
             self._folder.has_room_for(sum(path.lstat().st_size for path in out.rglob("*")))
             check_stop()
         except BaseException:
-            shutil.rmtree(out, ignore_errors=True)
+            with suppress(OSError):  # the folder stays if someone has put a file in it
+                manifest.remove(manifest.names())
+                out.rmdir()
             raise
         bug = Bug(str(likeness.fingerprint), file, len(text.splitlines()), suspect.seed, results, likeness)
         with self._folder.lock:

@@ -21,13 +21,14 @@ from lanes.commands.release.signing import (
     sign,
     signer_of,
 )
-from lanes.core.disk import read_file, replace_file
+from lanes.core.disk import read_file
 from lanes.core.errors import Status, UsageError
 from lanes.core.files import describe
 from lanes.core.formats import check_version
 from lanes.core.terminal_text import one_line, say
 from lanes.report.folder import FILE_NAME as REPORT
 from lanes.report.folder import read_report
+from lanes.report.manifest import Manifest
 from lanes.report.merging import folder_of, joined, stored_streams
 from lanes.report.model import Report
 from lanes.report.ownership import REPORT_FILES, not_ours, remove_old_run, subfolder, write_own, writing_to
@@ -49,7 +50,7 @@ def forget_record(folder: Path, *, signing: bool = False) -> None:
     signature = folder / SIGNATURE
     with writing_to(folder):
         if signature.is_file() and not signature.is_symlink() and is_record_signature(read_file(signature)):
-            signature.unlink()
+            Manifest(folder).clear(SIGNATURE)  # the user may have signed the old record with ssh-keygen
     remove_old_run(folder, (RECORD, CHECKSUM, *REPORT_FILES))
     subfolder(folder, "runs")
     if signing and os.path.lexists(signature):
@@ -69,7 +70,7 @@ def write_record(folder: Path, record: Qualification, merged: Report) -> tuple[s
 
 def sign_record(folder: Path, record: bytes, key: Path) -> Path:
     """The record has the hash of every other file, so its signature covers them all."""
-    replace_file(folder / SIGNATURE, [sign(record, key)])
+    write_own(folder / SIGNATURE, sign(record, key))
     return folder / SIGNATURE
 
 
