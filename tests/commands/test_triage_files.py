@@ -1,10 +1,16 @@
 """`reduce` and `repro` replace none of the user's files, and copy none that the case does not read."""
 
+from types import SimpleNamespace
+
 import pytest
 from workspace import sides
 
 from lanes.commands.triage.reduced_files import ReducedFiles
+from lanes.config.options import Options
+from lanes.config.project import load_project
 from lanes.core.errors import UsageError
+from lanes.kinds.loading import plan_lane
+from lanes.triage.needed_files import unread_neighbours
 
 WRONG = sides("echo right", "echo wrong")
 TWO_FILES = {"a.c": b"main", "lib/a.h": b"header"}
@@ -71,3 +77,12 @@ def test_a_bug_report_has_the_files_that_the_case_reads_and_no_other(project, tm
     files = [path for path in (tmp_path / "bug").rglob("*") if path.is_file()]
     assert [path for path in files if b"made-up" in path.read_bytes()] == []
     assert (tmp_path / "bug/repro/sources/corpus/read.inc").exists()
+
+
+def test_on_a_host_that_cannot_confine_named_files_stay_out_untried(project, capsys):
+    project.shell({"a": f'# "../.env"\n{WRONG}'}).write({".env": "TOKEN=made-up"})
+    plan = plan_lane(load_project(project.root), Options("plain"))
+    session = SimpleNamespace(isolated=False, confinement=SimpleNamespace(cannot_confine="no Landlock"))
+    open_target = SimpleNamespace(plan=plan, host=SimpleNamespace(session=session))
+    assert unread_neighbours(open_target, plan.selected[0].case, "default") == {".env"}
+    assert "Left out .env" in capsys.readouterr().out

@@ -4,8 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from release_fixtures import PLAIN, qualify
 from reporting import cell, report_of, written
-from workspace import sides
+from workspace import SHELL, sides
 
 from lanes.core.errors import HarnessError
 from lanes.core.passwords import redacted, with_passwords, without_passwords
@@ -100,3 +101,20 @@ def test_a_stored_parameter_gets_its_password_from_the_environment(project, tmp_
     done = project.crosslane("reduce", *words, "--script", tmp_path / "bug/check.sh")
     assert done.status == 0, done.said
     assert b"made-up" not in (tmp_path / "bug/check.sh").read_bytes()
+
+
+def test_a_qualification_has_none_and_is_resumed_and_verified(project):
+    tables = f'uses = []\n[params]\nindex = "{URL}"\n[compiler.env]\nINDEX = "{{param:index}}"\n{PLAIN}'
+    toml = SHELL.replace("[compiler]", f'[compiler]\ninputs = []\nversion = ["echo", "from {URL}"]')
+    toml = toml.replace("[oracle]", "[oracle]\ninputs = []")
+    out = project.shell({"a": "echo 1"}, tables, toml).new_out()
+    runs = [
+        qualify(project, out=out),
+        qualify(project, "--resume", out=out),
+        project.crosslane("verify", out),
+    ]
+    said = "".join(run.said for run in runs)
+    assert [run.status for run in runs] == [0, 0, 0], said
+    assert "Keeping plain" in said
+    assert "made-up" not in said
+    assert [path for path in out.rglob("*") if path.is_file() and b"made-up" in path.read_bytes()] == []
