@@ -8,14 +8,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.build.binary_format import wrong_target
-from lanes.core.errors import HarnessError, UsageError
+from lanes.core.errors import HarnessError
 from lanes.core.files import File, describe
 from lanes.core.observation import Ending, Observation, Output
 from lanes.core.targets import Target
 from lanes.core.terminal_text import printable
 from lanes.judge.trials import out_of_memory
 from lanes.run.case_files import SuiteFiles, in_place
+from lanes.run.exec.libraries import needed_libraries
+from lanes.run.exec.loader import check_program, with_loader_refusal
 from lanes.run.exec.relay import Streams, relay, write_all
 from lanes.run.exec.request import Request
 from lanes.run.host import HostSession
@@ -24,6 +25,7 @@ from lanes.run.sanitizer import Sanitizer
 from lanes.runner.connection import Command, Process, Tree
 
 _NO_TIMEOUT = 1e9
+_LIBRARY_PATH = "LD_LIBRARY_PATH"
 _KEPT_TREES = 16  # a harness often runs one program many times
 _FAILED_ENDINGS = (Ending("signal", detail="SIGABRT"), Ending("exit", 1))
 _WINDOWS_PROGRAMS = (".exe", ".bat", ".cmd", ".com")
@@ -64,12 +66,8 @@ class ProgramRunner:
     def run(
         self, request: Request, streams: Streams, on_start: Callable[[Process], None] = lambda _: None
     ) -> Observation:
-        if mismatch := wrong_target(request.program, self._target):
-            raise UsageError(
-                f"{request.program} is not for {self._target.triple}: {mismatch.reason.partition(';')[0]}.",
-                "Build it for that target, or name its own.",
-            )
         session = self._session
+        check_program(request.program, self._target, session.launcher.name if session.launcher else "")
         with session.folder() as folder:
             # After 2>&1, only one pipe on the target keeps the order in which the program wrote.
             reads_stderr = self._sanitizer or self._target.launcher_chatter
@@ -87,11 +85,12 @@ class ProgramRunner:
                     write_all(getattr(streams, name), getattr(seen, name).read(start))
             if seen.ending.kind == "signal" or seen.ending.code:
                 session.connection.confirm()  # a host that goes down kills its programs
+            seen = with_loader_refusal(seen, merged)
             if self._sanitizer:
                 seen = self._sanitizer.inspect(seen, folder, None)
-        if remark := self._remark(seen, command):
+        if remark := self.remark(request, seen):
             with suppress(OSError):
-                write_all(streams.stderr, printable(f"crosslane: {request.program}: {remark}\n").encode())
+                write_all(streams.stderr, f"{remark}\n".encode())
         return seen
 
     def _may_be_launchers(self, data: bytes) -> bool:
@@ -106,13 +105,17 @@ class ProgramRunner:
 
     def _stage(self, request: Request, folder: str) -> Command:
         session, program = self._session, describe(request.program, "")
-        files = [describe(path, "") for path in request.files if path != request.program]
+        own_env = dict(self._env) | request.env
+        beside, elsewhere = self._libraries(request, own_env)
+        paths = dict.fromkeys((*request.files, *beside))
+        files = [describe(path, "") for path in paths if path != request.program]
         folders = (os.path.dirname(file.origin) for file in (program, *files))
         root = os.path.commonpath([request.directory, *folders, *self._uses_folders])
         path, home = self._path(root, program.origin), self._path(root, request.directory)
         if self._target.os == "windows" and not path.lower().endswith(_WINDOWS_PROGRAMS):
             path += ".exe"  # lit's %t has none
-        own = Tree([replace(program, path=path, executable=True), *self._copies(root, files)], [home, "tmp"])
+        copies = [*self._copies(root, files), *elsewhere]
+        own = Tree([replace(program, path=path, executable=True), *copies], [home, "tmp"])
         if root not in self._uses_trees:
             self._uses_trees[root] = Tree(self._copies(root, self._uses))
         mirrored = self._in_place(files)
@@ -120,7 +123,9 @@ class ProgramRunner:
             session.connection.place("/", [self._uses_in_place, mirrored], exact=False)
         session.connection.place(folder, [self._uses_trees[root], own])
         self._keep([own, mirrored] if mirrored.files else [own])
-        env = environment(session, folder, None) | dict(self._env) | request.env
+        env = environment(session, folder, None) | own_env
+        if elsewhere:
+            env[_LIBRARY_PATH] = ":".join(filter(None, (f"{folder}/lib", env.get(_LIBRARY_PATH))))
         return Command(
             argv=(f"{folder}/{path}", *request.args),
             directory=f"{folder}/{home}",
@@ -129,6 +134,18 @@ class ProgramRunner:
             output_limit=self._output_limit,
             open_stdin=True,
         )
+
+    def _libraries(self, request: Request, env: Mapping[str, str]) -> tuple[list[str], list[File]]:
+        """The paths of those that keep their place beside the program, and the others, to go in `lib`."""
+        entries = [entry for entry in env.get(_LIBRARY_PATH, "").split(":") if entry]
+        folders = [os.path.join(request.directory, entry) for entry in entries]
+        libraries = needed_libraries(request.program, self._target, folders)
+        used = {file.origin for file in self._uses} if libraries else set()
+        beside = [one.path for one in libraries if one.is_relative and one.path not in used]
+        if self._session.shares_disk and all(map(os.path.isabs, entries)):
+            return beside, []  # the loader finds the others where they are
+        others = [one.path for one in libraries if not one.is_relative]
+        return beside, [describe(path, f"lib/{os.path.basename(path)}") for path in others]
 
     def _path(self, root: str, origin: str) -> str:
         return self._escaped(os.path.normpath(f"work/{origin[len(root) :]}"))
@@ -152,14 +169,19 @@ class ProgramRunner:
         for tree in old:
             self._session.connection.forget(tree)
 
-    def _remark(self, seen: Observation, command: Command) -> str:
-        """What neither the program's output nor its status can tell."""
+    def remark(self, request: Request, seen: Observation) -> str:
+        """The line that follows the program's stderr, with what neither its output nor its status tells."""
+        cause = self._cause(request, seen)
+        return printable(f"crosslane: {request.program}: {cause}") if cause else ""
+
+    def _cause(self, request: Request, seen: Observation) -> str:
         if seen.sanitizer_report:
             return f"a sanitizer reports:\n{seen.sanitizer_report.text}"
         if seen.interference and out_of_memory(seen):
             return "the host ran out of memory while it ran."
         return {
-            "timeout": f"it was ended after {command.timeout:g} s.",
+            "timeout": f"it was ended after {request.timeout or _NO_TIMEOUT:g} s.",
             "output-limit": f"it was ended after {self._output_limit / (1 << 20):g} MB of output.",
-            "not-started": f"it could not start on {self._target.triple}: {seen.ending.detail}.",
+            "not-started": f"it could not start on {self._target.triple}: {seen.ending.detail}. "
+            "Ship any library that it lacks with --file, or install it on the host.",
         }.get(seen.ending.kind, "")
