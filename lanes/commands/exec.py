@@ -9,6 +9,7 @@ from lanes.config.project import FILE_NAME, Project, load_project
 from lanes.config.schema import ProjectSettings
 from lanes.core.errors import UsageError
 from lanes.core.folders import DATA
+from lanes.core.observation import Observation
 from lanes.core.targets import Target, find_target, load_targets, native_target
 from lanes.hosts.choose import choose_host
 from lanes.plan import chosen_targets
@@ -16,15 +17,13 @@ from lanes.run.case_files import source_folders
 from lanes.run.exec.program import ProgramRunner
 from lanes.run.exec.relay import Streams
 from lanes.run.exec.request import Request
-from lanes.run.exec.status import exit_status
 from lanes.run.host import HostSession
 from lanes.run.sanitizer import Sanitizer
 
 _OUTPUT_LIMIT = 4000 << 20
 
 
-def run_program(request: Request, triple: str, lane_name: str, alias: str, folder: str) -> int:
-    """Returns the status to exit with."""
+def run_program(request: Request, triple: str, lane_name: str, alias: str, folder: str) -> Observation:
     _open_standard_streams()
     project = _project(folder)
     lane = project.find_lane(lane_name or _default_lane(project, find_target(triple, project.targets), alias))
@@ -48,7 +47,7 @@ def run_program(request: Request, triple: str, lane_name: str, alias: str, folde
     with closing(session.connection):
         sanitizer = Sanitizer(settings, session.machine.emulation, _keep_quiet) if lane.sanitized else None
         runner = ProgramRunner(session, target, settings.env, _OUTPUT_LIMIT, writable, sanitizer=sanitizer)
-        return exit_status(runner.run(request, Streams(0, 1, 2)))
+        return runner.run(request, Streams(0, 1, 2))
 
 
 def _open_standard_streams() -> None:

@@ -14,7 +14,8 @@ from workspace import need_programs
 
 from lanes.core.observation import Ending, Observation, Output
 from lanes.core.targets import native_target
-from lanes.run.exec.status import exit_status
+from lanes.run.exec.libraries import needed_libraries
+from lanes.run.exec.status import exit_status, fatal_signal
 
 HERE = ("--target", native_target().triple, "--lane", "plain")
 EXEC = (sys.executable, "-m", "lanes", "exec")
@@ -82,7 +83,7 @@ def test_output_comes_at_once_and_an_open_stdin_holds_nothing_up(project):
     with subprocess.Popen(words, cwd=project.root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"ready\n"
         os.write(process.stdin.fileno(), b"it\n")
-        assert process.wait(120) == 128 + signal.SIGSEGV
+        assert process.wait(120) == -signal.SIGSEGV
         assert process.stdout.read() == b"got it\n"
 
 
@@ -97,7 +98,7 @@ def test_it_ships_the_named_files_and_variables_and_no_others(project):
         {"sub/data/é a.txt": "a\n", "shared/b.txt": "b\n", "sub/secret": "", "sub/targets/x.toml": "?"}
     )
     script(project, 'cat data/* ../shared/b.txt; ls; echo "$SET $PASSED $KEPT_HERE"', "bin/program")
-    flags = ["--file", "data", "--file", "../shared/*.txt", "--env", "SET=x=y", "--env", "PASSED"]
+    flags = ["--file", "data", "--file", "../shared/*.txt", "--env", "SET=x=y", "--env", "PASS*"]
     env = os.environ | {"PASSED": "1", "KEPT_HERE": "2"}
     done = run(project, *HERE, *flags, "--", "../bin/program", cwd=project.root / "sub", env=env)
     assert ended(done) == (0, b"a\nb\ndata\nx=y 1 \n", b"")
@@ -160,7 +161,7 @@ def test_a_timeout_and_a_reader_that_has_gone_end_the_program(project):
     ) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert process.wait(120) == 128 + signal.SIGPIPE
+        assert process.wait(120) == -signal.SIGPIPE
 
 
 def test_killing_it_ends_the_program(project):
@@ -177,6 +178,57 @@ def test_no_failure_reads_as_zero(kind, code):
         assert 0 < exit_status(Observation(Output(), Output(), Ending(kind, wide))) < 256
 
 
+@given(
+    st.sampled_from(["signal", "exception"]), st.sampled_from(["SIGSEGV", "SIG35", "SIG999", "SIGEMT", ""])
+)
+def test_every_crash_has_a_signal_of_this_machine(kind, detail):
+    assert fatal_signal(Ending(kind, 1, detail)) in signal.valid_signals()
+
+
+def link_program(project, runpath, compiler="gcc"):
+    """`bin/program` exits with 7, which comes from `lib/libouter.so`, and there from `libinner.so`."""
+    need_programs(compiler)
+    project.write({"lib/.keep": "", "bin/.keep": ""})
+    steps = {
+        "int inner(void) { return 7; }": "-shared -fPIC -o lib/libinner.so",
+        "int inner(void); int outer(void) { return inner(); }": (
+            "-shared -fPIC -o lib/libouter.so -linner -Wl,-rpath,$ORIGIN"
+        ),
+        "int outer(void); int main(void) { return outer(); }": (
+            f"-o bin/program -louter -Wl,-rpath-link,lib,-rpath,{runpath}"
+        ),
+    }
+    for source, flags in steps.items():
+        words = [compiler, "-xc", "-", "-Llib", *flags.split()]
+        subprocess.run(words, input=source.encode(), cwd=project.root, check=True, timeout=120)
+    return project.root / "bin/program"
+
+
+def test_a_program_takes_its_libraries_along_and_does_not_start_without(project):
+    program = link_program(project, "$ORIGIN/../lib")
+    assert ended(run(project, *HERE, "--", program)) == (7, b"", b"")
+
+    whole, damaged = program.read_bytes(), project.root / "bin/damaged"
+
+    @given(st.dictionaries(st.integers(4, 1000), st.integers(0, 255)), st.integers(0, len(whole)))
+    def any_file_can_be_read(changes, size):
+        damaged.write_bytes(bytes(changes.get(at, byte) for at, byte in enumerate(whole[: size * 2])))
+        assert all(os.path.isfile(one.path) for one in needed_libraries(str(damaged), native_target()))
+
+    any_file_can_be_read()
+
+    (project.root / "lib/libinner.so").unlink()
+    for stderr in (subprocess.PIPE, subprocess.STDOUT):
+        done = run(project, *HERE, "--", program, stderr=stderr)
+        assert done.returncode == 126
+        assert b"could not start" in (done.stderr or done.stdout)
+
+
+def test_a_library_at_an_absolute_path_reaches_a_container(project, lab):
+    program = link_program(project, project.root / "lib", "aarch64-linux-gnu-gcc")
+    assert ended(run(project, "--target", "aarch64-linux-gnu.2.36", "--", program)) == (7, b"", b"")
+
+
 def test_in_the_arm64_container(project, lab):
     actor, target = actor_for("linux", "aarch64").origin, ("--target", "aarch64-linux-musl")
     project.write({"data.txt": "shipped\n"})
@@ -185,7 +237,7 @@ def test_in_the_arm64_container(project, lab):
         project, *target, "--file", data, "--", actor, "echo", "read", data, "exit", "3", input=b"\0\xff"
     )
     assert ended(done) == (3, b"\0\xffshipped\n", b"")
-    assert ended(run(project, *target, "--", actor, "crash"))[:2] == (128 + signal.SIGSEGV, b"")
+    assert ended(run(project, *target, "--", actor, "crash"))[:2] == (-signal.SIGSEGV, b"")
     # The container would run it, since its engine is an x86_64 one.
     done = project.crosslane("exec", *target, "--", actor_for("linux", "x86_64").origin)
     done.refused("is not for aarch64-linux-musl", status=125)
@@ -201,7 +253,13 @@ def test_under_qemu_a_crash_is_the_programs_alone(project):
         "--",
         actor_for("linux", "aarch64").origin,
     ]
-    assert ended(run(project, *words, "crash")) == (128 + signal.SIGSEGV, b"", b"")
+    assert ended(run(project, *words, "crash")) == (-signal.SIGSEGV, b"", b"")
+
+
+def test_what_qemu_cannot_load_is_no_failure_of_a_program(project):
+    need_programs("qemu-aarch64-static")
+    words = ["--target", "aarch64-linux-musl", "--lane", "emulated", "--", script(project, "true")]
+    project.crosslane("exec", *words).refused("runs only ELF programs", status=125)
 
 
 def test_on_windows(project, lab):
@@ -211,4 +269,4 @@ def test_on_windows(project, lab):
         b"\0\r\n\xff",
         b"",
     )
-    assert run(project, *words, "crash").returncode == 128 + signal.SIGSEGV
+    assert run(project, *words, "crash").returncode == -signal.SIGSEGV

@@ -51,6 +51,7 @@ def run_harness(context: CaseContext, command: Sequence[str], mode: str) -> Harn
         values = {"exec": server.program, "junit": f"{scratch}/junit.xml", "tmp": f"{scratch}/tmp"}
         argv, env = _invocation(context, command, mode, values)
         env |= lit.variables(env, f"{scratch}/lit.json")
+        server.inherited = env
         timeout = suite.settings.timeout * open_target.timeout_factor
         own = {name: value for name, value in env.items() if os.environ.get(name) != value}
         open_target.build_machine.trace(f"run the harness of {suite.name}", argv, own)

@@ -7,6 +7,7 @@ import shlex
 import socket
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Self
@@ -14,13 +15,13 @@ from typing import Self
 from lanes.core.errors import UsageError, describe_error
 from lanes.core.observation import SanitizerReport
 from lanes.core.terminal_text import printable
+from lanes.run.exec import client
 from lanes.run.exec.program import ProgramRunner
 from lanes.run.exec.relay import Streams, write_all
 from lanes.run.exec.request import parse_request
-from lanes.run.exec.status import BROKEN, exit_status
+from lanes.run.exec.status import BROKEN, exit_status, fatal_signal
 from lanes.runner.connection import Process
 
-_CLIENT = Path(__file__).with_name("client.py")
 _WIND_DOWN_SECONDS = 10
 _OPEN_FILES = 8192  # a call holds eight, and macOS allows 256 unless asked
 
@@ -35,6 +36,7 @@ class ExecServer:
     def __init__(self, folder: str, runner: ProgramRunner) -> None:
         """`folder` must be private, and its path short enough for a socket."""
         self.program = f"{folder}/exec"
+        self.inherited: Mapping[str, str] = {}  # the environment that the harness starts with
         self.runs = 0
         self.breakdown: str = ""  # the first failure of the host, or of Crosslane
         self.misuse: str = ""  # the first call that was refused
@@ -47,7 +49,7 @@ class ExecServer:
 
     def __enter__(self) -> Self:
         # The address is in the script, since harnesses give their tests an environment of their own.
-        words = shlex.join([sys.executable, "-I", "-S", str(_CLIENT), self._address])
+        words = shlex.join([sys.executable, "-I", "-S", client.__file__, self._address])
         Path(self.program).write_bytes(os.fsencode(f'#!/bin/sh\nexec {words} "$@"\n'))
         os.chmod(self.program, 0o700)
         self._listener = socket.socket(socket.AF_UNIX)
@@ -107,9 +109,9 @@ class ExecServer:
                 raise OSError(
                     "{exec} has too many files open. Raise `ulimit -n`, or run fewer tests at once."
                 )
-            status = self._run(link, request, Streams(*descriptors))
+            status, signal = self._run(link, request, Streams(*descriptors))
             with suppress(OSError):
-                link.sendall(bytes([status]))
+                link.sendall(bytes([status, signal]))
         except Exception as error:
             self.breakdown = self.breakdown or describe_error(error)
         finally:
@@ -121,7 +123,7 @@ class ExecServer:
                 del self._links[link]
             link.close()
 
-    def _run(self, link: socket.socket, data: bytes, streams: Streams) -> int:
+    def _run(self, link: socket.socket, data: bytes, streams: Streams) -> tuple[int, int]:
         directory, count, *rest = map(os.fsdecode, data.split(b"\0"))
         words, variables = rest[: int(count)], (one.partition("=") for one in rest[int(count) :])
 
@@ -129,7 +131,8 @@ class ExecServer:
             threading.Thread(target=_stop_with_client, args=(link.dup(), process), daemon=True).start()
 
         try:
-            request = parse_request(directory, {name: value for name, _, value in variables}, words)
+            environment = {name: value for name, _, value in variables}
+            request = parse_request(directory, environment, words, self.inherited)
             seen = self._runner.run(request, streams, on_start)
         except Exception as error:
             if isinstance(error, UsageError):
@@ -138,13 +141,13 @@ class ExecServer:
                 self.breakdown = self.breakdown or describe_error(error)
             with suppress(OSError):
                 write_all(streams.stderr, printable(f"error: {describe_error(error)}\n").encode())
-            return BROKEN
+            return BROKEN, 0
         with self._lock:
             self.runs += 1
         if seen.ending.kind in ("timeout", "output-limit"):
             self.cut_off = self.cut_off or f"{request.program} ended with {seen.ending}"
         self.sanitizer_report = self.sanitizer_report or seen.sanitizer_report
-        return exit_status(seen)
+        return exit_status(seen), fatal_signal(seen.ending)
 
 
 def _stop_with_client(link: socket.socket, process: Process) -> None:

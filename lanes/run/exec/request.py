@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -12,6 +14,13 @@ from lanes.core.errors import UsageError, suggest
 from lanes.core.files import collapse
 
 _FLAGS = ("--file", "--env", "--timeout")
+# These name places on this machine, or are kept up by its shells. The host gives the program its own.
+_OF_THIS_MACHINE = (
+    *("PATH", "HOME", "TMPDIR", "TMP", "TEMP", "TEMPDIR", "PWD", "OLDPWD", "SHLVL", "_"),
+    "__CF_USER_TEXT_ENCODING",
+)
+# Python sets one of these when it starts in the C locale, as the program behind {exec} may.
+_SET_BY_PYTHON = (("LC_CTYPE", "C.UTF-8"), ("LC_CTYPE", "C.utf8"), ("LC_CTYPE", "UTF-8"))
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -34,6 +43,9 @@ def make_request(
     timeout: str,
 ) -> Request:
     """`directory` and `environment` are the caller's. The rest is as the flags gave it."""
+    if command and command[0] == "env" and not os.path.isfile(os.path.join(directory, "env")):
+        assignments = list(takewhile(lambda word: "=" in word, command[1:]))
+        command, variables = command[1 + len(assignments) :], [*variables, *assignments]
     if not command:
         raise UsageError("No program is given.", "End the command with: -- PROGRAM ARGS...")
     program = collapse(os.path.join(directory, command[0]))
@@ -58,8 +70,13 @@ def make_request(
     )
 
 
-def parse_request(directory: str, environment: Mapping[str, str], words: Sequence[str]) -> Request:
-    """For `{exec}`, whose flags end at the program or at `--`."""
+def parse_request(
+    directory: str, environment: Mapping[str, str], words: Sequence[str], inherited: Mapping[str, str]
+) -> Request:
+    """For `{exec}`, whose flags end at the program or at `--`.
+
+    `inherited` is the environment that the harness started with. What it has set since is for the test.
+    """
     given: dict[str, list[str]] = {flag: [] for flag in _FLAGS}
     rest = list(reversed(words))
     while rest and rest[-1].startswith("--") and (word := rest.pop()) != "--":
@@ -72,7 +89,17 @@ def parse_request(directory: str, environment: Mapping[str, str], words: Sequenc
             raise UsageError(f"{flag} needs a value.", "Write it after the flag.")
         given[flag].append(value)
     timeout = given["--timeout"][-1] if given["--timeout"] else ""
-    return make_request(directory, environment, rest[::-1], given["--file"], given["--env"], timeout)
+    variables = [*_set_by_harness(environment, inherited), *given["--env"]]
+    return make_request(directory, environment, rest[::-1], given["--file"], variables, timeout)
+
+
+def _set_by_harness(environment: Mapping[str, str], inherited: Mapping[str, str]) -> list[str]:
+    return [
+        f"{name}={value}"
+        for name, value in environment.items()
+        if name and inherited.get(name) != value
+        if name not in _OF_THIS_MACHINE and (name, value) not in _SET_BY_PYTHON
+    ]
 
 
 def _variables(words: Sequence[str], environment: Mapping[str, str]) -> dict[str, str]:
@@ -81,8 +108,10 @@ def _variables(words: Sequence[str], environment: Mapping[str, str]) -> dict[str
         name, equals, value = word.partition("=")
         if not name:
             raise UsageError(f"--env is '{word}'.", "Write NAME=VALUE, or NAME to pass on its value here.")
-        if equals or name in environment:
-            variables[name] = value if equals else environment[name]
+        if equals:
+            variables[name] = value
+        else:
+            variables |= {one: environment[one] for one in environment if fnmatchcase(one, name)}
     return variables
 
 

@@ -1,4 +1,4 @@
-"""Fits the way a program ended on a target into the 8 bits of an exit status here."""
+"""Turns the way a program ended on a target into an exit status or a signal of this machine."""
 
 import signal
 
@@ -26,25 +26,29 @@ def exit_status(seen: Observation) -> int:
     return _of_ending(seen.ending) or (1 if seen.sanitizer_report else 0)
 
 
+def fatal_signal(ending: Ending) -> int:
+    """The signal to die of, or 0. Harnesses tell a crash from a failure by it, so every crash has one."""
+    match ending.kind:
+        case "signal":  # systems number them differently
+            number = ending.detail.removeprefix("SIG")
+            if number.isdecimal() and int(number) in signal.valid_signals():
+                return int(number)
+            return signal.Signals.__members__.get(ending.detail, signal.SIGABRT)
+        case "exception":
+            return _EXCEPTIONS.get(ending.detail, signal.SIGABRT)
+        case "stopped":  # nobody was left to read its output
+            return signal.SIGPIPE
+        case _:
+            return 0
+
+
 def _of_ending(ending: Ending) -> int:
     match ending.kind:
         case "exit":
             return ending.code if 0 <= ending.code <= 255 else _TOO_WIDE
-        case "signal":
-            return _of_signal(ending.detail)
-        case "exception":
-            return 128 + _EXCEPTIONS[ending.detail] if ending.detail in _EXCEPTIONS else _TOO_WIDE
+        case "signal" | "exception" | "stopped":
+            return 128 + fatal_signal(ending)
         case "timeout" | "output-limit":
             return _CUT_OFF
         case "not-started":
             return _NOT_STARTED
-        case "stopped":  # nobody was left to read its output
-            return 128 + signal.SIGPIPE
-
-
-def _of_signal(name: str) -> int:
-    """Systems number their signals differently, and the status is read on this one."""
-    if name in signal.Signals.__members__:
-        return 128 + signal.Signals[name]
-    number = name.removeprefix("SIG")
-    return min(128 + int(number), _TOO_WIDE) if number.isdecimal() else _TOO_WIDE

@@ -1,4 +1,4 @@
-"""The program behind `{exec}`: hands its arguments and its three streams to the lane, and awaits a status.
+"""The program behind `{exec}`: hands a call and its three streams to the lane, and ends as its program did.
 
 It starts once for each test, so it imports only what is built into Python. `socket` alone would
 double its time.
@@ -22,8 +22,11 @@ def main(address: str, words: list[str]) -> int:
         link.connect(address)
         link.sendmsg([len(request).to_bytes(8)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
         link.sendall(request)
-        if status := link.recv(1):
-            return status[0]
+        if reply := link.recv(2, _socket.MSG_WAITALL):
+            status, fatal_signal = reply
+            if fatal_signal:
+                die_of(fatal_signal)
+            return status
         problem = "it has ended"
     except OSError as error:
         problem = str(error)
@@ -31,6 +34,18 @@ def main(address: str, words: list[str]) -> int:
         return 130
     posix.write(2, f"error: Cannot run the program through Crosslane's lane: {problem}.\n".encode())
     return _BROKEN
+
+
+def die_of(number: int) -> None:
+    """Returns only if that signal ends no process here. A core file would be Python's, so it leaves none."""
+    import resource
+    import signal
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    signal.raise_signal(number)
 
 
 def _standard_streams() -> list[int]:
