@@ -1,22 +1,18 @@
 """The kind `external`, with small harnesses of the tests' own, and with lit and pytest."""
 
-import io
 import os
 import signal
 import stat
+import subprocess
 import sys
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from lab_fixtures import eventually, processes_with
 from release_fixtures import PLAIN, qualify, says_no
-from workspace import SHELL
+from workspace import SHELL, hosts, need_programs
 
 from lanes.core.targets import native_target
-from lanes.kinds.external.junit import JUnitError, read_junit, with_unique_names
 
 SUITE = """
 [suites.h]
@@ -43,10 +39,6 @@ def harness(project, body, more="", toml=SUITE):
 
 def verdicts(done):
     return {result["case"]: result["verdict"] for result in done.report["results"]}
-
-
-def read(text):
-    return read_junit(io.BytesIO(text if isinstance(text, bytes) else text.encode()))
 
 
 TWO = "check good $run program true; check bad $run program 'echo \"in $PWD\"; cat bug; exit 1'"
@@ -105,9 +97,50 @@ def test_the_sanitized_lane_runs_it_only_by_name_and_misses_no_report(project):
     assert (done.status, verdicts(done)) == (1, {"h": "sanitizer", "h#c.expects-a-failure": "pass"})
 
 
-def test_a_harness_that_runs_nothing_on_the_target_is_warned_of(project):
+def test_a_harness_that_runs_nothing_on_the_target_passes_nothing(project):
     done = harness(project, "check a true").lane("emulated", "--target", native_target().triple)
+    assert (done.status, verdicts(done)) == (3, {"h": "error"})
     assert "ran no program through {exec}" in done.stdout
+
+
+@hosts("docker")
+def test_a_container_of_this_machines_triple_is_another_machine(project, on):
+    done = harness(project, "check a true").lane(*on)
+    assert (done.status, verdicts(done)) == (3, {"h": "error"})
+
+
+def test_a_program_gets_what_the_harness_set_and_not_what_it_inherited(project):
+    show = "program 'echo $SET,$CHANGED,$INHERITED,$PATTERN_A,$PREFIX,${HOME##*/}'"
+    body = f"check $(SET=1 CHANGED=new HOME=/h $run --env 'PATTERN_*' env PREFIX=2 {show}) true"
+    done = harness(project, body).lane(env={"CHANGED": "old", "INHERITED": "secret", "PATTERN_A": "a"})
+    assert verdicts(done) == {"h#c.1,new,,a,2,tmp": "pass"}
+
+
+def test_the_results_may_be_a_folder_and_failure_exit_names_a_status(project):
+    body = f"""
+    mkdir -p $junit/sub; echo '{PASSED}' >$junit/TEST-a.xml; echo text >$junit/a.txt
+    echo '<testsuite><testcase name="b"><failure/></testcase></testsuite>' >$junit/sub/test.xml
+    exit 3
+    """
+    done = harness(project, body, "failure_exit = [3]\n").lane()
+    assert (done.status, verdicts(done)) == (1, {"h#a": "pass", "h#b": "diverged"})
+
+
+def test_an_expectation_that_names_a_test_by_its_place_says_what_to_write(project):
+    passes = '<testsuite name="a"><testcase name="t"/></testsuite>'
+    fails = '<testsuite name="b"><testcase name="t"><failure/></testcase></testsuite>'
+    harness(project, "cp results.xml $junit; exit 1")
+    first = project.write({"results.xml": f"<testsuites>{passes}{fails}</testsuites>"}).lane()
+    assert project.crosslane("bless", "--run", first.out, "--reason", "known").status == 0
+    swapped = project.write({"results.xml": f"<testsuites>{fails}{passes}</testsuites>"}).lane()
+    assert (swapped.status, verdicts(swapped)) == (0, {"h#t (a)": "pass", "h#t (b)": "xfail"})
+
+    blessed = (project.root / "expectations.toml").read_text()
+    for by_place in ("h#t", "h#t (2)"):
+        done = project.write({"expectations.toml": blessed.replace("h#t (b)", by_place)}).lane()
+        assert (done.status, verdicts(done)["h"]) == (3, "error")
+        assert f"names '{by_place}'" in done.stdout
+        assert "Write 'h#t (a)' or 'h#t (b)'" in done.stdout
 
 
 def test_qualify(project):
@@ -124,11 +157,18 @@ def test_qualify(project):
         ("echo '<testsuites/>' >$junit; exit 0", "has no <testcase>", False),
         (f"echo '{PASSED[:-3]}' >$junit; exit 0", "not well-formed", False),
         ("cp -p old.xml $junit; exit 0", "is stale", False),
+        ("mkdir $junit; exit 0", "no .xml file", False),
+        (
+            f"mkdir $junit; echo '{PASSED}' >$junit/a.xml; cp -p old.xml $junit; exit 0",
+            "old.xml is stale",
+            False,
+        ),
         ("mkfifo $junit; exit 0", "cannot be read", False),
         (f"echo '{PASSED}' >$junit; kill -KILL $$", "SIGKILL", False),
         ("check a true; finish 2", "none of its tests failed", True),
-        ('check a sh -c "! $run absent"', "'absent' is not a file", True),
-        ("check a sh -c \"! $run --timeout 0.1 program 'sleep 60'\"", "ended with timeout", True),
+        ('check a sh -c "! $run absent"', "'absent' is not a file", False),
+        ("check a sh -c \"! $run --timeout 0.1 program 'sleep 60'\"", "ended after 0.1 s", True),
+        ('echo "#!/absent" >script; check a sh -c "! $run script"', "could not start", False),
         # The program's parent is its keeper, whose parent is the runner that this lane started.
         ("check a sh -c \"! $run program '. ./lose.sh'\"", "results are left out", False),
     ],
@@ -204,6 +244,7 @@ def test_lits_expected_failures_are_no_passes(project):
         "v1.0/xfail.t": "XFAIL: *\nRUN: false",
         "xpass.t": "XFAIL: *\nRUN: true",
         "unresolved.t": "",
+        "flaky.t": "ALLOW_RETRIES: 1\nRUN: test -e %t || ! touch %t",
         "lit.cfg": config + "config.test_format = lit.formats.ShTest()\n",
     }
     project.write({f"test/{name}": text for name, text in tests.items()})
@@ -211,6 +252,7 @@ def test_lits_expected_failures_are_no_passes(project):
     assert verdicts(harness(project, lit).lane()) == {
         "h#a-b.a-b.pass.t": "pass",
         "h#a-b.v1_0.xfail.t": "xfail",
+        "h#a-b.a-b.flaky.t": "flaky",
         "h#a-b.a-b.xpass.t": "diverged",
         "h#a-b.a-b.unresolved.t": "diverged",
     }
@@ -237,49 +279,89 @@ def test_twice(bad_teardown): assert False
         "h#test_it.test_skip": "skipped",
         "h#test_it.test_xfail": "xfail",
         "h#test_it.test_twice": "diverged",
-        "h#test_it.test_twice (2)": "diverged",
     }
     assert done.report["results"][2]["expected"] == "a known bug"
 
 
-@pytest.mark.parametrize(
-    ("element", "status"),
-    [
-        ('<testcase name="a" status="run" result="completed" time="1,5"/>', "passed"),
-        ('<testcase name="a" status="notrun" result="suppressed"/>', "skipped"),
-        ('<testcase name="a" status="disabled"/>', "skipped"),
-        ('<testcase name="a" status="fail"/>', "failed"),
-        ('<testcase name="a"><skipped/><error/></testcase>', "failed"),
-        ('<testcase name="a"><skipped message="User interrupt"/></testcase>', "not-run"),
-        ('<testsuite xmlns="urn:x"><testcase name="a"><failure/></testcase></testsuite>', "failed"),
-    ],
-)
-def test_dialects(element, status):
-    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-        assert [test.status for test in read(f"<testsuite>\r\n{element}</testsuite>".encode(encoding))] == [
-            status
-        ]
+def ctest(project, lines, flags="", lane=()):
+    need_programs("ctest")
+    project.write({"CTestTestfile.cmake": lines})
+    return harness(project, f"RUN=$run ctest --output-junit $junit {flags}; exit").lane(*lane)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        '<testsuite errors="1"><testcase name="a"/></testsuite>',
-        '<testsuite><error message="set-up"/><testcase name="a"/></testsuite>',
-        '<?xml version="1.0" encoding="bogus"?><testcase name="a"/>',
-        PASSED + PASSED,
-    ],
-)
-def test_files_that_cannot_be_believed(text):
-    with pytest.raises(JUnitError):
-        read(text)
+def test_ctests_outcomes(project):
+    lines = """
+add_test(crash $ENV{RUN} program "kill -SEGV $$")
+set_tests_properties(crash PROPERTIES WILL_FAIL ON FIXTURES_SETUP broken)
+add_test(needs-fixture true)
+set_tests_properties(needs-fixture PROPERTIES FIXTURES_REQUIRED broken)
+add_test(gone /absent)
+add_test(skip $ENV{RUN} program "exit $CODE")
+set_tests_properties(skip PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT CODE=77)
+add_test(off true)
+set_tests_properties(off PROPERTIES DISABLED ON)
+add_test(retried sh -c "test -e once || ! touch once")
+"""
+    done = ctest(project, lines, "--repeat until-pass:2")
+    assert done.status == 3
+    assert verdicts(done) == {
+        "h": "error",
+        "h#crash.crash": "diverged",
+        "h#needs-fixture.needs-fixture": "not-run",
+        "h#gone.gone": "not-run",
+        "h#skip.skip": "skipped",
+        "h#off.off": "skipped",
+        "h#retried.retried": "flaky",
+    }
 
 
-@given(st.lists(st.tuples(st.sampled_from(["a", "a (2)", "a (3)", "<é>", ""]), st.booleans()), min_size=1))
-def test_no_test_is_lost_to_another_of_its_name(cases):
-    elements = (
-        f"<testcase name={quoteattr(name)}>{'<failure/>' if bad else ''}</testcase>" for name, bad in cases
+def test_a_ctest_test_that_gets_no_emulator_is_noticed(project):
+    lines = "add_test(there $ENV{RUN} program true)\nadd_test(here true)\n"
+    done = ctest(project, lines, lane=("emulated", "--target", native_target().triple))
+    assert (done.status, verdicts(done)) == (3, {"h": "error"})
+    assert "2 tests, but only 1" in done.stdout
+
+
+def test_ctest_and_pytest_may_not_stop_at_a_failure(project):
+    assert (
+        "ran 1 of 2 tests"
+        in ctest(project, "add_test(a false)\nadd_test(b true)\n", "--stop-on-failure").stdout
     )
-    tests = list(with_unique_names(read(f"<testsuite>{''.join(elements)}</testsuite>")))
-    assert [test.status == "failed" for test in tests] == [bad for _, bad in cases]
-    assert len({test.name for test in tests}) == len(cases)
+    project.write({"test_it.py": "def test_a(): assert False\ndef test_b(): pass\n"})
+    body = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 '{sys.executable}' -m pytest -x --junitxml=$junit; exit"
+    done = harness(project, body).lane()
+    assert (done.status, verdicts(done)) == (3, {"h": "error", "h#test_it.test_a": "diverged"})
+
+
+GOOGLETEST = """
+#include <gtest/gtest.h>
+struct Device : testing::Environment {
+    void SetUp() override { if (getenv("SKIP_ALL")) GTEST_SKIP(); if (getenv("FAIL_ALL")) FAIL(); }
+};
+struct Later : testing::Test { static void SetUpTestSuite() { if (getenv("FAIL_SUITE")) FAIL(); } };
+TEST(First, Known) { EXPECT_EQ(1, 2); EXPECT_EQ(1, 3); }
+TEST(First, Skips) { GTEST_SKIP(); }
+TEST(First, DISABLED_Off) {}
+TEST_F(Later, Good) { RecordProperty("key", "value"); }
+testing::Environment *device = testing::AddGlobalTestEnvironment(new Device);
+"""
+
+
+def test_googletests_blessed_failure_hides_no_test_that_did_not_run(project):
+    need_programs("g++")
+    if not os.path.exists("/usr/include/gtest/gtest.h"):
+        pytest.skip("needs GoogleTest")
+    build = ["g++", "-xc++", "-", "-lgtest_main", "-lgtest", "-o", project.root / "tests"]
+    subprocess.run(build, input=GOOGLETEST.encode(), check=True, timeout=300)
+    toml = '[suites.h]\nkind = "external"\ncommand = ["./tests", "--gtest_output=xml:{junit}/"]\n'
+    first = project.write({"lanes.toml": toml}).lane()
+    assert project.crosslane("bless", "--run", first.out, "--reason", "known").status == 0
+    assert verdicts(project.lane()) == {
+        "h#First.Known": "xfail",
+        "h#First.Skips": "skipped",
+        "h#First.DISABLED_Off": "skipped",
+        "h#Later.Good": "pass",
+    }
+    for fault in ("SKIP_ALL", "FAIL_ALL", "FAIL_SUITE", "GTEST_FAIL_FAST"):
+        done = project.lane(env={fault: "1"})
+        assert (fault, done.status, verdicts(done).get("h")) == (fault, 3, "error")

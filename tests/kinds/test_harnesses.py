@@ -59,6 +59,23 @@ def test_go_test(project, lab):
     assert "on the host crosslane" in cells(done)["go#demo.TestFails"]["evidence"]["log"]
 
 
+@pytest.mark.parametrize("ending", ['panic("no")', "os.Exit(1)"])
+def test_a_go_test_that_ends_its_package_leaves_the_run_incomplete(project, ending):
+    need_programs("go", "gotestsum")
+    source = f"""package demo
+import ("os"; "testing")
+var _ = os.Exit
+func TestEnds(t *testing.T) {{ {ending} }}
+func TestLater(t *testing.T) {{}}
+"""
+    toml = (
+        '[suites.go]\nkind = "external"\ncommand = ["gotestsum", "--junitfile={junit}", "--", "-vet=off"]\n'
+    )
+    done = project.write({"lanes.toml": toml, "go.mod": "module demo\n", "demo_test.go": source}).lane()
+    assert done.status == 3, done.said
+    assert "stopped early" in cells(done)["go"]["reason"]
+
+
 def test_cargo_test(project, lab):
     need_programs("cargo", "rustc", "aarch64-linux-gnu-gcc")
     target = ("--target", "aarch64-unknown-linux-gnu")

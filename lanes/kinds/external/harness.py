@@ -1,4 +1,4 @@
-"""Runs a harness once, and decides how far its results can be believed."""
+"""Runs a harness once, and gathers what is needed to account for its results."""
 
 import os
 import re
@@ -13,13 +13,15 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.config import placeholders
-from lanes.core.disk import open_file
 from lanes.core.errors import HarnessError
-from lanes.core.observation import SUCCESS, Observation
+from lanes.core.observation import Observation, Output, SanitizerReport
 from lanes.core.zig import zig_path
 from lanes.judge.finding import Finding
 from lanes.kinds.external import lit
-from lanes.kinds.external.junit import JUnitError, Reported, read_junit, with_unique_names
+from lanes.kinds.external.accounting import Accounted, HarnessFacts, account
+from lanes.kinds.external.junit import Document, JUnitError
+from lanes.kinds.external.outdated_ids import outdated_entries
+from lanes.kinds.external.result_files import read_results
 from lanes.kinds.external.server import ExecServer
 from lanes.run.case_files import source_folders
 from lanes.run.context import CaseContext
@@ -27,18 +29,20 @@ from lanes.run.exec.program import ProgramRunner
 from lanes.run.host import HostSession
 
 PLACEHOLDERS = ("exec", "junit", "tmp", "mode", "flags", "jobs")
-_MAX_RESULTS_BYTES = 1 << 30
+_SHOWN_PROBLEMS = 6
 _SHOWN_LINES = 12
 # It has to fit in a socket's address, and harnesses paste it into shell text unquoted.
 _USABLE_FOLDER = re.compile(r"[\w/.+-]{1,90}", re.ASCII)
 
 
 class HarnessRun(msgspec.Struct, frozen=True):
-    tests: list[Reported]
+    results: list[Accounted]
     finding: Finding | None = None  # about the run as a whole
 
 
-def run_harness(context: CaseContext, command: Sequence[str], mode: str) -> HarnessRun:
+def run_harness(
+    context: CaseContext, command: Sequence[str], failure_exits: Sequence[int], mode: str
+) -> HarnessRun:
     open_target, suite = context.open_target, context.case.suite
     session = open_target.host.attempt(_confirmed)  # an earlier harness may have lost the host
     scratch = context.new_folder()
@@ -58,20 +62,35 @@ def run_harness(context: CaseContext, command: Sequence[str], mode: str) -> Harn
         seen = open_target.build_machine.run(argv, suite.project.root, env, timeout)
     try:
         _check_ending(server, seen, timeout)
-        tests = lit.with_lit_codes(_read_results(values["junit"], began, seen), f"{scratch}/lit.json", argv)
+        documents = _read_results(values["junit"], began, seen)
+        lit_results = lit.read_lit_results(f"{scratch}/lit.json", argv)
     except HarnessError as error:
-        return HarnessRun([], _incomplete(str(error), seen))
-    if not server.runs and open_target.plan.lane.os != "native":
-        open_target.notify(
-            f"warning: The harness of '{suite.name}' ran no program through {{exec}} "
-            f"on {open_target.target.triple}, so none of its tests ran there."
-        )
+        return HarnessRun([], _incomplete([str(error), *server.calls.unstarted[:1]], seen))
+    has_launcher = bool(session.launcher and session.launcher.argv)
+    facts = HarnessFacts(
+        documents=documents,
+        ending=seen.ending,
+        calls=server.calls,
+        # A container or a box of this machine's own triple is still not this machine.
+        needs_exec=open_target.plan.lane.os != "native" or has_launcher,
+        failure_exits=failure_exits,
+        lit_results=lit_results,
+        command=argv,
+        environment=env,
+        stdout=_text(seen.stdout),
+        stderr=_text(seen.stderr),
+    )
+    accounted = account(facts)
     mask = _masker(scratch, folder, session.machine.root)
-    tests = [
-        replace(test, message=mask(test.message), detail=mask(test.detail), output=mask(test.output))
-        for test in with_unique_names(tests)
-    ]
-    return HarnessRun(tests, _unexplained(server, seen, tests))
+    results = [_masked(result, mask) for result in accounted.results]
+    problems = [*accounted.unexplained, *outdated_entries(context, mode, accounted.shared_names)]
+    if problems:
+        return HarnessRun(results, _incomplete(problems, seen))
+    return HarnessRun(results, _sanitizer_finding(server.sanitizer_report))
+
+
+def _text(output: Output) -> str:
+    return output.read().decode(errors="replace")
 
 
 def _confirmed(session: HostSession) -> HostSession:
@@ -139,47 +158,35 @@ def _check_ending(server: ExecServer, seen: Observation, timeout: float) -> None
         raise HarnessError(f"The harness ended with {seen.ending}.", "Check the suite's `command`.")
 
 
-def _read_results(path: str, began: int, seen: Observation) -> list[Reported]:
-    remedy = "Make the harness write JUnit XML for this run to {junit}."
+def _read_results(path: str, began: int, seen: Observation) -> list[Document]:
     try:
-        with open_file(path) as stream:
-            status = os.fstat(stream.fileno())
-            if status.st_mtime_ns < began:
-                raise JUnitError("is stale: it was written before the harness started")
-            if not status.st_size:
-                raise JUnitError("is empty")
-            if status.st_size > _MAX_RESULTS_BYTES:
-                raise JUnitError(f"is over {_MAX_RESULTS_BYTES >> 20} MB")
-            return read_junit(stream)
-    except FileNotFoundError:
-        problem = "is missing"
-    except OSError as error:
-        problem = f"cannot be read: {error.strerror}"
+        return read_results(path, began)
     except JUnitError as error:
-        problem = str(error)
-    raise HarnessError(f"The harness ended with {seen.ending}, and its results file {problem}.", remedy)
+        raise HarnessError(
+            f"The harness ended with {seen.ending}, and its results file {error}.",
+            "Make the harness write JUnit XML for this run to {junit}.",
+        ) from None
 
 
-def _unexplained(server: ExecServer, seen: Observation, tests: Sequence[Reported]) -> Finding | None:
-    """What went wrong that no test's result accounts for."""
-    statuses = {test.status for test in tests}
-    if server.misuse:
-        return _incomplete(f"{{exec}} refused a call: {server.misuse}", seen)
-    if seen.ending != SUCCESS and "failed" not in statuses:
-        return _incomplete(f"The harness ended with {seen.ending}, but none of its tests failed.", seen)
-    if server.cut_off and statuses.isdisjoint(("failed", "xfailed")):
-        return _incomplete(f"{server.cut_off}, but none of the harness's tests failed.", seen)
-    if report := server.sanitizer_report:
-        facts = (report.kind, *report.frames)
-        reason = f"a sanitizer reports {report.kind} in a program of the harness"
-        return Finding("sanitizer", reason, report.kind, facts, log=report.text)
-    return None
+def _sanitizer_finding(report: SanitizerReport | None) -> Finding | None:
+    if report is None:
+        return None
+    reason = f"a sanitizer reports {report.kind} in a program of the harness"
+    return Finding("sanitizer", reason, report.kind, (report.kind, *report.frames), log=report.text)
 
 
-def _incomplete(reason: str, seen: Observation) -> Finding:
+def _incomplete(problems: Sequence[str], seen: Observation) -> Finding:
+    more = len(problems) - _SHOWN_PROBLEMS
+    reason = "\n".join([*problems[:_SHOWN_PROBLEMS], *([f"And {more} more."] if more > 0 else [])])
     ends = (output.read(max(0, output.size - 2000)) for output in (seen.stdout, seen.stderr))
     lines = b"".join(ends).decode(errors="replace").strip().splitlines()
     return Finding("error", reason, log="\n".join(lines[-_SHOWN_LINES:]))
+
+
+def _masked(result: Accounted, mask: Callable[[str], str]) -> Accounted:
+    test = result.test
+    test = replace(test, message=mask(test.message), detail=mask(test.detail), output=mask(test.output))
+    return replace(result, test=test)
 
 
 def _masker(scratch: str, socket_folder: str, host_root: str) -> Callable[[str], str]:

@@ -1,4 +1,4 @@
-"""Tells lit's expected failures from its passes, which its JUnit file writes alike. Its JSON has both."""
+"""Reads lit's JSON, which tells apart the passes, retries and expected failures that its XML writes alike."""
 
 import os
 import posixpath
@@ -10,19 +10,23 @@ from msgspec.structs import replace
 
 from lanes.core.disk import read_file
 from lanes.core.errors import HarnessError
-from lanes.kinds.external.junit import Reported
+from lanes.kinds.external.reported import Reported
 
 _PROGRAMS = ("lit", "lit.py", "llvm-lit", "llvm-lit.py")
 _REMEDY = "Let the variable LIT_OPTS reach lit 9 or later, and leave out --use-unique-output-file-name."
+_PLAIN_CODES = ("PASS", "FAIL", "UNSUPPORTED", "EXCLUDED", "SKIPPED")
+_RETRY_CODES = ("FLAKYPASS", "FIXED")
+_UNUSUAL_FAILURES = ("XPASS", "UNRESOLVED", "TIMEOUT")
 
 
-class _Test(msgspec.Struct):
+class LitResult(msgspec.Struct, frozen=True):
     name: str
     code: str
+    output: str | None = None
 
 
 class _Results(msgspec.Struct):
-    tests: list[_Test]
+    tests: list[LitResult]
 
 
 def variables(environment: Mapping[str, str], path: str) -> dict[str, str]:
@@ -30,19 +34,23 @@ def variables(environment: Mapping[str, str], path: str) -> dict[str, str]:
     return {"LIT_OPTS": f"{environment.get('LIT_OPTS', '')} {shlex.quote(f'--output={path}')}".lstrip()}
 
 
-def with_lit_codes(tests: list[Reported], path: str, command: Sequence[str]) -> list[Reported]:
+def read_lit_results(path: str, command: Sequence[str]) -> list[LitResult]:
+    """Empty if the harness is not lit."""
     if not os.path.exists(path):
         if os.path.basename(command[0]) in _PROGRAMS:
             raise HarnessError("lit did not say which of its tests are expected failures.", _REMEDY)
-        return tests
+        return []
     try:
-        results = msgspec.json.decode(read_file(path), type=_Results).tests
+        return msgspec.json.decode(read_file(path), type=_Results).tests
     except msgspec.DecodeError as error:
         raise HarnessError(f"Cannot read lit's JSON results: {error}.", _REMEDY) from None
-    codes: dict[str, set[str]] = {}
+
+
+def with_lit_codes(tests: Sequence[Reported], results: Sequence[LitResult]) -> list[Reported]:
+    outputs: dict[str, dict[str, str]] = {}
     for result in results:  # the folders a.b and a_b have one name in JUnit
-        codes.setdefault(_junit_name(result.name), set()).add(result.code)
-    return [_with_code(test, codes.get(test.name, set())) for test in tests]
+        outputs.setdefault(_junit_name(result.name), {})[result.code] = result.output or ""
+    return [_with_code(test, outputs.get(test.name, {})) for test in tests]
 
 
 def _junit_name(full_name: str) -> str:
@@ -52,11 +60,17 @@ def _junit_name(full_name: str) -> str:
     return f"{suite}.{folder.replace('.', '_') or suite}.{name}"
 
 
-def _with_code(test: Reported, codes: set[str]) -> Reported:
-    if test.status == "passed" and "XFAIL" in codes:
-        return replace(test, status="xfailed", message="XFAIL in lit")
-    if test.status == "passed" and "FLAKYPASS" in codes:
-        return replace(test, message="it passed on a retry")
-    if test.status == "failed" and (unusual := codes & {"XPASS", "UNRESOLVED", "TIMEOUT"}):
+def _with_code(test: Reported, outputs: Mapping[str, str]) -> Reported:
+    """`outputs` are by lit's code."""
+    codes = outputs.keys() - _PLAIN_CODES
+    if test.status == "failed" and (unusual := codes.intersection(_UNUSUAL_FAILURES)):
         return replace(test, message=f"{min(unusual)} in lit")
+    if test.status != "passed":
+        return test
+    if unknown := codes - {"XFAIL", *_RETRY_CODES, *_UNUSUAL_FAILURES}:
+        return replace(test, status="unknown", message=f"it has the unknown status '{min(unknown)}' in lit")
+    if retried := codes.intersection(_RETRY_CODES):
+        return replace(test, status="flaky", message=f"{min(retried)} in lit")
+    if "XFAIL" in codes:
+        return replace(test, status="xfailed", message="XFAIL in lit", output=outputs["XFAIL"])
     return test

@@ -1,6 +1,7 @@
 """Serves `{exec}` while a harness runs, on a Unix socket in a folder that only the user can enter."""
 
 import os
+import re
 import resource
 import select
 import shlex
@@ -13,17 +14,22 @@ from pathlib import Path
 from typing import Self
 
 from lanes.core.errors import UsageError, describe_error
-from lanes.core.observation import SanitizerReport
+from lanes.core.observation import Observation, SanitizerReport
 from lanes.core.terminal_text import printable
+from lanes.judge.trials import out_of_memory
+from lanes.kinds.external.accounting import Calls
 from lanes.run.exec import client
 from lanes.run.exec.program import ProgramRunner
 from lanes.run.exec.relay import Streams, write_all
-from lanes.run.exec.request import parse_request
+from lanes.run.exec.request import Request, parse_request
 from lanes.run.exec.status import BROKEN, exit_status, fatal_signal
 from lanes.runner.connection import Process
 
 _WIND_DOWN_SECONDS = 10
 _OPEN_FILES = 8192  # a call holds eight, and macOS allows 256 unless asked
+# These run no test: CMake's try_run, and the listings of nextest, GoogleTest and Catch2.
+_CMAKE_PROBE = re.compile(r"cmTC_[0-9a-f]+(?:\.exe)?")
+_LISTING_FLAGS = frozenset(("--list", "--gtest_list_tests", "--list-tests"))
 
 
 class ExecServer:
@@ -37,10 +43,8 @@ class ExecServer:
         """`folder` must be private, and its path short enough for a socket."""
         self.program = f"{folder}/exec"
         self.inherited: Mapping[str, str] = {}  # the environment that the harness starts with
-        self.runs = 0
+        self.calls = Calls()
         self.breakdown: str = ""  # the first failure of the host, or of Crosslane
-        self.misuse: str = ""  # the first call that was refused
-        self.cut_off: str = ""  # the first program that met its timeout or the output limit
         self.sanitizer_report: SanitizerReport | None = None  # the first
         self._runner = runner
         self._address = f"{folder}/socket"
@@ -124,6 +128,7 @@ class ExecServer:
             link.close()
 
     def _run(self, link: socket.socket, data: bytes, streams: Streams) -> tuple[int, int]:
+        """The status for the client to exit with, and the signal, if any, for it to die of instead."""
         directory, count, *rest = map(os.fsdecode, data.split(b"\0"))
         words, variables = rest[: int(count)], (one.partition("=") for one in rest[int(count) :])
 
@@ -136,18 +141,26 @@ class ExecServer:
             seen = self._runner.run(request, streams, on_start)
         except Exception as error:
             if isinstance(error, UsageError):
-                self.misuse = self.misuse or str(error)
+                self.calls.unstarted.append(str(error))
             else:
                 self.breakdown = self.breakdown or describe_error(error)
             with suppress(OSError):
                 write_all(streams.stderr, printable(f"error: {describe_error(error)}\n").encode())
             return BROKEN, 0
         with self._lock:
-            self.runs += 1
-        if seen.ending.kind in ("timeout", "output-limit"):
-            self.cut_off = self.cut_off or f"{request.program} ended with {seen.ending}"
-        self.sanitizer_report = self.sanitizer_report or seen.sanitizer_report
+            self._record(request, seen)
         return exit_status(seen), fatal_signal(seen.ending)
+
+    def _record(self, request: Request, seen: Observation) -> None:
+        self.sanitizer_report = self.sanitizer_report or seen.sanitizer_report
+        if seen.ending.kind == "not-started":
+            self.calls.unstarted.append(self._runner.remark(request, seen).removeprefix("crosslane: "))
+            return
+        if seen.ending.kind in ("timeout", "output-limit") or (seen.interference and out_of_memory(seen)):
+            self.calls.cut_off.append(self._runner.remark(request, seen))
+        is_probe = _CMAKE_PROBE.fullmatch(os.path.basename(request.program))
+        if not is_probe and _LISTING_FLAGS.isdisjoint(request.args):
+            self.calls.ran += 1
 
 
 def _stop_with_client(link: socket.socket, process: Process) -> None:

@@ -4,7 +4,9 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from typing import Annotated
 
+from msgspec import Meta
 from msgspec.structs import replace
 
 from lanes.build.named_files import named_files
@@ -20,8 +22,9 @@ from lanes.discover.case import Case
 from lanes.discover.suites import matching_files
 from lanes.judge.finding import Finding, Log
 from lanes.kinds.differential import Suite
+from lanes.kinds.external.accounting import FAILURE_EXITS, Accounted
 from lanes.kinds.external.harness import PLACEHOLDERS, run_harness
-from lanes.kinds.external.junit import Reported
+from lanes.kinds.external.reported import Reported
 from lanes.run.context import CaseContext, Execute
 from lanes.run.kind import Listing
 from lanes.run.lock import exclusive_lock
@@ -30,21 +33,23 @@ from lanes.run.outcome import Outcome
 
 _KEYS = (
     *("kind", "preset", "command", "modes", "env", "timeout", "output_limit_mb", "normalize"),
-    *("files", "exclude", "uses", "lanes", "compiler", "exclusive"),
+    *("files", "exclude", "uses", "lanes", "compiler", "exclusive", "failure_exit"),
 )
 _LOG_CHARACTERS = 16_000
 # Each harness uses all the cores, and two may share a build folder.
 _one_at_a_time = threading.Lock()
+_ExitStatus = Annotated[int, Meta(ge=1, le=255)]
 
 
 class ExternalSettings(SuiteSettings, frozen=True):
     timeout: Seconds = 3600
     command: Argv = ()
     modes: dict[str, Argv] | None = None
+    failure_exit: tuple[_ExitStatus, ...] = FAILURE_EXITS
 
 
 class External(Suite):
-    """A case's `detail` is what the harness reported of it, and None while it stands for the whole suite."""
+    """A case's `detail` is its `Accounted` result, and None while it stands for the whole suite."""
 
     Settings = ExternalSettings
     settings: ExternalSettings
@@ -125,21 +130,22 @@ class External(Suite):
             return Listing([], Outcome(Finding("skipped", reason)))
         machine = context.open_target.host.machine_name
         with _one_at_a_time, exclusive_lock(machine) if context.exclusive else nullcontext():
-            run = run_harness(context, self.settings.command, mode)
-        tests = [Case(f"{case.id}#{test.name}", self, case.source, detail=test) for test in run.tests]
+            run = run_harness(context, self.settings.command, self.settings.failure_exit, mode)
+        tests = [Case(f"{case.id}#{one.test.name}", self, case.source, detail=one) for one in run.results]
         return Listing(tests, Outcome(run.finding) if run.finding else None)
 
     def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
-        test: Reported | None = case.detail
-        if test is None:
+        accounted: Accounted | None = case.detail
+        if accounted is None:
             raise UsageError(
                 f"The tests of '{self.name}' run only together, in their harness.",
                 "Use the harness's own tools, with the task `exec` to run its programs.",
             )
+        test = accounted.test
         fields: dict[str, object] = {"seconds": test.seconds, "binary_seconds": test.seconds}
         match test.status:
             case "passed":
-                return Outcome(None, fields=fields | {"reason": test.message})
+                return Outcome(None, fields=fields)
             case "xfailed":
                 expected = test.message or "the harness expects it to fail"
                 return Outcome(
@@ -148,17 +154,22 @@ class External(Suite):
             case "skipped":
                 return Outcome(Finding("skipped", test.message or "the harness skipped it"), fields=fields)
             case "not-run":
-                return Outcome(Finding("error", "The harness stopped before it ran this test."))
+                reason = ": ".join(filter(None, ("the harness did not run it", test.message)))
+                return Outcome(Finding("not-run", reason))
+            case "unknown":
+                return Outcome(Finding("error", f"The harness's result cannot be read: {test.message}."))
+            case "flaky":
+                return Outcome(_failure(test, "flaky", "it passed only on a retry"), fields=fields)
             case "failed":
-                return Outcome(_failure(test), fields=fields)
+                return Outcome(_failure(test, "diverged", "the harness reports a failure"), fields=fields)
 
 
-def _failure(test: Reported) -> Finding:
+def _failure(test: Reported, verdict: str, summary: str) -> Finding:
     headline = test.message.strip().partition("\n")[0]
-    reason = f"the harness reports a failure: {headline}" if headline else "the harness reports a failure"
+    reason = f"{summary}: {headline}" if headline else summary
     # What a test printed is evidence only where the harness gives no account of its own, as in CTest.
     account = f"{test.message}\n{test.detail or test.output}"
     log = "\n".join(filter(None, (test.detail or test.message, test.output)))
     if len(log) > _LOG_CHARACTERS:
         log = f"{log[: _LOG_CHARACTERS // 2]}\n...\n{log[-_LOG_CHARACTERS // 2 :]}"
-    return Finding("diverged", reason, "harness", (Log(Output(account.encode()), raw=True),), log=log)
+    return Finding(verdict, reason, "harness", (Log(Output(account.encode()), raw=True),), log=log)
