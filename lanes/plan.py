@@ -54,9 +54,8 @@ class Plan(msgspec.Struct, frozen=True):
     seen_cases: frozenset[str]  # the ids that discovery came across, selected or not
     seen_files: frozenset[str]
     cache_folder: Path | None = None  # in place of the user's
-    read_only: tuple[
-        str, ...
-    ] = ()  # with any, neither these folders nor the project may change, even in a build
+    # With any, neither these folders nor the project may change, even in a build.
+    read_only: tuple[str, ...] = ()
 
     def blank_result(self, triple: str, case: Case, mode: str) -> Result:
         return Result(case.id, case.suite.name, self.lane.name, triple, mode, "not-run")
@@ -112,16 +111,20 @@ class Plan(msgspec.Struct, frozen=True):
 
     def settings_digest(self) -> str:
         """Covers what decides a verdict beside the cases and the tools, and is the same in every checkout."""
+        rules = {suite.name: [rule.settings for rule in suite.rules] for suite in self.suites}
+        return digest_of([self.project_digest(), rules])
+
+    def project_digest(self) -> str:
+        """Covers the settings that are the same whichever suites are selected."""
         project = self.project
         tables = replace(
             project.settings, release={}, compat={}, bench={}, reduce={}, bisect={}, lists={}, jobs=None
         )
-        rules = {suite.name: [rule.settings for rule in suite.rules] for suite in self.suites}
         canary = project.root / project.lane(self.lane.name).canary
         planted = describe(canary, "").digest if canary.is_file() else ""
         paths = declared_paths(project.root, ["containers"]) if not self.lane.on_this_machine else []
         containers = tree_digest(describe(path, relative_path(project, path)) for path in paths)
-        return digest_of([tables, self.expectations, project.targets, rules, planted, containers])
+        return digest_of([tables, self.expectations, project.targets, planted, containers])
 
     def as_run(self, run_id: str) -> Run:
         """What a report says of a run before it starts."""

@@ -91,9 +91,10 @@ class Toolchain:
         self.build_packs = self._packs(build_machine.target) if tool.build else ()
         self.run_packs = self._packs(target) if tool.run else ()
         self.build_values = self.values({pack.name: str(pack.root) for pack in self.build_packs})
-        self.environment = build_machine.environment(
+        inherited = build_machine.environment(
             [str(pack.root / folder) for pack in self.build_packs for folder in pack.path]
         )
+        self.environment = {name: value for name, value in inherited.items() if not tool.hides(name)}
         # A later command may start what an earlier one has built.
         firsts = (
             words[0] for words in tool.build_commands if not placeholders.names_in(words[:1]) & _PER_CASE

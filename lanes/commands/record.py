@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.errors import Status, UsageError
+from lanes.core.inputs import RECORDING
 from lanes.core.observation import Observation
 from lanes.core.terminal_text import changed_lines, say
 from lanes.discover.case import Case
@@ -24,15 +25,11 @@ from lanes.report.text import explanation
 from lanes.run.context import CaseContext
 from lanes.run.outcome import Outcome
 from lanes.run.recordings import (
-    FORMAT,
     MAX_BYTES,
-    Recording,
     RefusedError,
-    command_digest,
-    env_digest,
+    new_recording,
     path_for_lane,
     read_recording,
-    source_digest,
     write_recording,
 )
 
@@ -65,16 +62,16 @@ class _Recorder(Pipeline):
     def _write(self, case: Case, triple: str, seen: Observation, version: str) -> str:
         """Says what changed. The bytes are stored normalized, so that nothing changes by chance."""
         lane = self.plan.lane.name
-        setup = lane, env_digest(case, lane), command_digest(case, lane)
-        recording = Recording(FORMAT, case.id, triple, version, source_digest(case), store(seen), *setup)
+        recording = new_recording(case, lane, triple, version, store(seen))
         path, lines = path_for_lane(case, lane, triple), ["new"]
         with suppress(FileNotFoundError, RefusedError):
-            old, before = read_recording(path)
+            old, before = read_recording(path, case, lane)
             if old == recording:
                 return "unchanged"
-            lines = ["changed", *(["its source"] if old.source != recording.source else [])]
-            if (old.lane, old.env, old.command) != setup:
-                lines.append("the lane, its `env` or the oracle's command")
+            if replace(old, format=recording.format) == recording:
+                lines = ["upgraded"]
+            else:
+                lines = ["changed", *RECORDING.changes(old.inputs, recording.inputs)]
             lines += [f"the oracle, from {old.version} to {version}"] if old.version != version else []
             lines += [f"from {before.ending} to {seen.ending}"] if before.ending != seen.ending else []
             for part, ours, theirs in zip(_PARTS, outputs(before), outputs(seen), strict=False):

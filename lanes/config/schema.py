@@ -1,5 +1,6 @@
 """The tables of `lanes.toml`. docs/configuration.md says what each key means."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -43,6 +44,7 @@ class Tool(Table, frozen=True):
     prepare: Commands = ()
     outputs: Strings = ()
     native: bool = False
+    hide_env: Strings = ()
 
     @property
     def build_commands(self) -> tuple[Argv, ...]:
@@ -56,6 +58,10 @@ class Tool(Table, frozen=True):
     def words(self) -> Argv:
         """Every text in which placeholders stand, but for `prepare`."""
         return (*self.build_words, *self.run, *self.version, *self.env.values())
+
+    def hides(self, variable: str) -> bool:
+        """Whether `hide_env` withholds one of the user's variables. No command can start without PATH."""
+        return variable != "PATH" and any(fnmatchcase(variable, glob) for glob in listed(self.hide_env))
 
     @property
     def mode_names(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import msgspec
 
 from lanes.config.options import Options
 from lanes.core.errors import Status
+from lanes.core.inputs import Inputs
 from lanes.core.observation import Ending, SanitizerReport
 from lanes.core.verdicts import worst_status
 from lanes.judge.difference import Difference
@@ -162,6 +163,11 @@ class TargetRecord(Record, frozen=True):
     host: HostRecord | None = None  # None where it could not be opened, or was not needed
     tools: tuple[ToolRecord, ...] = ()
     compiler: str = ""  # the digest of the project's [compiler], the same for every lane and target
+    inputs: dict[str, Inputs] = {}  # what was tested, by suite
+    prepared: str = ""  # one digest of the `prepare` commands that ran for it
+
+    def __hash__(self) -> int:
+        return hash((self.triple, self.host, self.tools))
 
 
 class RuleRecord(Record, frozen=True):

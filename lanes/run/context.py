@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lanes.build.cache.keys import Audit, Key
 from lanes.build.toolchain import Program
 from lanes.config.schema import listed
-from lanes.core.files import tree_digest
+from lanes.core.inputs import ORACLE_CACHE
 from lanes.core.observation import Observation
 from lanes.core.patterns import compile_pattern
 from lanes.discover.case import Case
@@ -24,6 +24,7 @@ from lanes.judge.votes import Vote, cast_vote, with_votes
 from lanes.run.confinement import explain_refusals
 from lanes.run.executor import Built, CaseExecutor
 from lanes.run.host import HostSession
+from lanes.run.inputs import with_oracle_output
 from lanes.run.kind import kind_of
 from lanes.run.launch import DeployedProgram
 from lanes.run.open_target import OpenTarget, SuiteTools
@@ -263,45 +264,16 @@ class CaseContext(CaseExecutor):
             return trials, "audited live" if agrees else "confirmed live"
 
     def _key(self, audit: Audit, oracle: DeployedProgram, mode: str) -> Key:
-        open_target, case, program = self.open_target, self.case, oracle.program
-        tool, directives, settings = program.toolchain.tool, case.directives, case.suite.settings
-        compiler_uses = [(file.path, file.digest) for file in self.tools.compiler.uses]
-        parts = {
-            "the oracle": (
-                open_target.identities[program.toolchain].record.digest,
-                tree_digest(program.all_files),
-            ),
-            "the source": (
-                case.source.origin,
-                [(file.path, file.digest, file.executable) for file in self.files],
-            ),
-            "a file in `uses`": (case.suite.uses_key, compiler_uses),
-            "the command": (
-                tool.run,
-                program.spec.flags,
-                directives.oracle,
-                [file.digest for file in self.directive_files(directives.oracle)],
-                directives.args,
-                directives.stdin,
-                settings.merge_stderr,
-            ),
-            "the environment": (self.env, tool.env, open_target.settings.audit, open_target.settings.chatter),
-            "a limit": (
-                directives.timeout,
-                settings.timeout,
-                settings.output_limit_mb,
-                settings.effects,
-                open_target.timeout_factor,
-            ),
-        }
+        plan, triple = self.open_target.plan, self.open_target.target.triple
         subject = (
-            str(open_target.project.root),
-            open_target.plan.lane.name,
-            open_target.target.triple,
-            case.id,
+            str(plan.project.root),
+            plan.lane.name,
+            triple,
+            self.case.id,
+            self.case.source.origin,
             mode,
         )
-        return Key(audit, subject, {**parts, "the host": audit.scope})
+        return Key(audit, subject, with_oracle_output(self.inputs, oracle.program.all_files), ORACLE_CACHE)
 
     def _consult_engines(self, outcome: Outcome, mode: str) -> Outcome:
         finding, trial = outcome.finding, outcome.trial

@@ -27,6 +27,7 @@ from lanes.run.case_files import CaseFiles
 from lanes.run.companions import run_fixture
 from lanes.run.confinement import ConfinedBuildError, blames_confinement, explain_refusals
 from lanes.run.host import HostSession
+from lanes.run.inputs import build_inputs, case_inputs
 from lanes.run.kind import kind_of
 from lanes.run.launch import CaseCommands, DeployedProgram, extended
 from lanes.run.lock import exclusive_lock
@@ -47,6 +48,10 @@ class CaseExecutor:
         self.tools = tools
         self.case = case
         self.files = (case.source, *case.files)
+        # What is tested. `inputs.digest` names it.
+        self.inputs = replace(
+            open_target.inputs(case.suite, tools), case=case_inputs(open_target.project, [case])
+        )
         self.case_files = CaseFiles(self.tools.suite_files, self.files)
         self.built = built
         self._scratch = scratch
@@ -115,9 +120,9 @@ class CaseExecutor:
 
     def make(self, maker: Toolchain, spec: BuildSpec, folder: str, files: Sequence[File]) -> Program:
         """Builds in `folder`, or takes the cache's. `files` are those that it reads, beside `uses`."""
+        self._watch_directive_files(spec.extra)
         if not maker.tool.build:
             return Program(maker, spec)
-        files = (*files, *self.directive_files(spec.extra))
 
         def build() -> Program:
             confinement = self.open_target.confiner.for_build(maker.build_machine, folder, self.case)
@@ -133,11 +138,12 @@ class CaseExecutor:
 
         if not (cache := self.open_target.build_caches.get(maker)):
             return build()
+        tool = self.open_target.tool_inputs[maker]
         return cache.build(
             BuildRequest(
                 spec,
-                self.case.suite.uses_key,
-                files,
+                build_inputs(self.inputs, tool, spec, files, self.open_target.project),
+                self.case.suite.settings.uses is not None,
                 folder,
                 build,
                 self.behave_alike,
@@ -145,12 +151,10 @@ class CaseExecutor:
             )
         )
 
-    def directive_files(self, words: Sequence[str]) -> list[File]:
-        if not words:
-            return []
-        named = [describe(path, path) for path in named_files(self.open_target.project.root, words)]
-        self.open_target.watcher.watch("A file that a directive names", named)
-        return named
+    def _watch_directive_files(self, words: Sequence[str]) -> None:
+        if words:
+            named = [describe(path, path) for path in named_files(self.open_target.project.root, words)]
+            self.open_target.watcher.watch("A file that a directive names", named)
 
     def behave_alike(self, cached: Program, fresh: Program) -> bool:
         """A program that disagrees with itself shows nothing about the cache."""

@@ -1,8 +1,10 @@
 """Probes a compiler or an oracle before any case, and says exactly which one it is."""
 
 import os
+import re
 
 from lanes.build.binary_format import has_known_format, wrong_target
+from lanes.build.named_files import names_in
 from lanes.build.toolchain import Toolchain
 from lanes.config import placeholders
 from lanes.core.errors import HarnessError, UsageError
@@ -15,6 +17,7 @@ from lanes.run.launch import environment, run_command, target_values
 from lanes.runner.connection import Command
 
 _VERSION_SECONDS = 120
+_PROGRAM_NAME = re.compile(r"(?:/[\w.+/-]*/)?[A-Za-z_][\w.+-]*")
 _INSTALL = {"local": "Install it", "docker": "Use an `image` that has it", "ssh": "Install it there"}
 
 
@@ -22,8 +25,14 @@ class Identity:
     """`session` is needed only by a toolchain that has a `run` command."""
 
     def __init__(self, toolchain: Toolchain, session: HostSession | None) -> None:
-        self._toolchain = toolchain
+        self.toolchain = toolchain
         tool = toolchain.tool
+        self.answers_on_host = bool(
+            tool.run and tool.version and (not tool.build or tool.version[0] == tool.run[0])
+        )
+        # What only the host can tell: the digests of its own programs that `run` names, and their version.
+        self.installed: list[str] = []
+        self._starts_from_pack = False
         self.executables: list[File] = []
         digests = [self._describe(path) for path in toolchain.executables]
         answer = None
@@ -33,6 +42,8 @@ class Identity:
         if tool.version and answer is None and (tool.build or session):
             answer = toolchain.ask_version()
         version = self._version(answer) if answer else ""
+        if version and self.answers_on_host and session and not self._starts_from_pack:
+            self.installed.append(version)
         every_pack = toolchain.build_packs + toolchain.run_packs
         packs = tuple(
             dict.fromkeys(PackRecord(one.name, one.version, one.digest, one.credit) for one in every_pack)
@@ -52,11 +63,11 @@ class Identity:
         )
 
     def _describe(self, path: str) -> str:
-        self.executables.append(self._toolchain.build_machine.describe(path, ""))
+        self.executables.append(self.toolchain.build_machine.describe(path, ""))
         return self.executables[-1].digest
 
     def _version(self, answer: Observation) -> str:
-        toolchain = self._toolchain
+        toolchain = self.toolchain
         said, complaint = (
             output.read(0, 2000).decode(errors="replace").strip() for output in (answer.stdout, answer.stderr)
         )
@@ -70,7 +81,7 @@ class Identity:
 
     def _probe_target(self, session: HostSession) -> tuple[list[str], Observation | None]:
         """The digest of the program that `run` starts, and its version where that is asked on the target."""
-        toolchain = self._toolchain
+        toolchain = self.toolchain
         tool, values = toolchain.tool, target_values(session, toolchain)
         if not placeholders.names_in(tool.run[:1]) <= values.keys():
             return [], None  # it starts the case itself
@@ -81,7 +92,8 @@ class Identity:
             directory = f"{folder}/{case_files.home}"
             env = environment(session, folder, toolchain) | toolchain.variables(values)
             digests = self._locate(session, placeholders.fill(tool.run[0], values), directory, env)
-            if not tool.version or (tool.build and tool.version[0] != tool.run[0]):
+            self.installed += digests + self._locate_others(session, env)
+            if not self.answers_on_host:
                 return digests, None
             argv = placeholders.expand(tool.version, values)
             if tool.version[0] == tool.run[0]:
@@ -93,12 +105,12 @@ class Identity:
             return digests, session.interpreted(session.connection.run(session.launched(command)))
 
     def _native_hint(self) -> str:
-        toolchain = self._toolchain
+        toolchain = self.toolchain
         fixed = toolchain.name == "compiler" or toolchain.tool.native
         return "" if fixed else " With `native = true` it runs on this machine instead."
 
     def _locate(self, session: HostSession, name: str, directory: str, env: dict[str, str]) -> list[str]:
-        toolchain = self._toolchain
+        toolchain = self.toolchain
         shipped = "/" in name and not os.path.isabs(name) and name[1:2] != ":"
         found = session.connection.locate(f"{directory}/{name}" if shipped else name, env)
         if found is None:
@@ -116,8 +128,23 @@ class Identity:
                 "so its launcher cannot run it.",
                 f"Name one that is: {{target}} may stand in its path.{self._native_hint()}",
             )
-        if shipped or any(path.startswith(f"{session.pack_root(pack)}/") for pack in toolchain.run_packs):
-            return []  # its `inputs` or its pack cover it
+        self._starts_from_pack = self._is_in_pack(session, path)
+        # Its `inputs` or its pack cover such a program.
+        return [] if shipped or self._starts_from_pack else self._digest_on_host(session, path, env)
+
+    def _locate_others(self, session: HostSession, env: dict[str, str]) -> list[str]:
+        """The programs that `run` starts through its first, as `env node` and `sh -c "node"` do."""
+        digests = []
+        for name in sorted({*names_in(self.toolchain.tool.run[1:])}):
+            found = session.connection.locate(name, env) if _PROGRAM_NAME.fullmatch(name) else None
+            if found and not self._is_in_pack(session, found[0].replace("\\", "/")):
+                digests += self._digest_on_host(session, found[0], env)
+        return digests
+
+    def _is_in_pack(self, session: HostSession, path: str) -> bool:
+        return any(path.startswith(f"{session.pack_root(pack)}/") for pack in self.toolchain.run_packs)
+
+    def _digest_on_host(self, session: HostSession, path: str, env: dict[str, str]) -> list[str]:
         if session.shares_disk:
             return [self._describe(path)]
         return list((session.connection.locate(path, env, digest=True) or ())[1:])

@@ -20,6 +20,7 @@ from lanes.build.toolchain import Toolchain
 from lanes.config.schema import Tool
 from lanes.core.errors import CrosslaneError, HarnessError
 from lanes.core.files import describe, digest_of
+from lanes.core.inputs import Inputs, ToolInputs
 from lanes.core.targets import Target, native_target
 from lanes.core.terminal_text import Notify
 from lanes.discover.case import BaseSuite
@@ -32,6 +33,13 @@ from lanes.run.case_files import SuiteFiles, source_folders
 from lanes.run.confinement import Confiner
 from lanes.run.host import HostSession, ReconnectingHost
 from lanes.run.identity import Identity
+from lanes.run.inputs import (
+    cell_inputs,
+    preparation_digest,
+    tool_inputs,
+    why_tool_undeclared,
+    with_selected_cases,
+)
 from lanes.run.kind import kind_of
 from lanes.run.sanitizer import Sanitizer
 from lanes.run.steps import Machines
@@ -76,6 +84,8 @@ class OpenTarget:
         self.settings = plan.project.lane(plan.lane.name)
         self.store = None if plan.options.no_cache else Store(plan.cache_folder)
         self.identities: dict[Toolchain, Identity] = {}
+        self.tool_inputs: dict[Toolchain, ToolInputs] = {}  # of those that have a build cache
+        self._inputs: dict[tuple[BaseSuite, Toolchain, Toolchain | None], Inputs] = {}
         self.build_caches: dict[Toolchain, BuildCache] = {}
         self._toolchains: dict[bytes, Toolchain] = {}
         self._lock = threading.Lock()
@@ -108,16 +118,22 @@ class OpenTarget:
                 if plan.lane.sanitized and self._host
                 else None
             )
+            self._host_digest = self._describe_host()
+            self._project_compiler = self._compiler_digest()
             self.record = TargetRecord(
                 triple=target.triple,
                 host=self._host.record if self._host else None,
                 tools=tuple(identity.record for identity in self.identities.values()),
-                compiler=self._compiler_digest(),
+                compiler=self._project_compiler,
+                prepared=preparation_digest(plan, target),
+                inputs={
+                    suite.name: with_selected_cases(self.inputs(suite, tools), plan, suite)
+                    for suite, tools in self.tools.items()
+                },
             )
             self.oracle_audit = None
             if self.store and self._host:
-                host = digest_of([self.record.host, self._host.session.machine.env])
-                self.oracle_audit = Audit(self.store, ("oracles", str(self.project.root), host))
+                self.oracle_audit = Audit(self.store, ("oracles", str(self.project.root), self._host_digest))
             self._opened = opened.pop_all()
 
     @property
@@ -133,6 +149,16 @@ class OpenTarget:
     def down(self) -> HarnessError | None:
         return self._host.down if self._host else None
 
+    def inputs(self, suite: BaseSuite, tools: SuiteTools) -> Inputs:
+        """The record of what is tested, less the case."""
+        key = (suite, tools.compiler, tools.oracle)
+        if key not in self._inputs:
+            identities = [self.identities[one] for one in (tools.compiler, tools.oracle) if one]
+            self._inputs[key] = cell_inputs(
+                self.plan, suite, self.target, identities, self._project_compiler, self._host_digest
+            )
+        return self._inputs[key]
+
     def toolchain(self, name: str, tool: Tool, output_name: str = "") -> Toolchain:
         """Made and probed on first use."""
         key = msgspec.json.encode((name, tool))
@@ -145,12 +171,14 @@ class OpenTarget:
                 self.notify(f"The {name} is {identity.record.version!r}, not the pinned {tool.pin!r}.")
             watch_toolchain(self.watcher, made, identity.executables)
             if self.store and tool.build:
+                self.tool_inputs[made] = tool_inputs(identity)
                 self.build_caches[made] = BuildCache(
                     self.store,
                     made,
                     identity.record.digest,
                     self.watcher,
                     self.notify,
+                    undeclared=why_tool_undeclared(made),
                     write_only=self.plan.options.live,
                     fresh_builds=self._fresh_builds,
                 )
@@ -207,6 +235,13 @@ class OpenTarget:
             self.project.root, self.target, suite.uses, compiler.uses + (oracle.uses if oracle else ())
         )
         return SuiteTools(compiler, oracle, suite_files, recorded)
+
+    def _describe_host(self) -> str:
+        if not self._host:
+            return ""
+        session = self._host.session
+        launcher = [file.digest for file in session.launcher.files] if session.launcher else []
+        return digest_of([self._host.record, session.machine.env, launcher])
 
     def _compiler_digest(self) -> str:
         """Names the project's `[compiler]` as this machine has it, whatever the lane and the target."""

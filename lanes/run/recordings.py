@@ -6,17 +6,20 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from lanes.config import placeholders
 from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
-from lanes.core.files import digest_of, tree_digest, write_atomically
+from lanes.core.files import write_atomically
 from lanes.core.formats import check_version
+from lanes.core.inputs import RECORDING, Inputs
 from lanes.core.observation import Observation
 from lanes.discover.case import Case
 from lanes.judge.stored_observation import StoredObservation, restore
+from lanes.run.inputs import configured_inputs
+from lanes.run.recordings_format_1 import upgrade
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 16 << 20
 _NAME_BYTES = 240  # of the 255 that a file system takes, this leaves room for a hash and `.json`
 
@@ -26,38 +29,25 @@ class Recording(msgspec.Struct, frozen=True):
     case: str
     target: str
     version: str  # the oracle's
-    source: str  # one digest of the case's files, what it uses, and its suite's variables and rules
     oracle: StoredObservation
-    # Recordings from before these were covered have none.
-    lane: str = ""
-    env: str = ""  # a digest of the lane's `env`
-    command: str = ""  # a digest of how that lane builds and runs the oracle
+    lane: str
+    inputs: Inputs
 
 
 class RefusedError(Exception):
     """No recording can stand in for the oracle."""
 
 
-def source_digest(case: Case) -> str:
-    suite = case.suite
-    rules = [(rule.settings.pattern, rule.settings.replace, rule.settings.stream) for rule in suite.rules]
-    own = tree_digest((case.source, *case.files))
-    merged = ["merge_stderr"] if suite.settings.merge_stderr else []  # older recordings stay valid without it
-    return digest_of([own, suite.uses_digest, suite.settings.env, suite.settings.effects, rules, *merged])
+def new_recording(case: Case, lane: str, triple: str, version: str, seen: StoredObservation) -> Recording:
+    inputs = RECORDING.view(configured_inputs(case, lane, lane, triple))
+    return Recording(FORMAT, case.id, triple, version, seen, lane, inputs)
 
 
-def env_digest(case: Case, lane: str) -> str:
-    return digest_of(case.suite.project.lane(lane).env)[:16]
-
-
-def command_digest(case: Case, lane: str) -> str:
-    """Empty where the project has no oracle for the lane."""
-    tool = case.suite.tool("oracle", lane)
-    if tool is None:
-        return ""
-    parts: list[object] = [tool.build, tool.run, tool.env, list(tool.modes.values()), case.directives.oracle]
-    used, params = placeholders.names_in(tool.words), case.suite.project.settings.params
-    return digest_of(parts + [item for item in sorted(params.items()) if f"param:{item[0]}" in used])[:16]
+def _changes_since(recording: Recording, case: Case, lane: str) -> list[str]:
+    then, now = recording.inputs, configured_inputs(case, lane, recording.lane, recording.target)
+    # A project may have dropped its oracle, or a machine may lack its files. That is what recordings are for.
+    oracle = replace(now.oracle, scripts=then.oracle.scripts | now.oracle.scripts)
+    return RECORDING.changes(then, replace(now, oracle=oracle if oracle.command else then.oracle))
 
 
 def recording_path(case: Case, triple: str, lane: str = "") -> Path:
@@ -73,10 +63,13 @@ def recording_path(case: Case, triple: str, lane: str = "") -> Path:
     return case.suite.project.root / "recordings" / f"{safe}{unique}.json"
 
 
-def read_recording(path: Path) -> tuple[Recording, Observation]:
+def read_recording(path: Path, case: Case, lane: str) -> tuple[Recording, Observation]:
+    """`case` and `lane` are what it is read for."""
     try:
         document = msgspec.json.decode(read_file(path).decode("utf-8-sig"), type=dict)
         check_version(path, document, "format", FORMAT)
+        if document.get("format") == 1:
+            document = upgrade(document, case, lane)
         recording = msgspec.convert(document, Recording)
         return recording, restore(recording.oracle)
     except ValueError as error:
@@ -97,8 +90,9 @@ def path_for_lane(case: Case, lane: str, triple: str) -> Path:
     if own.is_file():
         return own
     with suppress(OSError, RefusedError):
-        recording, _ = read_recording(shared)
-        if recording.lane not in ("", lane) and env_digest(case, recording.lane) != env_digest(case, lane):
+        recording, _ = read_recording(shared, case, lane)
+        project = case.suite.project
+        if project.lane(recording.lane).env != project.lane(lane).env:
             return own
     return shared
 
@@ -109,23 +103,16 @@ def find_recording(case: Case, lane: str, triple: str) -> tuple[Recording, Obser
     if not paths[0].is_file():
         others = (recording_path(case, other) for other in case.suite.project.targets)
         paths = [path for path in others if path.is_file()]
-    found = [read_recording(path) for path in paths]
+    found = [read_recording(path, case, lane) for path in paths]
     if not found:
         raise RefusedError("there is no recording of this case; make one with the task `record`")
     for recording, _ in found:
-        if recording.source != source_digest(case):
+        changes = _changes_since(recording, case, lane)
+        if changes:
+            hint = " (if only in its line ends, see .gitattributes)" if "the source" in changes else ""
             raise RefusedError(
-                f"its source has changed since it was recorded on {recording.target} (if only in its line "
-                "ends, see .gitattributes); run the task `record` again"
-            )
-        if recording.env not in ("", env_digest(case, lane)):
-            raise RefusedError(
-                f"the `env` of the {lane} lane is not the one that it was recorded with; "
-                f"run the task `record` with --lane {lane}"
-            )
-        if recording.command and command_digest(case, recording.lane) not in ("", recording.command):
-            raise RefusedError(
-                "the oracle's command has changed since it was recorded; run the task `record` again"
+                f"{', '.join(changes)} has changed since it was recorded on {recording.target}{hint}; "
+                f"run the task `record` again, with --lane {lane}"
             )
         if recording.oracle != found[0][0].oracle:
             raise RefusedError(f"it has no recording for {triple}, and those of other targets disagree")

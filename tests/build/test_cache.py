@@ -190,7 +190,7 @@ def test_a_variable_is_part_of_the_key_and_its_value_is_stored_nowhere(vouched):
     vouched.lane(env={"MY_OPTIMIZER": "secret-one"})
     assert (
         use(vouched.lane(env={"MY_OPTIMIZER": "secret-two"}))[0]
-        == "miss: changed the environment, $MY_OPTIMIZER"
+        == "miss: changed the compiler's environment (MY_OPTIMIZER)"
     )
     assert not any(b"secret-" in path.read_bytes() for path in entries())
 

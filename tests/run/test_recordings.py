@@ -25,7 +25,7 @@ def test_a_recording_stands_in_for_a_missing_oracle_and_says_so(project, tmp_pat
     project.shell(cases, toml=NO_ORACLE)
     assert project.crosslane("record", env=installed).status == 0
     stored = json.loads(recording(project, "text").read_text())
-    assert (stored["format"], stored["target"], stored["version"]) == (1, TRIPLE, "sh 1.0")
+    assert (stored["format"], stored["target"], stored["version"]) == (2, TRIPLE, "sh 1.0")
     assert stored["oracle"]["stdout"] == {
         "sha256": hashlib.sha256("é\n".encode()).hexdigest(),
         "lines": ["é\n"],
@@ -79,7 +79,7 @@ def test_only_an_oracle_that_agrees_with_itself_is_recorded(project):
 def test_recording_again_shows_what_changed(project):
     project.shell({"a": "echo same; echo old", "b": ":"}).crosslane("record")
     said = project.shell({"a": "echo same; echo new"}).crosslane("record").stdout
-    assert "its source\n    stdout:\n     same\\n\n    -old\\n\n    +new\\n" in said
+    assert "the source\n    stdout:\n     same\\n\n    -old\\n\n    +new\\n" in said
     assert "unchanged corpus/b.sh" in said
 
 
@@ -97,6 +97,19 @@ def test_a_recording_of_format_1_still_opens(project):
     project.shell({"a": r"printf '\377'"})
     project.write({"recordings/corpus/x86_64-windows-gnu/corpus/a.sh.json": json.dumps(stored)})
     assert project.lane("--recorded").verdicts == {"a": "pass"}
+
+
+def test_a_recording_covers_the_arguments_that_lanes_toml_gives_and_the_oracles_scripts(project):
+    def configured(argument):
+        more = f"directives.all = {{ pattern = '\\A', args = ['{argument}'] }}"
+        return project.shell({"a": "echo $1"}, more, SHELL.replace('run = ["sh"', 'run = ["sh", "ref.sh"'))
+
+    configured(1).write({"ref.sh": 'sh "$@"'}).crosslane("record")
+    assert project.lane("--recorded").verdicts == {"a": "pass"}
+
+    refused = configured(2).write({"ref.sh": 'sh -e "$@"'}).lane("--recorded").results["a"]
+    assert refused["verdict"] == "oracle-failed"
+    assert "the oracle's scripts (ref.sh), the case's arguments has changed" in refused["reason"]
 
 
 def test_a_recording_covers_the_oracles_command_and_the_lanes_variables(project):

@@ -1,15 +1,13 @@
 """Answers a build from the cache, where the project has declared all that it depends on."""
 
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from lanes.build.binary_format import is_script
 from lanes.build.cache.depfiles import Dependencies, read_depfile
 from lanes.build.cache.keys import Audit, Key
 from lanes.build.cache.pending import Write
@@ -18,32 +16,13 @@ from lanes.build.failures import build_failure
 from lanes.build.input_watcher import InputWatcher
 from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.config import placeholders
-from lanes.core.files import File, digest_of, tree_digest
-from lanes.core.folders import home
+from lanes.core.files import tree_digest
+from lanes.core.inputs import BUILD_CACHE, Inputs
 from lanes.core.observation import Ending, Observation, Output
 from lanes.core.terminal_text import Notify
 from lanes.judge.finding import Log
 from lanes.judge.signature import signature, without_noise
 
-# These point a compiler at folders whose content no key covers.
-_SEARCH_PATHS = (
-    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "INCLUDE", "SDKROOT"),
-    *("LIBRARY_PATH", "LIB", "LD_RUN_PATH", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES", "COMPILER_PATH"),
-    *(
-        "GCC_EXEC_PREFIX",
-        "CCC_OVERRIDE_OPTIONS",
-        "CLANG_CONFIG_FILE_SYSTEM_DIR",
-        "CLANG_CONFIG_FILE_USER_DIR",
-    ),
-    *("ZIG_LIB_DIR", "ZIG_LIBC"),
-)
-# Every other variable is part of the key, but for these, which differ from one shell or CI job to the next.
-_PASSING = re.compile(
-    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|HOSTNAME|TMPDIR|INVOCATION_ID|JOURNAL_STREAM|STY|CI"
-    r"|(LANES|SSH|XDG|DBUS|GPG|DOCKER|TERM|COLORTERM|TMUX|ITERM|VSCODE|KITTY|PYTEST|DASK)(_.*)?"
-    r"|(GITHUB|RUNNER|ACTIONS|CI|BUILDKITE|CIRCLE|JENKINS)_.*"
-)
-_LAUNCHERS = {"ccache", "sccache", "buildcache", "distcc", "icecc"}
 _LARGEST_LOG = 1 << 20
 
 
@@ -64,8 +43,8 @@ class FreshBuilds(dict[str, _Entry]):
 
 class BuildRequest(msgspec.Struct, frozen=True):
     spec: BuildSpec
-    uses: str | None  # a digest of the files that the suite's cases use, if it has declared them
-    files: Sequence[File]  # the case's own
+    inputs: Inputs
+    declares_uses: bool  # the suite has listed the files that its cases use
     folder: str
     build: Callable[[], Program]  # afresh, in `folder`
     behave_alike: Callable[[Program, Program], bool]  # a cached program, and a fresh one with other bytes
@@ -73,7 +52,10 @@ class BuildRequest(msgspec.Struct, frozen=True):
 
 
 class BuildCache:
-    """For one toolchain, whose digest is `identity`. If it is `write_only`, no build is an earlier run's."""
+    """For one toolchain, whose digest is `identity`. If it is `write_only`, no build is an earlier run's.
+
+    `undeclared` says why its record may miss a file, if it may. Nothing is cached then.
+    """
 
     def __init__(
         self,
@@ -83,6 +65,7 @@ class BuildCache:
         watcher: InputWatcher,
         notify: Notify,
         *,
+        undeclared: str,
         write_only: bool,
         fresh_builds: FreshBuilds,
     ) -> None:
@@ -91,46 +74,15 @@ class BuildCache:
         self._toolchain = toolchain
         self._notify = notify
         self._write_only = write_only
-        tool, env, root = toolchain.tool, toolchain.environment, str(toolchain.project.root)
+        tool, root = toolchain.tool, str(toolchain.project.root)
         self._has_depfile = "depfile" in placeholders.names_in(tool.build_words)
         self._dependencies = Dependencies(root, watcher)
-        self._obstacle = self._find_obstacle()
-        self._variables = {
-            f"${name}": digest_of(ascii(env[name])) for name in env if not _PASSING.fullmatch(name)
-        }
-        programs = [(os.fsencode(os.path.realpath(file.origin)), file.digest) for file in toolchain.programs]
-        self._parts = {
-            "the compiler": digest_of([identity, programs]),
-            "the command": digest_of(
-                [tool.build, tool.env, tool.refusal, tool.crash, tool.timeout, tool.outputs, tool.run[:1]]
-            ),
-            "the environment": digest_of(sorted(map(ascii, self._variables.items()))),
-        }
+        self._obstacle = undeclared
         self.audit = Audit(store, ("builds", root, toolchain.name, identity))
-
-    def _find_obstacle(self) -> str:
-        toolchain = self._toolchain
-        if toolchain.why_undeclared:
-            return toolchain.why_undeclared
-        for name in _SEARCH_PATHS:
-            if toolchain.environment.get(name) or toolchain.tool.env.get(name):
-                return f"{name} is set, which can change a build without the cache noticing"
-        for file in toolchain.programs:
-            if (name := os.path.basename(os.path.realpath(file.origin))) in _LAUNCHERS:
-                return f"{name} is a wrapper that hides which compiler runs"
-        local = (pack for pack in toolchain.build_packs if not pack.root.is_relative_to(home()))
-        declared = (*toolchain.inputs, *(file for pack in local for file in pack.files))
-        known = {os.path.realpath(file.origin) for file in declared}
-        for path in toolchain.executables:
-            script = is_script(path) and os.path.realpath(path) not in known
-            # A script that is handed the project's own files is their interpreter, and they are the compiler.
-            if script and not toolchain.named_paths(toolchain.tool.build_words):
-                return f"{path} is a wrapper script; list it and what it runs under `inputs`"
-        return ""
 
     def build(self, request: BuildRequest) -> Program:
         obstacle = self._obstacle
-        if not obstacle and request.uses is None and not self._has_depfile:
+        if not obstacle and not request.declares_uses and not self._has_depfile:
             obstacle = "list what the sources include or import under `uses` ([] for nothing)"
         if obstacle:
             self._notify(f"The builds of [{self._toolchain.name}] are not cached: {obstacle}.")
@@ -171,16 +123,7 @@ class BuildCache:
         toolchain, spec = self._toolchain, request.spec
         root = str(toolchain.project.root)
         subject = (toolchain.name, root, toolchain.target.triple, spec.source.path, spec.flags)
-        kind = ("log only",) if spec.log_only else ()
-        own = {
-            "the source": (
-                spec.sources,
-                [(file.path, file.digest, file.executable) for file in request.files],
-            ),
-            "a directive": spec.extra,
-            "a file in `uses`": request.uses,
-        }
-        return Key(self.audit, (*subject, *kind), self._parts | own, self._variables)
+        return Key(self.audit, (*subject, spec.sources, spec.log_only), request.inputs, BUILD_CACHE)
 
     def _is_current(self, entry: _Entry) -> bool:
         return not self._has_depfile or entry.state == self._dependencies.state(entry.read, entry.command)

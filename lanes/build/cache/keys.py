@@ -3,7 +3,7 @@
 import os
 import random
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ import msgspec
 
 from lanes.build.cache.store import Store
 from lanes.core.files import digest_of
+from lanes.core.inputs import Comparison, Inputs
 
 _EVERY = 50
 T = TypeVar("T")
@@ -54,35 +55,29 @@ class Audit:
 
 
 class Key(msgspec.Struct, frozen=True):
-    """`subject` is what an entry is about, such as a case in a mode. `parts` is all that it depends on.
-
-    They have names, so that a miss can say which one changed. `details` go into that message alone.
-    """
+    """`subject` is what an entry is about, such as a case in a mode. It depends on the compared `inputs`."""
 
     audit: Audit
     subject: object
-    parts: Mapping[str, object]
-    details: Mapping[str, str] = {}
+    inputs: Inputs
+    comparison: Comparison
 
     def read(self, section: str, record: type[T]) -> T | None:
         return None if self.audit.failed else self.audit.store.read(section, self.digest(), record)
 
     def write(self, section: str, entry: object) -> None:
         self.audit.store.write(section, self.digest(), entry)
-        self.audit.store.write("latest", digest_of(self.subject), self._summary())
+        self.audit.store.write("latest", digest_of(self.subject), self.comparison.view(self.inputs))
 
     def remove(self, section: str) -> None:
         self.audit.store.remove(section, self.digest())
 
     def why_missed(self) -> str:
-        if (before := self.audit.store.read("latest", digest_of(self.subject), dict[str, str])) is None:
+        before = self.audit.store.read("latest", digest_of(self.subject), Inputs)
+        if before is None:
             return "miss: not seen before"
-        now = self._summary()
-        changed = ", ".join(name for name in {**now, **before} if now.get(name) != before.get(name))
+        changed = ", ".join(self.comparison.changes(before, self.inputs))
         return f"miss: changed {changed}" if changed else "miss: evicted, damaged, or dropped by an audit"
 
     def digest(self) -> str:
-        return digest_of((self.subject, self.parts, self.audit.generation))
-
-    def _summary(self) -> dict[str, str]:
-        return {name: digest_of(part)[:8] for name, part in {**self.parts, **self.details}.items()}
+        return digest_of((self.subject, self.comparison.view(self.inputs), self.audit.generation))

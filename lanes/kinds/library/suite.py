@@ -41,6 +41,7 @@ class LibrarySuite(Suite):
             crash=library.crash,
             packs=library.packs,
             inputs=library.inputs,
+            hide_env=library.hide_env,
         )
         self._check_commands()
         self._check_patterns()

@@ -22,3 +22,4 @@ class Library(Table, frozen=True):
     packs: tuple[str, ...] = ()
     inputs: Strings | None = None
     uses: Strings | None = None
+    hide_env: Strings = ()
