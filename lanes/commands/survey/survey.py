@@ -64,7 +64,8 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
     )
     out = out or default_folder(project.root, new_run_id("survey"))
     with _sole_writer(out), lane_lock(plan, say):
-        journal = _open_journal(out, _header(plan, suite, table))
+        settings = _settings_digests(plan, suite, table)
+        journal = _open_journal(out, _header(plan, suite, settings[0]), settings)
         survey = _Survey(plan, journal)
         say(f"Surveying {survey.left()} cells, with {len(journal.cells)} done before, into {out}")
         reports = survey.run(out)
@@ -100,27 +101,34 @@ def _sole_writer(out: Path) -> Iterator[None]:
         yield
 
 
-def _header(plan: Plan, suite: Test262, table: dict[str, object]) -> Header:
+def _settings_digests(plan: Plan, suite: Test262, table: dict[str, object]) -> tuple[str, str]:
+    """The digest of the settings, and that which the first release gave them: it did not sort their keys."""
     lane = plan.lane.name
     compiler = suite.tool("compiler", lane) or Tool()
+    tables = [first_format(compiler, 12), first_format(plan.project.lane(lane), 13)]
+    unsorted = [msgspec.defstruct("Table", list(keys))(**keys) for keys in tables]
+    return digest_of([table, *tables, suite.uses_digest]), digest_of([table, *unsorted, suite.uses_digest])
+
+
+def _header(plan: Plan, suite: Test262, settings: str) -> Header:
     return Header(
         journals.VERSION,
         suite.name,
         suite.checkout.commit,
-        lane,
+        plan.lane.name,
         tuple(sorted(target.triple for target in plan.targets)),
         tuple(sorted(plan.selected[0].modes)),
-        digest_of(
-            [table, first_format(compiler, 12), first_format(plan.project.lane(lane), 13), suite.uses_digest]
-        ),
+        settings,
         tuple(suite.settings.harness),
     )
 
 
-def _open_journal(out: Path, header: Header) -> Journal:
+def _open_journal(out: Path, header: Header, same_settings: tuple[str, ...]) -> Journal:
     if not (path := out / journals.FILE_NAME).exists():
         return Journal(path, header)
     journal = Journal.read(out)
+    if journal.header.settings in same_settings:
+        journal.header = replace(journal.header, settings=header.settings)
     for field in Header.__struct_fields__:
         if getattr(journal.header, field) != getattr(header, field):
             what = _DIFFERENCES.get(field, f"the {field}")
