@@ -62,6 +62,7 @@ class Result(Record, frozen=True, gc=False):
     verdict: str
     reason: str = ""
     signature: str = ""
+    legacy_signature: str = ""  # a version 1 signature, which only an earlier release wrote; nothing reads it
     symptom: str = ""
     expected: str = ""  # the reason of the xfail entry that covers it
     actual: str = ""  # the verdict that an expectation replaced
