@@ -9,8 +9,8 @@ from lanes.commands.release.model import Qualification
 from lanes.report.model import Report
 
 _FORMAT_1_RULES = (
-    "The record has format 1, whose rules were looser: allow_stand_in was true by default, "
-    "and what allow_no_canary and allow_erased_output allow was always allowed."
+    "The record has format 1, whose rules were looser: allow_stand_in was true by default. "
+    "A missing canary and an erased output were always allowed, and the first release did not record them."
 )
 
 

@@ -1,0 +1,1 @@
+#build echo error E1: no; exit 1

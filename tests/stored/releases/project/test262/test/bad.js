@@ -1,0 +1,5 @@
+/*---
+flags: [noStrict]
+features: [Map]
+---*/
+run exit 1

@@ -1,0 +1,4 @@
+/*---
+flags: [noStrict]
+---*/
+run echo Test262:Finished
