@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from lanes.build.prepare import Preparer
 from lanes.config.options import Options
 from lanes.core.errors import Status, UsageError
 from lanes.core.terminal_text import complain, say
@@ -36,11 +37,13 @@ def run_lane(plan_now: Callable[[], Plan], out: Path | None = None) -> Report:
 
 
 @contextmanager
-def lane_locks(plans: Iterable[Plan]) -> Iterator[None]:
+def lane_locks(plans: Iterable[Plan], preparer: Preparer) -> Iterator[None]:
     """All take them in one order, so that two never wait for each other."""
     with ExitStack() as locks:
         for _, plan in sorted({plan.lane.name: plan for plan in plans}.items()):
-            locks.enter_context(lane_lock(plan, say))
+            waited = locks.enter_context(lane_lock(plan, say))
+            if waited:
+                preparer.forget()
         yield
 
 

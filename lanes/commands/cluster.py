@@ -28,6 +28,7 @@ from lanes.report.merging import differences, joined
 from lanes.report.model import Report, Run, TargetRecord
 from lanes.report.ownership import OUTPUTS
 from lanes.report.terminal import Terminal
+from lanes.run.inputs import preparation_digest
 from lanes.run.local_tools import Tools
 
 if TYPE_CHECKING:
@@ -156,7 +157,8 @@ class _ClusterRun:
                     Note("This machine lacks the compiler, so only the workers' copies are compared.")
                 )
                 return ()
-        return (TargetRecord("", compiler=record.digest),) if record else ()
+        prepared = {preparation_digest(self._plan, target) for target in self._plan.targets}
+        return tuple(TargetRecord("", compiler=record.digest, prepared=one) for one in prepared if record)
 
     def _gather(self, client: "Client", shards: list[Options]) -> None:
         root = str(self._plan.project.root)

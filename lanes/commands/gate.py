@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.build.prepare import run_prepare
+from lanes.build.prepare import Preparer
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.errors import Status
@@ -25,7 +25,7 @@ _ANSWERS = {Status.FINE: "PASSED", Status.FAILED: "FAILED", Status.INTERRUPTED: 
 
 def run_gate(project: Project, options: Options, out: Path | None = None) -> Status:
     asked = [replace(options, lane=lane) for lane in LANES]
-    run_prepare(project, [(one, targets_of_run(project, one)) for one in asked])
+    preparer = Preparer(project, [(one, targets_of_run(project, one)) for one in asked])
     # Planning here says a mistake once, and before either lane starts.
     plans = [plan_lane(project, one) for one in asked]
     out = out or default_folder(project.root, new_run_id("gate"))
@@ -35,10 +35,12 @@ def run_gate(project: Project, options: Options, out: Path | None = None) -> Sta
         )
         for one in asked
     ]
-    status, refused = Status.FINE, set()
+    status, refused = Status.FINE, set[Path]()
     try:
-        with lane_locks(plans):
-            refused = run_together(plans[0].options, runs)
+        with lane_locks(plans, preparer):
+            places = {number: (plan.options, plan.targets[0]) for number, plan in enumerate(plans)}
+            for turn in preparer.turns(places):
+                refused |= run_together(plans[0].options, [runs[number] for number in turn])
     except KeyboardInterrupt:
         status = Status.INTERRUPTED
     say("")

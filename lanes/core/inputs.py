@@ -170,13 +170,15 @@ RECORDING = Comparison(
     }
 )
 RESUME = Comparison({})
+_EACH_MACHINES_OWN = {
+    "compiler.account compiler.paths oracle.account oracle.paths": "each machine has its own",
+    "case.permissions hidden_uses": "they differ between checkouts",
+    "host": "any host of the target will do for `merge`, and `qualify` holds it to the lane's",
+    "oracle.programs oracle.version oracle.installed": "it may be the host's own; `pin` ties it down",
+    "timeout_factor": "a slow machine may have its own, though `qualify` refuses one above 1",
+    "undeclared": "its text may hold a path, and `qualify --run` refuses any",
+}
 # For `merge` and `qualify --run`, whose reports come from several machines.
-ACROSS_MACHINES = Comparison(
-    {
-        "compiler.account compiler.paths oracle.account oracle.paths": "each machine has its own",
-        "case.permissions hidden_uses": "they differ between checkouts",
-        "host": "any host of the target will do for `merge`, and `qualify` holds it to the lane's",
-        "oracle.programs oracle.version oracle.installed": "it may be the host's own; `pin` ties it down",
-        "timeout_factor": "a slow machine may have its own, though `qualify` refuses one above 1",
-    }
-)
+ACROSS_MACHINES = Comparison(_EACH_MACHINES_OWN)
+# For the runs that `qualify` has just made or kept: was the project edited meanwhile?
+AFTER_A_RUN = Comparison(_EACH_MACHINES_OWN | {"compiler.installed": "the host has just been asked"})

@@ -14,9 +14,11 @@ from lanes.config.options import Options
 from lanes.core.disk import open_file
 from lanes.core.errors import UsageError
 from lanes.core.files import describe
+from lanes.core.inputs import ACROSS_MACHINES, Inputs
 from lanes.core.terminal_text import some
 from lanes.report.folder import RunFolder
 from lanes.report.model import Report, Run, Stream
+from lanes.report.old_inputs import upgraded_inputs
 
 _OUTPUT = re.compile(r"outputs/[0-9a-f]{32}")
 
@@ -105,31 +107,34 @@ def differences(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
     for run in runs:
         for what, scope, value in _facts(run):
             other, known = first.setdefault((what, scope), (run, value))
-            if known != value and what not in said:
-                said.add(what)
-                yield what, run, other
+            if isinstance(known, Inputs) and isinstance(value, Inputs):
+                changed = ACROSS_MACHINES.changes(known, value)
+                found = f"{what} ({', '.join(changed)})" if changed else ""
+            else:
+                found = what if known != value else ""
+            if found and found not in said:
+                said.add(found)
+                yield found, run, other
 
 
 def _facts(run: Run) -> Iterator[tuple[str, Hashable, object]]:
     """Each must have one value among the runs that share its scope."""
     selection = replace(_selection(run.options), targets=())
     yield "a different version of Crosslane", (), run.crosslane
+    # These hold between targets too, and for a shard that opened none.
     yield "different cases", selection, run.corpus
     yield "different settings or expectations", selection, run.settings
     for target in run.targets:
-        place = (selection, target.triple)
         if target.compiler:
-            yield "a different compiler", (), target.compiler
-        compilers = [tool for tool in target.tools if tool.role.startswith(("compiler", "libraries."))]
-        yield "a different compiler", place, {tool.digest for tool in compilers}
-        # An oracle that is the host's own may differ between hosts, but not what the project ships with it.
-        oracles = {(tool.inputs, tool.packs) for tool in target.tools if tool.role == "oracle"}
-        if oracles:
-            yield "different oracle files", place, oracles
-        for tool in compilers:
-            for name in {pack.name for pack in tool.packs}:
-                digests = {pack.digest for pack in tool.packs if pack.name == name}
-                yield f"a different pack '{name}'", (target.triple, tool.command), digests
+            yield "a different compiler", target.prepared, target.compiler
+        place, by_suite = (selection, target.triple), target.inputs or upgraded_inputs(target)
+        if by_suite:
+            yield "a different version of Crosslane", place, bool(target.inputs)
+        for suite, inputs in by_suite.items():
+            yield "different inputs", (place, suite), inputs
+            for name, digest in inputs.compiler.packs.items():
+                compiler = (target.triple, target.prepared, inputs.compiler.command)
+                yield f"a different pack '{name}'", compiler, digest
 
 
 def stored_streams(report: Report) -> dict[str, Stream]:

@@ -73,12 +73,12 @@ def cell_inputs(
     )
 
 
-def with_selected_cases(shared: Inputs, plan: Plan, suite: BaseSuite) -> Inputs:
-    """The record that a report keeps of a suite. It is the same for every shard."""
+def selected_cases(plan: Plan, suite: BaseSuite) -> CaseInputs:
+    """What a report keeps of a suite's cases. It is the same for every shard."""
     cases = [job.case for job in plan.selected if job.case.suite is suite]
     parts = case_inputs(plan.project, cases)
     named = _digest([parts.files, *(case.id for case in cases)])
-    return replace(shared, case=replace(parts, files=named))
+    return replace(parts, files=named)
 
 
 def _is_project_compiler(toolchain: Toolchain) -> bool:

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.build.cache.builds import BuildCache
 from lanes.build.cache.keys import Audit
@@ -36,9 +37,9 @@ from lanes.run.identity import Identity
 from lanes.run.inputs import (
     cell_inputs,
     preparation_digest,
+    selected_cases,
     tool_inputs,
     why_tool_undeclared,
-    with_selected_cases,
 )
 from lanes.run.kind import kind_of
 from lanes.run.sanitizer import Sanitizer
@@ -127,7 +128,7 @@ class OpenTarget:
                 compiler=self._project_compiler,
                 prepared=preparation_digest(plan, target),
                 inputs={
-                    suite.name: with_selected_cases(self.inputs(suite, tools), plan, suite)
+                    suite.name: replace(self.inputs(suite, tools), case=selected_cases(plan, suite))
                     for suite, tools in self.tools.items()
                 },
             )

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from lanes.core.inputs import CaseInputs, Inputs
 from lanes.report.model import HostRecord, Record, ToolRecord
 
 FORMAT = 2
@@ -29,6 +30,9 @@ class Place(Record, frozen=True):
     libc: str = ""
     runnable: bool = True
     tools: dict[str, tuple[ToolRecord, ...]] = {}
+    inputs: dict[str, Inputs] = {}  # by suite: the record that a run must have, less its cases
+    boxes: tuple[str, ...] = ()  # the lane's hosts, where lanes.toml names any
+    image: str = ""  # the lane's, where lanes.toml names one and no host
 
 
 class Requirement(Record, frozen=True):
@@ -53,6 +57,7 @@ class Sources(Record, frozen=True):
     covers: tuple[str, ...]  # the suites that such a run has
     modes: tuple[str, ...] = ()
     suites: tuple[str, ...] = ()
+    cases: dict[str, CaseInputs] = {}  # by suite: that part of its record of inputs. Format 1 has none.
 
 
 class Artifact(Record, frozen=True):
@@ -80,6 +85,7 @@ class Requirements(Record, frozen=True):
     artifacts: tuple[Artifact, ...] = ()
     obstacles: tuple[str, ...] = ()  # what kept the lanes from running, or a tool from being identified
     fresh_builds: bool = False  # no build may come from the cache; the first records allowed that
+    earlier_runs: bool = False  # the reports come from other commands, through --run
 
 
 class Ran(Record, frozen=True):

@@ -80,7 +80,7 @@ def _facts(requirement: Requirement, cases: Cases) -> Iterator[str]:
     if cases.only_compiled:
         yield f"{counted(len(cases.only_compiled), 'case')} compiled, with nothing to run"
     if cases.undeclared:
-        yield f"the hashes cover only the files that the project names, as {cases.undeclared}"
+        yield f"the hashes cover only the files that the project names ({cases.undeclared})"
 
 
 def _allowed(record: Qualification, decision: Decision) -> list[tuple[str, str]]:

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lanes.commands.release.model import Requirements
+from lanes.commands.release.current_runs import why_not_current
+from lanes.commands.release.format_1_runs import digest_faults
+from lanes.commands.release.model import Requirements, Sources
 from lanes.commands.release.requirements import selection_of
 from lanes.core.terminal_text import some
 from lanes.report.merging import differences, run_name
-from lanes.report.model import Run, TargetRecord, ToolRecord
+from lanes.report.model import Run
 
 
 def unfit_runs(required: Requirements, runs: Sequence[Run]) -> Iterator[str]:
@@ -33,55 +35,22 @@ def _run_faults(required: Requirements, run: Run) -> Iterator[str]:
         yield f"{lane}: --seed or --count chose its generated cases"
     elif options.timeout_factor > 1:
         yield f"{lane}: --timeout-factor gave it longer than the project allows"
-    elif sources is None or sources.corpus != run.corpus:
-        yield f"{lane}: its cases are not those that the project has now"
-    elif sources.settings != run.settings:
-        yield f"{lane}: its settings or expectations are not those that the project has now"
-    places = [
-        place for requirement in required.needs if requirement.lane == lane for place in requirement.places
-    ]
+    elif sources is None:
+        yield f"{lane}: it ran a mode or a suite that the project no longer has"
+    else:
+        yield from _stale_faults(required, sources, run)
+
+
+def _stale_faults(required: Requirements, sources: Sources, run: Run) -> Iterator[str]:
+    lane = run.options.lane
+    places = [place for need in required.needs if need.lane == lane for place in need.places]
+    if not sources.cases:
+        yield from digest_faults(run, sources, places, required.compiler)
+        return
     for target in run.targets:
-        if required.compiler and target.compiler != required.compiler.digest:
-            had, has = target.compiler[:12] or "unknown", required.compiler.digest[:12]
-            yield f"{lane}: its compiler was {had}, and the project's is {has}"
-            continue
-        expected = [
-            tool
-            for place in places
-            if place.triple == target.triple
-            for suite, tools in place.tools.items()
-            if sources and suite in sources.covers
-            for tool in tools
-        ]
-        yield from (f"{lane} on {target.triple}: {text}" for text in _tool_faults(expected, target))
-
-
-def _tool_faults(expected: list[ToolRecord], target: TargetRecord) -> Iterator[str]:
-    for wanted in expected:
-        gaps = [_gap(wanted, tool) for tool in target.tools if tool.role == wanted.role]
-        if not gaps:
-            yield f"it had no live {wanted.role}"
-        elif all(gaps):
-            nearest = min(gaps, key=len)
-            yield f"its {wanted.role} is not the project's: {', '.join(nearest)} changed"
-        elif wanted.pin:
-            for tool in target.tools:
-                if not _gap(wanted, tool) and not tool.pinned:
-                    yield f"its {tool.role} was {tool.version!r}, not the pinned {tool.pin!r}"
-
-
-def _gap(wanted: ToolRecord, tool: ToolRecord) -> list[str]:
-    """The parts in which a tool is not the one wanted."""
-    differs = {
-        "the command": (tool.role, tool.command) != (wanted.role, wanted.command),
-        "`native`": tool.native != wanted.native,
-        "the pin": tool.pin != wanted.pin,
-        "its files": tool.inputs != wanted.inputs,
-        "the executable": wanted.executable not in ("", tool.executable),
-        **{f"the pack '{pack.name}'": True for pack in {*tool.packs} ^ {*wanted.packs}},
-    }
-    parts = sorted(part for part, different in differs.items() if different)
-    return parts or (["the version"] if wanted.digest not in ("", tool.digest) else [])
+        own = [place for place in places if place.triple == target.triple]
+        for text in why_not_current(own, sources, target, is_earlier=required.earlier_runs) if own else ():
+            yield f"{lane} on {target.triple}: {text}"
 
 
 def artifact_faults(required: Requirements) -> Iterator[str]:

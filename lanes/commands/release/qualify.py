@@ -3,8 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from lanes.commands.release import changes
 from lanes.commands.release.decision import Decision
 from lanes.commands.release.doubts import project_doubts
-from lanes.commands.release.model import FORMAT, Place, Qualification, Requirement, Requirements
+from lanes.commands.release.model import FORMAT, Qualification, Requirements
 from lanes.commands.release.presentation import headline, requirement_lines, scope_lines
 from lanes.commands.release.provenance import artifact_faults
 from lanes.commands.release.record import forget_record, sign_record, write_record
@@ -23,6 +23,7 @@ from lanes.commands.release.requirements import (
     prepare_release,
     required_plans,
 )
+from lanes.commands.release.running import RequiredLanes
 from lanes.commands.release.signing import check_key
 from lanes.config.project import Project, load_project
 from lanes.core.disk import read_file
@@ -31,15 +32,12 @@ from lanes.core.files import describe
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.passwords import redacted
 from lanes.core.terminal_text import one_line, say
-from lanes.kinds.loading import plan_afresh
-from lanes.plan import Plan
 from lanes.report.folder import FILE_NAME, RunFolder, default_folder, new_run_id, read_report
 from lanes.report.merging import check_apart, copy_outputs, joined
 from lanes.report.model import Report
 from lanes.report.overview import tally
-from lanes.report.ownership import remove_old_run, subfolder, write_own
-from lanes.run.open_target import OpenTarget
-from lanes.runs import LaneRun, lane_locks, run_together
+from lanes.report.ownership import subfolder, write_own
+from lanes.run.local_tools import Tools
 
 _CHANGES_SHOWN = 50
 
@@ -74,20 +72,25 @@ def qualify(project: Project, request: Request) -> Status:
     baseline = changes.comparable(request.baseline) if request.baseline else None
     describe_artifacts(request.artifacts)
     given = [run for path in request.runs for run in read_report(path).runs]
-    prepare_release(project)
-    plans = required_plans(project)
-    required = find_requirements(plans, given, request.artifacts)
-    folder = RunFolder(out)
-    names, interrupted = [_take(path, folder) for path in request.runs], False
-    if not request.runs and (required.obstacles or not _is_hopeless(required)):
-        try:
-            _run_lanes(plans, required, request, folder, names)
-            # The answer is about the project as it is at the end, whatever was edited meanwhile.
-            required = find_requirements(required_plans(load_project(project.root)), (), request.artifacts)
-        except KeyboardInterrupt:
-            interrupted = True
-        except UsageError as error:
-            required = replace(required, obstacles=(*required.obstacles, error.problem))
+    preparer = prepare_release(project)
+    plans, interrupted = required_plans(project), False
+    with closing(Tools(project)) as tools:
+        lanes = RequiredLanes(plans, preparer, tools)
+        lanes.identify_tools(given)
+        required = find_requirements(plans, tools, given, request.artifacts)
+        folder = RunFolder(out)
+        names = [_take(path, folder) for path in request.runs]
+        if not request.runs and (required.obstacles or not _is_hopeless(required)):
+            try:
+                lanes.run(required, folder, jobs=request.jobs, resume=request.resume)
+                # The answer is about the project as it is at the end, whatever was edited meanwhile.
+                plans = required_plans(load_project(project.root))
+                required = find_requirements(plans, tools, (), request.artifacts)
+            except KeyboardInterrupt:
+                interrupted = True
+            except CrosslaneError as error:
+                required = replace(required, obstacles=(*required.obstacles, error.problem))
+            names = lanes.reports
     if interrupted:
         stopped = "The qualification was interrupted; --resume goes on from here."
         required = replace(required, obstacles=(*required.obstacles, stopped))
@@ -111,76 +114,6 @@ def _take(path: Path, folder: RunFolder) -> str:
         write_own(copy, content)
     copy_outputs(read_report(file), file.parent, folder)
     return name
-
-
-def _run_lanes(
-    plans: Sequence[Plan], required: Requirements, request: Request, folder: RunFolder, names: list[str]
-) -> None:
-    """Each target is a run of its own, so that little is lost to an interruption. Adds each to `names`."""
-    runs, files, first = [], {}, plans[0].options
-    jobs = {"jobs": request.jobs or first.jobs, "all_cores": first.all_cores and not request.jobs}
-    with lane_locks(plans):
-        for number, (plan, requirement) in enumerate(zip(plans, required.needs, strict=True), 1):
-            for place, target in zip(requirement.places, plan.targets, strict=True):
-                name = f"runs/{number}-{requirement.lane}-{place.triple}/{FILE_NAME}"
-                files[name] = file = subfolder(folder.path, os.path.dirname(name)) / FILE_NAME
-                if (
-                    request.resume
-                    and file.exists()
-                    and _still_stands(file, plan, required, requirement, place)
-                ):
-                    continue
-                remove_old_run(file.parent)
-                options = replace(plan.options, targets=(place.triple,), **jobs)
-                plan_now = partial(plan_afresh, plan.project.root, options)
-                runs.append(LaneRun(plan_now, file.parent, bool(plan.boxes(target))))
-        try:
-            run_together(replace(first, **jobs), runs)
-        finally:
-            for name, file in files.items():
-                if file.exists():
-                    names.append(name)
-                    copy_outputs(read_report(file), file.parent, folder)
-    say("")
-
-
-def _still_stands(
-    file: Path, plan: Plan, required: Requirements, requirement: Requirement, place: Place
-) -> bool:
-    """A failure stands too, or resuming would be a way to try until it passes."""
-    alone = replace(requirement, places=(place,))
-    wanted = redacted(replace(required, needs=(alone,), obstacles=()))
-    try:
-        faults = Decision(wanted, [read_report(file)]).faults
-        reasons = [fault.text for fault in faults if fault.kind != "failed"]
-    except UsageError as error:
-        reasons = [error.problem]
-    reasons += [
-        f"A change to the suite '{cases.suite}' could go unseen: {cases.undeclared}."
-        for cases in requirement.cases
-        if cases.undeclared
-    ]
-    reasons = reasons or _host_changes(read_report(file), plan, place)
-    subject = f"{requirement.lane} on {place.triple}"
-    say(one_line(f"Running {subject} again. {reasons[0]}" if reasons else f"Keeping {subject}: it finished."))
-    return not reasons
-
-
-def _host_changes(report: Report, plan: Plan, place: Place) -> list[str]:
-    """Only the host knows its image and its oracle. If it cannot be reached now, the finished run stands."""
-    target = next(target for target in plan.targets if target.triple == place.triple)
-    for then in (record for run in report.runs for record in run.targets):
-        box = then.host.name if then.host and then.host.name in plan.boxes(target) else ""
-        try:
-            with OpenTarget(plan, target, say, box=box) as open_target:
-                now = redacted(open_target.record)
-        except CrosslaneError:
-            continue
-        if then.host != now.host:
-            return ["Its host or image has changed."]
-        if changed := {*now.tools} - {*then.tools}:
-            return [f"Its {min(tool.role for tool in changed)} has changed."]
-    return []
 
 
 def _conclude(

@@ -2,23 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from lanes import __version__
-from lanes.build.prepare import run_prepare
+from lanes.build.prepare import Preparer
 from lanes.commands.release.model import Artifact, Cases, Place, Policy, Requirement, Requirements, Sources
 from lanes.commands.release.policy import load_release, options_for
-from lanes.config.lanes import Lane
 from lanes.config.options import Options
-from lanes.config.project import ROLES, Project
-from lanes.config.schema import Tool, listed
-from lanes.core.declared_files import declared_paths
+from lanes.config.project import Project
+from lanes.config.schema import Tool
 from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.files import describe
 from lanes.core.targets import Target
@@ -28,17 +27,20 @@ from lanes.kinds.loading import plan_lane
 from lanes.plan import Plan, check_tools
 from lanes.report.model import Run, ToolRecord
 from lanes.run.host import targets_of_run
+from lanes.run.inputs import selected_cases
 from lanes.run.kind import kind_of
 from lanes.run.local_tools import Tools
 
+T = TypeVar("T")
 
-def prepare_release(project: Project) -> None:
-    """Runs the `prepare` commands of every required lane, each once."""
+
+def prepare_release(project: Project) -> Preparer:
+    """Runs the `prepare` commands of every required lane."""
     asked = [
         options_for(requirement, project, project.where(f"release.require[{number}]"))
         for number, requirement in enumerate(load_release(project).require, 1)
     ]
-    run_prepare(project, [(options, targets_of_run(project, options)) for options in asked])
+    return Preparer(project, [(options, targets_of_run(project, options)) for options in asked])
 
 
 def required_plans(project: Project) -> list[Plan]:
@@ -75,15 +77,14 @@ def describe_artifacts(paths: Iterable[Path]) -> tuple[Artifact, ...]:
 
 
 def find_requirements(
-    plans: Sequence[Plan], runs: Iterable[Run], artifacts: Sequence[Path] = ()
+    plans: Sequence[Plan], tools: Tools, runs: Sequence[Run], artifacts: Sequence[Path] = ()
 ) -> Requirements:
-    """`runs` only say which other selections to work out the digests of."""
+    """`runs` are those given with --run. They only say which other selections to work out the digests of."""
     project = plans[0].project
     release = load_release(project)
-    with closing(Tools(project)) as tools:
-        survey = _Survey(tools)
-        compiler = survey.attempt(tools.project_compiler)
-        needs = tuple(survey.requirement(plan) for plan in plans)
+    survey = _Survey(tools)
+    compiler = survey.attempt(tools.project_compiler)
+    needs = tuple(survey.requirement(plan) for plan in plans)
     return Requirements(
         crosslane=__version__,
         compiler=compiler,
@@ -93,6 +94,7 @@ def find_requirements(
         artifacts=describe_artifacts(artifacts),
         obstacles=tuple(survey.obstacles),
         fresh_builds=True,
+        earlier_runs=bool(runs),
     )
 
 
@@ -111,7 +113,8 @@ def _sources(plans: Sequence[Plan], runs: Iterable[Run]) -> Iterator[Sources]:
                 known[selection] = plan_lane(plan.project, options)
     for (lane, modes, suites), plan in known.items():
         covers = tuple(suite.name for suite in plan.suites)
-        yield Sources(lane, plan.corpus_digest(), plan.settings_digest(), covers, modes, suites)
+        cases = {suite.name: selected_cases(plan, suite) for suite in plan.suites}
+        yield Sources(lane, plan.corpus_digest(), plan.settings_digest(), covers, modes, suites, cases)
 
 
 class _Survey:
@@ -121,7 +124,7 @@ class _Survey:
         self._tools = tools
         self.obstacles: dict[str, None] = {}
 
-    def attempt(self, identify: Callable[[], ToolRecord | None]) -> ToolRecord | None:
+    def attempt(self, identify: Callable[[], T]) -> T | None:
         try:
             return identify()
         except CrosslaneError as error:
@@ -135,10 +138,11 @@ class _Survey:
                 ids[job.case.suite][mode].append(job.case.id)
         runs_programs = any(kind_of(suite).needs_host(plan.options) for suite in ids)
         has_canary = bool(plan.project.lane(plan.lane.name).canary)
+        places = tuple(self._place(plan, target) for target in plan.targets)
         return Requirement(
             lane=plan.lane.name,
-            places=tuple(self._place(plan, target) for target in plan.targets),
-            cases=tuple(_cases(plan, suite, by_mode) for suite, by_mode in ids.items()),
+            places=places,
+            cases=tuple(_cases(plan, suite, by_mode, places) for suite, by_mode in ids.items()),
             modes=plan.options.modes,
             suites=plan.options.suites,
             libraries=plan.lane.builds_only,
@@ -147,44 +151,47 @@ class _Survey:
         )
 
     def _place(self, plan: Plan, target: Target) -> Place:
-        tools = {suite.name: tuple(self._expected(suite, plan.lane, target)) for suite in plan.suites}
+        tools, inputs = {}, {}
+        for suite in plan.suites:
+            records = self.attempt(partial(self._tools.records, plan, suite, target)) or ()
+            tools[suite.name] = tuple(map(_as_expected, records))
+            if records:
+                inputs[suite.name] = self._tools.inputs(plan, suite, target)
         runnable = plan.lane.on_this_machine or target.os != "macos"
-        return Place(target.triple, target.os, target.arch, target.libc, runnable, tools)
-
-    def _expected(self, suite: BaseSuite, lane: Lane, target: Target) -> Iterator[ToolRecord]:
-        for role in ROLES:
-            tool, table = (
-                suite.tool(role, lane.name),
-                kind_of(suite).compiler_table if role == "compiler" else role,
-            )
-            if not (tool and (record := self.attempt(partial(self._tools.identify, table, tool, target)))):
-                continue
-            # What runs on the target cannot be seen from here, and only a pin ties down an oracle's version.
-            if role == "oracle":
-                record = replace(record, executable="", version="", digest="")
-            yield replace(record, digest="") if tool.run else record
+        boxes, image = _named_hosts(plan, target)
+        return Place(
+            target.triple, target.os, target.arch, target.libc, runnable, tools, inputs, boxes, image
+        )
 
 
-def _cases(plan: Plan, suite: BaseSuite, by_mode: dict[str, list[str]]) -> Cases:
+def _as_expected(record: ToolRecord) -> ToolRecord:
+    """An oracle may be the host's own, and only a pin ties down its version."""
+    return replace(record, executable="", version="", digest="") if record.role == "oracle" else record
+
+
+def _named_hosts(plan: Plan, target: Target) -> tuple[tuple[str, ...], str]:
+    """The boxes that lanes.toml gives the lane, or else its image. With neither, any host will do."""
+    project, lane, boxes = plan.project, plan.lane, tuple(plan.boxes(target))
+    settings = project.lane(lane.name)
+    if boxes:
+        is_named = settings.host or (lane.default_host and project.lane("windows").host)
+        return (boxes if is_named else ()), ""
+    if lane.os != "linux":
+        return (), ""
+    return (), settings.image if isinstance(settings.image, str) else settings.image.get(target.triple, "")
+
+
+def _cases(plan: Plan, suite: BaseSuite, by_mode: dict[str, list[str]], places: Sequence[Place]) -> Cases:
     project = plan.project
     tool, base = suite.tool("compiler", plan.lane.name) or Tool(), project.tool("compiler") or Tool()
     replaced = (tool.build, tool.run, tool.packs) != (base.build, base.run, base.packs)
     cases = (job.case for job in plan.selected if job.case.suite is suite)
+    undeclared = (place.inputs[suite.name].undeclared for place in places if suite.name in place.inputs)
     return Cases(
         suite=suite.name,
         by_mode={mode: tuple(names) for mode, names in by_mode.items()},
         lists_tests=suite.lists_tests,
         own_build=replaced and kind_of(suite).compiler_table == "compiler",
-        undeclared=_why_undeclared(suite, tool),
+        undeclared=next(filter(None, undeclared), ""),
         only_compiled=tuple(case.id for case in cases if not kind_of(suite).runs_a_program(case)),
     )
-
-
-def _why_undeclared(suite: BaseSuite, compiler: Tool) -> str:
-    """The rule of the caches: only the project can say that its lists of files are complete."""
-    if not (compiler.packs or compiler.inputs or (compiler.build and compiler.inputs is not None)):
-        return "its compiler has no `inputs` or pack"
-    for pattern in listed(compiler.inputs):
-        if not declared_paths(suite.project.root, [pattern]):
-            return f"'{pattern}' under its compiler's `inputs` matches no file"
-    return "it has no `uses`" if suite.settings.uses is None else ""
