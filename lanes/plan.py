@@ -124,7 +124,9 @@ class Plan(msgspec.Struct, frozen=True):
         planted = describe(canary, "").digest if canary.is_file() else ""
         paths = declared_paths(project.root, ["containers"]) if not self.lane.on_this_machine else []
         containers = tree_digest(describe(path, relative_path(project, path)) for path in paths)
-        return digest_of([tables, self.expectations, project.targets, planted, containers])
+        kinds = (str(table.get("kind", "")).rpartition(":")[0] for table in project.settings.suites.values())
+        own_kinds = [describe(project.root / file, "").digest for file in kinds if file]
+        return digest_of([tables, self.expectations, project.targets, planted, containers, own_kinds])
 
     def as_run(self, run_id: str) -> Run:
         """What a report says of a run before it starts."""

@@ -119,7 +119,7 @@ def test_a_parameter_enters_the_cache_key_the_report_and_the_rerun_and_cannot_qu
 
     other = project.lane("--live", "--param", "word=right #")
     assert other.status == 0
-    assert "settings or expectations are not" in project.crosslane("qualify", "--run", other.out).stdout
+    assert "settings or expectations" in project.crosslane("qualify", "--run", other.out).stdout
 
 
 @pytest.mark.parametrize(

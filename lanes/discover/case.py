@@ -149,11 +149,6 @@ class BaseSuite:
         return tuple(describe(path, relative_path(self.project, path)) for path in sorted(paths))
 
     @cached_property
-    def uses_key(self) -> str | None:
-        """What `uses` adds to a cache key. None where it is not declared."""
-        return None if self.settings.uses is None else self.uses_digest + tree_digest(self.hidden_uses)
-
-    @cached_property
     def uses_digest(self) -> str:
         """One digest of `uses`."""
         return tree_digest(self.uses)

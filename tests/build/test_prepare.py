@@ -44,7 +44,9 @@ def by_lane(done):
     return {result["lane"]: result["verdict"] for result in done.report["results"]}
 
 
-@pytest.mark.parametrize("toml", [ONE_PATH, ONE_PATH.replace('inputs = ["out/*"]\n', "")], ids=["declared", "not"])
+@pytest.mark.parametrize(
+    "toml", [ONE_PATH, ONE_PATH.replace('inputs = ["out/*"]\n', "")], ids=["declared", "not"]
+)
 @pytest.mark.parametrize(("buggy", "lane"), [("debug.sh", "plain"), ("opt.sh", "opt")])
 def test_qualify_finds_the_bug_of_each_of_two_lanes_that_build_to_one_path(project, toml, buggy, lane):
     done = qualify(variants(project, toml).write({buggy: BUGGY}))

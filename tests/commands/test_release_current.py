@@ -37,7 +37,9 @@ def test_an_engine_on_the_host_that_was_replaced_is_a_no(project, tmp_path, run)
     engine, env = tmp_path / "myjs", {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     engine.write_text('#!/bin/sh\nsh "$1"\n')
     engine.chmod(0o755)
-    toml = VOUCHED.replace('build = ["sh", "compile.sh", "{source}", "{output}"]', f'run = [{run}, "{{source}}"]')
+    toml = VOUCHED.replace(
+        'build = ["sh", "compile.sh", "{source}", "{output}"]', f'run = [{run}, "{{source}}"]'
+    )
     earlier = project.shell({"a": "echo"}, PLAIN, toml).lane("--live", env=env)
     done = qualify(project, *runs(earlier), env=env)
     assert done.status == 0, done.said
@@ -70,6 +72,14 @@ def test_what_is_undeclared_qualifies_only_by_running(project, toml, remedy):
     assert remedy in qualify(project, "--resume", out=first.out).stdout.partition("again.")[2]
 
 
+def test_an_edit_to_the_projects_own_kind_is_a_no(project):
+    kind = "from lanes.kinds import Suite\n\n\nclass Mine(Suite):\n    pass\n"
+    project.shell({"a": "echo"}, f'kind = "mine.py:Mine"\n{PLAIN}', VOUCHED).write({"mine.py": kind})
+    earlier = project.lane("--live")
+    assert earlier.status == 0, earlier.said
+    says_no(qualify(project.write({"mine.py": f"{kind}# stricter\n"}), *runs(earlier)), "the settings")
+
+
 def test_a_report_with_no_record_of_inputs_is_a_no(project):
     earlier = project.shell({"a": "echo"}, PLAIN, VOUCHED).lane("--live")
     edit_json(earlier.out / "report.json", lambda report: report["runs"][0]["targets"][0].pop("inputs"))
@@ -81,7 +91,9 @@ def test_a_report_with_no_record_of_inputs_is_a_no(project):
     [('host = "other"', "the lane's host is other"), ('image = "other"', "not in the lane's image other")],
 )
 def test_a_run_must_have_had_the_host_that_its_lane_names(project, lab, key, complaint):
-    release = f'[release]\nallow_stand_in = true\n[[release.require]]\nlane = "linux"\ntargets = ["{GLIBC}"]\n'
+    release = (
+        f'[release]\nallow_stand_in = true\n[[release.require]]\nlane = "linux"\ntargets = ["{GLIBC}"]\n'
+    )
     project.shell({"a": "echo"}, f"{release}[lanes.linux]\n{key}\n", VOUCHED)
     elsewhere = project.lane("linux", "--live", "--host", "linux-board", "--target", GLIBC)
     assert elsewhere.status == 0, elsewhere.said

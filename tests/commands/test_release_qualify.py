@@ -111,15 +111,13 @@ def test_a_requirement_can_name_modes_and_suites_and_a_wider_report_meets_it(pro
 
 
 def test_shards_from_another_checkout_qualify_only_if_all_are_there_and_unfiltered(project, tmp_path):
-    project.shell(CASES, PLAIN)
-    one, two = (project.lane("--shard", f"{index}/2") for index in (1, 2))
+    project.shell(CASES, PLAIN, VOUCHED)
+    one, two = (project.lane("--live", "--shard", f"{index}/2") for index in (1, 2))
     here = ("--project", shutil.copytree(project.root, tmp_path / "here"))
 
     done = qualify(project, *here, *runs(one, two))
 
     assert done.status == 0, done.said
-    assert "no `uses`" not in done.stdout
-    assert "no `inputs`" in done.stdout
     digests = record_of(done)["files"].values()
     assert hashlib.sha256((one.out / "report.json").read_bytes()).hexdigest() in digests
     says_no(qualify(project, *runs(one)), "missing shard 2/2")
@@ -128,12 +126,12 @@ def test_shards_from_another_checkout_qualify_only_if_all_are_there_and_unfilter
 
 
 CHANGES = [
-    ("compile.sh", "# newer\n", "its compiler was"),
-    ("corpus/a.sh", "\n", "its cases are not"),
-    ("corpus/new.sh", "echo\n", "its cases are not"),
-    ("lanes.toml", '[lanes.plain]\nstderr = "always"\n', "its settings"),
+    ("compile.sh", "# newer\n", "the compiler's files"),
+    ("corpus/a.sh", "\n", "the source"),
+    ("corpus/new.sh", "echo\n", "the source"),
+    ("lanes.toml", '[lanes.plain]\nstderr = "always"\n', "the settings"),
     ("expectations.toml", skip("corpus/a.sh")["expectations.toml"], "or expectations"),
-    ("shim.txt", "newer\n", "its oracle is not the project's: its files changed"),
+    ("shim.txt", "newer\n", "the oracle's files"),
 ]
 
 
@@ -184,7 +182,7 @@ def test_resuming_keeps_nothing_whose_files_the_project_has_not_listed(project):
 
 @pytest.mark.parametrize(
     ("edit", "status", "complaint"),
-    [("compile.sh", 3, "changed during the run"), ("corpus/z.sh", 1, "its cases are not")],
+    [("compile.sh", 3, "changed during the run"), ("corpus/z.sh", 1, "has changed: the source")],
 )
 def test_a_change_in_mid_run_is_a_no(project, edit, status, complaint):
     project.shell({"a": "echo"}, PLAIN).write({"compile.sh": f"{COMPILE_SH}echo '#' >>{edit}\n"})
@@ -236,13 +234,13 @@ def test_a_lane_with_a_build_of_its_own_is_named_and_cannot_stand_for_the_compil
     assert "(sanitized): it has a build of its own" in done.stdout
 
     project.write({"other.sh": COMPILE_SH + "# newer\n"})
-    says_no(qualify(project, *runs(done)), "its compiler is not the project's")
+    says_no(qualify(project, *runs(done)), "sanitized on", "the compiler's files")
 
 
 def test_the_tests_that_a_program_lists_are_required(project):
     unit = 'kind = "unit"\npassed = "ok"\n'
-    project.shell({"t": 'if [ "$1" = --list ]; then echo x; echo y; else echo ok; fi'}, unit + PLAIN)
-    shards = [project.lane("--shard", f"{index}/3") for index in (1, 2, 3)]
+    project.shell({"t": 'if [ "$1" = --list ]; then echo x; echo y; else echo ok; fi'}, unit + PLAIN, VOUCHED)
+    shards = [project.lane("--live", "--shard", f"{index}/3") for index in (1, 2, 3)]
 
     assert "\nQUALIFIED: 2 pass" in qualify(project, *runs(*shards)).stdout
     shards.sort(key=lambda shard: len(shard.report["results"]))
@@ -261,7 +259,7 @@ def test_the_artifact_must_be_the_pack_that_every_lane_built_with(project):
     says_no(qualify(project, "--artifact", wrong), "next.tar", "not a pack of the qualified compiler")
     qualify(project, "--artifact", "absent.tar").refused("absent.tar")
     shutil.copy(wrong, right)
-    says_no(qualify(project, *runs(done), "--artifact", right), "its compiler was")
+    says_no(qualify(project, *runs(done), "--artifact", right), "the compiler's packs (dist)")
 
     unpacked = 'build = ["sh", "compile.sh", "{source}", "{output}"]\npacks = []\n'
     project.shell({}, f"{PLAIN}{SANITIZED}[lanes.sanitized.compiler]\n{unpacked}", PACKED)
@@ -280,7 +278,7 @@ def test_a_targets_own_pack_that_is_rebuilt_after_its_lane_is_a_no(project, lab)
 
     archive(project, f"{MUSL}.tar", COMPILE_SH + "# rebuilt\n")
 
-    says_no(qualify(project, *runs(done)), f"linux on {MUSL}", "the pack 'dist' changed")
+    says_no(qualify(project, *runs(done)), f"linux on {MUSL}", "the compiler's packs (dist)")
 
 
 def test_no_variable_narrows_a_lane_and_the_policy_can_forbid_hosts(project, lab):
