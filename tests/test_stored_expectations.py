@@ -29,6 +29,7 @@ def test_only_the_widened_signatures_change_and_one_bless_updates_them(project):
     said = project.crosslane("bless", "--run", done.out, "--reason", "For new failures.").stdout
     assert (said.count("upgraded  "), said.count("expected: Known.")) == (5, 5)
     assert "| noise" in said
+    assert "in another way" not in said
     assert "set `format = 2`" in said  # as the sanitized lane has not been blessed
     after = tomllib.loads(file.read_text())["xfail"]
     for old, new in zip(before, after, strict=True):

@@ -17,6 +17,7 @@ from lanes.core.formats import check_version
 
 FILE_NAME = "expectations.toml"
 FORMAT = 2  # it goes up whenever some signatures come to cover more
+MAY_BE_OUTDATED = "It is expected to fail, but in another way, or its entry has an outdated signature."
 Signature = Annotated[
     str,
     msgspec.Meta(

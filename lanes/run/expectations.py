@@ -8,7 +8,7 @@ from lanes.core.errors import Status
 from lanes.core.verdicts import status_of
 from lanes.discover.case import Case
 from lanes.discover.suites import case_paths
-from lanes.judge.expectations import FILE_NAME, Index, expectations_path
+from lanes.judge.expectations import FILE_NAME, MAY_BE_OUTDATED, Index, expectations_path
 from lanes.plan import Plan
 from lanes.report.model import Result
 
@@ -69,7 +69,7 @@ class Expectations:
         remark = "It is expected to fail, but in another way."
         if any(entry.may_be_outdated for entry in entries):
             self._outdated = True
-            remark = "It is expected to fail, but in another way, or its entry has an outdated signature."
+            remark = MAY_BE_OUTDATED
         return replace(result, reason=f"{result.reason}\n{remark}", expected=entries[0].reason)
 
     def closing_notes(self) -> list[str]:

@@ -18,7 +18,7 @@ from lanes.core.interrupts import interrupt_deferred
 from lanes.core.patterns import compile_pattern
 from lanes.core.terminal_text import counted, say
 from lanes.core.verdicts import status_of
-from lanes.judge.expectations import FORMAT, Index, Xfail, expectations_path, load_entries
+from lanes.judge.expectations import FORMAT, MAY_BE_OUTDATED, Index, Xfail, expectations_path, load_entries
 from lanes.report.folder import read_report
 from lanes.report.model import Report, Result
 from lanes.report.text import explanation, title
@@ -162,7 +162,10 @@ class _Blessing:
         lines = []
         for cell in {cell.signature: cell for cell in reversed(cells)}.values():
             lines.append(f"upgraded  {title(cell)}: {cell.signature}")
-            lines += (f"    {line}" for line in explanation(replace(cell, expected=entry.reason)))
+            evidence = replace(
+                cell, reason=cell.reason.removesuffix(f"\n{MAY_BE_OUTDATED}"), expected=entry.reason
+            )
+            lines += (f"    {line}" for line in explanation(evidence))
         return "\n".join(lines)
 
     def _is_settled(self, number: int) -> bool:
