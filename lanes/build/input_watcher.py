@@ -48,6 +48,8 @@ class InputWatcher:
                         self._add(role, file)
                     except OSError:
                         self._changes.setdefault(role, file.origin)
+                elif self._recent.get(file.origin, file.digest) != file.digest:  # it was read twice
+                    self._changes.setdefault(role, file.origin)
 
     def watch_listing(self, role: str, find: Callable[[], Iterable[str]], known: Iterable[str]) -> None:
         """`find` must never give a path beyond the `known` ones."""

@@ -40,7 +40,7 @@ def watch_plan(plan: Plan, ignored: Iterable[Path] = ()) -> InputWatcher:
 def watch_toolchain(watcher: InputWatcher, toolchain: Toolchain, executables: Iterable[File]) -> None:
     role, tool = f"The {toolchain.name}", toolchain.tool
     packs = toolchain.build_packs + toolchain.run_packs
-    watcher.watch(role, (*executables, *toolchain.programs, *toolchain.inputs))
+    watcher.watch(role, (*executables, *toolchain.programs, *toolchain.inputs, *toolchain.uses))
     watcher.watch_listing(role, toolchain.program_paths, (file.origin for file in toolchain.programs))
     patterns = listed(tool.inputs) + listed(tool.uses)
     known = declared_paths(toolchain.project.root, listed(tool.uses))

@@ -110,6 +110,19 @@ def test_dots_after_a_link_lead_where_the_system_goes(tree):
     assert collapse(tree / "dist/bin/../bin/cc") == str(tree / "dist/bin/cc")
 
 
+def test_two_readings_of_a_file_that_differ_are_a_change_though_it_was_undone(tmp_path):
+    path, watcher = tmp_path / "reference", InputWatcher(0, [])
+    path.write_text("shipped")
+    shipped = describe(path, "")
+    path.write_text("recorded")
+
+    watcher.watch("The oracle", [describe(path, ""), describe(path, "")])
+    assert watcher.changes() == []
+    watcher.watch("The oracle", [shipped])
+
+    assert watcher.changes() == [f"The oracle changed during the run: {path}"]
+
+
 # The binary takes in `lib` and the compiler's `rules` when it is built. Version 1 of everything passes.
 TOML = """
 [compiler]
