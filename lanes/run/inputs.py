@@ -30,7 +30,7 @@ from lanes.run.kind import kind_of
 # Every variable is part of the record but these, which differ from one shell or CI job to the next.
 _PASSING = re.compile(
     r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|HOSTNAME|TMPDIR|INVOCATION_ID|JOURNAL_STREAM|STY|CI"
-    r"|SYSTEMD_EXEC_PID"
+    r"|SYSTEMD_EXEC_PID|__DASK_PARENT_PID"
     r"|(LANES|SSH|XDG|DBUS|GPG|DOCKER|TERM|COLORTERM|TMUX|ITERM|VSCODE|KITTY|PYTEST|DASK)(_.*)?"
     r"|(GITHUB|RUNNER|ACTIONS|CI|BUILDKITE|CIRCLE|JENKINS|SLURM|KUBERNETES)_.*"
 )

@@ -229,7 +229,7 @@ def test_the_audit_catches_a_stale_result_that_the_binary_agrees_with(vouched, t
 
 def test_a_source_saved_during_its_build_is_not_cached_under_its_old_content(vouched, tmp_path):
     racing = f'#!/bin/sh\ntest -e {tmp_path}/once || {{ touch {tmp_path}/once; echo "echo new" >"$1"; }}\n'
-    vouched.write({"cc": racing + FILES["cc"]})
+    vouched.write({"cc": racing + FILES["cc"], "lanes.toml": VOUCHED + 'writable = ["corpus"]\n'})
     assert vouched.lane("--filter", "a.sh").verdicts == {"a": "error"}
     assert vouched.write({"corpus/a.sh": FILES["corpus/a.sh"]}).lane("--filter", "a.sh").verdicts == {
         "a": "pass"

@@ -309,6 +309,8 @@ build = ["sh", "archive.sh", "{zig}", "{target}", "{output}", "{tmp}"]
 exports = ["one"]
 probe = "probe.c"
 expected = "probe.txt"
+inputs = ["one.c"]
+uses = []
 [[release.require]]
 lane = "library-cross"
 """
@@ -325,7 +327,9 @@ lane = "library-cross"
     assert done.status == 0, done.said
     assert "for aarch64-macos it was built, and not run" in done.stdout
 
-    linked = qualify(project, *runs(project.lane("library-cross", *(f"--target={one}" for one in targets))))
+    linked = qualify(
+        project, *runs(project.lane("library-cross", "--live", *(f"--target={one}" for one in targets)))
+    )
 
     says_no(linked, f"{GLIBC}: 1 cell is without a run of the probe")
     assert "macos" not in str(record_of(linked)["reasons"])
