@@ -111,7 +111,7 @@ def find_recording(case: Case, lane: str, triple: str) -> tuple[Recording, Obser
         if changes:
             hint = " (if only in its line ends, see .gitattributes)" if "the source" in changes else ""
             raise RefusedError(
-                f"{', '.join(changes)} has changed since it was recorded on {recording.target}{hint}; "
+                f"since it was recorded on {recording.target}, this has changed: {', '.join(changes)}{hint}; "
                 f"run the task `record` again, with --lane {lane}"
             )
         if recording.oracle != found[0][0].oracle:

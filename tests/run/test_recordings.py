@@ -63,7 +63,7 @@ def test_a_stale_damaged_or_missing_recording_never_passes(project):
     done = project.lane("--recorded")
 
     assert done.verdicts == dict.fromkeys(("edited", "damaged", "new"), "oracle-failed") | {"fine": "pass"}
-    assert "source has changed" in done.results["edited"]["reason"]
+    assert "has changed: the source" in done.results["edited"]["reason"]
     assert "SHA-256" in done.results["damaged"]["reason"]
     assert project.write({"data": "2"}).lane("--recorded").verdicts["fine"] == "oracle-failed"
 
@@ -109,7 +109,7 @@ def test_a_recording_covers_the_arguments_that_lanes_toml_gives_and_the_oracles_
 
     refused = configured(2).write({"ref.sh": 'sh -e "$@"'}).lane("--recorded").results["a"]
     assert refused["verdict"] == "oracle-failed"
-    assert "the oracle's scripts (ref.sh), the case's arguments has changed" in refused["reason"]
+    assert "the oracle's scripts (ref.sh), the case's arguments;" in refused["reason"]
 
 
 def test_a_recording_covers_the_oracles_command_and_the_lanes_variables(project):
@@ -120,4 +120,4 @@ def test_a_recording_covers_the_oracles_command_and_the_lanes_variables(project)
     assert [project.lane(lane, "--recorded").status for lane in ("plain", "sanitized")] == [0, 0]
 
     done = project.shell({}, sanitized, SHELL.replace('run = ["sh"', 'run = ["sh", "-e"')).lane("--recorded")
-    assert "the oracle's command has changed" in done.results["a"]["reason"]
+    assert "has changed: the oracle's command" in done.results["a"]["reason"]
