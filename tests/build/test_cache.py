@@ -309,12 +309,16 @@ def test_a_full_disk_only_stops_the_caching(vouched, tmp_path):
 
 
 def test_clear_removes_only_what_is_ours(vouched):
-    mine = Path(os.environ["LANES_CACHE_DIR"], "thesis.txt")
-    mine.write_text("mine")
+    own = Store().folder
+    mine = [own.parent / "thesis.txt", own / "notes", own / "builds/notes", own / "mine" / ("0" * 64)]
+    for path in mine:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+    vouched.lane(env={"LANES_CACHE_MAX_MB": "0"})  # which evicts every entry
     vouched.lane()
     assert "2 builds" in vouched.crosslane("cache.show").stdout
     vouched.crosslane("cache.clear")
-    assert entries() == [mine]
+    assert sorted(entries()) == sorted(mine)
 
 
 def test_identity_passes_on_a_sound_project_and_catches_drift(vouched, project, tmp_path):

@@ -5,7 +5,7 @@ No failure here is an error. A damaged entry is a miss, and a full disk only sto
 
 import hashlib
 import os
-import shutil
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 # The user may point LANES_CACHE_DIR at a folder with other things in it, so ours have a folder of their own.
 _LAYOUT = "crosslane-1"
+_SECTIONS = ("builds", "digests", "generations", "latest", "oracles", "programs")
+_ENTRY_NAME = re.compile(rf"[0-9a-f]{{64}}|{re.escape(PARTIAL_PREFIX)}[0-9a-f]+")
 _ABANDONED_SECONDS = 3600
 _SETTLED_NS = 2 * 10**9
 _WORTH_REMEMBERING = 1 << 18
@@ -106,11 +108,13 @@ class Store:
             self.sweep(spare_since=self._opened)
 
     def entries(self) -> list[tuple[float, int, str]]:
-        """When each was last used, its size and its path."""
+        """When each was last used, its size and its path. A file of any other name or place is the user's."""
         found = []
-        for section in self.folder.glob("*/"):
-            with suppress(OSError), os.scandir(section) as entries:
+        for section in _SECTIONS:
+            with suppress(OSError), os.scandir(self.folder / section) as entries:
                 for entry in entries:
+                    if not (_ENTRY_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False)):
+                        continue
                     with suppress(FileNotFoundError):
                         status = entry.stat()
                         found.append((status.st_mtime, status.st_size, entry.path))
@@ -133,7 +137,12 @@ class Store:
                     excess -= size
 
     def clear(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        for _, _, path in self.entries():
+            with suppress(OSError):
+                os.unlink(path)
+        for folder in (*(self.folder / section for section in _SECTIONS), self.folder):
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def _checksum(key: str, body: bytes) -> bytes:
