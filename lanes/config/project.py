@@ -12,10 +12,10 @@ from lanes.config import placeholders
 from lanes.config.lanes import LANES, Lane, find_lane, inherited
 from lanes.config.presets import with_presets
 from lanes.config.schema import LaneSettings, ProjectSettings, Tool, listed
+from lanes.config.secret_params import hide_secret_params, whole_value
 from lanes.core.documents import convert, load_toml
 from lanes.core.errors import UsageError, suggest
 from lanes.core.folders import CHECKOUT
-from lanes.core.passwords import MASK, with_passwords
 from lanes.core.patterns import compile_pattern
 from lanes.core.targets import Target, check_command_list, command_list, load_targets
 
@@ -62,12 +62,7 @@ class Project(msgspec.Struct, frozen=True):
             if name not in params:
                 remedy = f"{suggest(name, params)} Each needs a default under [params]."
                 raise UsageError(f"{self.file} has no parameter '{name}'.", remedy)
-            params[name] = with_passwords(value)  # it may come from a report, which has none
-            if f"://{MASK}@" in params[name]:
-                raise UsageError(
-                    f"The parameter '{name}' is {value}, with its login masked as in a report.",
-                    "Put the whole URL in an environment variable, of any name. Only one may have that host.",
-                )
+            params[name] = whole_value(name, value)
         return replace(self, settings=replace(self.settings, params=params))
 
     def placeholders(self, target: Target) -> dict[str, str]:
@@ -189,6 +184,7 @@ def load_project(folder: str | os.PathLike[str] | None = None, fallback: str = "
     settings = load_toml(root / FILE_NAME, ProjectSettings)
     settings = replace(settings, suites=with_presets(settings.suites, root / FILE_NAME))
     project = Project(root, settings, load_targets(root, settings.targets, root / FILE_NAME))
+    hide_secret_params(settings.params, (settings, project.targets))
     for target in project.targets.values():
         _check_launcher(project, target)
     for name, lane in project.settings.lanes.items():

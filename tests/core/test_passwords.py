@@ -35,10 +35,55 @@ def test_any_login_is_masked(login):
         "docker://host/image:tag@sha256:00",
         '{"a":"http://host:80","b":"x@y"}',
         "me@host:22",
+        "git@host:path pkg@1.2 me@example.test mailto:me@example.test npm:pkg@1.2",
+        "debian:12@sha256:1234 docker://registry:5000/image@sha256:12",
+        "http://registry:4873/pkg@1.2 http://example.test:80/users/me@example.test",
+        "http://db:5432 refused me@example.test",
+        "http://host: refused, so write to me@example.test",
+        "https://host/?bypass=1&tokens=2 and password=3",
     ],
 )
 def test_other_text_stays(text):
     assert without_passwords(text) == text
+
+
+@pytest.mark.parametrize(
+    ("address", "masked"),
+    [
+        ("https://me:123/pw@h.test/", "https://***@h.test/"),
+        ("https://me:123 pw@h.test/", "https://***@h.test/"),
+        ("https://me:p w@h.test/", "https://***@h.test/"),
+        ('https://me:p"w<@h/', "https://***@h/"),
+        ("me:p/w@h.test:3128", "***@h.test:3128"),
+        ("jdbc:mysql://me:pw@h:3306/x", "jdbc:mysql://***@h:3306/x"),
+        ("pg://h/x?user=me&password=p'w&ssl=1", "pg://h/x?user=me&password=***&ssl=1"),
+        ("https://h/?Access_Token=pw", "https://h/?Access_Token=***"),
+        ("sql://h;pwd=pw;user=me", "sql://h;pwd=***;user=me"),
+    ],
+)
+def test_each_form_is_masked_and_comes_back(address, masked, monkeypatch):
+    assert without_passwords(f"at 'A={address}', it") == f"at 'A={masked}', it"
+    assert redacted([address]) == redacted([masked]) == [masked]
+    monkeypatch.setenv("ANY_NAME", address)
+    assert with_passwords(masked) == address
+
+
+@pytest.mark.parametrize("password", ["madeup", "7/madeup 'x\"@y"])
+def test_a_parameter_that_is_a_password_is_masked_and_comes_back(project, monkeypatch, password):
+    tables = """[params]\nuser = "ci"\npw = "madeup0"\nport = "80"\n[compiler.env]
+A = "https://{param:user}:{param:pw}@h.test/"\nB = "http://localhost:{param:port}/@team/tool"
+"""
+    project.shell({"a": sides("echo right", "echo wrong")}, tables)
+    run = project.lane("--verbose", "--param", f"pw={password}")
+    assert run.report["runs"][0]["params"] == {"user": "ci", "pw": "***", "port": "80"}
+
+    words = ("repro", "--run", run.out, "--case", "corpus/a.sh")
+    project.crosslane(*words).refused("LANES_PARAM_PW")
+    monkeypatch.setenv("LANES_PARAM_PW", password)
+    again = project.crosslane(*words)
+    assert again.status == 0, again.said
+    assert "madeup" not in run.said + again.said
+    assert [path for path in run.out.rglob("*") if path.is_file() and b"madeup" in path.read_bytes()] == []
 
 
 def test_an_address_with_no_scheme_is_known_from_its_variable(monkeypatch):
