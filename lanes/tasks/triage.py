@@ -56,7 +56,7 @@ def fuzz(flags: Flags) -> int:
 
 
 @task(
-    "run output reason project",
+    "run output reason project unconfined",
     run="The folder of one bug: one under bugs/ in a campaign's folder, or one that `repro` wrote.",
     output="The new case's file, where one of the project's suites will find it.",
     reason="Why the failure is expected, for the expectations.",
@@ -67,7 +67,7 @@ def promote(flags: Flags) -> None:
     from lanes.commands.bless.promote import promote
 
     flags.require("run", "output", "reason")
-    promote(Path(flags.run), Path(flags.output), flags.reason, flags.project)
+    promote(Path(flags.run), Path(flags.output), flags.reason, flags.project, unconfined=flags.unconfined)
 
 
 @task(

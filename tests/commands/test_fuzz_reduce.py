@@ -111,6 +111,27 @@ def test_a_failure_with_a_new_value_each_time_can_be_promoted(project):
     assert "2 pass, 2 xfail" in project.lane("--suite", "corpus").stdout
 
 
+@pytest.mark.parametrize("writer", ["program", "build"])
+def test_a_program_that_writes_outside_its_folders_is_not_promoted(project, tmp_path_factory, writer):
+    marker = tmp_path_factory.mktemp("outside") / "marker"
+    write = f"(echo x >{marker}) 2>/dev/null\n"
+    source = (write if writer == "program" else f"#build {write}") + sides("echo 1", "echo 2")
+    printing(project, "true").write({"corpus/wild.sh": source})
+    compiler = (project.root / "compile.sh").read_text()
+    project.write({"compile.sh": f"""eval "$(sed -n 's/^#build //p' "$1")"\n{compiler}"""})
+    project.crosslane("repro", "--run", project.lane().out, "--case", "corpus/wild.sh", "--out", "bug")
+    marker.unlink()
+    words = ("promote", "--run", "bug", "--output", "corpus/new/kept.sh", "--reason", "wrong")
+
+    project.crosslane(*words).refused(f"tried to write to {marker}", "--unconfined")
+
+    assert not marker.exists()
+    assert not (project.root / "corpus/new").exists()
+    assert not (project.root / "expectations.toml").exists()
+    assert project.crosslane(*words, "--unconfined").status == 0
+    assert marker.exists()
+
+
 def test_each_wrong_line_of_one_program_is_reduced_by_itself(project):
     wrong = sides("echo sum SEED", "echo sum 0") + sides(
         "echo sort; echo order SEED", "echo sort; echo order 0"

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -14,19 +15,27 @@ from lanes.config.project import FILE_NAME, Project, load_project
 from lanes.core.errors import HarnessError, Status, UsageError
 from lanes.core.terminal_text import say
 from lanes.core.verdicts import status_of, without_vote
+from lanes.discover.case import Case
+from lanes.discover.staging import restage
 from lanes.discover.suites import case_paths
 from lanes.kinds.loading import load_suites, plan_run
 from lanes.pipeline import Pipeline
+from lanes.plan import Plan
 from lanes.report.folder import read_report, write_report
 from lanes.report.model import Report, Result, Run
 from lanes.report.terminal import show_notes
 from lanes.report.text import title
+from lanes.run.confinement import explain_refusals
+from lanes.run.context import CaseContext
 from lanes.run.lock import lane_lock
+from lanes.run.outcome import Outcome
 from lanes.triage.failure import exactly
 from lanes.triage.repro_folder import sources_folder
 
 
-def promote(folder: Path, output: Path, reason: str, project_folder: str = "") -> None:
+def promote(
+    folder: Path, output: Path, reason: str, project_folder: str = "", *, unconfined: bool = False
+) -> None:
     """The new case has to fail as the bug did. If it does not, the project is left as it was."""
     if not reason.strip():
         raise UsageError("Each expected failure needs a reason.", "Say why with --reason.")
@@ -45,9 +54,12 @@ def promote(folder: Path, output: Path, reason: str, project_folder: str = "") -
     with ExitStack() as undo, tempfile.TemporaryDirectory() as out:
         _create(output, source.read_bytes(), undo)
         case = relative_path(project, os.path.realpath(output))
-        _check(first := _run(project, run, case, Path(out)), bug, case)
+        plan = _plan(project, run, case, unconfined=unconfined)
+        if not unconfined:  # a build, which may run the program's code, is confined only for a copy
+            _run(_with_cases(plan, lambda one: restage(one, {})), Path(out))
+        _check(first := _run(plan, Path(out)), bug, case)
         if any(result.run_signatures for result in first.results):
-            _check(second := _run(project, run, case, Path(out)), bug, case)
+            _check(second := _run(plan, Path(out)), bug, case)
             write_report(Path(out), _without_changing_values(second, first))
         say(f"Wrote {output}.")
         bless(out, reason, str(project.root))
@@ -69,16 +81,50 @@ def _create(output: Path, content: bytes, undo: ExitStack) -> None:
         ) from None
 
 
-def _run(project: Project, run: Run, case: str, out: Path) -> Report:
-    """On the bug's lane and targets, in every mode."""
+def _plan(project: Project, run: Run, case: str, *, unconfined: bool) -> Plan:
+    """On the bug's lane and targets, in every mode. A result from the cache would not show what it writes."""
     suites = load_suites(project)
     if not (names := tuple(suite.name for suite in suites if case in case_paths(project, [suite]))):
         globs = ", ".join(f"{suite.settings.files}" for suite in suites if suite.settings.files) or "none"
         raise UsageError(f"No suite of {project.file} would find {case}.", f"Their `files` are: {globs}.")
     kept = {name: getattr(run.options, name) for name in ("targets", "host", "params", "timeout_factor")}
-    plan = plan_run(project, replace(Options(run.options.lane), suites=names, filter=exactly(case), **kept))
+    options = Options(run.options.lane, no_cache=True, unconfined=unconfined)
+    plan = plan_run(project, replace(options, suites=names, filter=exactly(case), **kept))
+    return _with_cases(plan, lambda one: replace(one, made_up=True))
+
+
+def _with_cases(plan: Plan, change: Callable[[Case], Case]) -> Plan:
+    return replace(plan, selected=tuple(replace(job, case=change(job.case)) for job in plan.selected))
+
+
+class _ConfinedRun(Pipeline):
+    """Notes what confinement stopped, whatever the verdict."""
+
+    def __init__(self, plan: Plan, out: Path) -> None:
+        super().__init__(plan, out, [show_notes])
+        self.refusals: list[str] = []
+
+    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
+        outcome = super().execute(context, case, mode)
+        # A compiler or an oracle in Python tries to write its bytecode, whatever the program.
+        refused = [path for path in context.refused if "__pycache__" not in Path(path).parts]
+        if refused:
+            self.refusals.append(explain_refusals(case, refused))
+        return outcome
+
+
+def _run(plan: Plan, out: Path) -> Report:
     with lane_lock(plan, say):
-        return Pipeline(plan, out, [show_notes]).run()
+        pipeline = _ConfinedRun(plan, out)
+        report = pipeline.run()
+    if report.status == Status.INTERRUPTED:
+        raise KeyboardInterrupt
+    if pipeline.refusals and not plan.options.unconfined:
+        raise UsageError(
+            f"The program is not safe in the corpus, where it would run freely. {pipeline.refusals[0]}",
+            "Nothing was changed. Take that out of the program, or read it and pass --unconfined.",
+        )
+    return report
 
 
 def _without_changing_values(report: Report, earlier: Report) -> Report:
@@ -92,8 +138,6 @@ def _without_changing_values(report: Report, earlier: Report) -> Report:
 
 
 def _check(report: Report, bug: Result, case: str) -> None:
-    if report.status == Status.INTERRUPTED:
-        raise KeyboardInterrupt
     if report.status == Status.BROKEN:
         reasons = (one.reason for one in report.results if status_of(one.verdict) == Status.BROKEN)
         raise HarnessError(f"{case} could not be run.", next(iter((*report.runs[0].problems, *reasons))))
