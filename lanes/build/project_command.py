@@ -51,6 +51,11 @@ class ProjectCommand:
 
     def failed(self, seen: Observation, subject: str) -> UsageError:
         said = (output.read(max(0, output.size - _SAID_BYTES)) for output in (seen.stdout, seen.stderr))
+        if seen.ending.kind == "not-started":
+            return UsageError(
+                f"{self._where} could not start {self._words[0]} on {subject}: {seen.ending.detail}.",
+                "Check that program's path, and any #! line in it.",
+            )
         return UsageError(
             f"{self._where} ended with {seen.ending} on {subject}.",
             b"".join(said).decode(errors="replace").strip() or "Run that command by hand to see why.",

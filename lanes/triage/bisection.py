@@ -121,7 +121,9 @@ def _built_end(scratch: Scratch, flag: str, commit: str, check_stop: Callable[[]
             "`build` under [bisect] makes the compiler, and `keep` lends files from today's tree. "
             "Your own tree is read-only to the build."
         )
-        raise UsageError(f"{flag} {scratch.name(commit)} does not build. {error}", hint) from None
+        raise UsageError(
+            f"{flag} {scratch.name(commit)} does not build. {error}", error.advice or hint
+        ) from None
 
 
 def _check_bad(

@@ -1,5 +1,7 @@
 """Builds the compiler of one revision in a scratch clone, and tries today's case with it."""
 
+import glob
+import json
 import os
 import shutil
 import sys
@@ -17,7 +19,7 @@ from lanes.build.toolchain import Toolchain
 from lanes.config import placeholders
 from lanes.config.paths import project_paths
 from lanes.config.project import Project
-from lanes.config.schema import Argv, Seconds, Strings, Tool
+from lanes.config.schema import Argv, Seconds, Strings, Tool, listed
 from lanes.core.documents import Table, convert
 from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.folders import home
@@ -29,12 +31,14 @@ from lanes.core.terminal_text import one_line, progress
 from lanes.core.zig import zig_cache
 from lanes.discover.neighbours import tool_paths
 from lanes.plan import Plan
+from lanes.run.confinement import blames_confinement
 from lanes.run.context import CaseContext
 from lanes.run.open_target import OpenTarget
 from lanes.run.outcome import Outcome
 from lanes.triage.error_message import fingerprint_with_message
 from lanes.triage.failure import Subject
 from lanes.triage.moved_paths import MovedPaths
+from lanes.triage.outward_links import explain_links, outward_links
 from lanes.triage.repeats import Sample
 
 # What `git bisect run` makes of an exit status.
@@ -54,6 +58,8 @@ class Settings(Table, frozen=True):
 
 class UnbuiltError(UsageError):
     """A revision has no compiler that works."""
+
+    advice = ""  # where the cause is in how it was built, and not in the revision
 
 
 def settings_of(project: Project) -> Settings:
@@ -84,9 +90,24 @@ class Scratch(msgspec.Struct, frozen=True):
         git(self.clone, "checkout", "--force", "--detach", commit)
         git(self.clone, "clean", "-ffdx")  # so that no other revision's compiler can answer
         plan = self.subject.plan()
+        links: dict[str, str] = {}
         if not plan.options.unconfined:
-            plan = replace(plan, read_only=self._users_folders(plan))
+            links = outward_links(self.clone, os.path.dirname(self.folder))
+            linked = (*links.values(), *outward_links(self.repository, self.repository).values())
+            plan = replace(plan, read_only=tuple(dict.fromkeys((*self._users_folders(plan), *linked))))
         self._lend_files(plan)
+        try:
+            with self._opened(plan, commit, check_stop) as run:
+                yield run
+        except UnbuiltError as error:
+            if links and blames_confinement(os.fsencode(error.remedy)):
+                error.advice = explain_links(links, error.remedy)
+            else:
+                error.advice = self._explain_missing_tool(plan)
+            raise
+
+    @contextmanager
+    def _opened(self, plan: Plan, commit: str, check_stop: Callable[[], None]) -> Iterator[Run]:
         settings = plan.project.settings
         params = {name: self.paths.in_text(value) for name, value in settings.params.items()}
         then = replace(
@@ -102,6 +123,31 @@ class Scratch(msgspec.Struct, frozen=True):
                     return context.outcome(plan.options.modes[0])
 
             yield run
+
+    def _explain_missing_tool(self, plan: Plan) -> str:
+        """It is not lent unasked: it may be a stale build of the compiler, or have one installed."""
+        project, settings, tool = plan.project, settings_of(plan.project), _compiler(plan)
+        known = project.placeholders(plan.targets[0])
+        builders = [settings.build, *command_list(tool.prepare)]
+        for words in filter(None, (*builders, *tool.build_commands)):
+            if not placeholders.names_in(words[:1]) <= known.keys():
+                continue
+            program = placeholders.fill(words[0], known)
+            path = Path(os.path.normpath(project.root / program))
+            is_ours = "/" in program and path.is_relative_to(self.repository) and path.is_file()
+            if not is_ours or self.twin(path).exists():
+                continue
+            venv = path.parent.parent if (path.parent.parent / "pyvenv.cfg").is_file() else None
+            is_committed = git(self.repository, "--literal-pathspecs", "ls-files", "--", str(venv or path))
+            if is_committed or not (venv or words in builders):
+                continue
+            pattern = glob.escape(os.path.relpath(venv or path, project.root)) + ("/**" if venv else "")
+            line = json.dumps([*listed(settings.keep), pattern], ensure_ascii=False)
+            return (
+                f"{path} is not committed, so the clone lacks it. If it neither is nor holds a build of the "
+                f"compiler under test, lend it to each revision, under [bisect]: keep = {line}"
+            )
+        return ""
 
     def _users_folders(self, plan: Plan) -> tuple[str, ...]:
         """A linked work tree or a submodule has its history in another folder."""
@@ -223,8 +269,8 @@ def _step(scratch: Scratch, sample: Sample) -> int:
     try:
         with scratch.built(commit) as run:
             status, word = _judge(run, sample)
-    except UnbuiltError:
-        status, word = SKIP, "skipped, as it does not build"
+    except UnbuiltError as error:
+        status, word = SKIP, f"skipped, as it does not build. {error.advice}".removesuffix(". ")
     progress(f"  {scratch.name(commit)}: {word}")
     return status
 

@@ -161,3 +161,37 @@ def test_a_steady_failure_builds_each_compiler_once_and_the_case_a_few_times(pro
     assert (done.status, commits[2] in done.stdout) == (0, True), done.said
     reruns = 6  # of each divergence
     assert (log.read_text().count("make"), log.read_text().count("run")) == (3, runs + reruns)
+
+
+@pytest.mark.parametrize("is_in_work_tree", [True, False])
+def test_a_build_cannot_write_through_a_committed_link(project, outside, is_in_work_tree):
+    top = project.root.parent
+    (outside / "cc").write_text("my own build")
+    git(top, "init", "-q")
+    for name, target in {"dist": outside, "root": "/", "null": os.devnull, "gone": "/absent"}.items():
+        (top / name).symlink_to(target)
+        git(top, "add", name)
+    commits = history(project, [2, 3, 3])
+    if not is_in_work_tree:
+        (top / "dist").unlink()
+
+    project.crosslane(*words(commits[0])).refused(f"dist is a link to {outside}", "replace the link")
+    replacing = BISECT.replace('"../make.sh"', '"-c", "rm ../dist && sh ../make.sh"')
+    done = project.shell({}, replacing, TOML).crosslane(*words(commits[0]))
+
+    assert f"The first bad commit is {commits[1]}" in done.stdout, done.said
+    assert (outside / "cc").read_text() == "my own build"
+
+
+@pytest.mark.parametrize(("tool", "kept"), [(".venv/bin/run", "../.venv/**"), ("bin/run", "../bin/run")])
+def test_a_tool_that_is_not_committed_is_named_with_the_line_that_lends_it(project, tool, kept):
+    tables = BISECT.replace('"sh"', f'"../{tool}"')
+    commits = history(project, [2, 3, 3], tables)
+    project.write({f"../{tool}": '#!/bin/sh\nexec sh "$@"\n', "../.venv/pyvenv.cfg": ""})
+    (project.root.parent / tool).chmod(0o755)
+    line = f'keep = ["{kept}"]'
+
+    project.crosslane(*words(commits[0])).refused(f"could not start ../{tool}", line)
+    done = project.shell({}, tables + line, TOML).crosslane(*words(commits[0]))
+
+    assert f"The first bad commit is {commits[1]}" in done.stdout, done.said
