@@ -20,7 +20,7 @@ from lanes.core.errors import Status, UsageError, did_you_mean, suggest
 from lanes.core.interrupts import REPEAT_SECONDS, exit_after
 from lanes.core.terminal_text import complain, outlive_readers
 from lanes.tasks.declare import CrosslaneTask
-from lanes.tasks.harnesses import EXEC_BROKEN
+from lanes.tasks.harnesses import EXEC_BAD_USAGE
 from lanes.tasks.help import task_help
 
 HELP = ("--help", "-h")
@@ -55,7 +55,7 @@ def parse_tasks(program: Program, *, every_task: bool = False) -> None:
         reader.read()
     except UsageError as error:
         status = complain(error)
-        raise Exit(code=EXEC_BROKEN if reader.has_exec else int(status)) from None
+        raise Exit(code=EXEC_BAD_USAGE if reader.has_exec else int(status)) from None
 
 
 def _execute(program: Program) -> None:

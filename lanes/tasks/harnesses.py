@@ -3,12 +3,12 @@
 import os
 import sys
 
-from lanes.core.errors import Status
+from lanes.core.errors import Status, UsageError
 from lanes.core.guard import guarded
 from lanes.tasks.declare import task
 from lanes.tasks.flags import Flags
 
-EXEC_BROKEN = 125  # any smaller status could be the program's
+EXEC_BAD_USAGE = 125  # any smaller status could be the program's
 
 
 @task(
@@ -29,28 +29,35 @@ def exec(flags: Flags) -> int:  # noqa: A001 - the function's name is the task's
       exec --target aarch64-linux-musl -- ./hello one two
       exec --target x86_64-windows-gnu --file testdata --env SEED=1 -- ./test.exe
 
-    If the program dies of a signal, so does this command.
-    Exit status: the program's, 255 for a Windows code that does not fit, 124 after --timeout,
-    125 if Crosslane or the host failed, 126 if the target would not start it or it lacks a library.
+    If the program dies of a signal, so does this command. If the program never started or was cut off,
+    as by --timeout, or if Crosslane or the host failed, it says why and dies of SIGABRT.
+    Exit status: the program's, 255 for a Windows code that does not fit, 125 for a wrong command line.
     """
-    statuses: list[int] = []
+    from lanes.run.exec.client import die_of
+    from lanes.run.exec.status import NO_RESULT, exit_status, fatal_signal, is_bad_usage
+
+    status, number = 128 + NO_RESULT, int(NO_RESULT)
 
     def run() -> None:
+        nonlocal status, number
         from lanes.commands.exec import run_program
-        from lanes.run.exec.client import die_of
         from lanes.run.exec.request import make_request
-        from lanes.run.exec.status import exit_status, fatal_signal
 
-        flags.require("target")
         command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-        request = make_request(
-            os.getcwd(), os.environ, command, flags.file or (), flags.env or (), flags.timeout
-        )
-        seen = run_program(request, flags.target, flags.lane, flags.host, flags.project)
-        if number := fatal_signal(seen.ending):
-            die_of(number)
-        statuses.append(exit_status(seen))
+        try:
+            flags.require("target")
+            request = make_request(
+                os.getcwd(), os.environ, command, flags.file or (), flags.env or (), flags.timeout
+            )
+            seen = run_program(request, flags.target, flags.lane, flags.host, flags.project)
+        except UsageError as error:
+            if is_bad_usage(error):
+                status, number = EXEC_BAD_USAGE, 0
+            raise
+        status, number = exit_status(seen), fatal_signal(seen.ending)
 
-    if failure := guarded(run):
-        return failure if failure == Status.INTERRUPTED else EXEC_BROKEN
-    return statuses[0]
+    if guarded(run) == Status.INTERRUPTED:
+        return Status.INTERRUPTED
+    if number:
+        die_of(number)
+    return status

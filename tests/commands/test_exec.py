@@ -1,6 +1,7 @@
 """`exec` runs one program on a target as if it ran here."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -134,26 +135,24 @@ launcher_chatter = "^launcher:"
         ([*HERE, "--bogus", "--", "program"], "no flag '--bogus'"),
         ([*HERE, "program"], "does not take 'program'"),
         ([*HERE, "--"], "No program"),
-        ([*HERE, "--", "absent"], "'absent' is not a file"),
-        ([*HERE, "--file", "absent", "--", "program"], "--file names 'absent'"),
         ([*HERE, "--timeout", "nan", "--", "program"], "--timeout is 'nan'"),
         (["--target", "x86_64-windows-gnu", "--lane", "linux", "--", "program"], "does not run"),
     ],
 )
-def test_its_own_failures_are_125(project, words, said):
+def test_a_wrong_command_line_is_125(project, words, said):
     script(project, "true")
     project.crosslane("exec", *words).refused(said, status=125)
 
 
-def test_a_host_that_is_not_there_is_125(project, tmp_path):
+def test_a_host_that_is_not_there_aborts(project, tmp_path):
     env = {"DOCKER_HOST": f"unix://{tmp_path}/absent.sock", "DOCKER_CONTEXT": ""}
     done = project.crosslane("exec", "--target", "aarch64-linux-musl", "--", script(project, "true"), env=env)
-    done.refused("Docker", status=125)
+    done.refused("Docker", status=-signal.SIGABRT)
 
 
 def test_a_timeout_and_a_reader_that_has_gone_end_the_program(project):
     done = run(project, *HERE, "--timeout", "0.2", "--", script(project, "exec sleep 600"))
-    assert done.returncode == 124
+    assert done.returncode == -signal.SIGABRT
     assert b"ended after 0.2 s" in done.stderr
     words = [*EXEC, *HERE, "--", script(project, "while echo y; do sleep 0.01; done")]
     with subprocess.Popen(
@@ -220,8 +219,30 @@ def test_a_program_takes_its_libraries_along_and_does_not_start_without(project)
     (project.root / "lib/libinner.so").unlink()
     for stderr in (subprocess.PIPE, subprocess.STDOUT):
         done = run(project, *HERE, "--", program, stderr=stderr)
-        assert done.returncode == 126
+        assert done.returncode == -signal.SIGABRT
         assert b"could not start" in (done.stderr or done.stdout)
+
+
+def test_ctests_will_fail_accepts_only_a_failure_of_the_program(project):
+    need_programs("ctest")
+    link_program(project, "$ORIGIN/../lib")
+    (project.root / "lib/libinner.so").unlink()
+    tests = {
+        "fails": f"-- {script(project, 'exit 1', 'fails')}",
+        "hangs": f"--timeout 0.1 -- {script(project, 'exec sleep 600', 'hangs')}",
+        "no_library": "-- bin/program",
+        "no_program": "-- absent",
+        "no_file": "--file absent -- fails",
+    }
+    opening = " ".join(f"[[{word}]]" for word in (*EXEC, *HERE))
+    lines = [f"add_test({name} {opening} {words})\n" for name, words in tests.items()]
+    lines.append(f"set_tests_properties({' '.join(tests)} PROPERTIES WILL_FAIL ON)\n")
+    project.write({"CTestTestfile.cmake": "".join(lines)})
+
+    done = subprocess.run(["ctest"], cwd=project.root, capture_output=True, text=True, timeout=300)
+
+    assert re.findall(r"(\w+) \(Subprocess aborted\)", done.stdout) == list(tests)[1:], done.stdout
+    assert "4 tests failed out of 5" in done.stdout
 
 
 def test_a_library_at_an_absolute_path_reaches_a_container(project, lab):
@@ -240,7 +261,7 @@ def test_in_the_arm64_container(project, lab):
     assert ended(run(project, *target, "--", actor, "crash"))[:2] == (-signal.SIGSEGV, b"")
     # The container would run it, since its engine is an x86_64 one.
     done = project.crosslane("exec", *target, "--", actor_for("linux", "x86_64").origin)
-    done.refused("is not for aarch64-linux-musl", status=125)
+    done.refused("is not for aarch64-linux-musl", status=-signal.SIGABRT)
 
 
 def test_under_qemu_a_crash_is_the_programs_alone(project):
@@ -259,7 +280,7 @@ def test_under_qemu_a_crash_is_the_programs_alone(project):
 def test_what_qemu_cannot_load_is_no_failure_of_a_program(project):
     need_programs("qemu-aarch64-static")
     words = ["--target", "aarch64-linux-musl", "--lane", "emulated", "--", script(project, "true")]
-    project.crosslane("exec", *words).refused("runs only ELF programs", status=125)
+    project.crosslane("exec", *words).refused("runs only ELF programs", status=-signal.SIGABRT)
 
 
 def test_on_windows(project, lab):

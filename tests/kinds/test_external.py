@@ -315,6 +315,14 @@ add_test(retried sh -c "test -e once || ! touch once")
     }
 
 
+def test_will_fail_does_not_accept_a_program_that_was_cut_off(project):
+    lines = """
+add_test(hangs $ENV{RUN} --timeout 0.1 program "sleep 60")
+set_tests_properties(hangs PROPERTIES WILL_FAIL ON)
+"""
+    assert verdicts(ctest(project, lines)) == {"h#hangs.hangs": "diverged"}
+
+
 def test_a_ctest_test_that_gets_no_emulator_is_noticed(project):
     lines = "add_test(there $ENV{RUN} program true)\nadd_test(here true)\n"
     done = ctest(project, lines, lane=("emulated", "--target", native_target().triple))

@@ -22,7 +22,7 @@ from lanes.run.exec import client
 from lanes.run.exec.program import ProgramRunner
 from lanes.run.exec.relay import Streams, write_all
 from lanes.run.exec.request import Request, parse_request
-from lanes.run.exec.status import BROKEN, exit_status, fatal_signal
+from lanes.run.exec.status import BAD_USAGE, NO_RESULT, exit_status, fatal_signal, is_bad_usage
 from lanes.runner.connection import Process
 
 _WIND_DOWN_SECONDS = 10
@@ -146,7 +146,7 @@ class ExecServer:
                 self.breakdown = self.breakdown or describe_error(error)
             with suppress(OSError):
                 write_all(streams.stderr, printable(f"error: {describe_error(error)}\n").encode())
-            return BROKEN, 0
+            return (BAD_USAGE, 0) if is_bad_usage(error) else (128 + NO_RESULT, NO_RESULT)
         with self._lock:
             self._record(request, seen)
         return exit_status(seen), fatal_signal(seen.ending)

@@ -8,7 +8,7 @@ import _socket
 import posix
 import sys
 
-_BROKEN = 125
+_SIGABRT = 6
 
 
 def main(address: str, words: list[str]) -> int:
@@ -33,7 +33,8 @@ def main(address: str, words: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     posix.write(2, f"error: Cannot run the program through Crosslane's lane: {problem}.\n".encode())
-    return _BROKEN
+    die_of(_SIGABRT)
+    return 128 + _SIGABRT
 
 
 def die_of(number: int) -> None:

@@ -5,9 +5,9 @@ import re
 from msgspec.structs import replace
 
 from lanes.build.binary_format import is_truncated, wrong_target
-from lanes.core.errors import UsageError
 from lanes.core.observation import SUCCESS, Ending, Observation
 from lanes.core.targets import Target
+from lanes.run.exec.status import CannotStartError
 
 # A dynamic loader gives up from inside the process, with an ordinary status: glibc, musl, macOS and qemu.
 _REFUSAL = re.compile(
@@ -33,7 +33,7 @@ def check_program(path: str, target: Target, launcher: str) -> None:
         problem = f"{launcher} runs only ELF programs"
     else:
         return
-    raise UsageError(
+    raise CannotStartError(
         f"{path} is not for {target.triple}: {problem}.", "Build it for that target, or name its own."
     )
 

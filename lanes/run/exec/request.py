@@ -12,6 +12,7 @@ from lanes.config.schema import MAX_SECONDS
 from lanes.core import globs
 from lanes.core.errors import UsageError, suggest
 from lanes.core.files import collapse
+from lanes.run.exec.status import CannotStartError
 
 _FLAGS = ("--file", "--env", "--timeout")
 # These name places on this machine, or are kept up by its shells. The host gives the program its own.
@@ -50,13 +51,13 @@ def make_request(
         raise UsageError("No program is given.", "End the command with: -- PROGRAM ARGS...")
     program = collapse(os.path.join(directory, command[0]))
     if not os.path.isfile(program):
-        raise UsageError(
+        raise CannotStartError(
             f"The program '{command[0]}' is not a file on this machine.",
             f"Give an absolute path, or one relative to {directory}. PATH is not searched.",
         )
     for pattern in files:
         if not globs.is_glob(pattern) and not os.path.exists(os.path.join(directory, pattern)):
-            raise UsageError(
+            raise CannotStartError(
                 f"--file names '{pattern}', which is not there.",
                 f"Give an absolute path, or one relative to {directory}.",
             )

@@ -2,11 +2,12 @@
 
 import signal
 
+from lanes.core.errors import UsageError
 from lanes.core.observation import Ending, Observation
 
-_CUT_OFF = 124  # as timeout(1) has it
-BROKEN = 125
-_NOT_STARTED = 126  # as a shell has it
+BAD_USAGE = 125  # any smaller status could be the program's
+# For a program that never started or was cut off. A test that expects a failure would accept any status.
+NO_RESULT = signal.SIGABRT
 _TOO_WIDE = 255
 
 _EXCEPTIONS = {
@@ -19,6 +20,14 @@ _EXCEPTIONS = {
     "INTEGER_OVERFLOW": signal.SIGFPE,
     "STACK_BUFFER_OVERRUN": signal.SIGABRT,  # the UCRT's abort()
 }
+
+
+class CannotStartError(UsageError):
+    """The command line is well formed, but this one program cannot be run."""
+
+
+def is_bad_usage(error: Exception) -> bool:
+    return isinstance(error, UsageError) and not isinstance(error, CannotStartError)
 
 
 def exit_status(seen: Observation) -> int:
@@ -38,17 +47,13 @@ def fatal_signal(ending: Ending) -> int:
             return _EXCEPTIONS.get(ending.detail, signal.SIGABRT)
         case "stopped":  # nobody was left to read its output
             return signal.SIGPIPE
+        case "timeout" | "output-limit" | "not-started":
+            return NO_RESULT
         case _:
             return 0
 
 
 def _of_ending(ending: Ending) -> int:
-    match ending.kind:
-        case "exit":
-            return ending.code if 0 <= ending.code <= 255 else _TOO_WIDE
-        case "signal" | "exception" | "stopped":
-            return 128 + fatal_signal(ending)
-        case "timeout" | "output-limit":
-            return _CUT_OFF
-        case "not-started":
-            return _NOT_STARTED
+    if ending.kind == "exit":
+        return ending.code if 0 <= ending.code <= 255 else _TOO_WIDE
+    return 128 + fatal_signal(ending)
