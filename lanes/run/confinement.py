@@ -108,20 +108,27 @@ class Confiner:
         folders = {os.path.realpath(folder) for folder in {os.path.dirname(path) for path in origins}}
         paths = [f"{folder}/" for folder in folders]
         linked = [os.path.realpath(path) for path in origins if os.path.islink(path)]
-        return [*source_folders(plan.project.root, [*paths, *linked]), *plan.read_only]
+        return list(source_folders(plan.project.root, [*paths, *linked]))
 
     def _read_only(self, suite: BaseSuite, paths: Iterable[str]) -> tuple[str, ...]:
         """A `writable` folder that merely holds the project, such as /tmp, does not open it."""
         declared = self._writable(suite, here=True)
         opened = [path for path in declared if not self._root.startswith(f"{path.rstrip('/')}/")]
-        return tuple(path for path in paths if not _is_within(path, opened))
+        closed = (path for path in paths if not _is_within(path, opened))
+        return tuple(dict.fromkeys((*closed, *self._plan.read_only)))
 
     def _writable(self, suite: BaseSuite, *, here: bool) -> list[str]:
-        """On another machine only an absolute path means anything."""
+        """On another machine only an absolute path means anything. None opens a bisected repository."""
         declared = suite.settings.writable
-        if not here:
-            return [path for path in declared if path.startswith("/")]
-        return [os.path.realpath(os.path.join(self._root, os.path.expanduser(path))) for path in declared]
+        if here:
+            paths = [os.path.realpath(os.path.join(self._root, os.path.expanduser(one))) for one in declared]
+        else:
+            paths = [path for path in declared if path.startswith("/")]
+        return [path for path in paths if not _is_within(path, self._plan.read_only)]
+
+    def hindrances(self, refused: Iterable[str]) -> list[str]:
+        """Those of a run's refusals that an ordinary case would not have met."""
+        return [path for path in refused if not _is_within(path, [self._root, *self._project_folders])]
 
 
 def _is_within(path: str, folders: Sequence[str]) -> bool:
@@ -150,6 +157,8 @@ def explain_refusals(case: Case, refused: Iterable[str], said: bytes = b"") -> s
         )
     if "" in refused:
         return "It is confined, and tried to signal a process that it did not start."
+    if b"cross-device link" in said:
+        return f"A case's files are read-only, so it can make no hard link to one. Copy it, or set {key}."
     if _READ_ONLY.search(said):
         return f"The project is read-only to a case. If it has to write there, name the folder in {key}."
     return ""

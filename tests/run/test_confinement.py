@@ -76,14 +76,18 @@ def test_no_side_of_a_generated_program_reaches_the_decoy(project, home, on, com
     else:
         done = project.lane(*on, "--suite", "made", *(("--seed", "77") if "seed" in command else ()))
 
-    assert done.status == 1, done.said
+    if "--target" in on:  # a container has no such folder
+        assert done.status == 1, done.said
+    else:
+        assert (done.status, f"tried to write to {home}/" in done.said) == (3, True)
     assert writers(home) == (["compiler"] if command == "lane" else [])  # a fixed seed has an ordinary build
 
 
 @hosts("qemu")
 def test_nor_does_one_under_an_emulator(project, home, on):
     generating_c(project, home)
-    assert project.lane(*on, "--suite", "made", "--seed", "77").status == 0
+    # Both sides were refused alike, and that is no pass.
+    assert project.lane(*on, "--suite", "made", "--seed", "77").verdicts == {"77": "error"}
     assert writers(home) == []
     assert project.lane(*on, "--suite", "made", "--seed", "77", "--unconfined").status == 0
     assert writers(home) == ["written"]
@@ -91,7 +95,8 @@ def test_nor_does_one_under_an_emulator(project, home, on):
 
 @pytest.mark.parametrize("command", ["repro", "record", "scoreboard"])
 def test_nor_does_one_that_another_command_runs(project, home, command):
-    run = generating(project, reaching(home) + BUG).lane("--suite", "made", "--seed", "77")
+    run = generating(project, reaching(home) + BUG).lane("--suite", "made", "--seed", "77", "--unconfined")
+    assert writers(home)
     more = {
         "repro": ("--run", run.out, "--case", "made/77.sh"),
         "record": ("--suite", "made"),
@@ -101,15 +106,27 @@ def test_nor_does_one_that_another_command_runs(project, home, command):
 
     done = project.crosslane(command, *more)
 
-    assert done.status == 0, done.said
-    assert writers(home) == []
+    assert f"tried to write to {home}/" in done.said or command == "scoreboard", done.said
+    assert (done.status != 0, writers(home)) == (True, [])
+
+
+def test_a_build_that_fails_for_want_of_its_cache_is_no_finding(project):
+    generating(project, "echo fine").write({"compile.sh": f"true 2>/dev/null >cache || exit 1\n{COMPILE_SH}"})
+    done = fuzz(project)
+    assert (done.status, "`writable`" in done.said) == (3, True), done.said
+
+
+def test_a_write_that_no_case_may_make_leaves_the_verdict_alone(project):
+    generating(project, f"true 2>/dev/null >{project.root}/cache; echo fine")
+    assert project.lane("--suite", "made").verdicts == {"1": "pass"}
 
 
 @hosts("local", "board")
 def test_no_candidate_reaches_the_decoy_and_nor_does_one_that_a_script_judges(project, home, on):
     project.shell({"big": f"echo line\n{reaching(home)}{BUG}"}, ENGINE + VALID)
-    run = project.write({"compile.sh": RUNNING_COMPILER}).lane(*on)
-    assert writers(home) == ["binary", "compiler", "engine", "oracle"]  # the project's own case may
+    only_candidates = f'[ "$1" = {project.root}/corpus/big.sh ] || {RUNNING_COMPILER}'
+    run = project.write({"compile.sh": only_candidates}).lane(*on)
+    assert writers(home) == ["binary", "engine", "oracle"]  # the project's own case may
 
     script, candidate = project.root.parent / "check.sh", project.root.parent / "candidate.sh"
     done = reduce(project, run, "--script", script)
@@ -230,6 +247,22 @@ def test_no_route_leads_a_bisection_to_the_repository(project, home, route):
 
     assert commits[2] in done.stdout or done.status == 2, done.said
     assert snapshot(top) == before
+
+
+@pytest.mark.parametrize("writable", [".", "..", "data"])
+def test_writable_does_not_open_the_repository_to_a_bisection(project, writable):
+    project.write({"data/kept": "mine"})
+    commits = history(project, [2, 2, 3])
+    settings = project.root / "lanes.toml"
+    settings.write_text(
+        settings.read_text().replace("[suites.corpus]", f'[suites.corpus]\nwritable = ["{writable}"]')
+    )
+    for case in project.root.glob("corpus/*.sh"):
+        case.write_text(f"true 2>/dev/null >{project.root}/data/kept\n{case.read_text()}")
+
+    done = project.crosslane(*words(commits[0]))
+
+    assert (commits[2] in done.stdout, (project.root / "data/kept").read_text()) == (True, "mine"), done.said
 
 
 def test_a_build_that_names_the_repository_in_a_shell_string_builds_the_clone(project):

@@ -22,6 +22,7 @@ from lanes.core.terminal_text import say
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.staging import discard
+from lanes.judge.finding import Finding
 from lanes.kinds.loading import plan_lane
 from lanes.pipeline import Pipeline
 from lanes.plan import Job, Plan
@@ -177,9 +178,17 @@ class Campaign(Pipeline):
         result = with_outcome(
             self.plan.blank_result(context.open_target.target.triple, case, mode), outcome, None
         )
+        counted = Outcome(Finding("skipped", "the campaign has counted it"))
+        if context.hindered:
+            if not self._state.counts.get("confined"):
+                self.emit(Note(f"{case.id} is left out. {result.reason}"))
+            self._findings.count("confined")
+            return counted
+        if result.verdict == "error":
+            return outcome
         if not (generated := self._generated.get((case.suite.name, case.id))):
             self._findings.learn(result, outcome, case, emulated)
-            return Outcome(None)
+            return counted
         if result.verdict in ("pass", "skipped"):
             self._findings.count(result.verdict)
         elif _oracle_cannot(context, result):
@@ -187,7 +196,7 @@ class Campaign(Pipeline):
         else:
             self._findings.sort(result, outcome, *generated, emulated)
         context.cache_writes.clear()  # no later run has this program at this path
-        return Outcome(None)
+        return counted
 
     def emit(self, *events: Event) -> None:
         """Results are counted and dropped, so that memory does not grow through the night."""

@@ -18,6 +18,7 @@ _COUNTED = {
     "new": "failed in a new way",
     "known": "failed in a known way",
     "unusable": "had a program that the oracle cannot run",
+    "confined": "had a program that confinement stopped",
     "skipped": "were skipped",
 }
 _ANSWERS = {
