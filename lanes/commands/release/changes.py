@@ -62,7 +62,10 @@ def _kind(old: Result | None, new: Result | None) -> ChangeKind | None:
         return "regressed" if worked else "fixed"
     same_verdict = (old.actual or old.verdict) == (new.actual or new.verdict)
     same = same_verdict and old.signature == new.signature
-    return "changed" if works is False and not same else None
+    if works is not False or same:
+        return None
+    no_longer_expected = old.verdict == "xfail" and new.verdict != "xfail"
+    return "new failure" if no_longer_expected else "changed"
 
 
 def change_lines(found: Sequence[CellChange]) -> Iterator[str]:
