@@ -8,7 +8,8 @@ try {
   const module = new WebAssembly.Module(readFileSync(args[0]));
   process.exitCode = wasi.start(new WebAssembly.Instance(module, { wasi_snapshot_preview1: wasi.wasiImport }));
 } catch (error) {
-  const trapped = error instanceof WebAssembly.RuntimeError || error instanceof RangeError;
+  // Of the RangeErrors, only an exhausted stack is a trap. The others say that Node has no memory.
+  const trapped = error instanceof WebAssembly.RuntimeError || /call stack/.test(error.message);
   writeSync(2, `Error: failed to run main module \`${args[0]}\`\n\n${trapped ? "wasm trap: " : ""}${error.message}\n`);
   process.exitCode = trapped ? 134 : 1;
 }

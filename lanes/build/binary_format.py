@@ -5,6 +5,7 @@ machine runs x86_64 programs too, and Wine runs Linux ones. They would then pass
 """
 
 import os
+from collections.abc import Iterable
 from typing import Literal
 
 from lanes.core.targets import Target, canonical_arch
@@ -36,10 +37,8 @@ _FORMATS = ("elf", "coff", "macho", "wasm")
 
 
 class _Header:
-    def __init__(self, path: str) -> None:
-        with open(path, "rb") as stream:
-            self.data = stream.read(4096)
-            self.file_size = os.fstat(stream.fileno()).st_size
+    def __init__(self, data: bytes) -> None:
+        self.data = data
         self.is_elf = self.data.startswith(b"\x7fELF")
         self.is_64_bit = self.is_elf and self.data[4:5] == b"\2"
         self.is_big_endian = self.is_elf and self.data[5:6] == b"\2"
@@ -59,9 +58,14 @@ class _Header:
         return ("wasm", "wasm") if self.data.startswith(b"\0asm") else None
 
 
-def wrong_target(path: str, target: Target) -> Finding | None:
+def read_header(path: str) -> bytes:
+    with open(path, "rb") as stream:
+        return stream.read(4096)
+
+
+def wrong_target(header: bytes, target: Target) -> Finding | None:
     """None for a script too. Two architectures that are both unknown here are taken for the same."""
-    if not (found := _Header(path).format_and_arch()):
+    if not (found := _Header(header).format_and_arch()):
         return None
     wanted = canonical_arch(target.arch)
     if found in (("wasm", target.format), (target.format, wanted if wanted in _KNOWN else _UNKNOWN)):
@@ -70,21 +74,35 @@ def wrong_target(path: str, target: Target) -> Finding | None:
     return Finding("crashed", f"{reason}; does the build use {{target}}?", "loader", found)
 
 
+def built_for_the_builder(paths: Iterable[str], target: Target, builder: Target) -> str:
+    """One of the files, if some are programs for the machine that builds and none is for the target.
+
+    A wrapper or a script may start any of them, and an emulated host would run it.
+    """
+    if target.has_processor_of(builder) or not has_known_format(target):
+        return ""
+    headers = {path: read_header(path) for path in paths}
+    programs = {path: header for path, header in headers.items() if _Header(header).format_and_arch()}
+    if any(wrong_target(header, target) is None for header in programs.values()):
+        return ""
+    return next((path for path, header in programs.items() if wrong_target(header, builder) is None), "")
+
+
 def has_known_format(target: Target) -> bool:
     return target.format == "wasm" or (target.format in _FORMATS and canonical_arch(target.arch) in _KNOWN)
 
 
 def is_script(path: str) -> bool:
-    return _Header(path).data.startswith(b"#!")
+    return read_header(path).startswith(b"#!")
 
 
 def is_truncated(path: str) -> bool:
     """Whether an ELF file ends before the end of the table of sections that its header points to."""
-    header = _Header(path)
+    header = _Header(read_header(path))
     if not header.is_elf:
         return False
     if header.is_64_bit:
         header_size, start, size = 64, header.number(40, 8), header.number(58, 2) * header.number(60, 2)
     else:
         header_size, start, size = 52, header.number(32, 4), header.number(46, 2) * header.number(48, 2)
-    return header.file_size < max(header_size, start + size if start else 0)
+    return os.path.getsize(path) < max(header_size, start + size if start else 0)

@@ -11,7 +11,13 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
-from lanes.build.binary_format import is_script, is_truncated, wrong_target
+from lanes.build.binary_format import (
+    built_for_the_builder,
+    is_script,
+    is_truncated,
+    read_header,
+    wrong_target,
+)
 from lanes.build.failures import build_failure, build_interference, build_log, truncated_program
 from lanes.build.machine import BuildMachine
 from lanes.build.named_files import named_files, names_in
@@ -314,7 +320,10 @@ class Toolchain:
             )
         started = start.replace("{output}", f"{folder}/{self.output_name}", 1)
         is_built = start.startswith("{output}") and os.path.isfile(started)
-        if is_built and (failure := wrong_target(started, self.target)):
+        if not is_built:  # `run` may still start it, through a wrapper
+            made = filter(None, (outputs.artifact, *outputs.files))
+            started = self.program_for_the_builder([file.origin for file in made])
+        if started and (failure := wrong_target(read_header(started), self.target)):
             return replace(program, failure=failure)
         built = replace(program, artifact=outputs.artifact, files=outputs.files, unshipped=outputs.unshipped)
         for file in built.all_files:
@@ -322,6 +331,9 @@ class Toolchain:
                 name = os.path.basename(file.origin)
                 return replace(program, failure=truncated_program(self.name, name, program.log))
         return built
+
+    def program_for_the_builder(self, paths: Sequence[str]) -> str:
+        return built_for_the_builder(paths, self.target, self.build_machine.target)
 
     def _check_free_space(self, folder: str) -> None:
         """Some compilers ignore a failed write, and exit 0 with half a program."""

@@ -44,7 +44,9 @@ class _Scoreboard(Pipeline):
         engine = own[mode] if mode in own else context.open_target.engine(mode)
         if not isinstance(engine, Toolchain):
             return Outcome(Finding("skipped", engine or "the suite has no oracle"))
-        reference = context.reference("") if context.tools.oracle else Outcome(None)
+        reference = Outcome(None)
+        if context.tools.oracle:
+            reference = context.reference("", under_test=mode == "oracle")
         expected = reference.trial.oracle if reference.trial else None
         deployed = context.build(engine, "")
         if failure := deployed.program.failure:

@@ -126,6 +126,6 @@ class Observation(msgspec.Struct, frozen=True):
     rules: tuple[str, ...] = ()
     erased: tuple[str, ...] = ()  # those of the rules that left nothing of the output
     interference: str = ""  # what the runner saw the host do meanwhile: "oom-kill", "starved" or "paused"
-    refused: tuple[
-        str, ...
-    ] = ()  # where strict confinement stopped it: a path for each folder, "" for a signal
+    unhindered_seconds: float = 0.0  # how long one that was starved or paused had run all the same
+    # Where strict confinement stopped it: a path for each folder, and "" for a signal.
+    refused: tuple[str, ...] = ()

@@ -48,6 +48,7 @@ class Target(Table, frozen=True):
     launcher: tuple[Word | Annotated[tuple[Word, ...], Meta(min_length=1)], ...] = ()
     launcher_chatter: str = ""
     launcher_crash: str = ""
+    launcher_probes: Annotated[tuple[Word, ...], Meta(min_length=2, max_length=2)] = ()
     vars: dict[Name, Word] = {}
     timeout_factor: Factor = 1
 

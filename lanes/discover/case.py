@@ -81,6 +81,7 @@ class BaseSuite:
     Settings: ClassVar[type[SuiteSettings]] = SuiteSettings
     needs_oracle: bool = True
     reads_directives: ClassVar[bool] = True
+    own_directives: ClassVar[tuple[str, ...]] = ()  # the `@names` that the kind reads by itself
     # Each case's program first runs to list its tests, which `tests` turns into cases of their own.
     lists_tests: ClassVar[bool] = False
     shares_build: ClassVar[bool] = False  # its cases all have the same source, which is built once

@@ -90,7 +90,8 @@ def read_case(suite: BaseSuite, path: str) -> Case:
             why_unread = f"a fixture's directives belong in {source.path}"
             text = describe_with_head(file.origin, "")[1]
             warnings += ineffective_directives(text, project.settings.directives, file.path, why_unread)
-    undeclared = undeclared_names(head, project.settings.directives) if suite.reads_directives else ()
+    declared = (*project.settings.directives, *suite.own_directives)
+    undeclared = undeclared_names(head, declared) if suite.reads_directives else ()
     case = Case(name, suite, source, directives, files, fixture, warnings=warnings, undeclared=undeclared)
     if not suite.foreign_directives:
         return case

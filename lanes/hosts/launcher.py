@@ -23,6 +23,7 @@ _PACKAGES = {"qemu": "qemu-user-static", "node": "nodejs", "wine": "wine", "valg
 _QEMU_SIGNAL = re.compile(rb"(?:qemu: uncaught target signal \d+ \(.*\) - core dumped\n)+\Z")
 _QEMU_NO_LOADER = re.compile(rb"qemu-\S+: Could not open '(.*)': No such file")
 _WASM_FAILURE = re.compile(rb"Error: failed to run main module `.*", re.DOTALL)
+_WASM_NO_MEMORY = re.compile(rb"(?i)out of memory|could not allocate|cannot allocate|mmap failed")
 # The signal that the same fault raises in a native program. wasi-libc's `abort` is an `unreachable`.
 _WASM_TRAPS = {
     "SIGABRT": rb"unreachable",
@@ -119,6 +120,11 @@ def _wasm_ending(message: bytes) -> Ending:
     if b"invalid exit status" in cause:  # wasmtime passes on none from 126, so two such endings may differ
         raise HarnessError(
             f"wasmtime does not say how the program ended: {_text(cause)}.", "Skip this case on WASI."
+        )
+    if _WASM_NO_MEMORY.search(message):
+        raise HarnessError(
+            f"The WASI host has no memory for the program: {_text(cause)}.",
+            "It reserves gigabytes of address space, so lift any `ulimit -v`.",
         )
     return Ending("not-started", detail=_text(cause))
 

@@ -67,6 +67,8 @@ class Rules(msgspec.Struct, frozen=True):
             return ending.kind == "exit"
         if ending.kind == "signal":
             return ending.detail == self.exit
+        if ending.kind == "exception" and ending.code <= 0xFF:  # a launcher's report, with its own status
+            return ending.detail == self.exit
         codes = _WINDOWS_FAULTS.get(str(self.exit), ()) if self.windows else ()
         return ending.kind in ("exit", "exception") and (ending.code == self.exit or ending.code in codes)
 

@@ -41,7 +41,7 @@ class _Canary(Kind):
         binary = context.build(context.tools.compiler, mode)
         if failure := binary.program.failure:
             raise HarnessError(f"The canary {case.id} did not build: {failure.reason}.", failure.log)
-        if (seen := context.run(binary)).sanitizer_report is None:
+        if (seen := context.run_once(binary)).sanitizer_report is None:
             said = seen.stderr.read(0, 1000).decode(errors="replace")
             raise HarnessError(
                 f"No sanitizer caught the canary {case.id} in the mode '{mode}': the lane is broken. "
@@ -56,4 +56,4 @@ def _try(open_target: OpenTarget, name: str, build: tuple[BaseSuite, str]) -> No
     suite = _Canary(lender.name, SuiteSettings(uses=lender.settings.uses, env=lender.settings.env), project)
     case = read_case(suite, str(project.root / name))
     with CaseContext.open(open_target, case, tools=open_target.tools[lender]) as context:
-        context.outcome(mode)
+        suite.execute(context, context.case, mode)

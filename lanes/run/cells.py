@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Generator
-from concurrent.futures import wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -52,7 +52,8 @@ class CellRunner:
 
     def list_tests(self, jobs: list[Job], tick: Callable[[], None]) -> list[Job]:
         """Puts the tests of each case that lists them in its place. `tick` is called while that lasts."""
-        pool = self.open_target.pool
+        # Not the target's pool: under --repeat a listing waits for that.
+        pool = ThreadPoolExecutor(max(2, self.open_target.plan.options.jobs))
         listings = {id(job): pool.submit(self._tests_of, job) for job in jobs if job.case.suite.lists_tests}
         try:
             for listing in listings.values():
@@ -60,8 +61,7 @@ class CellRunner:
                     tick()
                 listing.result()
         finally:
-            for listing in listings.values():
-                listing.cancel()
+            pool.shutdown(wait=False, cancel_futures=True)
         return [
             one for job in jobs for one in (listings[id(job)].result() if id(job) in listings else (job,))
         ]

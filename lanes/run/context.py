@@ -8,8 +8,9 @@ from typing import Self
 from msgspec.structs import replace
 
 from lanes.build.cache.keys import Audit, Key
-from lanes.build.toolchain import Program
+from lanes.build.toolchain import Program, Toolchain
 from lanes.config.schema import listed
+from lanes.core.errors import ConnectionLostError
 from lanes.core.inputs import ORACLE_CACHE
 from lanes.core.observation import Observation
 from lanes.core.patterns import compile_pattern
@@ -30,6 +31,8 @@ from lanes.run.launch import DeployedProgram
 from lanes.run.open_target import OpenTarget, SuiteTools
 from lanes.run.outcome import Outcome
 from lanes.run.recordings import RefusedError, find_recording
+from lanes.run.sample_cases import sample_cases
+from lanes.run.witness import Witness
 
 # Where the oracle's side comes from: a program to run, what one did earlier, or nowhere.
 Reference = DeployedProgram | Observation | None
@@ -40,6 +43,12 @@ Execute = Callable[["CaseContext", Case, str], Outcome]
 
 
 class CaseContext(CaseExecutor):
+    """Each step that a kind takes here leaves its facts with `witness`, which decides on a pass."""
+
+    @cached_property
+    def witness(self) -> Witness:
+        return Witness()
+
     @classmethod
     @contextmanager
     def open(
@@ -62,7 +71,14 @@ class CaseContext(CaseExecutor):
 
     def outcome(self, mode: str, execute: Execute | None = None) -> Outcome:
         """Tests one cell as its kind does, or with `execute`."""
-        outcome = (execute or kind_of(self.case.suite).execute)(self, self.case, mode)
+        witness = self.witness = Witness(self.open_target.launcher_proof.doubt(self._run_sample_cases))
+        outcome = witness.conclude(
+            (execute or kind_of(self.case.suite).execute)(self, self.case, mode),
+            self.inputs,
+            self.compiler_read_case,
+        )
+        if self.hindered:  # then neither a pass nor a failure says anything of the compiler
+            return replace(outcome, finding=Finding("error", explain_refusals(self.case, self.hindered)))
         if not (outcome.finding or self._retried):
             return outcome
         fields = {
@@ -73,6 +89,25 @@ class CaseContext(CaseExecutor):
         paths = self.paths(outcome.trial.directory if outcome.trial else "")
         finding = self.with_refusals(outcome)
         return replace(outcome, finding=finding, fields=fields, paths=paths, rules=self.case.suite.rules)
+
+    def _run_sample_cases(self) -> Iterator[Observation]:
+        for case in sample_cases(self.open_target.plan):
+            with self.open(self.open_target, case) as context:
+                binary = context.build(context.tools.compiler, "")
+                if not binary.program.failure:
+                    yield context.run_once(binary)
+
+    def build(self, toolchain: Toolchain, mode: str, *, log_only: bool = False) -> DeployedProgram:
+        deployed = super().build(toolchain, mode, log_only=log_only)
+        if toolchain is self.tools.compiler:
+            self.witness.builds.append(deployed.program)
+        return deployed
+
+    def run(self, deployed: DeployedProgram) -> Observation:
+        """Runs the program under test, for the kind to judge."""
+        seen = self.run_once(deployed)
+        self.witness.saw_run(deployed.program, seen, self.rules, compared=not self.case.suite.needs_oracle)
+        return seen
 
     def with_refusals(self, outcome: Outcome) -> Finding | None:
         """A failure says where the case was not allowed to write, since that may be its cause."""
@@ -91,16 +126,20 @@ class CaseContext(CaseExecutor):
         gates = [compile_pattern(gate, "`gated`") for gate in listed(self.open_target.settings.gated)]
         return all(any(gate.search(line) for gate in gates) for line in finding.errors or [finding.reason])
 
-    def reference(self, mode: str) -> Outcome:
+    def reference(self, mode: str, *, under_test: bool = False) -> Outcome:
         """The oracle alone, which runs once for a mode. Its finding, if any, is `oracle-failed`."""
         assert self.tools.oracle
         if mode not in self._references:
             oracle = self.build(self.tools.oracle, mode)
             if oracle.program.failure:
                 return _without_reference(oracle.program)
-            trial = Trial("", seen := self.run(oracle), None)
+            trial = Trial("", seen := self.run_once(oracle), None)
             self._references[mode] = Outcome(oracle_failure(self.rules, seen), None, oracle.program, trial, 1)
-        return self._references[mode]
+        outcome = self._references[mode]
+        self.witness.saw_reference = not outcome.finding
+        if under_test and outcome.oracle and outcome.trial and outcome.trial.oracle:
+            self.witness.saw_run(outcome.oracle, outcome.trial.oracle, self.rules, compared=True)
+        return outcome
 
     @cached_property
     def _references(self) -> dict[str, Outcome]:
@@ -134,7 +173,20 @@ class CaseContext(CaseExecutor):
         fields = dict(fields or {})
         if finding and len(signatures := self._signatures(trials)) > 1:
             fields["run_signatures"] = tuple(sorted(signatures - {""}))
-        return Outcome(finding, binary.program, reference, trial, len(trials), fields=fields)
+        outcome = Outcome(finding, binary.program, reference, trial, len(trials), fields=fields)
+        self._show_to_witness(outcome, binary.program, trials)
+        return outcome
+
+    def _show_to_witness(self, outcome: Outcome, binary: Program, trials: list[Trial]) -> None:
+        own_reference = bool(self.case.expected) or not self.case.suite.needs_oracle
+        for trial in trials:
+            if trial.binary:
+                compared = own_reference or trial.oracle is not None
+                self.witness.saw_run(binary, trial.binary, self.rules, compared=compared)
+            elif trial.oracle and outcome.oracle:  # which failed, perhaps for want of a launcher
+                self.witness.saw_run(outcome.oracle, trial.oracle, self.rules, compared=False)
+        if outcome.finding:
+            self.witness.saw_failure(outcome)
 
     def _signatures(self, trials: list[Trial]) -> set[str]:
         """Of each trial by itself. A pass has an empty one."""
@@ -173,9 +225,16 @@ class CaseContext(CaseExecutor):
         if finding is None:
             return [first]
         again = rerun and finding.verdict == "diverged" and finding.symptom != "output limit"
-        trials = [first, self._trial(session, first.directory, reference, binary)] if again else [first]
         session.connection.confirm()
-        return trials
+        if not again:
+            return [first]
+        try:
+            second = self._trial(session, first.directory, reference, binary)
+            session.connection.confirm()
+        except ConnectionLostError:  # the cell starts again, and this failure must not be forgotten
+            self.witness.saw_failure(Outcome(finding, binary.program, None, first, 1))
+            raise
+        return [first, second]
 
     def _trial(
         self, session: HostSession, folder: str, reference: Reference, binary: DeployedProgram
@@ -293,7 +352,7 @@ class CaseContext(CaseExecutor):
         deployed = self.build(engine, mode)
         if failure := deployed.program.failure:
             return Vote(name, family, "neither", failure.reason)
-        return cast_vote(self.rules, name, family, self.run(deployed), oracle, binary)
+        return cast_vote(self.rules, name, family, self.run_once(deployed), oracle, binary)
 
 
 def _without_reference(oracle: Program) -> Outcome:

@@ -21,8 +21,9 @@ from lanes.discover.case import Case
 from lanes.discover.fixture import Companion
 from lanes.discover.staging import staged_root
 from lanes.judge.normalize import normalize
+from lanes.judge.retries import interference, run_that_counts
 from lanes.judge.signature import masked_digest
-from lanes.judge.trials import Rules, aspects, out_of_memory
+from lanes.judge.trials import Rules, aspects
 from lanes.run.case_files import CaseFiles
 from lanes.run.companions import run_fixture
 from lanes.run.confinement import ConfinedBuildError, blames_confinement, explain_refusals
@@ -35,6 +36,12 @@ from lanes.run.open_target import OpenTarget, SuiteTools
 from lanes.runner.connection import Command
 
 T = TypeVar("T")
+_EXPLANATIONS = {
+    "oom-kill": "the host ran out of memory while other cases ran",
+    "starved": "it was starved of CPU until its deadline",
+    "paused": "the host was paused or suspended until its deadline",
+    "killed": "the compiler was killed from outside",
+}
 Built = dict[tuple[Toolchain, BuildSpec, str], DeployedProgram]
 
 
@@ -59,6 +66,7 @@ class CaseExecutor:
         self.cache_writes: list[Write] = []
         self._retried: dict[str, None] = {}
         self.refused: dict[str, None] = {}  # where confinement has stopped any program of the case
+        self.hindered: dict[str, None] = {}  # those of them that may have changed a generated case's result
         directives, settings = case.directives, case.suite.settings
         self.env = open_target.settings.env | settings.env | directives.env
         self.rules = Rules(
@@ -75,27 +83,51 @@ class CaseExecutor:
         # The runner holds back no repeats, which are meant to meet, nor processes that wait for each other.
         self._at_once = 0 if open_target.plan.options.repeat > 1 or case.fixture else open_target.at_once
 
-    def _step(self, what: str, work: Callable[[], T], interference: Callable[[T], str]) -> T:
-        open_target = self.open_target
-        if what == "build":
-            result, why = open_target.build_steps.run(work, interference)
-        elif self.exclusive:
-            with exclusive_lock(open_target.host.machine_name):
-                return open_target.run_steps.alone(work)
-        else:
-            result, why = open_target.run_steps.run(
-                work, interference, open_target if self._at_once else None
-            )
-        if why:
-            self._retried[f"its {what}, as {why}"] = None
-            self.open_target.notify(f"The {what} of a case was repeated alone, as {why}.")
-        return result
+    def _run_step(self, work: Callable[[], T], *, alone: bool = False) -> tuple[T, bool]:
+        """The result, and whether other steps ran meanwhile."""
+        steps = self.open_target.run_steps
+        if self.exclusive:
+            with exclusive_lock(self.open_target.host.machine_name):
+                return steps.alone(work), False
+        if alone:
+            return steps.alone(work), False
+        return steps.run(work, self.open_target if self._at_once else None)
 
-    def note_refusals(self, paths: Sequence[str]) -> None:
+    def _build_step(self, work: Callable[[], Program]) -> Program:
+        steps = self.open_target.build_steps
+        program, had_company = steps.run(work)
+        return steps.alone(work) if self._retries("build", program.interference, had_company) else program
+
+    def _after_interference(
+        self, first: Observation, had_company: bool, again: Callable[[], Observation]
+    ) -> Observation:
+        """The run that counts: `first`, or a retry if the host explains how `first` ended."""
+        if not self._retries("run", interference(first), had_company):
+            return first
+        return run_that_counts(first, self._run_step(again, alone=True)[0])
+
+    def _retries(self, what: str, cause: str, had_company: bool) -> bool:
+        """Whether a step is repeated alone. If so, it tells the user."""
+        if not cause or (cause == "oom-kill" and not had_company):
+            return False
+        self._retried[f"its {what}, as {_EXPLANATIONS[cause]}"] = None
+        self.open_target.notify(f"The {what} of a case was repeated alone, as {_EXPLANATIONS[cause]}.")
+        return True
+
+    def note_refusals(self, paths: Sequence[str], build: Program | None = None) -> None:
         """A path beside a staged source is named as in the project, so that it is the same for each copy."""
-        for path in paths:
-            staged = os.path.realpath(staged_root(self.case) or self.open_target.project.root)
-            self.refused[path.replace(f"{staged}/", f"{self.open_target.project.root}/", 1)] = None
+        if not paths:
+            return
+        root = self.open_target.project.root
+        staged = os.path.realpath(staged_root(self.case) or root)
+        named = [path.replace(f"{staged}/", f"{root}/", 1) for path in paths]
+        self.refused |= dict.fromkeys(named)
+        if not self.case.suite.settings.generator:
+            return
+        if build is None:
+            self.hindered |= dict.fromkeys(self.open_target.confiner.hindrances(named))
+        elif build.failure and build.failure.verdict == "build-failed":
+            self.hindered |= dict.fromkeys(named)
 
     def new_folder(self) -> str:
         """A path on this machine that is removed when the context closes."""
@@ -127,8 +159,8 @@ class CaseExecutor:
         def build() -> Program:
             confinement = self.open_target.confiner.for_build(maker.build_machine, folder, self.case)
             work = partial(maker.build, spec, folder, confinement)
-            program = self._step("build", work, lambda made: made.interference)
-            self.note_refusals(program.refused)
+            program = self._build_step(work)
+            self.note_refusals(program.refused, program)
             if program.refused and (program.failure or program.status) and blames_confinement(program.log):
                 raise ConfinedBuildError(
                     f"The {maker.name} could not build {self.case.id}.",
@@ -150,6 +182,14 @@ class CaseExecutor:
                 self.cache_writes.append,
             )
         )
+
+    def compiler_read_case(self, program: Program) -> bool:
+        folder = self.new_folder()
+
+        def build(spec: BuildSpec) -> Program:
+            return self._build_step(partial(program.toolchain.build, spec, folder))
+
+        return self.open_target.absent_source.read_the_case(program, folder, build)
 
     def _watch_directive_files(self, words: Sequence[str]) -> None:
         if words:
@@ -254,7 +294,13 @@ class CaseExecutor:
             self.note_refusals(seen.refused)
             return normalize(_interpreted(session, first, seen), case.suite.rules), later
 
-        return self._step("run", work, lambda both: _interference(both[0]) or _interference(both[1]))
+        both, had_company = self._run_step(work)
+        # Only a side that the host hindered runs again, so that the other's evidence stays.
+        earlier, later = (
+            self._after_interference(seen, had_company, partial(self._observe, session, folder, side, None))
+            for seen, side in zip(both, (first, second), strict=True)
+        )
+        return earlier, later
 
     def observe(
         self,
@@ -265,7 +311,8 @@ class CaseExecutor:
     ) -> Observation:
         """Runs one side in a freshly rolled-back `folder`. `expected` is what the oracle did, if known."""
         self.build_companions()
-        return self._step("run", partial(self._observe, session, folder, deployed, expected), _interference)
+        work = partial(self._observe, session, folder, deployed, expected)
+        return self._after_interference(*self._run_step(work), work)
 
     def _observe(
         self, session: HostSession, folder: str, deployed: DeployedProgram, expected: Observation | None
@@ -303,7 +350,9 @@ class CaseExecutor:
         assert self.open_target.native_host
         return self.open_target.native_host.attempt(work)
 
-    def run(self, deployed: DeployedProgram) -> Observation:
+    def run_once(self, deployed: DeployedProgram) -> Observation:
+        """In a folder of its own. The run is no fact of the cell."""
+
         def work(session: HostSession) -> Observation:
             with session.folder() as folder:
                 seen = self.observe(session, folder, deployed)
@@ -341,10 +390,3 @@ class CaseExecutor:
 
 def _interpreted(session: HostSession, deployed: DeployedProgram, seen: Observation) -> Observation:
     return seen if deployed.native else session.interpreted(seen)
-
-
-def _interference(seen: Observation) -> str:
-    """What the host did that explains how a run ended. An ordinary crash is never excused."""
-    if seen.interference and (seen.ending.kind == "timeout" or out_of_memory(seen)):
-        return seen.interference
-    return _interference(seen.driver) if seen.driver else ""

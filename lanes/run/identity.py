@@ -104,6 +104,20 @@ class Identity:
                 return digests, session.connection.run(command)
             return digests, session.interpreted(session.connection.run(session.launched(command)))
 
+    def _check_format(self, name: str, header: bytes) -> None:
+        """An emulated host would run the programs of the machine that builds, and pass for the target."""
+        toolchain, target = self.toolchain, self.toolchain.target
+        if toolchain.tool.native or not has_known_format(target):
+            return
+        if not wrong_target(header, target):
+            shipped = toolchain.uses if toolchain.name == "compiler" else ()
+            name = toolchain.program_for_the_builder([file.origin for file in shipped])
+        if name:
+            raise UsageError(
+                f"The [{toolchain.name}] program '{name}' is not built for {target.triple}.",
+                f"Name one that is: {{target}} may stand in its path.{self._native_hint()}",
+            )
+
     def _native_hint(self) -> str:
         toolchain = self.toolchain
         fixed = toolchain.name == "compiler" or toolchain.tool.native
@@ -121,13 +135,8 @@ class Identity:
                 f"{_INSTALL[session.kind]}, correct `run`, or add a runtime pack that has it to `packs`."
                 + (self._native_hint() if elsewhere else ""),
             )
-        path, target = found[0].replace("\\", "/"), toolchain.target
-        if session.launcher and has_known_format(target) and wrong_target(path, target):
-            raise UsageError(
-                f"The [{toolchain.name}] program '{name}' is not built for {target.triple}, "
-                "so its launcher cannot run it.",
-                f"Name one that is: {{target}} may stand in its path.{self._native_hint()}",
-            )
+        path = found[0].replace("\\", "/")
+        self._check_format(name, session.connection.header(path))
         self._starts_from_pack = self._is_in_pack(session, path)
         # Its `inputs` or its pack cover such a program.
         return [] if shipped or self._starts_from_pack else self._digest_on_host(session, path, env)
@@ -137,6 +146,8 @@ class Identity:
         digests = []
         for name in sorted({*names_in(self.toolchain.tool.run[1:])}):
             found = session.connection.locate(name, env) if _PROGRAM_NAME.fullmatch(name) else None
+            if found and not session.shares_disk:
+                self._check_format(name, session.connection.header(found[0]))
             if found and not self._is_in_pack(session, found[0].replace("\\", "/")):
                 digests += self._digest_on_host(session, found[0], env)
         return digests

@@ -11,6 +11,7 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
+from lanes.build.absent_source import AbsentSourceProbe
 from lanes.build.cache.builds import BuildCache
 from lanes.build.cache.keys import Audit
 from lanes.build.cache.pending import PendingWrites
@@ -42,6 +43,7 @@ from lanes.run.inputs import (
     why_tool_undeclared,
 )
 from lanes.run.kind import kind_of
+from lanes.run.launcher_proof import LauncherProof
 from lanes.run.sanitizer import Sanitizer
 from lanes.run.steps import Machines
 from lanes.run.watched_files import watch_plan, watch_toolchain
@@ -90,6 +92,7 @@ class OpenTarget:
         self.build_caches: dict[Toolchain, BuildCache] = {}
         self._toolchains: dict[bytes, Toolchain] = {}
         self._lock = threading.Lock()
+        self.absent_source = AbsentSourceProbe()
         self._engines: dict[str, Toolchain | str] = {}
         with ExitStack() as opened:
             if self.store:
@@ -110,6 +113,10 @@ class OpenTarget:
                 self._watch_launcher(self._host.session)
                 self._take_cores(self._host, machines)
                 self._host.attempt(self.confiner.check)
+            self.launcher_proof = LauncherProof(
+                self._host.session if self._host else None, target, self.project, self.timeout_factor
+            )
+            self.watcher.watch("A launcher's probe", self.launcher_proof.supplied)
             self.native_host = self._open_native_host()
             if self.native_host:
                 opened.callback(self.native_host.close)

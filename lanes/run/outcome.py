@@ -6,12 +6,13 @@ from lanes.build.toolchain import Program
 from lanes.judge.finding import Finding
 from lanes.judge.fingerprint import Fingerprint, fingerprint
 from lanes.judge.normalize import Rule
+from lanes.judge.proof import Facts
 from lanes.judge.trials import Trial
 from lanes.judge.votes import Vote
 
 
 class Outcome(msgspec.Struct, frozen=True):
-    """What came of one cell. With no finding, it passed."""
+    """What came of one cell. With no finding, it passed if `facts` show that."""
 
     finding: Finding | None
     binary: Program | None = None
@@ -22,6 +23,7 @@ class Outcome(msgspec.Struct, frozen=True):
     votes: tuple[Vote, ...] = ()
     fields: dict[str, object] = {}  # more fields of the cell's result
     rules: tuple[Rule, ...] = ()  # the suite's, for the signature
+    facts: Facts = Facts()  # the context sets them, whatever a kind says
 
     def fingerprint(self) -> Fingerprint | None:
         return fingerprint(self.finding, self.trial, self.paths) if self.finding else None

@@ -10,6 +10,7 @@ from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding, with_facts
+from lanes.judge.proof import decide
 from lanes.judge.signature import signature
 from lanes.report.folder import RunFolder
 from lanes.report.model import Evidence, Result, Side, Stream
@@ -22,7 +23,7 @@ _LEFT_TO_CHANCE = ("timeout", "flaky", "oracle-unstable")
 
 def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Result:
     """Without a `folder`, the outputs are not kept."""
-    finding, trial = outcome.finding, outcome.trial
+    finding, trial = decide(outcome.finding, outcome.facts), outcome.trial
     binary, oracle = (trial.binary, trial.oracle) if trial else (None, None)
     rules = tuple(dict.fromkeys((oracle.rules if oracle else ()) + (binary.rules if binary else ())))
     result = replace(
@@ -36,7 +37,8 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
         normalized=rules,
         erased=tuple(dict.fromkeys((oracle.erased if oracle else ()) + (binary.erased if binary else ()))),
     )
-    result = replace(result, **outcome.fields) if outcome.fields else result
+    if outcome.fields:
+        result = replace(result, **outcome.fields | ({"verdict": finding.verdict} if finding else {}))
     if finding and finding.verdict == "skipped":
         return replace(result, reason=finding.reason)
     if finding is None and not rules:

@@ -1,4 +1,4 @@
-"""Shares each machine's cores among builds and runs, and repeats a step alone when its host interfered."""
+"""Shares each machine's cores among builds and runs."""
 
 import threading
 from collections import Counter, deque
@@ -10,12 +10,6 @@ from lanes.config.options import Options
 
 T = TypeVar("T")
 
-_EXPLANATIONS = {
-    "oom-kill": "the host ran out of memory while other cases ran",
-    "starved": "it was starved of CPU until its deadline",
-    "paused": "the host was paused or suspended until its deadline",
-    "killed": "the compiler was killed from outside",
-}
 _ALONE = object()
 
 
@@ -34,10 +28,8 @@ class Steps:
         self._started = 0
         self._waiting: deque[tuple[object, threading.Event]] = deque()
 
-    def run(
-        self, work: Callable[[], T], interference: Callable[[T], str], runner: object = None
-    ) -> tuple[T, str]:
-        """The result that counts, and why it is that of a second run, if it is."""
+    def run(self, work: Callable[[], T], runner: object = None) -> tuple[T, bool]:
+        """The result, and whether any other step was under way meanwhile."""
         self._enter(runner)
         number, had_company = self._started, self._total > 1
         try:
@@ -45,10 +37,7 @@ class Steps:
         finally:
             had_company |= self._started != number
             self._leave(runner)
-        cause = interference(result)
-        if not cause or (cause == "oom-kill" and not had_company):
-            return result, ""
-        return self.alone(work), _EXPLANATIONS[cause]
+        return result, had_company
 
     def alone(self, work: Callable[[], T]) -> T:
         self._enter(_ALONE)

@@ -53,7 +53,7 @@ def runner_binary(target: Target, notify: Notify) -> File:
         notify(f"Compiling the runner for {triple}. The first build for a target can take two minutes.")
         _compile_with_zig(triple, _sources(target), output)
 
-    return _kept(triple, target, build)
+    return kept_program(triple, target, build)
 
 
 def local_runner_binary(target: Target, notify: Notify, start: Start) -> File:
@@ -71,11 +71,11 @@ def local_runner_binary(target: Target, notify: Notify, start: Start) -> File:
 
     # Machines that share a home folder may have different C libraries.
     libc = "".join(platform.libc_ver()) if target.libc == "glibc" else target.libc
-    return _kept("-".join(filter(None, ("local", target.arch, target.os, libc))), target, build)
+    return kept_program("-".join(filter(None, ("local", target.arch, target.os, libc))), target, build)
 
 
-def _kept(name: str, target: Target, build: Callable[[Path], None]) -> File:
-    """The stored runner of that name. If it is missing or damaged, `build` writes it in an empty folder."""
+def kept_program(name: str, target: Target, build: Callable[[Path], None]) -> File:
+    """The stored program of that name. If it is missing or damaged, `build` writes it in an empty folder."""
     path = folders.home() / "runners" / f"{name}-{_sources_digest()[:16]}" / f"runner{target.suffix}"
     if runner := _intact(path):
         return runner

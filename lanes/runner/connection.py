@@ -117,9 +117,17 @@ class Connection:
 
     def locate(self, name: str, env: dict[str, str], *, digest: bool = False) -> tuple[str, str] | None:
         """The program that `start` would run, and its SHA-256 if asked. Relative paths start at the root."""
-        request = self._request(self.machine.root, [name, "1" if digest else "0", *self._variables(env)])
-        fields = self._multiplexer.ask(FrameKind.LOCATE, request).wait()
+        fields = self._locate(name, env, digest=digest)
         return (fields[0], fields[1]) if fields else None
+
+    def header(self, path: str) -> bytes:
+        """The first kilobyte of a program that `locate` found."""
+        fields = self._locate(path, {}, digest=False)
+        return bytes.fromhex(fields[2]) if fields else b""
+
+    def _locate(self, name: str, env: dict[str, str], *, digest: bool) -> list[str]:
+        request = self._request(self.machine.root, [name, "1" if digest else "0", *self._variables(env)])
+        return self._multiplexer.ask(FrameKind.LOCATE, request).wait()
 
     def confirm(self) -> None:
         """Raises if the runner has ended. A host that goes down kills its processes, which is no crash."""

@@ -197,12 +197,19 @@ class _Lines:
 def observe(multiplexer: Multiplexer, reply: Reply) -> Observation:
     fields = reply.wait()
     try:
-        kind, code, detail, microseconds, stdout_size, stderr_size, interference, *refused = fields
+        kind, code, detail, microseconds, stdout_size, stderr_size, *about_the_host = fields
+        interference, unhindered, *refused = about_the_host
         if (int(stdout_size), int(stderr_size)) != (reply.stdout.size, reply.stderr.size):
             raise ValueError("some of a program's output is missing")
         ending, seconds = _ending(kind, int(code), detail), int(microseconds) / 1e6
         return Observation(
-            reply.stdout, reply.stderr, ending, seconds, interference=interference, refused=tuple(refused)
+            reply.stdout,
+            reply.stderr,
+            ending,
+            seconds,
+            interference=interference,
+            unhindered_seconds=int(unhindered) / 1e6,
+            refused=tuple(refused),
         )
     except ValueError as error:
         raise multiplexer.lose(f"The runner's reply is damaged: {error}.") from None

@@ -20,6 +20,7 @@ format = "hex"
 launcher = ["sh", "tools/simulator.sh", "{var:core}"]
 launcher_chatter = '^sim: '
 launcher_crash = 'sim: fault: (.*)'
+launcher_probes = ["tools/prints", "tools/fails"]
 vars = { core = "m0" }
 """
 SIMULATOR = 'export CORE=$1; shift; echo "sim: started $$" >&2; exec "$@"'
@@ -28,7 +29,8 @@ RELEASE = '[[release.require]]\nlane = "emulated"\n'
 
 
 def toy(project, cases, more="", toml=SHELL):
-    return project.shell(cases, more + TOY, toml).write({"tools/simulator.sh": SIMULATOR})
+    probes = {"tools/prints": "#!/bin/sh\necho hello", "tools/fails": "#!/bin/sh\nexit 3"}
+    return project.shell(cases, more + TOY, toml).write({"tools/simulator.sh": SIMULATOR, **probes})
 
 
 @pytest.mark.smoke

@@ -161,9 +161,9 @@ def test_a_program_fits_its_own_architecture_alone(tmp_path, built_for):
     header = b"\x7fELF" + bytes([width, order]) + bytes(12) + struct.pack("<>"[order - 1] + "H", machine)
     (tmp_path / "program").write_bytes(header)
     targets = (msgspec.structs.replace(native_target(), arch=arch, format="elf") for arch in ELF)
-    assert [target.arch for target in targets if not wrong_target(str(tmp_path / "program"), target)] == [
-        built_for
-    ]
+    assert [
+        target.arch for target in targets if not wrong_target((tmp_path / "program").read_bytes(), target)
+    ] == [built_for]
 
 
 @pytest.mark.parametrize(

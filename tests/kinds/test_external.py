@@ -174,11 +174,13 @@ def test_qualify(project):
     ],
 )
 def test_what_makes_a_run_incomplete(project, body, said, kept):
-    lose = "read _ _ _ runner _ </proc/$PPID/stat; kill -TERM $runner; sleep 60"
+    lose = (
+        "read _ _ _ runner _ </proc/$PPID/stat; grep -qx runner /proc/$runner/comm && kill $runner; sleep 60"
+    )
     harness(project, body, 'uses = ["lose.sh"]\n').write({"old.xml": PASSED, "lose.sh": lose})
     os.utime(project.root / "old.xml", (0, 0))
     done = project.lane()
-    assert (done.status, verdicts(done)) == (3, {"h": "error"} | ({"h#c.a": "pass"} if kept else {})), (
+    assert (done.status, verdicts(done)) == (3, {"h": "error"} | ({"h#c.a": "error"} if kept else {})), (
         done.said
     )
     assert said in done.stdout

@@ -27,21 +27,25 @@ def test_a_case_that_was_starved_of_cpu_runs_again_alone(project, tmp_path):
     need(sys.platform == "linux", "Linux")
     core = min(os.sched_getaffinity(0))
     spin = f"exec taskset -c {core} sh -c 'while :; do :; done'"
-    cases = {name: once(tmp_path / name, spin) for name in "abc"}
+    cases = {name: once(tmp_path / name, spin, "sleep 0.5") for name in "ab"}
+    cases["wrong"] = once(tmp_path / "wrong", f"echo wrong; {spin}", "sleep 0.5")
     done = project.shell(cases, ASSERTION).lane("--jobs", "3")
-    assert set(done.verdicts.values()) == {"pass"}
+    assert done.verdicts == {"a": "pass", "b": "pass", "wrong": "timeout"}
     assert all("starved of CPU" in result["retried"] for result in done.results.values())
     assert "starved of CPU" in (done.out / "summary.md").read_text()
 
 
-def test_a_case_on_a_host_that_stood_still_runs_again(project, tmp_path):
+@pytest.mark.parametrize("more", ["", "\nexclusive = true"])
+def test_a_case_on_a_host_that_stood_still_runs_again(project, tmp_path, more):
     need(sys.platform == "linux", "Linux")
-    project.shell({"a": once(tmp_path / "a", f"echo $PPID >{tmp_path}/keeper; sleep 60")}, ASSERTION)
+    case = once(tmp_path / "a", f"sleep 0.2; echo $PPID >{tmp_path}/keeper; sleep 60", "sleep 0.5")
+    project.shell({"a": case}, ASSERTION + more)
     out = project.new_out()
     process = project.start("lane", "plain", "--out", out)
     eventually(lambda: (tmp_path / "keeper").exists() and (tmp_path / "keeper").read_text())
     status = Path(f"/proc/{(tmp_path / 'keeper').read_text().strip()}/stat").read_text()
     runner = int(status.rpartition(")")[2].split()[1])
+    assert Path(f"/proc/{runner}/comm").read_text() == "runner\n"
     os.kill(runner, signal.SIGSTOP)
     try:
         with pytest.raises(AssertionError):

@@ -84,7 +84,7 @@ def test_a_machine_runs_no_more_steps_than_its_limit_unless_one_runner_holds_the
             running.pop()
 
         with ThreadPoolExecutor(len(runners)) as pool:
-            list(pool.map(lambda runner: steps.run(work, lambda _: "", runner), runners))
+            list(pool.map(lambda runner: steps.run(work, runner), runners))
         return max(seen)
 
     assert most_at_once([None] * 6) == most_at_once(list("abcdef")) == 2

@@ -23,7 +23,7 @@ class Census(Suite):
     """The oracle alone lists its members. The case's `detail` is the profile that must have them."""
 
     def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
-        outcome = context.reference(mode)
+        outcome = context.reference(mode, under_test=True)
         if outcome.finding or not (outcome.trial and outcome.trial.oracle):
             return outcome
         try:

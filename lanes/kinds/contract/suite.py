@@ -19,6 +19,8 @@ from lanes.kinds.differential import Suite
 
 
 class ContractSuite(Suite):
+    own_directives = ("contract",)
+
     def own_cases(self, worth_reading: Callable[[str], bool]) -> None:
         if not self.settings.generator:
             where = self.project.where(f"suites.{self.name}")

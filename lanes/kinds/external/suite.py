@@ -21,6 +21,7 @@ from lanes.core.observation import Output
 from lanes.discover.case import Case
 from lanes.discover.suites import matching_files
 from lanes.judge.finding import Finding, Log
+from lanes.judge.proof import Run
 from lanes.kinds.differential import Suite
 from lanes.kinds.external.accounting import FAILURE_EXITS, Accounted
 from lanes.kinds.external.harness import PLACEHOLDERS, run_harness
@@ -143,6 +144,7 @@ class External(Suite):
             )
         test = accounted.test
         fields: dict[str, object] = {"seconds": test.seconds, "binary_seconds": test.seconds}
+        context.witness.saw_harness_test(_as_run(accounted))
         match test.status:
             case "passed":
                 return Outcome(None, fields=fields)
@@ -162,6 +164,15 @@ class External(Suite):
                 return Outcome(_failure(test, "flaky", "it passed only on a retry"), fields=fields)
             case "failed":
                 return Outcome(_failure(test, "diverged", "the harness reports a failure"), fields=fields)
+
+
+def _as_run(accounted: Accounted) -> Run:
+    unfinished = Finding("error", "Its harness says that it passed, but did not account for its whole run.")
+    return Run(
+        off_target="" if accounted.ran_on_target else "Its harness did not run it on the target.",
+        unfinished=None if accounted.ran_to_the_end else unfinished,
+        compared=accounted.has_known_status,
+    )
 
 
 def _failure(test: Reported, verdict: str, summary: str) -> Finding:

@@ -38,6 +38,7 @@ class LibrarySteps:
     def run(self, expected: Callable[[str], File]) -> Outcome:
         """`expected` gives what the probe must print on a target."""
         archive = self._make(self._context.tools.compiler, self._context.new_folder())
+        self._context.witness.builds.append(archive)
         if archive.artifact is None:
             return self._ended("build", archive.failure, archive)
         folder = self._context.new_folder()

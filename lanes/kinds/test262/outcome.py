@@ -8,13 +8,19 @@ import msgspec
 from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.core.patterns import Pattern
 from lanes.judge.crashes import crash_evidence
-from lanes.judge.finding import Finding, Log
+from lanes.judge.finding import Fact, Finding, Log
 from lanes.kinds.test262.frontmatter import FrontMatter, Negative, Phase
 from lanes.kinds.test262.program import EVALUATED, FINISHED, STARTED
 
 _READ_BYTES = 1 << 20
 _COMPLETE = "Test262:AsyncTestComplete"
 _FAILURE = re.compile(r"Test262:AsyncTestFailure:.*")
+
+
+def _printed(stdout: str) -> list[Log]:
+    """What the engine printed beside the harness's markers. Some engines report an error only there."""
+    own = "\n".join(line for line in stdout.splitlines() if not line.startswith("Test262:"))
+    return [Log(Output(own.encode()))] if own else []
 
 
 class Judge(msgspec.Struct, frozen=True):
@@ -43,11 +49,14 @@ class Judge(msgspec.Struct, frozen=True):
         fault = judge(seen, stdout.split("\n"), said)
         finding = self._refused(said) if fault or seen.ending != SUCCESS else None
         if fault and not finding:
-            finding = Finding("diverged", fault, fault.partition(":")[0], (fault, Log(seen.stderr)))
+            facts: tuple[Fact, ...] = (fault, Log(seen.stderr), *_printed(stdout))
+            finding = Finding("diverged", fault, fault.partition(":")[0], facts)
         log = seen.stderr.read() + (seen.stdout.read() if seen.ending != SUCCESS else b"")
         if crash := crash_evidence(seen.ending, log, self.crash, building=False):
-            facts = (str(seen.ending), Log(seen.stderr, dump=True))
-            return Finding("crashed", f"the engine crashed: {crash}", str(seen.ending), facts)
+            dump = Log(seen.stderr, dump=True)
+            return Finding(
+                "crashed", f"the engine crashed: {crash}", str(seen.ending), (str(seen.ending), dump)
+            )
         return finding
 
     def _positive(self, seen: Observation, lines: list[str], said: str) -> str:

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanes.build.binary_format import wrong_target
+from lanes.build.binary_format import read_header, wrong_target
 from lanes.core.files import collapse
 from lanes.core.targets import Target
 
@@ -59,7 +59,7 @@ def _folders(user: Library, lists: Sequence[str]) -> list[Library]:
 def _is_own_library(path: str, target: Target) -> bool:
     if not os.path.isabs(path) or _SYSTEM_FOLDER.fullmatch(os.path.dirname(path)):
         return False
-    return os.path.isfile(path) and not wrong_target(path, target)
+    return os.path.isfile(path) and not wrong_target(read_header(path), target)
 
 
 def _dynamic_strings(path: str) -> dict[int, list[str]]:

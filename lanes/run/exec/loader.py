@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from lanes.build.binary_format import is_truncated, wrong_target
+from lanes.build.binary_format import is_truncated, read_header, wrong_target
 from lanes.core.observation import SUCCESS, Ending, Observation
 from lanes.core.targets import Target
 from lanes.run.exec.status import CannotStartError
@@ -25,7 +25,7 @@ def check_program(path: str, target: Target, launcher: str) -> None:
     """Refuses what a host might run though it is not the target's, or might fail on without a word."""
     with open(path, "rb") as stream:
         is_elf = stream.read(4) == b"\x7fELF"
-    if mismatch := wrong_target(path, target):
+    if mismatch := wrong_target(read_header(path), target):
         problem = mismatch.reason.partition(";")[0]
     elif is_truncated(path):
         problem = "the file is cut short"

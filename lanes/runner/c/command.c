@@ -64,6 +64,17 @@ static char *find_program(const char *name, const char *directory, char **env) {
     return found;
 }
 
+// In hexadecimal. That of a program which cannot be read is empty.
+static void add_header(Buffer *fields, const char *path) {
+    unsigned char data[1024];
+    char text[2 * sizeof data + 1] = "";
+    Handle file = file_open(path);
+    int64_t size = file == NO_HANDLE ? 0 : file_read(file, (char *)data, sizeof data);
+    for (int64_t i = 0; i < size; i++) snprintf(text + 2 * i, 3, "%02x", data[i]);
+    if (file != NO_HANDLE) file_close(file);
+    add_field(fields, text);
+}
+
 void command_locate(Job *job) {
     char *name = take_field(&job->frame);
     bool hashed = take_number(&job->frame), fine = true;
@@ -74,6 +85,7 @@ void command_locate(Job *job) {
         fine = !hashed || digest_file(path, digest, NO_HANDLE);
         add_field(&fields, path);
         add_field(&fields, digest);
+        add_header(&fields, path);
     }
     reply(job->frame.id, fine, &fields);
     free(env), free(path);
@@ -82,7 +94,7 @@ void command_locate(Job *job) {
 typedef struct {
     uint32_t id;
     bool watched; // The client acts on output as it comes. Otherwise small output travels with the ending.
-    double timeout, seconds;
+    double timeout, seconds, unhindered;
     uint64_t limit, sizes[2];
     Buffer outgoing, refused;
     Ending ending;
@@ -149,7 +161,7 @@ static void follow(Run *run, Child *child, Turn *turn) {
         pass_input(run);
         double left = deadline - steady_seconds();
         if (left <= 0 && !late) {
-            run->interference = excuse_for_timeout(child, run->timeout, paused_before);
+            run->interference = excuse_for_timeout(child, run->timeout, paused_before, &run->unhindered);
             late = true, child_kill(child);
         }
         char *data;
@@ -221,6 +233,7 @@ void command_run(Job *job) {
         add_number(&fields, run.sizes[0]);
         add_number(&fields, run.sizes[1]);
         add_field(&fields, run.interference);
+        add_number(&fields, (uint64_t)(run.unhindered * 1e6));
         EACH_FIELD(path, run.refused) add_field(&fields, path);
         add_frame(&run.outgoing, DONE, run.id, fields.data, fields.size);
         free(fields.data);

@@ -42,8 +42,10 @@ bool oom_kill_since(double began) {
 }
 
 // A deadlocked process is not runnable, and one that spins on many threads has had its share of the CPU.
-const char *excuse_for_timeout(Child *child, double timeout, double paused_before) {
-    if (seconds_paused() - paused_before >= SHARE * timeout) return "paused";
+const char *excuse_for_timeout(Child *child, double timeout, double paused_before, double *unhindered) {
+    double lost = seconds_paused() - paused_before;
+    if (lost >= SHARE * timeout) return *unhindered = lost < timeout ? timeout - lost : 0, "paused";
     CpuUse use = child_cpu_use(child);
+    *unhindered = use.longest;
     return use.runnable && use.waited >= SHARE * timeout && use.ran <= (1 - SHARE) * timeout ? "starved" : "";
 }

@@ -89,8 +89,10 @@ static void add_threads(CpuUse *use, pid_t pid) {
     EACH_FIELD(thread, threads) {
         unsigned long long ran, waited;
         snprintf(text, sizeof text, "/proc/%d/task/%s/schedstat", pid, thread);
-        if (sscanf(read_start(text, text, sizeof text), "%llu %llu", &ran, &waited) == 2)
+        if (sscanf(read_start(text, text, sizeof text), "%llu %llu", &ran, &waited) == 2) {
             use->ran += (double)ran / 1e9, use->waited += (double)waited / 1e9;
+            if ((double)ran / 1e9 > use->longest) use->longest = (double)ran / 1e9;
+        }
         snprintf(text, sizeof text, "/proc/%d/task/%s/stat", pid, thread);
         char *rest = strrchr(read_start(text, text, sizeof text), ')');
         use->runnable |= rest && !strncmp(rest, ") R", 3);

@@ -179,7 +179,8 @@ void turn_end(Turn *);
 void interference_tick(void); // Several times a second.
 double seconds_paused(void);  // Since the runner started.
 bool oom_kill_since(double began);
-const char *excuse_for_timeout(Child *, double timeout, double paused_before); // Empty if there is none.
+// Empty if there is none. With one, `unhindered` is how many seconds the program had all the same.
+const char *excuse_for_timeout(Child *, double timeout, double paused_before, double *unhindered);
 
 // command.c
 void command_locate(Job *);

@@ -120,6 +120,7 @@ void kill_all_children(void);
 // Only Linux can tell these. Elsewhere they are zero.
 typedef struct {
     double ran, waited; // Seconds on a core and in the queue for one, over all threads of the tree.
+    double longest;     // Seconds on a core, of the thread that had most.
     bool runnable;
 } CpuUse;
 #ifdef __linux__
