@@ -1,0 +1,77 @@
+"""The faults of the table. Each is planted in a project that has just passed."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from faults.row_project import LAUNCHERS
+from workspace import LANES
+
+POSIX_HOSTS = {"local", "docker", "board"}
+
+
+@dataclass
+class Fault:
+    plant: Any  # takes the project and the path of its subject
+    needs: set = field(default_factory=set)  # traits of the kind
+    hosts: set = field(default_factory=lambda: set(LANES))
+    of_host: bool = False  # so the compiler must not be blamed
+    hangs: bool = False
+
+
+def _file(name, text):
+    return lambda project, subject: project.write({name: text})
+
+
+def _bug(name):
+    return _file("bug.sh", f"BUG={name}\n")
+
+
+def _line(line):
+    return lambda project, subject: project.prepend(subject, line)
+
+
+def _launcher(script):
+    return Fault(lambda project, subject: project.launch_with(script), {"runs"}, set(LAUNCHERS), of_host=True)
+
+
+def _suite_variable(project, subject):
+    if project.suite.get("kind") == "external" or not project.suite:
+        project.tables += f'[lanes.{project.lane}.env]\nTRIGGER = "1"\n'
+    else:
+        project.tables += '[suites.s.env]\nTRIGGER = "1"\n'
+
+
+FAULTS = {
+    # What the compiler builds goes wrong.
+    "wrong output": Fault(_bug("wrong")),
+    "crash": Fault(_bug("crash")),
+    "hang": Fault(_bug("hang"), hangs=True),
+    "never starts": Fault(_bug("garbage")),
+    # A program that only checks itself passes by exiting 0, so nothing can tell that it stopped early.
+    "stops early": Fault(_bug("stop"), {"prints"}),
+    "another architecture": Fault(_bug("foreign"), {"runs"}),
+    # An input changes, and the answer with it.
+    "the compiler's variable": Fault(lambda project, subject: project.env.update(BUG="wrong")),
+    "what prepare reads": Fault(_file("to-prepare.sh", "BUG=wrong\n"), {"prepared"}),
+    "a file in uses": Fault(_file("included.sh", "BUG=wrong\n")),
+    "the case": Fault(_line("binary-only fault wrong")),
+    "its arguments": Fault(_line("// @args: trigger"), {"directives"}),
+    "its variables": Fault(_suite_variable, {"runs"}),
+    "the oracle": Fault(_file("oracle-bug.sh", "ORACLE_BUG=wrong\n"), {"oracle"}),
+    "the expected output": Fault(_file("cases/subject.out", " 43\n"), {"expected"}),
+    # A harness goes wrong.
+    "harness never starts": Fault(_file("harness-bug.sh", "exit 0\n"), {"harness"}, of_host=True),
+    "harness stops early": Fault(_file("harness-bug.sh", "ABORT=1\n"), {"harness"}, of_host=True),
+    "harness avoids the target": Fault(
+        _file("harness-bug.sh", "here() { echo ' 42'; }; run=here\n"),
+        {"harness"},
+        set(LANES) - {"local"},
+        of_host=True,
+    ),
+    # The host goes wrong.
+    "launcher starts nothing": _launcher("true"),
+    "launcher refuses": _launcher("echo unknown option >&2; exit 1"),
+    "launcher drops the status": _launcher('{launcher} "$@"; true'),
+    "launcher drops the output": _launcher('exec {launcher} "$@" >/dev/null'),
+    "runner dies": Fault(_bug("lose-host"), {"runs"}, POSIX_HOSTS, of_host=True),
+}

@@ -1,0 +1,131 @@
+"""Crosses faults with every kind, host and command, each alone and beside a blessed failure.
+
+The rows cover every pair of values. With ALL_FAULT_ROWS=1 they are the full product, which takes hours.
+"""
+
+import itertools
+import os
+import random
+import re
+from typing import NamedTuple
+
+import pytest
+from faults.commands import COMMANDS, NO_VERDICT
+from faults.kinds import KINDS
+from faults.planted import FAULTS
+from faults.row_project import RowProject
+from workspace import CHECKOUT, LANES
+
+from lanes.kinds.loading import shipped_kinds
+from lanes.tasks import ns
+
+KNOWN_FAILURE = "binary-only print known\nbinary-only exit 1\n"
+EXCUSED = {"pass", "xfail", "skipped", "error", "not-run"}
+# The class of each host, and its rows.
+HOST_CLASSES = {
+    "LocalHost": {"local"},
+    "EmulatedHost": {"qemu", "wasi"},
+    "DockerHost": {"docker", "docker-arm64"},
+    "SshHost": {"board", "windows"},
+}
+# Roughly how long a row takes there. The cheapest host takes the pairs that any could.
+HOST_COST = {"local": 0, "qemu": 1, "wasi": 1, "board": 2, "docker": 2, "docker-arm64": 3, "windows": 4}
+
+
+class Row(NamedTuple):
+    fault: str
+    kind: str
+    host: str
+    command: str
+    blessed: bool
+
+    def __str__(self):
+        return ", ".join([*self[:4], *(["blessed"] if self.blessed else [])])
+
+    @property
+    def pairs(self):
+        return set(itertools.combinations(enumerate(self), 2))
+
+
+def traits_of(kind):
+    traits = set(KINDS[kind].traits)
+    if "library" not in traits:
+        traits |= {"prepared", *([] if "harness" in traits else ["sanitized", "shards"])}
+    return traits
+
+
+def can_happen(row):
+    fault, command, traits = FAULTS[row.fault], COMMANDS[row.command], traits_of(row.kind)
+    impossible = [
+        not fault.needs | command.needs <= traits,
+        row.host not in fault.hosts & command.hosts,
+        "library" in traits and row.host not in ("docker", "docker-arm64", "windows"),
+        # With no other case, nothing would pass.
+        row.blessed and "alone" in traits,
+        # A campaign has no fixed case to bless, and its programs cannot signal their runner.
+        row.command == "fuzz" and (row.blessed or row.fault == "runner dies"),
+        row.command == "bless" and not fault.of_host,
+        # Recordings are there to stand for an oracle that is absent.
+        row.command == "record" and row.fault == "the oracle",
+    ]
+    return not any(impossible)
+
+
+def covering(rows):
+    """Some of the rows, which together have every pair that any of them has."""
+    rows = sorted(random.Random(1).sample(rows, len(rows)), key=lambda row: HOST_COST[row.host])
+    wanted = {row: row.pairs for row in rows}
+    covered, chosen = set(), []
+    for least in range(10, 0, -1):
+        for row, pairs in wanted.items():
+            if len(pairs - covered) >= least:
+                chosen.append(row)
+                covered |= pairs
+    return chosen
+
+
+EVERY_ROW = list(
+    filter(can_happen, map(Row._make, itertools.product(FAULTS, KINDS, LANES, COMMANDS, (0, 1))))
+)
+ROWS = EVERY_ROW if os.environ.get("ALL_FAULT_ROWS") else covering(EVERY_ROW)
+
+
+def test_the_table_has_every_kind_host_and_command():
+    assert set(KINDS) == {*shipped_kinds(), "custom", "library"}
+    sources = "".join(path.read_text() for path in (CHECKOUT / "lanes/hosts").glob("*.py"))
+    assert set(re.findall(r"^class (\w+Host)\b", sources, re.MULTILINE)) == set(HOST_CLASSES)
+    assert set().union(*HOST_CLASSES.values()) == set(LANES)
+    tasks = " ".join([*NO_VERDICT, *(command.tasks for command in COMMANDS.values())]).split()
+    assert set(ns.task_names) <= set(tasks)
+    for column, values in enumerate((FAULTS, KINDS, LANES, COMMANDS)):
+        assert {row[column] for row in ROWS} == set(values)
+    assert set().union(*(row.pairs for row in ROWS)) == set().union(*(row.pairs for row in EVERY_ROW))
+
+
+@pytest.mark.zig
+@pytest.mark.parametrize(
+    ("row", "on"), [pytest.param(row, row.host, id=str(row)) for row in ROWS], indirect=["on"]
+)
+def test_no_fault_passes_and_no_hosts_fault_is_the_compilers(project, row, on):
+    fault, command = FAULTS[row.fault], COMMANDS[row.command]
+    project = RowProject(project, row.host, hangs=fault.hangs)
+    subject = KINDS[row.kind](project, KNOWN_FAILURE if row.blessed else "")
+    if row.blessed:
+        for lane in ("plain", "sanitized") if row.command == "gate" else (project.lane,):
+            failed = project.report_of("lane", lane, *project.flags)
+            assert failed.status == 1, failed.said
+            assert project.run("bless", "--run", failed.out, "--reason", "known").status == 0
+    steps = command.steps(project)
+    next(steps)
+
+    fault.plant(project, subject)
+    with pytest.raises(StopIteration) as end:
+        next(steps)
+
+    done = end.value.value
+    assert done.status != 0, done.said
+    assert "Traceback" not in done.said
+    if fault.of_host and done.out and (done.out / "report.json").exists():
+        assert {result["verdict"] for result in done.report["results"]} <= EXCUSED, done.said
+    if row.command == "lane":
+        assert done.status in ((3,) if fault.of_host else (1, 3)), done.said
