@@ -147,7 +147,7 @@ def test_listing_the_tasks_imports_no_stage():
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert not {"msgspec", "docker", "fabric", "rich", "lanes.pipeline"} & set(modules)
+    assert not {"msgspec", "docker", "fabric", "rich", "lanes.session"} & set(modules)
 
 
 def test_init_writes_a_project_that_passes_and_replaces_nothing(project):

@@ -13,8 +13,8 @@ import pytest
 from workspace import CHECKOUT, need_programs
 
 from lanes.cli import Crosslane
+from lanes.cli.help import task_list
 from lanes.tasks import ns
-from lanes.tasks.help import task_list
 
 PROJECT = '[lanes.gc-stress]\nextends = "plain"\n'
 

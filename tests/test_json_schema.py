@@ -8,10 +8,10 @@ import tomli
 from jsonschema import Draft7Validator
 from workspace import CHECKOUT
 
+from lanes.cli.json_schema import DESCRIPTIONS, schema_text
 from lanes.config.presets import load_preset, preset_names
 from lanes.config.schema import ProjectSettings
 from lanes.core.documents import read_toml
-from lanes.tasks.json_schema import DESCRIPTIONS, schema_text
 
 SCHEMA = json.loads(schema_text())
 PROJECTS = [*CHECKOUT.glob("examples/**/lanes.toml"), *CHECKOUT.glob("tests/stored/*/lanes.toml")]

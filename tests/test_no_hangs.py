@@ -65,7 +65,7 @@ def interrupted(body):
 import os, signal, threading, time
 from lanes.core import interrupts
 from lanes.cli import main
-from lanes.tasks.declare import task
+from lanes.cli.declare import task
 
 interrupts.CLEANUP_SECONDS = 600
 

@@ -12,9 +12,9 @@ from workspace import SHELL, hosts, sides
 from lanes.build.machine import BuildMachine
 from lanes.config.options import Options
 from lanes.config.project import load_project
-from lanes.kinds.loading import plan_lane
-from lanes.run import workers
-from lanes.runs import run_plan
+from lanes.session import workers
+from lanes.session.planning import plan_lane
+from lanes.session.several_lanes import run_plan
 
 POSIX_HOSTS = ("local", "docker", "board")
 

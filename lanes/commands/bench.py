@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from lanes.build.machine import BuildMachine
 from lanes.build.project_command import ProjectCommand
+from lanes.case.context import CaseContext
 from lanes.config.options import Options, whole_number
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Environment, Seconds
@@ -25,12 +26,12 @@ from lanes.core.targets import Word, native_target
 from lanes.core.terminal_text import progress
 from lanes.discover.case import Case
 from lanes.discover.suites import read_case
-from lanes.kinds.loading import plan_run
-from lanes.plan import Plan
 from lanes.report.model import HostRecord, ToolRecord
+from lanes.report.terminal import show_notes_on_stderr
 from lanes.report.text import diff_lines
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
+from lanes.session.plan import Plan
+from lanes.session.planning import plan_run
+from lanes.session.session import Session
 
 FORMAT = 1
 MAX_ITERATIONS = 1000
@@ -84,13 +85,13 @@ def measure_builds(project: Project, iterations: int) -> Measurement:
         mode, suite = plan.selected[0].modes[0], plan.suites[0]
         edits = {"cold": [0], "exact": [0] * iterations, "edit": range(1, iterations + 1)}
         samples: dict[str, list[float]] = {phase: [] for phase in edits}
-        with OpenTarget(plan, plan.targets[0], progress) as open_target:
+        with Session.with_plan(plan, [show_notes_on_stderr]) as session:
             printed = ""
             for phase, edit in ((phase, edit) for phase, numbers in edits.items() for edit in numbers):
                 if edit:
                     program.generate(edit)
                 case, before = read_case(suite, str(program.folder)), printed
-                seconds, printed = _sample(open_target, case, mode, folder / "build", phase)
+                seconds, printed = _sample(session, case, mode, folder / "build", phase)
                 if edit and printed == before:
                     raise UsageError(
                         f"Edit {edit} does not change what the program prints, so a stale build would pass.",
@@ -99,7 +100,7 @@ def measure_builds(project: Project, iterations: int) -> Measurement:
                 samples[phase].append(round(seconds, 4))
                 progress(f"{phase} {len(samples[phase])}/{len(edits[phase])}: {seconds:.3f} s, verified")
     builds = {phase: Phase(times, round(statistics.median(times), 4)) for phase, times in samples.items()}
-    record = open_target.record
+    record = session.open().record
     return Measurement(FORMAT, record.triple, mode, len(case.files) + 1, record.host, record.tools, builds)
 
 
@@ -144,10 +145,12 @@ def _plan(project: Project, settings: Settings, folder: Path) -> Plan:
     return plan_run(replace(project, settings=alone), options)
 
 
-def _sample(open_target: OpenTarget, case: Case, mode: str, scratch: Path, phase: str) -> tuple[float, str]:
+def _sample(session: Session, case: Case, mode: str, scratch: Path, phase: str) -> tuple[float, str]:
     """The seconds of the compiler's process alone, and a digest of what the program prints."""
     shutil.rmtree(scratch, ignore_errors=True)  # the same path each time, which a compiler's cache may key on
-    outcome = CaseContext(open_target, case, str(scratch), {}, open_target.tools[case.suite]).outcome(mode)
+    open_target = session.open()
+    tools = open_target.toolchains.of_suite[case.suite]
+    outcome = CaseContext(open_target, case, str(scratch), {}, tools).outcome(mode)
     if finding := outcome.finding:
         evidence = diff_lines(finding.difference) if finding.difference else [finding.log]
         raise WrongBuildError(

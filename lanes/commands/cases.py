@@ -5,8 +5,8 @@ import sys
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.terminal_text import counted, one_line, progress
-from lanes.kinds.loading import plan_lane
-from lanes.run.expectations import Expectations
+from lanes.session.expectations import Expectations
+from lanes.session.planning import plan_lane
 
 
 def print_cases(project: Project, options: Options) -> None:

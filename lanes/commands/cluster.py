@@ -18,9 +18,6 @@ from lanes.config.options import Options
 from lanes.config.project import Project, load_project
 from lanes.core.errors import CrosslaneError, HarnessError, Status, UsageError
 from lanes.core.observation import Output
-from lanes.kinds.loading import plan_run
-from lanes.pipeline import Pipeline
-from lanes.plan import Plan, shard_of
 from lanes.report.events import Event, Finished, Note, Started, Tick
 from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.history import update_history
@@ -28,8 +25,10 @@ from lanes.report.merging import differences, joined
 from lanes.report.model import Report, Run, TargetRecord
 from lanes.report.ownership import OUTPUTS
 from lanes.report.terminal import Terminal
-from lanes.run.inputs import preparation_digest
-from lanes.run.local_tools import Tools
+from lanes.session.local_tools import Tools
+from lanes.session.plan import Plan, shard_of
+from lanes.session.planning import plan_run
+from lanes.session.session import Session
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -49,7 +48,7 @@ def run_shard(root: str, request: bytes) -> tuple[bytes, list[bytes]]:
     options = msgspec.json.decode(request, type=Options)
     plan = plan_run(load_project(os.environ.get("LANES_WORKER_PROJECT") or root), options)
     with tempfile.TemporaryDirectory(prefix="crosslane-") as out, _turn((options.lane, *options.targets)):
-        report = Pipeline(plan, Path(out)).run()
+        report = Session.with_plan(plan).run(out)
         return msgspec.json.encode(report), [path.read_bytes() for path in Path(out, OUTPUTS).glob("*")]
 
 
@@ -157,7 +156,7 @@ class _ClusterRun:
                     Note("This machine lacks the compiler, so only the workers' copies are compared.")
                 )
                 return ()
-        prepared = {preparation_digest(self._plan, target) for target in self._plan.targets}
+        prepared = {self._plan.preparation_digest(target) for target in self._plan.targets}
         return tuple(TargetRecord("", compiler=record.digest, prepared=one) for one in prepared if record)
 
     def _gather(self, client: "Client", shards: list[Options]) -> None:

@@ -11,12 +11,12 @@ from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.errors import Status
 from lanes.core.terminal_text import say
-from lanes.kinds.loading import plan_afresh, plan_lane
 from lanes.report.folder import FILE_NAME, default_folder, new_run_id, read_report
 from lanes.report.overview import tally
 from lanes.report.ownership import remove_old_run, subfolder
-from lanes.run.host import targets_of_run
-from lanes.runs import LaneRun, lane_locks, run_together
+from lanes.session.planning import plan_afresh, plan_lane
+from lanes.session.several_lanes import QueuedLane, lane_locks, run_together
+from lanes.session.targets import targets_of_run
 
 LANES = ("plain", "sanitized")
 _WIDTH = max(map(len, LANES))
@@ -30,7 +30,7 @@ def run_gate(project: Project, options: Options, out: Path | None = None) -> Sta
     plans = [plan_lane(project, one) for one in asked]
     out = out or default_folder(project.root, new_run_id("gate"))
     runs = [
-        LaneRun(
+        QueuedLane(
             partial(plan_afresh, project.root, one), subfolder(out, one.lane), True, f"{one.lane:{_WIDTH}} | "
         )
         for one in asked

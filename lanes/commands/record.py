@@ -1,30 +1,12 @@
 """`inv record`: stores what the oracle does, once two runs of it agree."""
 
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.config.options import Options
-from lanes.config.project import Project
-from lanes.core.errors import Status, UsageError
-from lanes.core.inputs import RECORDING
-from lanes.core.observation import Observation
-from lanes.core.terminal_text import changed_lines, say
-from lanes.discover.case import Case
-from lanes.judge.finding import Finding
-from lanes.judge.stored_observation import mentions, outputs, store
-from lanes.judge.trials import Trial, judge
-from lanes.kinds.loading import plan_run
-from lanes.pipeline import Pipeline
-from lanes.report.events import Event
-from lanes.report.model import Result
-from lanes.report.terminal import show_notes
-from lanes.report.text import explanation
-from lanes.run.context import CaseContext
-from lanes.run.outcome import Outcome
-from lanes.run.recordings import (
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
+from lanes.case.recordings import (
     MAX_BYTES,
     RefusedError,
     new_recording,
@@ -32,52 +14,25 @@ from lanes.run.recordings import (
     read_recording,
     write_recording,
 )
+from lanes.case.results import with_outcome
+from lanes.config.options import Options
+from lanes.config.project import Project
+from lanes.core.errors import HarnessError, Status, UsageError
+from lanes.core.inputs import RECORDING
+from lanes.core.observation import Observation
+from lanes.core.terminal_text import changed_lines, say
+from lanes.discover.case import Case
+from lanes.judge.finding import Finding
+from lanes.judge.stored_observation import mentions, outputs, store
+from lanes.judge.trials import Trial, judge
+from lanes.report.events import Event
+from lanes.report.model import Result
+from lanes.report.terminal import show_notes
+from lanes.report.text import explanation
+from lanes.session.planning import plan_run
+from lanes.session.session import Session
 
 _PARTS = ("stdout", "stderr", "files", "the driver's stdout", "the driver's stderr")
-
-
-class _Recorder(Pipeline):
-    applies_expectations = False
-
-    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
-        first, oracle = context.reference(mode), context.tools.oracle
-        if first.finding or not (oracle and first.trial and (seen := first.trial.oracle)):
-            return first
-        runs = (seen, context.run(context.build(oracle, mode)))
-        finding, trial = judge(context.rules, [Trial("", one, one) for one in runs])
-        if finding := finding or self._unfit(context, seen):
-            return Outcome(finding, None, first.oracle, trial)
-        version = context.open_target.identities[oracle].record.version.partition("\n")[0]
-        return Outcome(
-            None, fields={"reason": self._write(case, context.open_target.target.triple, seen, version)}
-        )
-
-    def _unfit(self, context: CaseContext, seen: Observation) -> Finding | None:
-        if mentions(seen, context.open_target.host.session.machine.root):
-            return Finding("oracle-unstable", "its output names the temporary folder, which differs each run")
-        if any(output.size > MAX_BYTES for output in outputs(seen)):
-            return Finding("oracle-failed", f"its output is over the {MAX_BYTES >> 20} MB of a recording")
-        return None
-
-    def _write(self, case: Case, triple: str, seen: Observation, version: str) -> str:
-        """Says what changed. The bytes are stored normalized, so that nothing changes by chance."""
-        lane = self.plan.lane.name
-        recording = new_recording(case, lane, triple, version, store(seen))
-        path, lines = path_for_lane(case, lane, triple), ["new"]
-        with suppress(FileNotFoundError, RefusedError):
-            old, before = read_recording(path, case, lane)
-            if old == recording:
-                return "unchanged"
-            if replace(old, format=recording.format) == recording:
-                lines = ["upgraded"]
-            else:
-                lines = ["changed", *RECORDING.changes(old.inputs, recording.inputs)]
-            lines += [f"the oracle, from {old.version} to {version}"] if old.version != version else []
-            lines += [f"from {before.ending} to {seen.ending}"] if before.ending != seen.ending else []
-            for part, ours, theirs in zip(_PARTS, outputs(before), outputs(seen), strict=False):
-                lines += [f"{part}:", *changed_lines(ours.read(), theirs.read())] if ours != theirs else []
-        write_recording(path, recording)
-        return "\n".join(lines)
 
 
 def record(project: Project, options: Options) -> Status:
@@ -86,12 +41,68 @@ def record(project: Project, options: Options) -> Status:
     if not jobs or not all(job.case.suite.tool("oracle", plan.lane.name) for job in jobs):
         raise UsageError("The selected cases have no oracle to record.", "Add [oracle], or select others.")
     plan = replace(plan, selected=tuple(jobs))
-    with tempfile.TemporaryDirectory() as out:
-        report = _Recorder(plan, Path(out), [show_notes, _show]).run()
+    with Session.with_plan(plan, [show_notes, _show]) as session:
+        session.work_on_each_job(lambda job, runner: runner.visit(job, _record))
+        report = session.report(plan.as_run(""), session.blank_results())
+    if session.log.fault:
+        raise session.log.fault
     for problem in report.runs[0].problems:
         say(f"error: {problem}")
     say(f"Recorded {report.counts['pass']} of {len(report.results)} in {project.root / 'recordings'}.")
     return report.status
+
+
+def _record(context: CaseContext, cell: Result) -> Result:
+    """A `pass` here says only that the recording is written. It enters no report."""
+    oracle = context.tools.oracle
+    assert oracle, "`record` has checked"
+    doubt = "" if oracle.tool.native else context.launcher_doubt()
+    if doubt:
+        raise HarnessError(doubt)
+    first = context.reference(cell.mode)
+    if first.finding or not (first.trial and first.trial.oracle):
+        return with_outcome(cell, first, None)
+    seen = first.trial.oracle
+    runs = (seen, context.run_once(context.build(oracle, cell.mode)))
+    finding, trial = judge(context.rules, [Trial("", one, one) for one in runs])
+    finding = finding or _unfit(context, seen)
+    if finding:
+        return with_outcome(cell, Outcome(finding, None, first.oracle, trial), None)
+    version = context.open_target.toolchains.identities[oracle].record.version.partition("\n")[0]
+    return replace(cell, verdict="pass", reason=_write(context.case, cell, seen, version))
+
+
+def _unfit(context: CaseContext, seen: Observation) -> Finding | None:
+    if context.hindered:
+        return Finding("error", context.explain_refusals(context.hindered))
+    if mentions(seen, context.open_target.hosts.main.current.machine.root):
+        return Finding("oracle-unstable", "its output names the temporary folder, which differs each run")
+    if any(output.size > MAX_BYTES for output in outputs(seen)):
+        return Finding("oracle-failed", f"its output is over the {MAX_BYTES >> 20} MB of a recording")
+    return None
+
+
+def _write(case: Case, cell: Result, seen: Observation, version: str) -> str:
+    """Says what changed. The bytes are stored normalized, so that nothing changes by chance."""
+    recording = new_recording(case, cell.lane, cell.target, version, store(seen))
+    path, lines = path_for_lane(case, cell.lane, cell.target), ["new"]
+    with suppress(FileNotFoundError, RefusedError):
+        old, before = read_recording(path, case, cell.lane)
+        if old == recording:
+            return "unchanged"
+        if replace(old, format=recording.format) == recording:
+            lines = ["upgraded"]
+        else:
+            lines = ["changed", *RECORDING.changes(old.inputs, recording.inputs)]
+        if old.version != version:
+            lines.append(f"the oracle, from {old.version} to {version}")
+        if before.ending != seen.ending:
+            lines.append(f"from {before.ending} to {seen.ending}")
+        for part, ours, theirs in zip(_PARTS, outputs(before), outputs(seen), strict=False):
+            if ours != theirs:
+                lines += [f"{part}:", *changed_lines(ours.read(), theirs.read())]
+    write_recording(path, recording)
+    return "\n".join(lines)
 
 
 def _show(event: Event) -> None:

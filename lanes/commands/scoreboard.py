@@ -1,6 +1,7 @@
-"""`inv scoreboard`: one suite on every engine. It is a lane whose modes are the engines."""
+"""The command `scoreboard`: tests each case with every engine."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,82 +10,82 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from lanes.build.toolchain import Toolchain
+from lanes.case.context import CaseContext
+from lanes.case.results import with_outcome
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.errors import Status
 from lanes.core.files import digest_of
 from lanes.core.observation import Observation
 from lanes.core.terminal_text import counted, one_line, say
-from lanes.discover.case import Case
-from lanes.judge.finding import Finding
+from lanes.discover.case import Job
 from lanes.judge.signature import masked_digest
-from lanes.judge.trials import Trial, aspects, judge, oracle_failure
+from lanes.judge.trials import aspects, oracle_failure
 from lanes.judge.votes import Vote, outvoted
-from lanes.kinds.differential import Suite
-from lanes.kinds.loading import plan_run
-from lanes.pipeline import Pipeline
-from lanes.plan import Job
-from lanes.report.folder import default_folder, new_run_id
+from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.model import Report, Result
 from lanes.report.overview import Headline, Listing
 from lanes.report.terminal import show_notes
-from lanes.run.context import CaseContext
-from lanes.run.outcome import Outcome
+from lanes.session.cell_runner import CellRunner
+from lanes.session.planning import plan_run
+from lanes.session.session import Session
 
 _UNLIMITED = 1 << 16  # a width at which no case's id is cut
 _FAILED = "!"  # after the digest of a run that did not end as the case declares
 
 
-class _Scoreboard(Pipeline):
-    applies_expectations = False
+def scoreboard(project: Project, options: Options, out: Path | None) -> Status:
+    plan = plan_run(project, replace(options, live=True))
+    plan = replace(plan, selected=tuple(replace(job, modes=job.modes[:1]) for job in plan.selected))
+    names = tuple(dict.fromkeys(("oracle", "compiler", *project.settings.engines)))
+    run_id = new_run_id("scoreboard")
+    folder = RunFolder(out or default_folder(project.root, run_id))
+    with Session.with_plan(plan, [show_notes]) as session:
+        session.leave_unwatched(folder.path)
+        session.work_on_each_job(partial(_score, names, folder))
+        cells = (replace(cell, mode=name) for cell in session.blank_results() for name in names)
+        report = session.report(replace(plan.as_run(run_id), scoreboard=True), cells)
+    families = {name: engine.family or name for name, engine in project.settings.engines.items()}
+    headline = _headline(report, names, families)
+    folder.write(report, headline)
+    if session.log.fault:
+        raise session.log.fault
+    for listing in reversed(headline.listings):
+        _show_table(listing)
+    for line in ("", headline.answer, *headline.reasons, f"Report: {folder.path}"):
+        say(line)
+    return report.status if report.status >= Status.BROKEN else Status.FINE
 
-    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
-        own = {"oracle": context.tools.oracle, "compiler": context.tools.compiler}
-        engine = own[mode] if mode in own else context.open_target.engine(mode)
-        if not isinstance(engine, Toolchain):
-            return Outcome(Finding("skipped", engine or "the suite has no oracle"))
-        reference = Outcome(None)
-        if context.tools.oracle:
-            reference = context.reference("", under_test=mode == "oracle")
-        expected = reference.trial.oracle if reference.trial else None
-        deployed = context.build(engine, "")
-        if failure := deployed.program.failure:
-            return Outcome(failure, deployed.program)
-        seen = expected if mode == "oracle" and expected else context.run(deployed)
-        fields: dict[str, object] = {"output": _digest(context, seen)}
-        if reference.finding and not expected:
-            return Outcome(reference.finding, deployed.program, fields=fields)
-        check = partial(case.suite.check, case) if isinstance(case.suite, Suite) else None
-        finding, trial = judge(replace(context.rules, check=check), [Trial("", expected, seen)])
-        return Outcome(finding, deployed.program, None, trial, 1, fields=fields)
 
-    def conclude(self, report: Report) -> tuple[Report, Headline]:
-        report = Report(runs=[replace(report.runs[0], scoreboard=True)], results=report.results)
-        families = {
-            name: engine.family or name for name, engine in self.plan.project.settings.engines.items()
-        }
-        self.headline = _headline(report, self.plan.selected[0].modes, families)
-        return report, self.headline
+def _score(names: tuple[str, ...], folder: RunFolder, job: Job, runner: CellRunner) -> Iterator[Result]:
+    """Each engine takes the compiler's place in turn. In the report, its name takes the mode's."""
+    toolchains = runner.open_target.toolchains
+    own = toolchains.of_suite[job.case.suite]
+    for name in names:
+        sides = {"oracle": own.oracle or "the suite has no oracle", "compiler": own.compiler}
+        engine = sides[name] if name in sides else toolchains.engine(name)
+        if isinstance(engine, str):
+            cell = runner.blank_result(job.case, name)
+            yield replace(cell, verdict="skipped", reason=engine)
+            continue
+        tools = replace(own, compiler=engine, engines_vote=False)
+        for result in runner.visit(job, partial(_test, folder), tools):
+            yield replace(result, mode=name)
+
+
+def _test(folder: RunFolder, context: CaseContext, cell: Result) -> Result:
+    outcome = context.outcome(cell.mode)
+    result = with_outcome(cell, outcome, folder)
+    if not (outcome.trial and outcome.trials):
+        return result
+    # A lane stops at an oracle that fails. Here it matters most what the others do then.
+    seen = outcome.trial.binary or context.run_once(context.build(context.tools.compiler, cell.mode))
+    return replace(result, output=_digest(context, seen))
 
 
 def _digest(context: CaseContext, seen: Observation) -> str:
     parts = [masked_digest(output, context.paths()).hex() for _, output in aspects(context.rules, seen, seen)]
     return digest_of([parts, seen.ending])[:8] + (_FAILED if oracle_failure(context.rules, seen) else "")
-
-
-def scoreboard(project: Project, options: Options, out: Path | None) -> Status:
-    plan = plan_run(project, replace(options, live=True))
-    names = tuple(dict.fromkeys(("oracle", "compiler", *project.settings.engines)))
-    plan = replace(plan, selected=tuple(Job(job.case, names) for job in plan.selected))
-    out = out or default_folder(project.root, new_run_id("scoreboard"))
-    board = _Scoreboard(plan, out, [show_notes])
-    report, headline = board.run(), board.headline
-    for listing in reversed(headline.listings):
-        _show_table(listing)
-    for line in ("", headline.answer, *headline.reasons, f"Report: {out}"):
-        say(line)
-    return report.status if report.status >= Status.BROKEN else Status.FINE
 
 
 def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) -> Headline:

@@ -8,11 +8,12 @@ from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.targets import Target, find_target, native_target
 from lanes.core.terminal_text import counted, one_line, say
-from lanes.kinds.loading import lane_suites, load_suites, plan_lane
-from lanes.plan import served_targets, usual_targets
+from lanes.kinds.loading import lane_suites, load_suites
 from lanes.report.folder import read_report
 from lanes.report.model import Result
-from lanes.run.expectations import Expectations
+from lanes.session.expectations import Expectations
+from lanes.session.planning import plan_lane
+from lanes.session.targets import served_targets, usual_targets
 
 # What is the matter, with its reason, and the cell.
 Item = tuple[str, str, Result]

@@ -38,6 +38,12 @@ class UsageError(CrosslaneError):
     status = Status.USAGE
 
 
+class UnbuiltError(UsageError):
+    """A revision has no compiler that works."""
+
+    advice = ""  # where the cause is in how it was built, and not in the revision
+
+
 class HarnessError(CrosslaneError):
     """The harness or a host broke. Never the fault of the compiler under test."""
 

@@ -1,11 +1,13 @@
-"""A case, and the suite that holds it."""
+"""A case, and the suite and the generator that it comes from."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
+from lanes.config.options import Options
 from lanes.config.paths import project_files, relative_path
 from lanes.config.project import Project, Role
 from lanes.config.schema import SuiteSettings, Tool, listed
@@ -17,10 +19,8 @@ from lanes.core.targets import Target
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.fixture import Fixture
 from lanes.discover.foreign_directives import ForeignDirectives, TargetCondition
+from lanes.discover.seeds import Seeds
 from lanes.judge.normalize import load_rules
-
-if TYPE_CHECKING:
-    from lanes.discover.generator import Generator
 
 
 class Case(msgspec.Struct, frozen=True):
@@ -62,6 +62,38 @@ class Case(msgspec.Struct, frozen=True):
         return self.fixture.sources if self.fixture else (self.source.origin,)
 
 
+class Job(msgspec.Struct, frozen=True, gc=False):
+    """The cells of one case on one target, one for each mode. They share the reference build."""
+
+    case: Case
+    modes: tuple[str, ...]
+    listed: bool = False  # it came of a listing
+
+    @property
+    def must_list(self) -> bool:
+        """Whether it stands for tests that are known only once it has run."""
+        return self.case.suite.lists_tests and not self.listed
+
+
+class Generator(ABC):
+    """Turns a seed into cases. Making one only checks its table.
+
+    `case` may be called from several threads.
+    """
+
+    settings: Seeds
+
+    @abstractmethod
+    def ids(self, seed: int) -> list[str]: ...
+
+    @abstractmethod
+    def case(self, case_id: str, seed: int, *, private: bool = False) -> Case:
+        """Raises HarnessError if this seed gives no program. `private` is as for `restage`."""
+
+    def close(self) -> None:  # noqa: B027 - not every generator holds something open
+        """Ends whatever is in flight."""
+
+
 def undeclared_warnings(cases: Iterable[Case]) -> list[str]:
     """One warning for all the cases of a run, or none."""
     first_uses: dict[str, str] = {}
@@ -76,7 +108,10 @@ def undeclared_warnings(cases: Iterable[Case]) -> list[str]:
 
 
 class BaseSuite:
-    """The cases of one `[suites.NAME]`, as discovery and planning see them. `Kind` adds how they run."""
+    """The cases of one `[suites.NAME]`, as the layers below the kinds see them.
+
+    `lanes.kinds.base` declares which members are hooks, and adds those that run a case.
+    """
 
     Settings: ClassVar[type[SuiteSettings]] = SuiteSettings
     needs_oracle: bool = True
@@ -86,6 +121,11 @@ class BaseSuite:
     lists_tests: ClassVar[bool] = False
     shares_build: ClassVar[bool] = False  # its cases all have the same source, which is built once
     timed: ClassVar[bool] = False  # the summary of a run shows the times of its cells
+    runs_tests_together: ClassVar[bool] = False  # listing its tests runs them, so one shard has them all
+    output_name: ClassVar[str] = ""  # of the compiler's `{output}`, where that is no program
+    # Where a case says what it should print, if it does. A reduction has to keep that true.
+    expects_in: ClassVar[Literal["", "comments", "file", "diagnostics"]] = ""
+    code_digest: ClassVar[str] = ""  # of the files of a project's own kind
 
     def __init__(self, name: str, settings: SuiteSettings, project: Project) -> None:
         self.name = name
@@ -102,7 +142,7 @@ class BaseSuite:
         """For a kind whose cases are not the matches of `files`. It may leave out ids not worth reading."""
         return None
 
-    def make_generator(self) -> "Generator":
+    def make_generator(self) -> Generator:
         """For a suite with a `generator` table."""
         raise NotImplementedError
 
@@ -133,6 +173,22 @@ class BaseSuite:
     def for_target(self, case: Case, target: Target) -> Case:
         """The case with what it expects on that target."""
         return case
+
+    def prepare(self, case: Case, compiler: Tool) -> Case:
+        """The case as it is built and run. Called just before, so it may do more work than discovery."""
+        return case
+
+    def needs_host(self, options: Options) -> bool:
+        return True
+
+    def runs_a_program(self, case: Case) -> bool:
+        """Whether a pass of the case shows that something ran on the target, where there is a host."""
+        return True
+
+    @property
+    def compiler_table(self) -> str:
+        """What messages and reports call its compiler."""
+        return "compiler"
 
     def tool(self, role: Role, lane: str) -> Tool | None:
         needed = role == "compiler" or self.needs_oracle

@@ -17,9 +17,9 @@ from lanes.core.files import File
 from lanes.core.observation import SUCCESS
 from lanes.core.targets import Word, native_target
 from lanes.core.terminal_text import say
-from lanes.discover.case import BaseSuite, Case
+from lanes.discover.case import BaseSuite, Case, Generator
 from lanes.discover.directives import ineffective_directives, read_directives, undeclared_names
-from lanes.discover.generator import Generator, Seeds
+from lanes.discover.seeds import Seeds
 from lanes.discover.staging import restage
 
 _MAX_PROGRAM_BYTES = 64 << 20

@@ -15,7 +15,7 @@ from lanes.core.files import describe, describe_with_head
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.directives import ineffective_directives, read_directives, undeclared_names
 from lanes.discover.fixture import read_fixture
-from lanes.discover.generator import generated_cases
+from lanes.discover.generated_cases import generated_cases
 
 
 def discover(

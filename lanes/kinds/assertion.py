@@ -18,7 +18,7 @@ from lanes.core.errors import UsageError
 from lanes.core.files import File, describe
 from lanes.discover.case import Case
 from lanes.discover.staging import restage
-from lanes.kinds.differential import Suite
+from lanes.kinds.base import Suite
 
 _HEADER = re.compile(rb"^[ \t]*(?://+|#+|;+|--+)[ \t]*(Flags|Files):(.*)", re.MULTILINE)
 

@@ -1,7 +1,7 @@
 """The kind `benchmark`: a differential case whose times are reported, and never judged."""
 
 from lanes.config.schema import Seconds, StderrPolicy, SuiteSettings
-from lanes.kinds.differential import Suite
+from lanes.kinds.base import Suite
 
 
 class BenchmarkSettings(SuiteSettings, frozen=True):

@@ -10,6 +10,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.config.paths import relative_path
 from lanes.config.project import Project
 from lanes.config.schema import Argv, listed
@@ -23,8 +25,6 @@ from lanes.judge.finding import Finding, compare
 from lanes.judge.normalize import normalize
 from lanes.kinds.assertion import Assertion, AssertionSettings
 from lanes.kinds.golden_names import GoldenNames
-from lanes.run.context import CaseContext
-from lanes.run.outcome import Outcome
 
 UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _USUAL_ENDING = "-expected.txt"

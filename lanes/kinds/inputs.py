@@ -14,7 +14,7 @@ from lanes.core.errors import UsageError
 from lanes.discover.case import Case
 from lanes.discover.suites import read_case
 from lanes.kinds.assertion import require_placeholder
-from lanes.kinds.differential import Suite
+from lanes.kinds.base import Suite
 
 
 class InputsSettings(SuiteSettings, frozen=True, kw_only=True):

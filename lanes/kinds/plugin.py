@@ -3,34 +3,24 @@
 import difflib
 import inspect
 import os
-import sys
 import traceback
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property, wraps
-from pathlib import Path
-from types import ModuleType
+from functools import cached_property, wraps
 from typing import Any
 
+from lanes.case.outcome import Outcome
 from lanes.config.project import Project
-from lanes.config.schema import SuiteSettings
+from lanes.config.schema import SuiteSettings, Tool
 from lanes.core.errors import CrosslaneError, UsageError, suggest
-from lanes.core.files import describe, digest_of
+from lanes.core.files import digest_of
 from lanes.core.observation import Output
-from lanes.discover.case import Case
+from lanes.discover.case import Case, Generator
 from lanes.judge.finding import Finding
-from lanes.kinds.differential import Suite
-from lanes.run.outcome import Outcome
+from lanes.kinds.base import ATTRIBUTES, METHODS, Listing, Suite
+from lanes.kinds.project_code import ProjectCode
+from lanes.target.launch import DeployedProgram
 
 _GUIDE = "docs/custom-kinds.md has the interface."
-_ATTRIBUTES = (
-    "Settings",
-    "needs_oracle",
-    "checks_stderr",
-    "reads_directives",
-    "lists_tests",
-    "shares_build",
-    "timed",
-)
 _VERDICTS = ("diverged", "crashed", "timeout", "refused", "build-failed", "skipped")
 
 
@@ -42,6 +32,11 @@ def _are_cases(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(one, Case) for one in value)
 
 
+def _is_listing(value: object) -> bool:
+    """An empty one would make its case vanish from the run."""
+    return isinstance(value, Listing) and _are_cases(value.tests) and bool(value.tests or value.outcome)
+
+
 def _are_streams(value: object) -> bool:
     return isinstance(value, dict) and all(
         name in ("stdout", "stderr") and isinstance(output, Output) for name, output in value.items()
@@ -49,18 +44,34 @@ def _are_streams(value: object) -> bool:
 
 
 _FINDING = (_is_finding, f"None for a pass, or a Finding with one of the verdicts {', '.join(_VERDICTS)}")
-_HOOKS: dict[str, tuple[Callable[[object], bool], str]] = {
-    "__init__": (lambda value: value is None, "None"),
+_PATH = (lambda value: value is None or isinstance(value, str), "a path as a str, or None")
+_CASE = (lambda value: isinstance(value, Case), "a Case")
+_BOOL = (lambda value: isinstance(value, bool), "True or False")
+_NONE = (lambda value: value is None, "None")
+# What each of `METHODS` must return, as a test and in words.
+_RESULTS: dict[str, tuple[Callable[[object], bool], str]] = {
+    "__init__": _NONE,
     "own_cases": (lambda value: value is None or _are_cases(value), "cases, or None"),
+    "make_generator": (lambda value: isinstance(value, Generator), "a Generator"),
     "variants": (_are_cases, "cases"),
+    "list_tests": (_is_listing, "a Listing with some cases, or with an Outcome"),
     "tests": (_are_cases, "cases"),
-    "prepare": (lambda value: isinstance(value, Case), "a Case"),
+    "tool": (lambda value: value is None or isinstance(value, Tool), "a Tool, or None"),
+    "needs_host": _BOOL,
+    "runs_a_program": _BOOL,
+    "preflight": _NONE,
+    "for_target": _CASE,
+    "prepare": _CASE,
     "execute": (lambda value: isinstance(value, Outcome), "an Outcome"),
+    "build": (lambda value: isinstance(value, DeployedProgram), "what `context.build` returns"),
     "check_build": _FINDING,
     "check": _FINDING,
     "expected_output": (_are_streams, 'a dict from "stdout" or "stderr" to an Output'),
-    "golden": (lambda value: value is None or isinstance(value, str), "a path as a str, or None"),
+    "golden": _PATH,
+    "golden_on": _PATH,
+    "golden_content": (lambda value: isinstance(value, Output), "an Output"),
 }
+_loaded: dict[tuple[str, str, str], type[Suite]] = {}  # by path, digest and class
 
 
 def load_kind(name: str, project: Project, key: str) -> type[Suite]:
@@ -73,55 +84,60 @@ def load_kind(name: str, project: Project, key: str) -> type[Suite]:
             f"{project.where(key)} names '{file}', which is not there.",
             "Give a path relative to the folder of lanes.toml.",
         )
-    return _load(path, describe(path, "").digest, member)
+    code = ProjectCode(path)
+    version = (path, code.digest, member)
+    if version not in _loaded:
+        _loaded[version] = _load(code, member)
+    return _loaded[version]
 
 
-@cache
-def _load(path: str, digest: str, member: str) -> type[Suite]:
-    module = ModuleType(f"crosslane_kind_{digest_of([path, digest, member])[:12]}")
-    module.__file__ = path
-    sys.modules[module.__name__] = module  # where the annotations of its settings are looked up
+def _load(code: ProjectCode, member: str) -> type[Suite]:
     try:
-        exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
+        module = code.load(code.path)
     except (Exception, SystemExit) as error:
-        raise _mistake(path, error) from None
+        raise _mistake(code, error) from None
     kinds = {
         name: value
         for name, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, Suite) and value is not Suite
+        if isinstance(value, type) and issubclass(value, Suite) and not _is_built_in(value)
     }
     if member not in kinds:
         raise UsageError(
-            f"{path} has no subclass of lanes.kinds.Suite named '{member}'.", suggest(member, kinds)
+            f"{code.path} has no subclass of lanes.kinds.Suite named '{member}'.", suggest(member, kinds)
         )
     kind = kinds[member]
-    _check_members(kind, path)
+    _check_members(kind, code.path)
     members: dict[str, object] = {
-        name: _guarded(getattr(kind, name), name, path)
-        for name in _HOOKS
-        if getattr(kind, name) is not getattr(Suite, name)
+        name: _guarded(getattr(kind, name), name, code)
+        for name in METHODS
+        if not _is_built_in(getattr(kind, name))
     }
+    members["code_digest"] = code.digest
     # A change to the kind is a change to the corpus.
     members["uses_digest"] = cached_property(
-        lambda suite: digest_of([digest, super(guarded, suite).uses_digest])
+        lambda suite: digest_of([code.digest, super(guarded, suite).uses_digest])
     )
     guarded: Any = type(member, (kind,), members)
     return guarded  # type: ignore[no-any-return]
 
 
+def _is_built_in(member: object) -> bool:
+    return str(getattr(member, "__module__", "")).startswith("lanes.")
+
+
 def _check_members(kind: type[Suite], path: str) -> None:
     if not (isinstance(kind.Settings, type) and issubclass(kind.Settings, SuiteSettings)):
         raise UsageError(f"{path}: {kind.__name__}.Settings is not a subclass of SuiteSettings.", _GUIDE)
-    known = [name for name in dir(Suite) if not name.startswith("_")]
-    for name in vars(kind):
+    known = {name for base in filter(_is_built_in, kind.__mro__) for name in vars(base)}
+    for name in (name for base in kind.__mro__ if not _is_built_in(base) for name in vars(base)):
         # A misspelt `check` is never called, and every case would pass.
         if not name.startswith("_") and name not in known:
-            for near in difflib.get_close_matches(name, [*_HOOKS, *_ATTRIBUTES], n=1, cutoff=0.8):
+            for near in difflib.get_close_matches(name, [*METHODS, *ATTRIBUTES], n=1, cutoff=0.8):
                 raise UsageError(
                     f"{path}: {kind.__name__}.{name} is not part of the interface.",
                     f"Did you mean '{near}'? If not, start its name with an underscore.",
                 )
-    for name in _HOOKS:
+    for name in METHODS:
         parameters = inspect.signature(getattr(Suite, name)).parameters
         try:
             inspect.signature(getattr(kind, name)).bind(*parameters)
@@ -132,8 +148,8 @@ def _check_members(kind: type[Suite], path: str) -> None:
             ) from None
 
 
-def _guarded(hook: Callable[..., object], name: str, path: str) -> Callable[..., object]:
-    valid, wanted = _HOOKS[name]
+def _guarded(hook: Callable[..., object], name: str, code: ProjectCode) -> Callable[..., object]:
+    valid, wanted = _RESULTS[name]
 
     @wraps(hook)
     def call(*args: object) -> object:
@@ -144,16 +160,19 @@ def _guarded(hook: Callable[..., object], name: str, path: str) -> Callable[...,
         except CrosslaneError:
             raise
         except (Exception, SystemExit) as error:
-            raise _mistake(path, error) from None
+            raise _mistake(code, error) from None
         if not valid(value):
-            raise UsageError(f"{path}: `{name}` returned {value!r:.80}.", f"It must return {wanted}.")
+            raise UsageError(f"{code.path}: `{name}` returned {value!r:.80}.", f"It must return {wanted}.")
         return value
 
     return call
 
 
-def _mistake(path: str, error: BaseException) -> UsageError:
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
-    line = lines[-1] if lines else getattr(error, "lineno", None)
+def _mistake(code: ProjectCode, error: BaseException) -> UsageError:
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [(frame.filename, frame.lineno) for frame in frames if frame.filename in code.files]
+    if isinstance(error, SyntaxError) and error.filename in code.files:
+        places.append((error.filename, error.lineno))
+    path, line = places[-1] if places else (code.path, None)
     where = f"{path}:{line}" if line else path
     return UsageError(f"{where}: {type(error).__name__}: {error}", f"Fix the kind. {_GUIDE}")

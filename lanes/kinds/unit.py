@@ -17,7 +17,7 @@ from lanes.discover.case import Case
 from lanes.judge.finding import Finding, Log
 from lanes.kinds import googletest
 from lanes.kinds.assertion import require_placeholder
-from lanes.kinds.differential import Suite
+from lanes.kinds.base import Suite
 
 
 class UnitSettings(SuiteSettings, frozen=True):

@@ -9,7 +9,7 @@ from lanes.config.options import Options
 from lanes.core.errors import Status
 from lanes.core.inputs import Inputs
 from lanes.core.observation import Ending, SanitizerReport
-from lanes.core.verdicts import worst_status
+from lanes.core.verdicts import status_of, worst_status
 from lanes.judge.difference import Difference
 from lanes.judge.expectations import Xfail
 from lanes.judge.votes import Vote
@@ -88,6 +88,11 @@ class Result(Record, frozen=True, gc=False):
     @property
     def cell(self) -> tuple[str, str, str, str, str]:
         return self.lane, self.target, self.suite, self.case, self.mode
+
+    @property
+    def ok(self) -> bool:
+        """Whether it lets a run exit 0: a pass, a skip or an expected failure."""
+        return not status_of(self.verdict)
 
     def is_pinned_by(self, entry: Xfail) -> bool:
         verdict = self.actual or self.verdict

@@ -129,3 +129,9 @@ def show_notes(event: Event) -> None:
     """The listener of a command that prints its own results."""
     if isinstance(event, Note):
         say(event.text)
+
+
+def show_notes_on_stderr(event: Event) -> None:
+    """The listener of a command whose stdout is for another program."""
+    if isinstance(event, Note):
+        progress(event.text)

@@ -14,18 +14,18 @@ from msgspec.structs import replace
 
 from lanes.build.prepare import run_prepare
 from lanes.config.project import Project
-from lanes.core.errors import HarnessError, UsageError, suggest
+from lanes.core.errors import HarnessError, UnbuiltError, UsageError, suggest
 from lanes.core.git import git, git_environment
 from lanes.core.terminal_text import progress
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.staging import staging_folder
-from lanes.plan import Plan
-from lanes.run.host import with_target_of_box
+from lanes.session.plan import Plan
+from lanes.session.planning import with_target_of_host
 from lanes.triage import revision
 from lanes.triage.error_message import fingerprint_with_message
 from lanes.triage.failure import Subject
 from lanes.triage.repeats import Sample, first_failure, patience, take_sample
-from lanes.triage.revision import Run, Scratch, UnbuiltError, settings_of
+from lanes.triage.revision import Run, Scratch, settings_of
 
 _SHOWN = 20
 _POLL_SECONDS = 0.25
@@ -52,7 +52,7 @@ def find_culprits(
 
     A good revision has passed `repeat` times, or more often where the rate of failure calls for that.
     """
-    plan = with_target_of_box(subject.plan())
+    plan = with_target_of_host(subject.plan())
     project = plan.project
     repository = find_repository(project)
     first, last = good and find_commit(repository, "--good", good), find_commit(repository, "--bad", bad)
@@ -196,7 +196,7 @@ def _run(scratch: Scratch, sample: Sample, check_stop: Callable[[], None]) -> st
         revision.__name__,
         msgspec.json.encode((scratch, sample)).decode(),
     ]
-    # A session of its own, so that however Crosslane is told to stop, the step hears it once.
+    # A open_host of its own, so that however Crosslane is told to stop, the step hears it once.
     with subprocess.Popen(
         ["git", "-C", str(scratch.clone), "bisect", "run", *step],
         env=git_environment(),

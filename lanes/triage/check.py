@@ -9,6 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.build.project_command import ProjectCommand
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.config.schema import Argv, Seconds
 from lanes.core.documents import Table, convert
 from lanes.core.errors import UsageError
@@ -19,10 +21,8 @@ from lanes.discover.neighbours import with_neighbours
 from lanes.discover.staging import discard
 from lanes.judge.finding import Finding
 from lanes.judge.fingerprint import Fingerprint
-from lanes.run.confinement import ConfinedBuildError, explain_refusals
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.target.confinement import ConfinedBuildError, explain_refusals
+from lanes.target.open_target import OpenTarget
 from lanes.triage.case_files import reducible_files, staged
 from lanes.triage.error_message import error_message
 from lanes.triage.passes.files import Files
@@ -56,7 +56,7 @@ class Check:
         self._settings = settings = convert(project.settings.reduce, Settings, project.file, "reduce")
         self._valid = ProjectCommand(
             project,
-            open_target.build_machine,
+            open_target.toolchains.build_machine,
             "reduce.valid",
             settings.valid,
             settings.packs,
@@ -75,7 +75,10 @@ class Check:
     @property
     def can_tell_broken_tests(self) -> bool:
         """Whether something shows that wrong output from a candidate is still the compiler's fault."""
-        return self.has_validity_check or self._open_target.tools[self.case.suite].oracle is not None
+        return (
+            self.has_validity_check
+            or self._open_target.toolchains.of_suite[self.case.suite].oracle is not None
+        )
 
     def keeps_lines_whole(self, verdict: str) -> bool:
         """Whether an edit within a line could make a broken test, with nothing to notice that.
@@ -175,7 +178,7 @@ class Check:
         open_target, case, folder = self._open_target, context.case, context.new_folder()
         os.makedirs(f"{folder}/tmp")
         os.makedirs(empty := f"{folder}/empty")
-        confinement = open_target.confiner.for_check(open_target.build_machine, folder, case)
+        confinement = open_target.hosts.confiner.for_check(open_target.toolchains.build_machine, folder, case)
         seen = self._valid.run(
             open_target.project.root,
             self._settings.timeout,

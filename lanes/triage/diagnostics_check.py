@@ -4,9 +4,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import cast
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.core.disk import read_file
 from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.terminal_text import say
@@ -17,9 +20,8 @@ from lanes.kinds.diagnostics.comments import NotUnderstoodError, Source
 from lanes.kinds.diagnostics.messages import Message, read_messages
 from lanes.kinds.diagnostics.problems import Problem, finding_of, missing, unexpected
 from lanes.kinds.diagnostics.suite import Compilation, Diagnostics
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget, SuiteTools
-from lanes.run.outcome import Outcome
+from lanes.target.open_target import OpenTarget
+from lanes.target.toolchains import SuiteTools
 from lanes.triage.anchors import AnchoredSource
 from lanes.triage.check import Aim, Check
 
@@ -31,8 +33,7 @@ class DiagnosticsCheck(Check):
     """A candidate keeps the case's first problem, on a line with the same text, and has no new one."""
 
     def __init__(self, open_target: OpenTarget, case: Case, mode: str, aim: Aim) -> None:
-        assert isinstance(case.suite, Diagnostics)
-        self._suite = case.suite
+        self._suite = cast("Diagnostics", case.suite)
         self._name = os.path.basename(case.source.origin)
         super().__init__(open_target, case, mode, aim)
         try:
@@ -57,15 +58,15 @@ class DiagnosticsCheck(Check):
     def _find_reference(self) -> SuiteTools | None:
         """The project's oracle, if it is a compiler that passes the case."""
         open_target = self._open_target
-        oracle = open_target.project.tool("oracle", open_target.plan.lane.name, self._suite.name)
+        oracle = open_target.project.tool("oracle", open_target.workload.lane.name, self._suite.name)
         if not (oracle and oracle.build):
             return None
         try:
-            toolchain = open_target.toolchain("oracle", replace(oracle, run=()))
+            toolchain = open_target.toolchains.get("oracle", replace(oracle, run=()))
         except CrosslaneError as error:
             say(f"The oracle takes no part: {error.problem}")
             return None
-        tools = replace(open_target.tools[self._suite], compiler=toolchain)
+        tools = replace(open_target.toolchains.of_suite[self._suite], compiler=toolchain)
         return tools if self._passes(self.case, tools, self._before) else None
 
     def _passes(self, case: Case, tools: SuiteTools, text: AnchoredSource) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from lanes.case.outcome import Outcome
 from lanes.core.observation import SUCCESS, Output
 from lanes.judge.fingerprint import Fingerprint, is_error_line, log_lines, without_data
-from lanes.run.outcome import Outcome
 
 _POINTER = re.compile(r"\s*[~^]*\^[~^]*\s*")  # under a line of source that an interpreter quotes
 

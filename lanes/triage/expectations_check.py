@@ -9,6 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.terminal_text import say
 from lanes.core.verdicts import without_vote
@@ -16,12 +18,8 @@ from lanes.discover.case import Case
 from lanes.discover.directives import NONE
 from lanes.discover.staging import discard
 from lanes.judge.finding import Finding
-from lanes.kinds.golden import Golden
-from lanes.kinds.inline import Inline
-from lanes.kinds.message import Message
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget, SuiteTools
-from lanes.run.outcome import Outcome
+from lanes.target.open_target import OpenTarget
+from lanes.target.toolchains import SuiteTools
 from lanes.triage.check import Aim, Check
 from lanes.triage.passes.files import Files
 from lanes.triage.tokens import tokens
@@ -33,8 +31,8 @@ CommentedLine = tuple[bytes, tuple[bytes, ...]]
 class ExpectationsCheck(Check):
     def __init__(self, open_target: OpenTarget, case: Case, mode: str, aim: Aim) -> None:
         super().__init__(open_target, case, mode, aim)
-        self._is_inline = isinstance(case.suite, Inline)
-        self._has_file_beside = isinstance(case.suite, Golden | Message)
+        self._is_inline = case.suite.expects_in == "comments"
+        self._has_file_beside = case.suite.expects_in == "file"
         copy, other_copy = self.staged(self.originals), self.staged(self.originals)
         try:
             # What a kind reads may hold the copy's path, and then says nothing.
@@ -53,15 +51,17 @@ class ExpectationsCheck(Check):
     def _find_reference(self, copy: Case) -> SuiteTools | None:
         """The project's oracle in the compiler's place, if the case passes with that."""
         open_target, suite = self._open_target, self.case.suite
-        oracle = open_target.project.tool("oracle", open_target.plan.lane.name, suite.name)
+        oracle = open_target.project.tool("oracle", open_target.workload.lane.name, suite.name)
         # The file does not go with the result, and only wrong output needs it to be a bug.
         if not oracle or (self._has_file_beside and self._verdict != "diverged"):
             return None
         try:
-            tools = replace(open_target.tools[suite], compiler=open_target.toolchain("oracle", oracle))
+            tools = replace(
+                open_target.toolchains.of_suite[suite], compiler=open_target.toolchains.get("oracle", oracle)
+            )
             return tools if self._passes(copy, tools) else None
         except CrosslaneError as error:
-            if open_target.down:
+            if open_target.hosts.down:
                 raise
             say(f"The oracle takes no part: {error.problem}")
             return None

@@ -7,20 +7,20 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.config.options import Options
 from lanes.config.project import FILE_NAME, Project, find_project, load_project
 from lanes.core.errors import Status, UsageError, suggest
 from lanes.core.verdicts import status_of, without_vote
 from lanes.discover.case import Case
 from lanes.discover.staging import restage
-from lanes.kinds.loading import plan_lane, plan_run
-from lanes.plan import Plan
 from lanes.report.folder import read_report
 from lanes.report.model import Report, Result
 from lanes.report.text import title
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.session.plan import Plan
+from lanes.session.planning import plan_lane, plan_run
+from lanes.target.open_target import OpenTarget
 
 # These are slow to see again, come by chance, or say nothing of the compiler.
 _AWKWARD = ("timeout", "flaky", "oracle-unstable", "oracle-failed")
@@ -58,7 +58,7 @@ class Subject(msgspec.Struct, frozen=True):
 
     def find(self, open_target: OpenTarget) -> Case:
         """A test that a program lists is found by running that program."""
-        for job in open_target.plan.selected:
+        for job in open_target.workload.selected:
             cases = [job.case]
             if job.case.suite.lists_tests and self.case.startswith(f"{job.case.id}#"):
                 with CaseContext.open(open_target, job.case) as context:
@@ -125,6 +125,8 @@ def stored_failure(
         Options(result.lane, (result.target,), (result.mode,), suites=(result.suite,), unconfined=unconfined),
         **{name: getattr(then, name) for name in _KEPT_OPTIONS},
     )
+    if result.host in options.aliases:  # of several equal hosts, the one that it failed on goes first
+        options = replace(options, host=",".join(dict.fromkeys([result.host, *options.aliases])))
     return Failure(Subject(str(find_project(project)), options, result.case), result)
 
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.core.files import File
 from lanes.core.terminal_text import say
 from lanes.discover.case import Case
 from lanes.discover.neighbours import with_neighbours
 from lanes.discover.staging import discard, restage
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.target.open_target import OpenTarget
 
 View = Callable[[Outcome], object]
 
@@ -31,8 +31,12 @@ def _ran(outcome: Outcome) -> object:
 
 def _can_try_variants(open_target: OpenTarget) -> bool:
     """A case that has lost a file is a program that nobody wrote."""
-    session = open_target.host.session
-    return open_target.plan.options.unconfined or session.isolated or not session.confinement.cannot_confine
+    open_host = open_target.hosts.main.current
+    return (
+        open_target.workload.options.unconfined
+        or open_host.isolated
+        or not open_host.confinement.cannot_confine
+    )
 
 
 def unread_neighbours(open_target: OpenTarget, case: Case, mode: str) -> set[str]:

@@ -5,15 +5,15 @@ from concurrent.futures import Executor
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.core.errors import UsageError
 from lanes.core.verdicts import without_vote
 from lanes.discover.case import Case
 from lanes.judge.fingerprint import Fingerprint
 from lanes.judge.signature import signature
-from lanes.run.confinement import explain_refusals
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.target.confinement import explain_refusals
+from lanes.target.open_target import OpenTarget
 from lanes.triage.check import Aim
 from lanes.triage.choose_check import make_check
 from lanes.triage.error_message import error_message, has_message
@@ -42,7 +42,7 @@ class Reduction:
         Both are confined as candidates are. `stored` is the signature of the failure in its lane.
         """
         open_target, check = self._open_target, self.check
-        case, tools = check.case, open_target.tools[check.case.suite]
+        case, tools = check.case, open_target.toolchains.of_suite[check.case.suite]
         if tools.recorded:
             raise UsageError(
                 f"{case.id} is judged against a recording, which says nothing of a smaller program.",
@@ -80,7 +80,7 @@ class Reduction:
         if times := [seen.seconds for seen in runs if seen and seen.ending.kind != "timeout"]:
             own = case.directives.timeout or case.suite.settings.timeout
             # The times have the host's slowness in them already, and the deadline is multiplied again.
-            slowest = _SLOWER * max(times) / open_target.timeout_factor
+            slowest = _SLOWER * max(times) / open_target.hosts.timeout_factor
             check.deadline = min(own, max(_LEAST_SECONDS, slowest))
         if _keeps_message(fingerprint, outcome) and error_message(first) == error_message(outcome):
             check.message = error_message(outcome)

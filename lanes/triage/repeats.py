@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import msgspec
 
+from lanes.case.outcome import Outcome
 from lanes.judge.fingerprint import Fingerprint
-from lanes.run.outcome import Outcome
 from lanes.triage.error_message import fingerprint_with_message
 
 # The accepted chance that a bad revision passes every one of its runs.

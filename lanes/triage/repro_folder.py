@@ -7,6 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
+from lanes.case.results import with_outcome
 from lanes.config.project import FILE_NAME
 from lanes.core.disk import PARTIAL_PREFIX, read_file
 from lanes.core.errors import UsageError
@@ -14,17 +17,14 @@ from lanes.core.files import climb
 from lanes.core.passwords import bytes_without_passwords, redacted, without_passwords
 from lanes.core.terminal_text import printable, shell_line
 from lanes.discover.neighbours import with_neighbours
-from lanes.kinds.diagnostics.suite import Diagnostics
+from lanes.kinds.base import kind_of
 from lanes.report.folder import RunFolder
 from lanes.report.manifest import FILE_NAME as MANIFEST
 from lanes.report.manifest import Manifest
 from lanes.report.model import Report, Result, Run
 from lanes.report.ownership import OUTPUTS
 from lanes.report.text import explanation, program_name, rerun_command, title
-from lanes.run.context import CaseContext
-from lanes.run.launch import DeployedProgram
-from lanes.run.outcome import Outcome
-from lanes.run.results import with_outcome
+from lanes.target.launch import DeployedProgram
 from lanes.triage.needed_files import unread_neighbours
 
 SUMMARY = "repro.txt"
@@ -33,10 +33,10 @@ _ENTRIES = ("stdin", "sources", "binary", "oracle")
 
 
 def programs_of(context: CaseContext, mode: str) -> dict[str, DeployedProgram]:
-    if isinstance(suite := context.case.suite, Diagnostics):
-        return {"binary": suite.build(context, mode)}
-    sides = {"binary": context.tools.compiler, "oracle": context.tools.oracle}
-    return {name: context.build(side, mode) for name, side in sides.items() if side}
+    programs = {"binary": kind_of(context.case.suite).build(context, mode)}
+    if context.tools.oracle:
+        programs["oracle"] = context.build(context.tools.oracle, mode)
+    return programs
 
 
 def write_repro(
@@ -55,7 +55,7 @@ def write_repro(
     manifest = Manifest(out)
     manifest.remove(name for name in manifest.names() if name.partition("/")[0] in _ENTRIES)
     folder = RunFolder(out)
-    cell = open_target.plan.blank_result(open_target.target.triple, context.case, mode)
+    cell = open_target.workload.blank_result(open_target.target.triple, context.case, mode)
     result = with_outcome(cell, outcome, folder)
     heading = f"{result.verdict}: {title(result)}"
     evidence = "\n  ".join([heading, *explanation(redacted(result))])
@@ -139,7 +139,7 @@ def _facts(run: Run, result: Result, context: CaseContext, outcome: Outcome, bef
     yield f"again: {rerun_command(run, result, program_name())}"
     for name, deployed in programs_of(context, result.mode).items():
         program = deployed.program
-        toolchain, record = program.toolchain, open_target.identities[program.toolchain].record
+        toolchain, record = program.toolchain, open_target.toolchains.identities[program.toolchain].record
         yield f"\nThe {name}"
         yield f"  {toolchain.name} version: {record.version or 'not given'}"
         yield from ([f"  executable: SHA-256 {record.executable}"] if record.executable else [])
@@ -150,11 +150,11 @@ def _facts(run: Run, result: Result, context: CaseContext, outcome: Outcome, bef
             yield f"  built in {open_target.project.root}, where {{build}} is an empty folder:"
             yield f"    {shell_line(program.command, toolchain.variables(values))}"
         if outcome.trials and outcome.trial and (seen := getattr(outcome.trial, name)):
-            if deployed.native and open_target.native_host:
-                command = context.command(open_target.native_host.session, "{run}", deployed)
+            if deployed.native and open_target.hosts.native:
+                command = context.command(open_target.hosts.native.current, "{run}", deployed)
                 yield f"  run on this machine in {command.directory}, where {{run}} is a new folder:"
             else:
-                command = context.command(open_target.host.session, outcome.trial.directory, deployed)
+                command = context.command(open_target.hosts.main.current, outcome.trial.directory, deployed)
                 yield f"  run in {command.directory}:"
             yield f"    {shlex.join(command.argv)}{' <stdin' if command.stdin else ''}"
             yield "  with just these variables:"

@@ -15,13 +15,13 @@ from msgspec.structs import replace
 
 from lanes.build.machine import BuildMachine
 from lanes.build.project_command import ProjectCommand
-from lanes.build.toolchain import Toolchain
+from lanes.case.outcome import Outcome
 from lanes.config import placeholders
 from lanes.config.paths import project_paths
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Seconds, Strings, Tool, listed
 from lanes.core.documents import Table, convert
-from lanes.core.errors import CrosslaneError, UsageError
+from lanes.core.errors import UnbuiltError
 from lanes.core.folders import home
 from lanes.core.git import git, git_environment
 from lanes.core.guard import guarded
@@ -30,11 +30,11 @@ from lanes.core.targets import command_list, native_target
 from lanes.core.terminal_text import one_line, progress
 from lanes.core.zig import zig_cache
 from lanes.discover.neighbours import tool_paths
-from lanes.plan import Plan
-from lanes.run.confinement import blames_confinement
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.report.terminal import show_notes_on_stderr
+from lanes.session.plan import Plan
+from lanes.session.session import Session
+from lanes.target.confinement import blames_confinement
+from lanes.target.workload import Revision
 from lanes.triage.error_message import fingerprint_with_message
 from lanes.triage.failure import Subject
 from lanes.triage.moved_paths import MovedPaths
@@ -54,12 +54,6 @@ class Settings(Table, frozen=True):
     keep: Strings = ()
     packs: Argv = ()
     timeout: Seconds = 3600
-
-
-class UnbuiltError(UsageError):
-    """A revision has no compiler that works."""
-
-    advice = ""  # where the cause is in how it was built, and not in the revision
 
 
 def settings_of(project: Project) -> Settings:
@@ -114,12 +108,13 @@ class Scratch(msgspec.Struct, frozen=True):
             plan.project, root=self.twin(plan.project.root), settings=replace(settings, params=params)
         )
         self._build(plan, then, commit)
-        with _RevisionTarget(plan, self, then) as open_target:
-            case = self.subject.find(open_target)
+        revision = Revision(then, self.moved_variables(), self.moved_tool)
+        with Session.with_plan(replace(plan, revision=revision), [show_notes_on_stderr]) as session:
+            case = self.subject.find(session.open())
 
             def run() -> Outcome:
                 check_stop()
-                with CaseContext.open(open_target, case) as context:
+                with session.context(case) as context:
                     return context.outcome(plan.options.modes[0])
 
             yield run
@@ -226,26 +221,6 @@ class Scratch(msgspec.Struct, frozen=True):
 
 def _compiler(plan: Plan) -> Tool:
     return plan.suites[0].tool("compiler", plan.lane.name) or Tool()
-
-
-class _RevisionTarget(OpenTarget):
-    """The case, the oracle and the settings are today's. Only the compiler is the revision's."""
-
-    def __init__(self, plan: Plan, scratch: Scratch, then: Project) -> None:
-        self._scratch, self._then = scratch, then
-        super().__init__(plan, plan.targets[0], progress)
-
-    def toolchain(self, name: str, tool: Tool, output_name: str = "") -> Toolchain:
-        if name != "compiler":
-            return super().toolchain(name, tool)
-        machine, variables = self.build_machine, self.build_machine.variables
-        self.project, machine.variables = self._then, self._scratch.moved_variables()
-        try:  # `inputs` serve only the caches, and may name what this revision lacks
-            return super().toolchain(name, replace(self._scratch.moved_tool(tool), inputs=None), output_name)
-        except CrosslaneError as error:
-            raise error if self.down else UnbuiltError(error.problem, error.remedy) from None
-        finally:
-            self.project, machine.variables = self.plan.project, variables
 
 
 def _judge(run: Run, sample: Sample) -> tuple[int, str]:

@@ -10,11 +10,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from lanes.case.outcome import Outcome
 from lanes.core.errors import CrosslaneError, Status, describe_error
 from lanes.core.guard import guarded
 from lanes.core.terminal_text import printable
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.session.session import Session
 from lanes.triage.choose_check import make_check
 from lanes.triage.script_format import read_wanted
 
@@ -22,8 +22,8 @@ _IDLE_SECONDS = 5
 _POLL_SECONDS = 0.25
 
 
-class Session:
-    """An open target, and the check of one script."""
+class _Checker:
+    """The check of one script, on an open target."""
 
     def __init__(self, text: str, opened: ExitStack) -> None:
         self._wanted = wanted = read_wanted(text)
@@ -31,7 +31,7 @@ class Session:
         plan = wanted.subject.plan()
         self._inputs = [plan.project.file, *map(Path, (wanted.files or {}).values())]
         self._contents = [path.read_bytes() for path in self._inputs]
-        open_target = opened.enter_context(OpenTarget(plan, plan.targets[0], lambda _: None))
+        open_target = opened.enter_context(Session.with_plan(plan)).open()
         case = wanted.subject.find(open_target)
         self._check = check = make_check(open_target, case, plan.options.modes[0], Outcome.fingerprint)
         check.deadline, check.message = wanted.deadline, wanted.fingerprint.message
@@ -72,19 +72,19 @@ def _answer(link: socket.socket, still_fails: Callable[[bytes], bool]) -> bool:
         return not message
 
 
-def _take_calls(listener: socket.socket, session: Session, pool: ThreadPoolExecutor) -> None:
+def _take_calls(listener: socket.socket, checker: _Checker, pool: ThreadPoolExecutor) -> None:
     """A call that is left without an answer starts a new server."""
     calls: list[Future[bool]] = []
     busy_at = time.monotonic()
     while time.monotonic() - busy_at < _IDLE_SECONDS:
         is_called = bool(select.select([listener], [], [], _POLL_SECONDS)[0])
         if any(call.done() and not call.result() for call in calls) or (
-            is_called and not session.is_current()
+            is_called and not checker.is_current()
         ):
             return
         calls = [call for call in calls if not (call.done() and call.result())]
         if is_called:
-            calls.append(pool.submit(_answer, listener.accept()[0], session.still_fails))
+            calls.append(pool.submit(_answer, listener.accept()[0], checker.still_fails))
         if calls:
             busy_at = time.monotonic()
 
@@ -106,18 +106,18 @@ def _open_and_serve(wanted: str, listener: socket.socket, address: str) -> None:
     listener.set_inheritable(False)
     with ExitStack() as opened, ThreadPoolExecutor() as pool:
         try:
-            session = Session(wanted, opened)
+            checker = _Checker(wanted, opened)
         except Exception as error:
             _refuse(listener, address, error)
             return
         try:
-            _take_calls(listener, session, pool)
+            _take_calls(listener, checker, pool)
         finally:
             _close(listener, address)
 
 
 def _refuse(listener: socket.socket, address: str, error: Exception) -> None:
-    """Tells the calls that are waiting why there is no session. A later one tries afresh."""
+    """Tells the calls that are waiting why nothing can be checked. A later one tries afresh."""
 
     def fail(_: bytes) -> bool:
         raise error

@@ -15,8 +15,8 @@ from workspace import need_programs
 
 from lanes.core.observation import Ending, Observation, Output
 from lanes.core.targets import native_target
-from lanes.run.exec.libraries import needed_libraries
-from lanes.run.exec.status import exit_status, fatal_signal
+from lanes.target.exec.libraries import needed_libraries
+from lanes.target.exec.status import exit_status, fatal_signal
 
 HERE = ("--target", native_target().triple, "--lane", "plain")
 EXEC = (sys.executable, "-m", "lanes", "exec")

@@ -16,13 +16,13 @@ from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.core.errors import UsageError
 from lanes.core.observation import Output
-from lanes.kinds.loading import plan_lane
-from lanes.pipeline import Pipeline
 from lanes.report import manifest, outputs
 from lanes.report.folder import RunFolder, read_report
 from lanes.report.model import Evidence, Side
 from lanes.report.overview import Headline
 from lanes.report.ownership import REPORT_FILES
+from lanes.session.planning import plan_lane
+from lanes.session.session import Session
 
 WRONG = sides("echo right", "echo wrong")
 OTHERS = {
@@ -144,7 +144,7 @@ def test_repro_replaces_only_what_it_wrote(project):
 
 def run_here(project, out, *listeners):
     plan = plan_lane(load_project(project.root), Options("plain", jobs=1, no_cache=True))
-    return Pipeline(plan, out, listeners).run()
+    return Session.with_plan(plan).run(out, listeners)
 
 
 def test_evidence_has_a_budget(project, tmp_path, monkeypatch):

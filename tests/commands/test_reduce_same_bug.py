@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from workspace import COMPILE_SH, SHELL, sides
 
+from lanes.case.outcome import Outcome
 from lanes.core.observation import Ending, Observation, Output
 from lanes.judge.trials import Trial
-from lanes.run.outcome import Outcome
 from lanes.triage.error_message import error_message
 
 NO_ORACLE = SHELL.replace('[oracle]\nrun = ["sh", "{source}"]\nenv = { SIDE = "oracle" }\n', "")

@@ -22,7 +22,7 @@ from workspace import COMPILE_SH, SHELL, sides
 
 from lanes.config.options import Options
 from lanes.config.project import load_project
-from lanes.kinds.loading import plan_lane
+from lanes.session.planning import plan_lane
 
 MODES = VOUCHED.replace('"{output}"]', '"{output}", "{flags}"]\nmodes = { fast = ["1"], slow = [] }')
 PACKED = VOUCHED.replace('"compile.sh"', '"{pack:dist}/compile.sh"').replace(

@@ -9,7 +9,7 @@ from lanes.commands.triage.reduced_files import ReducedFiles
 from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.core.errors import UsageError
-from lanes.kinds.loading import plan_lane
+from lanes.session.planning import plan_lane
 from lanes.triage.needed_files import unread_neighbours
 
 WRONG = sides("echo right", "echo wrong")
@@ -83,6 +83,6 @@ def test_on_a_host_that_cannot_confine_named_files_stay_out_untried(project, cap
     project.shell({"a": f'# "../.env"\n{WRONG}'}).write({".env": "TOKEN=made-up"})
     plan = plan_lane(load_project(project.root), Options("plain"))
     session = SimpleNamespace(isolated=False, confinement=SimpleNamespace(cannot_confine="no Landlock"))
-    open_target = SimpleNamespace(plan=plan, host=SimpleNamespace(session=session))
+    open_target = SimpleNamespace(workload=plan, hosts=SimpleNamespace(main=SimpleNamespace(current=session)))
     assert unread_neighbours(open_target, plan.selected[0].case, "default") == {".env"}
     assert "Left out .env" in capsys.readouterr().out

@@ -5,7 +5,7 @@ import pytest
 from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.core.errors import UsageError
-from lanes.kinds.loading import plan_lane
+from lanes.session.planning import plan_lane
 
 HEAD = """
 [compiler]

@@ -87,7 +87,7 @@ def test_a_target_that_this_machine_runs_needs_no_launcher(project):
 
 def test_bare_lanes_keep_their_targets(project):
     from lanes.config.project import load_project
-    from lanes.plan import usual_targets
+    from lanes.session.targets import usual_targets
 
     loaded = load_project(toy(project, {"a": ":"}).root)
     usual = {lane.name: [one.triple for one in usual_targets(loaded, lane)] for lane in loaded.all_lanes}

@@ -8,7 +8,7 @@ from lanes.config.project import load_project
 from lanes.core.errors import UsageError
 from lanes.core.observation import Ending, Output
 from lanes.kinds.golden import ExitLine
-from lanes.kinds.loading import plan_lane
+from lanes.session.planning import plan_lane
 
 SUITE = """
 [compiler]

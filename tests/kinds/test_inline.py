@@ -8,7 +8,7 @@ from lanes.config.options import Options
 from lanes.config.project import load_project
 from lanes.core.errors import UsageError
 from lanes.discover.comment_patterns import CommentPattern, searchable
-from lanes.kinds.loading import plan_lane
+from lanes.session.planning import plan_lane
 
 SUITE = """
 [compiler]

@@ -5,7 +5,7 @@ from workspace import need_programs
 
 from lanes.config.options import Options
 from lanes.config.project import load_project
-from lanes.kinds.loading import plan_lane
+from lanes.session.planning import plan_lane
 
 BOTH_STREAMS = '#include <unistd.h>\nint main(void) { write(1, "a", 1); write(2, "b\\n", 2); return %d; }\n'
 

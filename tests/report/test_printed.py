@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reporting import cell
 
+from lanes.case.outcome import Outcome
+from lanes.case.results import with_outcome
 from lanes.core.observation import Ending, Observation, Output
 from lanes.judge.finding import Finding
 from lanes.judge.trials import Trial
 from lanes.report.folder import RunFolder
 from lanes.report.model import Evidence, Side, Stream
 from lanes.report.printed import printed
-from lanes.run.outcome import Outcome
-from lanes.run.results import with_outcome
 
 ASSERTIONS = """
 [compiler]

@@ -12,7 +12,7 @@ from lab_fixtures import eventually, processes_with
 from workspace import COMPILE_SH, SHELL, sides
 
 from lanes.config.options import Options
-from lanes.run.steps import Machines, Steps
+from lanes.target.steps import Machines, Steps
 
 DECLARED = SHELL.replace("[oracle]", "inputs = []\n[oracle]") + "uses = []\n"
 TWO_TARGETS = """

@@ -11,7 +11,7 @@ from workspace import SHELL, need, sides
 from lanes.config.schema import LaneSettings
 from lanes.core.errors import HarnessError
 from lanes.core.observation import SUCCESS, Observation, Output
-from lanes.run.sanitizer import Sanitizer
+from lanes.target.sanitizer import Sanitizer
 
 FLAGS = '"-fsanitize=address,undefined",'
 # UBSan is left to recover, so that its faults leave the exit code right too.

@@ -15,8 +15,8 @@ from lanes.core.observation import SUCCESS, Ending
 from lanes.core.targets import load_targets
 from lanes.core.zig import zig_path
 from lanes.hosts.ssh import SshHost
-from lanes.run.case_files import CaseFiles, SuiteFiles
 from lanes.runner.connection import Tree
+from lanes.target.case_files import CaseFiles, SuiteFiles
 
 WINDOWS = load_targets()["x86_64-windows-gnu"]
 HELD = re.compile(rb"held")

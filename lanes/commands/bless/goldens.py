@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from lanes.case.results import case_digest
 from lanes.config.options import Options
 from lanes.config.paths import relative_path
 from lanes.config.project import Project
@@ -25,9 +26,8 @@ from lanes.discover.case import BaseSuite, Case
 from lanes.discover.suites import discover
 from lanes.judge.normalize import normalize
 from lanes.kinds.loading import load_suites
-from lanes.plan import usual_targets
 from lanes.report.model import Report, Result, Stream
-from lanes.run.results import case_digest
+from lanes.session.targets import usual_targets
 
 
 class Golden(msgspec.Struct, frozen=True):

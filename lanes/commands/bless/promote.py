@@ -8,6 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.results import with_outcome
 from lanes.commands.bless.command import bless
 from lanes.config.options import Options
 from lanes.config.paths import relative_path
@@ -18,17 +20,15 @@ from lanes.core.verdicts import status_of, without_vote
 from lanes.discover.case import Case
 from lanes.discover.staging import restage
 from lanes.discover.suites import case_paths
-from lanes.kinds.loading import load_suites, plan_run
-from lanes.pipeline import Pipeline
-from lanes.plan import Plan
-from lanes.report.folder import read_report, write_report
+from lanes.kinds.loading import load_suites
+from lanes.report.folder import RunFolder, new_run_id, read_report, write_report
 from lanes.report.model import Report, Result, Run
 from lanes.report.terminal import show_notes
 from lanes.report.text import title
-from lanes.run.confinement import explain_refusals
-from lanes.run.context import CaseContext
-from lanes.run.lock import lane_lock
-from lanes.run.outcome import Outcome
+from lanes.session.lock import lane_lock
+from lanes.session.plan import Plan
+from lanes.session.planning import plan_run
+from lanes.session.session import Session
 from lanes.triage.failure import exactly
 from lanes.triage.repro_folder import sources_folder
 
@@ -97,33 +97,32 @@ def _with_cases(plan: Plan, change: Callable[[Case], Case]) -> Plan:
     return replace(plan, selected=tuple(replace(job, case=change(job.case)) for job in plan.selected))
 
 
-class _ConfinedRun(Pipeline):
-    """Notes what confinement stopped, whatever the verdict."""
+def _run(plan: Plan, out: Path) -> Report:
+    """Refuses a program that confinement stopped, whatever its verdict."""
+    refusals: list[str] = []
 
-    def __init__(self, plan: Plan, out: Path) -> None:
-        super().__init__(plan, out, [show_notes])
-        self.refusals: list[str] = []
-
-    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
-        outcome = super().execute(context, case, mode)
+    def test(context: CaseContext, cell: Result) -> Result:
+        result = with_outcome(cell, context.outcome(cell.mode), folder)
         # A compiler or an oracle in Python tries to write its bytecode, whatever the program.
         refused = [path for path in context.refused if "__pycache__" not in Path(path).parts]
         if refused:
-            self.refusals.append(explain_refusals(case, refused))
-        return outcome
+            refusals.append(context.explain_refusals(refused))
+        return result
 
-
-def _run(plan: Plan, out: Path) -> Report:
-    with lane_lock(plan, say):
-        pipeline = _ConfinedRun(plan, out)
-        report = pipeline.run()
+    folder = RunFolder(out)
+    with lane_lock(plan, say), Session.with_plan(plan, [show_notes]) as session:
+        session.work_on_each_job(lambda job, runner: runner.results(job, test))
+        report = session.report(plan.as_run(new_run_id(plan.lane.name)), session.blank_results())
+    if session.log.fault:
+        raise session.log.fault
     if report.status == Status.INTERRUPTED:
         raise KeyboardInterrupt
-    if pipeline.refusals and not plan.options.unconfined:
+    if refusals and not plan.options.unconfined:
         raise UsageError(
-            f"The program is not safe in the corpus, where it would run freely. {pipeline.refusals[0]}",
+            f"The program is not safe in the corpus, where it would run freely. {refusals[0]}",
             "Nothing was changed. Take that out of the program, or read it and pass --unconfined.",
         )
+    folder.write(report)
     return report
 
 

@@ -10,11 +10,11 @@ from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.errors import Status
 from lanes.core.terminal_text import say
-from lanes.kinds.loading import plan_run
-from lanes.pipeline import Pipeline
 from lanes.report.model import Report
 from lanes.report.overview import tally
 from lanes.report.text import title
+from lanes.session.planning import plan_run
+from lanes.session.session import Session
 
 
 def check_identity(project: Project, options: Options) -> Status:
@@ -25,7 +25,7 @@ def check_identity(project: Project, options: Options) -> Status:
             plan = plan_run(project, options)
             own = replace(plan.options, no_cache=name == "uncached")
             plan = replace(plan, options=own, cache_folder=Path(scratch, "cache"))
-            report = reports[name] = Pipeline(plan, Path(scratch, name)).run()
+            report = reports[name] = Session.with_plan(plan).run(Path(scratch, name))
             builds = sum(result.build_cache in ("hit", "audited") for result in report.results)
             oracles = sum(result.oracle_cache == "hit" for result in report.results)
             say(

@@ -1,4 +1,4 @@
-"""What `inv compat` does: runs a profile's claims through the pipeline, and says which are false."""
+"""The command `compat`: tests a profile's claims, and says which are false."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -15,13 +15,13 @@ from lanes.core.errors import Status, UsageError
 from lanes.core.terminal_text import one_line, progress, say
 from lanes.core.verdicts import status_of
 from lanes.kinds.compat.profile import STATUSES, CompatSettings, Profile, load_profile, work_queue
-from lanes.kinds.loading import plan_run
-from lanes.pipeline import Pipeline
 from lanes.report.events import Event, Note
-from lanes.report.folder import default_folder, new_run_id
+from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.overview import Headline, Listing
 from lanes.report.text import explanation, title
+from lanes.session.planning import plan_run
+from lanes.session.session import Session
 
 _ANSWERS = {Status.FINE: "HOLDS", Status.FAILED: "FAILED", Status.INTERRUPTED: "INTERRUPTED"}
 
@@ -40,44 +40,31 @@ def check_profile(project: Project, options: Options, out: Path | None, *, write
     if project.find_lane(options.lane).builds_only:
         raise UsageError("The library-cross lane has no oracle to compare with.", "Name another lane.")
     run_id = new_run_id("compat")
-    check = _Check(
-        project, options, settings, profile, out or default_folder(project.root, run_id), run_id, write
-    )
-    for problem in check.run().runs[0].problems:
+    out = out or default_folder(project.root, run_id)
+    check = _Check(project, options, settings, profile, write=write)
+    session = Session.with_plan(check.plan, [_show])
+    report = session.run(out, run_id=run_id, expect_failures=False, conclude=check.conclude)
+    for problem in report.runs[0].problems:
         progress(f"error: {problem}")
-    say(
-        "\n".join(
-            [
-                "",
-                *(f"- {one_line(fault)}" for fault in check.faults),
-                f"{check.answer}. Report: {check.folder.path}",
-            ]
-        )
-    )
+    faults = [f"- {one_line(fault)}" for fault in check.faults]
+    say("\n".join(["", *faults, f"{check.answer}. Report: {out}"]))
     return check.status
 
 
-class _Check(Pipeline):
-    applies_expectations = False
+class _Check:
+    """Plans the cells that a profile claims, and holds it to their results."""
 
     def __init__(
-        self,
-        project: Project,
-        options: Options,
-        settings: CompatSettings,
-        profile: Profile,
-        out: Path,
-        run_id: str,
-        write: bool,
+        self, project: Project, options: Options, settings: CompatSettings, profile: Profile, *, write: bool
     ) -> None:
         self._settings, self._profile, self._write = settings, profile, write
         self._stale = staleness(profile, project.root / settings.manifest)
         if write:
             check_is_manifest(project.root / settings.manifest)
         self._claims = Claims(plan_run(project, options), settings, profile)
-        super().__init__(self._claims.plan(), out, [_show], run_id)
+        self.plan = self._claims.plan()
 
-    def conclude(self, report: Report) -> tuple[Report, Headline]:
+    def conclude(self, report: Report, folder: RunFolder) -> tuple[Report, Headline]:
         profile, name = self._profile, self._settings.manifest
         self.faults = faults = list(dict.fromkeys([*self._claims.gaps, *_false_claims(self._claims, report)]))
         if self._stale and self._write and not (faults or report.status):

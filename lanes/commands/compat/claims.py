@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from lanes.config.schema import SuiteSettings
 from lanes.core import globs
 from lanes.core.errors import UsageError
-from lanes.discover.case import Case
+from lanes.discover.case import Case, Job
 from lanes.discover.suites import read_case
 from lanes.kinds.compat.probes import Census, Probes
 from lanes.kinds.compat.profile import FENCED, CompatSettings, Profile, Row
-from lanes.plan import Job, Plan
+from lanes.session.plan import Plan
 
 _SCENARIO = re.compile(rb"^[^\w\n]*@scenario:[ \t]*(\S+)", re.MULTILINE)
 

@@ -17,9 +17,9 @@ from lanes.hosts.base import Host
 from lanes.hosts.choose import box_target
 from lanes.hosts.ssh import SshHost
 from lanes.judge.trials import Rules
-from lanes.run.host import ReconnectingHost
-from lanes.run.launch import DeployedProgram, environment
 from lanes.runner.connection import Command, Tree
+from lanes.target.launch import DeployedProgram, environment
+from lanes.target.open_host import ReconnectingHost
 
 _SOURCE = Path(__file__).with_name("proof.c")
 _BUILD = Tool(build=("{zig}", "cc", "-target", "{target}", "-O2", "-s", "{source}", "-o", "{output}"))
@@ -41,7 +41,7 @@ def proofs(box: Host, target: Target) -> Iterator[tuple[str, bool]]:
         closing(ReconnectingHost(box, target, say)) as host,
         closing(BuildMachine(native_target(), say)) as build_machine,
         build_machine.scratch() as scratch,
-        host.session.folder() as folder,
+        host.current.folder() as folder,
     ):
         yield f"{target.triple} on {host.record}", True
         compiler = Toolchain(
@@ -50,12 +50,12 @@ def proofs(box: Host, target: Target) -> Iterator[tuple[str, bool]]:
         program = compiler.build(BuildSpec(describe(_SOURCE, _SOURCE.name), (str(_SOURCE),)), scratch)
         if program.failure:
             raise HarnessError(f"zig cannot build for {target.triple}.", program.failure.log)
-        deployed, session = DeployedProgram(program), host.session
-        session.connection.place(folder, [deployed.tree, Tree((), ["tmp"])])
+        deployed, open_host = DeployedProgram(program), host.current
+        open_host.connection.place(folder, [deployed.tree, Tree((), ["tmp"])])
 
         def run(what: str, stdin: bytes = b"", timeout: float = 60) -> Observation:
-            argv, env = (f"{folder}/{deployed.path}", what), environment(session, folder, None)
-            return session.connection.run(
+            argv, env = (f"{folder}/{deployed.path}", what), environment(open_host, folder, None)
+            return open_host.connection.run(
                 Command(
                     argv=argv, directory=folder, env=env, stdin=stdin, timeout=timeout, output_limit=1 << 20
                 )

@@ -5,8 +5,8 @@ from lanes.config.project import Project, find_project, load_project
 from lanes.core.errors import CrosslaneError, Status, UsageError
 from lanes.core.folders import DATA
 from lanes.core.terminal_text import say
-from lanes.kinds.loading import plan_run
-from lanes.run.open_target import OpenTarget
+from lanes.session.planning import plan_run
+from lanes.session.session import Session
 
 
 def check_lanes(folder: str) -> Status:
@@ -33,8 +33,8 @@ def _check_lane(project: Project, lane: str) -> bool:
     ready, said = False, set()
     for target in plan.targets:
         try:
-            with OpenTarget(plan, target, lambda text: None) as open_target:
-                host = open_target.record.host
+            with Session.with_plan(plan) as session:
+                host = session.open(target).record.host
                 say(f"ok  {lane} {target.triple}: {host or 'build only'}")
             ready = True
         except CrosslaneError as error:

@@ -1,8 +1,7 @@
 """Hands out the reductions and bisections that wait, as work for the campaign's own workers."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from lanes.commands.fuzz.bugs import Bugs
@@ -10,11 +9,11 @@ from lanes.commands.fuzz.findings import Findings, is_explained
 from lanes.commands.fuzz.reducing import SuspectReducer
 from lanes.commands.fuzz.state import Bug, CampaignFolder, Suspect
 from lanes.commands.fuzz.targets import StoppedError, TriageTargets
-from lanes.discover.case import BaseSuite
-from lanes.discover.generator import Generator
+from lanes.discover.case import BaseSuite, Generator
 from lanes.discover.staging import discard
-from lanes.plan import Job, Plan
-from lanes.run.workers import Work
+from lanes.session.cell_runner import CellRunner
+from lanes.session.plan import Plan
+from lanes.session.workers import Work
 
 
 class Backlog:
@@ -69,8 +68,7 @@ class Backlog:
             if targets.closed or self._folder.full or time.monotonic() >= self._deadline:
                 raise StoppedError
 
-        @contextmanager
-        def work() -> Iterator[list[Job]]:
+        def work(_: CellRunner) -> tuple[()]:
             try:
                 do(check_stop)
                 self._folder.save()
@@ -79,7 +77,7 @@ class Backlog:
             finally:
                 with self._folder.lock:
                     self._busy.remove(key)
-            yield []
+            return ()
 
         return work
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.results import with_outcome
 from lanes.commands.fuzz.bug_text import FILE_NAME, bug_text, has_bug
 from lanes.commands.fuzz.findings import Findings
 from lanes.commands.fuzz.likeness import Likeness
@@ -18,13 +20,11 @@ from lanes.core.passwords import without_passwords
 from lanes.core.terminal_text import counted, one_line, say
 from lanes.discover.case import Case
 from lanes.judge.expectations import Cell
-from lanes.plan import Plan
 from lanes.report.folder import new_run_id
 from lanes.report.manifest import Manifest, NotOursError
 from lanes.report.model import Result, TargetRecord
-from lanes.run.context import CaseContext
-from lanes.run.expectations import Expectations
-from lanes.run.results import with_outcome
+from lanes.session.expectations import Expectations
+from lanes.session.plan import Plan
 from lanes.triage.bisection import find_culprits
 from lanes.triage.failure import Subject
 from lanes.triage.repro_folder import sources_folder, write_repro
@@ -85,9 +85,9 @@ class Bugs:
         for target in self._plan.targets:
             cells = [self._plan.blank_result(target.triple, case, mode) for mode in self._plan.modes_of(case)]
             try:
-                open_target = targets.get(target.triple, votes=True)
-                self._records[target.triple] = open_target.record
-                with CaseContext.open(open_target, case) as context:
+                session = targets.get(target.triple, votes=True)
+                self._records[target.triple] = session.open().record
+                with session.context(case) as context:
                     results += [self._result(context, cell) for cell in cells]
             except CrosslaneError as error:
                 results += [replace(cell, verdict="not-run", reason=error.problem) for cell in cells]
@@ -95,7 +95,7 @@ class Bugs:
         return results
 
     def _result(self, context: CaseContext, cell: Result) -> Result:
-        if reason := self._expectations.skip_reason(context.case, cell, context.open_target.emulated):
+        if reason := self._expectations.skip_reason(context.case, cell, context.open_target.hosts.emulated):
             return replace(cell, verdict="skipped", reason=reason)
         return with_outcome(cell, context.outcome(cell.mode), self._findings.evidence)
 
@@ -152,7 +152,7 @@ class Bugs:
         out, file = self._folder.path / name, f"{name}/{Path(case.source.path).name}"
         manifest = Manifest(out)
         try:
-            with CaseContext.open(targets.get(cell.target, votes=True), case) as context:
+            with targets.get(cell.target, votes=True).context(case) as context:
                 outcome = context.outcome(cell.mode)
                 check_stop()
                 write_repro(out, context, outcome, cell.mode, run, others=others)

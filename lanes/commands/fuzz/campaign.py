@@ -2,13 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.results import with_outcome
 from lanes.commands.fuzz.backlog import Backlog
 from lanes.commands.fuzz.bugs import Bugs
 from lanes.commands.fuzz.findings import Findings
@@ -18,24 +20,22 @@ from lanes.commands.fuzz.targets import TriageTargets
 from lanes.config.options import MAX_SEED
 from lanes.config.schema import listed
 from lanes.core.errors import HarnessError, UsageError
+from lanes.core.interrupts import interrupt_deferred
+from lanes.core.targets import Target
 from lanes.core.terminal_text import say
 from lanes.core.verdicts import ORACLE_FAULTS
-from lanes.discover.case import BaseSuite, Case
+from lanes.discover.case import BaseSuite, Case, Job
 from lanes.discover.staging import discard
-from lanes.judge.finding import Finding
-from lanes.kinds.loading import plan_lane
-from lanes.pipeline import Pipeline
-from lanes.plan import Job, Plan
 from lanes.report.events import Event, Note, Problem, Tick
+from lanes.report.folder import RunFolder
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.overview import Headline
 from lanes.report.terminal import show_notes
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
-from lanes.run.results import with_outcome
-from lanes.run.scheduler import Scheduler, Task
-from lanes.run.workers import Work
+from lanes.session.cell_runner import CellRunner
+from lanes.session.plan import Plan, check_tools
+from lanes.session.planning import plan_lane
+from lanes.session.session import Session
+from lanes.session.workers import Work
 
 _PINNED_SHARE = 0.25
 _FAILED_SEEDS_IN_A_ROW = 10
@@ -54,25 +54,29 @@ def _pinned_jobs(plan: Plan) -> tuple[Job, ...]:
     return tuple(job for job in jobs if not job.case.suite.lists_tests)
 
 
-class Campaign(Pipeline):
-    applies_expectations = False
-    overlaps_targets = False  # each gets its share of the time
-    keeps_long_outputs = False
+class Campaign:
+    """The targets take turns, so that each gets its share of the time."""
 
-    def __init__(self, plan: Plan, folder: CampaignFolder, run_id: str, seconds: float) -> None:
+    def __init__(self, plan: Plan, folder: CampaignFolder, seconds: float) -> None:
         self._generators = {suite: suite.make_generator() for suite in plan.suites}
         self._pinned = _pinned_jobs(plan)
         suites = tuple(dict.fromkeys([*plan.suites, *(job.case.suite for job in self._pinned)]))
         options = replace(plan.options, no_cache=plan.options.no_cache or not self._pinned)
-        plan = replace(plan, options=options, suites=suites, selected=plan.selected + self._pinned)
-        super().__init__(plan, folder.path, [show_notes, self._listen], run_id)
+        self._plan = plan = replace(
+            plan, options=options, suites=suites, selected=plan.selected + self._pinned
+        )
+        check_tools(plan)
+        self._session = Session.with_plan(plan, [show_notes, self._listen])
+        self._log = self._session.log
+        self._run_folder = RunFolder(folder.path, keeps_long_outputs=False)
         self._campaign_folder, self._state = folder, folder.state
-        self._findings = findings = Findings(self.expectations, folder, self.folder)
+        expectations = self._session.expectations
+        self._findings = findings = Findings(expectations, folder, self._run_folder)
         self._deadline = time.monotonic() + seconds
-        bugs = Bugs(plan, folder, findings, self.expectations)
+        bugs = Bugs(plan, folder, findings, expectations)
         self._backlog = Backlog(plan, folder, findings, bugs, self._generators, self._deadline)
         self._failed_seeds = dict.fromkeys(self._generators, 0)
-        self._generated: dict[tuple[str, str], tuple[Case, int]] = {}  # those in flight, with their seeds
+        self._seeds: dict[tuple[str, str], int] = {}  # of the cases in flight, by suite and id
         self._unfinished: Counter[int] = Counter()  # by seed: the programs and cells that are still to run
         self._broken = False
         self._shown = time.monotonic()
@@ -81,33 +85,49 @@ class Campaign(Pipeline):
         for generator in self._generators.values():
             generator.close()
 
-    def compared(self) -> int:
+    def run(self, run_id: str) -> tuple[Report, Headline]:
+        """Writes its report however it ends. Bad usage is raised only if there is no work to show."""
+        log, run = self._log, self._plan.as_run(run_id)
+        self._session.leave_unwatched(self._run_folder.path)
+        with log.keeping_results():
+            log.emit(*map(Note, self._session.expectations.orphans() + self._plan.warnings()))
+            for target in self._plan.targets:
+                with self._session.taking_turn():
+                    self._fuzz(target)
+        with interrupt_deferred(), log.lock:
+            log.emit(*map(Note, self._run_folder.notes()))
+            conclusion = self._conclude(self._session.report(run, ()))
+            self._run_folder.write(*conclusion)
+            log.close()
+        if log.fault and not (isinstance(log.fault, UsageError) and self._compared()):
+            raise log.fault
+        return conclusion
+
+    def _compared(self) -> int:
         return sum(self._state.counts.get(what, 0) for what in ("pass", "known", "new"))
 
-    def task(self, scheduler: Scheduler) -> Task:
-        self._machines = scheduler.machines
-        return super().task(scheduler)
-
-    def rounds(self, open_target: OpenTarget, planned: list[Job]) -> Iterator[Iterable[Work]]:
-        triple, state = open_target.target.triple, self._state
-        targets_left = len(self.plan.targets) - self.plan.targets.index(open_target.target)
-        began, compared, self._broken = time.monotonic(), self.compared(), False
+    def _fuzz(self, target: Target) -> None:
+        triple, plan = target.triple, self._plan
+        targets = TriageTargets(self._session, self._pass_on_notes)
+        self._session.on_target_closing(target, targets.close)
+        targets_left = len(plan.targets) - plan.targets.index(target)
+        began, compared, self._broken = time.monotonic(), self._compared(), False
         share = (self._deadline - began) / targets_left
-        targets = TriageTargets(self.plan, self._machines, lambda text: self.emit(Note(text)))
-        open_target.on_close(targets.close)
-        is_resumed = bool(state.seeds_done.setdefault(triple, 0))
+        is_resumed = bool(self._state.seeds_done.setdefault(triple, 0))
         self._unfinished.clear()
-        pinned = iter(self._pinned)
-        yield self._until(began + share * _PINNED_SHARE, pinned)
+
+        def work_until(deadline: float, stream: Iterator[Work]) -> None:
+            self._session.work(target, self._until(deadline, stream), self._count)
+
+        pinned = (partial(self._learn, job) for job in self._pinned)
+        work_until(began + share * _PINNED_SHARE, pinned)
         if next(pinned, None):
-            self.emit(Note("There was no time to run every pinned case: a finding may be a known one."))
+            self._log.emit(Note("There was no time to run every pinned case: a finding may be a known one."))
         # The last target's turn also takes up what the others left.
-        yield self._until(
-            began + share, self._with_backlog(triple, targets, triple if targets_left > 1 else "")
-        )
+        work_until(began + share, self._with_backlog(triple, targets, triple if targets_left > 1 else ""))
         while not (self._backlog.is_empty or self._is_over(began + share)):
-            yield self._until(began + share, iter(partial(self._backlog.take, targets, alone=True), None))
-        if self.compared() == compared and not (self._broken or is_resumed or self._campaign_folder.full):
+            work_until(began + share, iter(partial(self._backlog.take, targets, alone=True), None))
+        if self._compared() == compared and not (self._broken or is_resumed or self._campaign_folder.full):
             raise HarnessError(
                 f"On {triple}, no program was compared with the oracle.",
                 "Run the suite in a lane to see why.",
@@ -139,7 +159,7 @@ class Campaign(Pipeline):
             ]
             self._state.seeds_begun = max(self._state.seeds_begun, number)
             self._count_unfinished(triple, seed, len(ids))
-            yield from (partial(self._generate, triple, suite, case_id, seed) for suite, case_id in ids)
+            yield from (partial(self._try_program, triple, suite, case_id, seed) for suite, case_id in ids)
 
     def _count_unfinished(self, triple: str, seed: int, change: int) -> None:
         """A resumed campaign goes on from the first seed that was not finished."""
@@ -150,74 +170,83 @@ class Campaign(Pipeline):
                 del self._unfinished[oldest]
                 done[triple] += 1
 
-    @contextmanager
-    def _generate(self, triple: str, suite: BaseSuite, case_id: str, seed: int) -> Iterator[list[Job]]:
+    def _try_program(
+        self, triple: str, suite: BaseSuite, case_id: str, seed: int, runner: CellRunner
+    ) -> Iterator[Result]:
         try:
             case = self._generators[suite].case(case_id, seed, private=True)
         except HarnessError as error:
             self._failed_seeds[suite] += 1
             if self._failed_seeds[suite] >= _FAILED_SEEDS_IN_A_ROW:
                 raise
-            self.emit(Note(error.problem))
+            self._log.emit(Note(error.problem))
             self._count_unfinished(triple, seed, -1)
-            yield []
             return
         self._failed_seeds[suite] = 0
         with ExitStack() as cleanup:
             cleanup.callback(discard, case)  # or a long campaign would fill the disk
-            jobs = [Job(variant, self.plan.modes_of(variant)) for variant in suite.variants(case)]
+            jobs = [Job(variant, self._plan.modes_of(variant)) for variant in suite.variants(case)]
             self._count_unfinished(triple, seed, sum(len(job.modes) for job in jobs) - 1)
             for job in jobs:
-                self._generated[suite.name, job.case.id] = case, seed
-                cleanup.callback(self._generated.pop, (suite.name, job.case.id))
-            yield jobs
+                self._seeds[suite.name, job.case.id] = seed
+                cleanup.callback(self._seeds.pop, (suite.name, job.case.id))
+                yield from runner.visit(job, partial(self._sort, case, seed))
 
-    def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
-        """Sorts the cell's outcome. Only the example of a finding keeps its evidence."""
-        outcome, emulated = context.outcome(mode), context.open_target.emulated
-        result = with_outcome(
-            self.plan.blank_result(context.open_target.target.triple, case, mode), outcome, None
-        )
-        counted = Outcome(Finding("skipped", "the campaign has counted it"))
+    def _learn(self, pinned: Job, runner: CellRunner) -> Iterator[Result]:
+        def step(context: CaseContext, cell: Result) -> Result:
+            outcome = context.outcome(cell.mode)
+            result = with_outcome(cell, outcome, None)
+            if context.hindered:
+                return self._left_out(result)
+            if result.verdict != "error":
+                self._findings.learn(result, outcome, context.case, context.open_target.hosts.emulated)
+            return result
+
+        return runner.visit(pinned, step)
+
+    def _sort(self, program: Case, seed: int, context: CaseContext, cell: Result) -> Result:
+        """Tests a generated program. Only the example of a finding keeps its evidence."""
+        outcome = context.outcome(cell.mode)
+        result = with_outcome(cell, outcome, None)
+        context.cache_writes.clear()  # no later run has this program at this path
         if context.hindered:
-            if not self._state.counts.get("confined"):
-                self.emit(Note(f"{case.id} is left out. {result.reason}"))
-            self._findings.count("confined")
-            return counted
+            return self._left_out(result)
         if result.verdict == "error":
-            return outcome
-        if not (generated := self._generated.get((case.suite.name, case.id))):
-            self._findings.learn(result, outcome, case, emulated)
-            return counted
+            return result
         if result.verdict in ("pass", "skipped"):
             self._findings.count(result.verdict)
         elif _oracle_cannot(context, result):
             self._findings.count("unusable")
         else:
-            self._findings.sort(result, outcome, *generated, emulated)
-        context.cache_writes.clear()  # no later run has this program at this path
-        return counted
+            self._findings.sort(result, outcome, program, seed, context.open_target.hosts.emulated)
+        return result
 
-    def emit(self, *events: Event) -> None:
+    def _left_out(self, result: Result) -> Result:
+        """For a program that confinement hindered."""
+        if not self._state.counts.get("confined"):
+            self._log.emit(Note(f"{result.case} is left out. {result.reason}"))
+        self._findings.count("confined")
+        return replace(result, verdict="skipped")
+
+    def _count(self, result: Result) -> None:
         """Results are counted and dropped, so that memory does not grow through the night."""
-        for event in events:
-            if not isinstance(event, Result):
-                super().emit(event)
-            elif event.verdict == "error":  # a broken host, or a bug of our own, is no finding
-                self._broken = True
-                super().emit(Problem(event.reason))
-            elif (
-                generated := self._generated.get((event.suite, event.case))
-            ) and not self._campaign_folder.full:
-                self._count_unfinished(event.target, generated[1], -1)
+        seed = self._seeds.get((result.suite, result.case))
+        if result.verdict == "error":  # a broken host, or a bug of our own, is no finding
+            self._broken = True
+            self._log.emit(Problem(result.reason))
+        elif seed is not None and not self._campaign_folder.full:
+            self._count_unfinished(result.target, seed, -1)
 
-    def conclude(self, report: Report) -> tuple[Report, Headline]:
+    def _pass_on_notes(self, event: Event) -> None:
+        if isinstance(event, Note):
+            self._log.emit(event)
+
+    def _conclude(self, report: Report) -> tuple[Report, Headline]:
         self._campaign_folder.save()
-        options = replace(self.plan.options, count=self._state.seeds_begun)
+        options = replace(self._plan.options, count=self._state.seeds_begun)
         run = replace(report.runs[0], options=options)
         with self._campaign_folder.lock:
-            self.conclusion = summarize(run, self._campaign_folder, len(self._backlog.unbisected()))
-        return self.conclusion
+            return summarize(run, self._campaign_folder, len(self._backlog.unbisected()))
 
     def _listen(self, event: Event) -> None:
         match event:

@@ -16,10 +16,11 @@ from lanes.core.disk import locked_folder
 from lanes.core.errors import UsageError
 from lanes.core.passwords import redacted
 from lanes.core.terminal_text import say
-from lanes.kinds.loading import load_suites, plan_run
+from lanes.kinds.loading import load_suites
 from lanes.report.folder import default_folder, new_run_id
 from lanes.report.model import Report
 from lanes.report.ownership import writing_to
+from lanes.session.planning import plan_run
 from lanes.triage.bisection import find_commit, find_repository
 from lanes.triage.revision import settings_of
 
@@ -66,14 +67,10 @@ def run_campaign(project: Project, options: Options, request: Request) -> Report
     say(f"Fuzzing {', '.join(options.suites)} on {plan.lane.name}, from seed {options.seed}.")
     with locked_folder(out, refuse):
         folder = CampaignFolder(out, state)
-        with closing(Campaign(plan, folder, run_id, request.minutes * 60)) as campaign:
-            try:
-                campaign.run()
-            except UsageError:
-                if not campaign.compared():  # otherwise there is work to show
-                    raise
-    show(*campaign.conclusion, folder)
-    return campaign.conclusion[0]
+        with closing(Campaign(plan, folder, request.minutes * 60)) as campaign:
+            report, headline = campaign.run(run_id)
+    show(report, headline, folder)
+    return report
 
 
 def _new_state(project: Project, options: Options, request: Request) -> State:

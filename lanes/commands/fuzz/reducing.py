@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.case.outcome import Outcome
 from lanes.commands.fuzz.bugs import Bugs, Reduced
 from lanes.commands.fuzz.likeness import Likeness
 from lanes.commands.fuzz.state import Bug, Group, Suspect
@@ -19,7 +20,6 @@ from lanes.discover.staging import discard
 from lanes.judge.fingerprint import Fingerprint, part_of
 from lanes.report.model import Result
 from lanes.report.text import title
-from lanes.run.outcome import Outcome
 from lanes.triage.case_files import reducible_files, staged
 from lanes.triage.needed_files import unread_neighbours
 from lanes.triage.reduction import Files, Reduction
@@ -79,7 +79,7 @@ class SuspectReducer:
 
     def _established(self, case: Case, files: Files) -> Reduction:
         """`files` are all that a reduction has left of the case's, or none for the case as it is."""
-        open_target = self._targets.get(self._cell[0])
+        open_target = self._targets.get(self._cell[0]).open()
         unread = unread_neighbours(open_target, case, self._cell[1])
         case = with_neighbours(case)
         case = replace(case, files=tuple(file for file in case.files if file.path not in unread))

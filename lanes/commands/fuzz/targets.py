@@ -6,10 +6,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from lanes.core.errors import CrosslaneError
-from lanes.core.terminal_text import Notify
-from lanes.plan import Plan
-from lanes.run.open_target import OpenTarget
-from lanes.run.steps import Machines
+from lanes.report.events import Listener
+from lanes.session.session import Session
 
 
 class StoppedError(Exception):
@@ -17,40 +15,44 @@ class StoppedError(Exception):
 
 
 class TriageTargets:
-    """Each is opened on first use. Any number of threads may use them, and another may close them."""
+    """A session for each, opened on first use. Any number of threads may use them, and another close them."""
 
-    def __init__(self, plan: Plan, machines: Machines, notify: Notify) -> None:
+    def __init__(self, campaign: Session, listener: Listener) -> None:
+        plan = campaign.plan
         self._plan = replace(plan, options=replace(plan.options, no_cache=True, recorded=False, live=True))
-        self._machines, self._notify = machines, notify
-        self._opened: dict[tuple[str, bool], OpenTarget | CrosslaneError] = {}
+        self._machines, self._listener = campaign.machines, listener
+        self._sessions: dict[tuple[str, bool], Session] = {}
+        self._errors: dict[tuple[str, bool], CrosslaneError] = {}
         self._opening = threading.Lock()
         self.closed = False
 
-    def get(self, triple: str, *, votes: bool = False) -> OpenTarget:
+    def get(self, triple: str, *, votes: bool = False) -> Session:
         """Other engines vote on a finished report, and not on each candidate."""
         key = triple, votes and bool(self._plan.project.settings.engines)
-        if key not in self._opened:
+        if key not in self._sessions:
             with self._opening:
-                if key not in self._opened and not self.closed:
-                    self._opened[key] = self._open(*key)
+                if not (self.closed or key in self._sessions or key in self._errors):
+                    self._open(*key)
         if self.closed:
             self.close()  # for one that was being opened
             raise StoppedError
-        if isinstance(found := self._opened[key], CrosslaneError):
-            raise found
-        return found
+        if key in self._errors:
+            raise self._errors[key]
+        return self._sessions[key]
 
-    def _open(self, triple: str, votes: bool) -> OpenTarget | CrosslaneError:
-        plan = self._plan if votes else replace(self._plan, project=self._plan.project.without_engines())
-        target = next(target for target in plan.targets if target.triple == triple)
+    def _open(self, triple: str, votes: bool) -> None:
+        project = self._plan.project if votes else self._plan.project.without_engines()
+        targets = tuple(target for target in self._plan.targets if target.triple == triple)
+        plan = replace(self._plan, project=project, targets=targets)
+        session = Session.with_plan(plan, [self._listener], self._machines)
         try:
-            return OpenTarget(plan, target, self._notify, machines=self._machines)
+            session.open()
+            self._sessions[triple, votes] = session
         except CrosslaneError as error:
-            return error
+            self._errors[triple, votes] = error
 
     def close(self) -> None:
         self.closed = True
-        for opened in list(self._opened.values()):
-            if isinstance(opened, OpenTarget):
-                with suppress(CrosslaneError, OSError):
-                    opened.close()
+        for session in list(self._sessions.values()):
+            with suppress(CrosslaneError, OSError):
+                session.close()

@@ -8,7 +8,7 @@ from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.core.documents import Table, convert
 from lanes.core.errors import UsageError, suggest
-from lanes.plan import served_targets, usual_targets
+from lanes.session.targets import served_targets, usual_targets
 
 Cap = Annotated[int, msgspec.Meta(ge=0)]
 # An empty list could be meant as "none", so it does not pass for "all".

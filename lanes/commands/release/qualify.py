@@ -37,7 +37,7 @@ from lanes.report.merging import check_apart, copy_outputs, joined
 from lanes.report.model import Report
 from lanes.report.overview import tally
 from lanes.report.ownership import subfolder, write_own
-from lanes.run.local_tools import Tools
+from lanes.session.local_tools import Tools
 
 _CHANGES_SHOWN = 50
 

@@ -11,7 +11,6 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from lanes import __version__
 from lanes.build.prepare import Preparer
 from lanes.commands.release.model import Artifact, Cases, Place, Policy, Requirement, Requirements, Sources
 from lanes.commands.release.policy import load_release, options_for
@@ -22,14 +21,13 @@ from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.files import describe
 from lanes.core.targets import Target
 from lanes.core.terminal_text import printable
+from lanes.core.version import VERSION
 from lanes.discover.case import BaseSuite
-from lanes.kinds.loading import plan_lane
-from lanes.plan import Plan, check_tools
 from lanes.report.model import Run, ToolRecord
-from lanes.run.host import targets_of_run
-from lanes.run.inputs import selected_cases
-from lanes.run.kind import kind_of
-from lanes.run.local_tools import Tools
+from lanes.session.local_tools import Tools
+from lanes.session.plan import Plan, check_tools
+from lanes.session.planning import plan_lane
+from lanes.session.targets import targets_of_run
 
 T = TypeVar("T")
 
@@ -86,7 +84,7 @@ def find_requirements(
     compiler = survey.attempt(tools.project_compiler)
     needs = tuple(survey.requirement(plan) for plan in plans)
     return Requirements(
-        crosslane=__version__,
+        crosslane=VERSION,
         compiler=compiler,
         policy=msgspec.convert(release, Policy, from_attributes=True),
         needs=needs,
@@ -113,7 +111,7 @@ def _sources(plans: Sequence[Plan], runs: Iterable[Run]) -> Iterator[Sources]:
                 known[selection] = plan_lane(plan.project, options)
     for (lane, modes, suites), plan in known.items():
         covers = tuple(suite.name for suite in plan.suites)
-        cases = {suite.name: selected_cases(plan, suite) for suite in plan.suites}
+        cases = {suite.name: plan.case_inputs(suite) for suite in plan.suites}
         yield Sources(lane, plan.corpus_digest(), plan.settings_digest(), covers, modes, suites, cases)
 
 
@@ -136,7 +134,7 @@ class _Survey:
         for job in plan.selected:
             for mode in job.modes:
                 ids[job.case.suite][mode].append(job.case.id)
-        runs_programs = any(kind_of(suite).needs_host(plan.options) for suite in ids)
+        runs_programs = any(suite.needs_host(plan.options) for suite in ids)
         has_canary = bool(plan.project.lane(plan.lane.name).canary)
         places = tuple(self._place(plan, target) for target in plan.targets)
         return Requirement(
@@ -171,7 +169,7 @@ def _as_expected(record: ToolRecord) -> ToolRecord:
 
 def _named_hosts(plan: Plan, target: Target) -> tuple[tuple[str, ...], str]:
     """The boxes that lanes.toml gives the lane, or else its image. With neither, any host will do."""
-    project, lane, boxes = plan.project, plan.lane, tuple(plan.boxes(target))
+    project, lane, boxes = plan.project, plan.lane, tuple(plan.ssh_aliases(target))
     settings = project.lane(lane.name)
     if boxes:
         is_named = settings.host or (lane.default_host and project.lane("windows").host)
@@ -191,7 +189,7 @@ def _cases(plan: Plan, suite: BaseSuite, by_mode: dict[str, list[str]], places: 
         suite=suite.name,
         by_mode={mode: tuple(names) for mode, names in by_mode.items()},
         lists_tests=suite.lists_tests,
-        own_build=replaced and kind_of(suite).compiler_table == "compiler",
+        own_build=replaced and suite.compiler_table == "compiler",
         undeclared=next(filter(None, undeclared), ""),
-        only_compiled=tuple(case.id for case in cases if not kind_of(suite).runs_a_program(case)),
+        only_compiled=tuple(case.id for case in cases if not suite.runs_a_program(case)),
     )

@@ -15,15 +15,16 @@ from lanes.core.errors import CrosslaneError, UsageError
 from lanes.core.inputs import RESUME
 from lanes.core.targets import Target
 from lanes.core.terminal_text import one_line, say
-from lanes.kinds.loading import plan_afresh
-from lanes.plan import Plan
 from lanes.report.folder import FILE_NAME, RunFolder, read_report
 from lanes.report.merging import copy_outputs
 from lanes.report.model import Report, Run, TargetRecord
 from lanes.report.ownership import remove_old_run, subfolder
-from lanes.run.local_tools import Tools
-from lanes.run.open_target import OpenTarget
-from lanes.runs import LaneRun, lane_locks, run_together
+from lanes.report.terminal import show_notes
+from lanes.session.local_tools import Tools
+from lanes.session.plan import Plan
+from lanes.session.planning import plan_afresh
+from lanes.session.session import Session
+from lanes.session.several_lanes import QueuedLane, lane_locks, run_together
 
 
 class RequiredLanes:
@@ -45,7 +46,7 @@ class RequiredLanes:
             for plan, target in turn.values():
                 for record in _records(earlier, plan, target):
                     if any(inputs.compiler.installed for inputs in record.inputs.values()):
-                        self._tools.ask_host(plan, target, _box(record, plan, target))
+                        self._tools.ask_host(plan, target, _alias(record, plan, target))
                         break
 
     def run(self, required: Requirements, folder: RunFolder, *, jobs: int, resume: bool) -> None:
@@ -65,7 +66,7 @@ class RequiredLanes:
                             remove_old_run(file.parent)
                             options = replace(plan.options, targets=(target.triple,), **cores)
                             plan_now = partial(plan_afresh, plan.project.root, options)
-                            runs.append(LaneRun(plan_now, file.parent, bool(plan.boxes(target))))
+                            runs.append(QueuedLane(plan_now, file.parent, bool(plan.ssh_aliases(target))))
                         reached.add(name)
                     run_together(replace(first, **cores), runs)
                     self._tools.look_at(turn.values())
@@ -101,8 +102,8 @@ def _changes_since(report: Report, plan: Plan, target: Target) -> Iterator[str]:
     """Opens the host, since only it knows its image and its programs."""
     for record in _records(report.runs, plan, target):
         try:
-            with OpenTarget(plan, target, say, box=_box(record, plan, target)) as open_target:
-                current = open_target.record.inputs
+            with Session.with_plan(plan, [show_notes]) as session:
+                current = session.open(target, _alias(record, plan, target)).record.inputs
         except CrosslaneError as error:
             yield error.problem
             continue
@@ -117,6 +118,6 @@ def _records(runs: Sequence[Run], plan: Plan, target: Target) -> Iterator[Target
     return (record for run in of_lane for record in run.targets if record.triple == target.triple)
 
 
-def _box(record: TargetRecord, plan: Plan, target: Target) -> str:
-    """The box that it ran on, if the lane still has it. No other name from a report is connected to."""
-    return record.host.name if record.host and record.host.name in plan.boxes(target) else ""
+def _alias(record: TargetRecord, plan: Plan, target: Target) -> str:
+    """The SSH host that it ran on, if the lane still has it. No other name from a report is connected to."""
+    return record.host.name if record.host and record.host.name in plan.ssh_aliases(target) else ""

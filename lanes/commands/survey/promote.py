@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lanes.commands.survey.journal import Journal
-from lanes.commands.survey.survey import find_suite
+from lanes.commands.survey.survey import find_suite, suite_named
 from lanes.config.project import Project
 from lanes.core.disk import locked_folder
 from lanes.core.errors import UsageError
@@ -23,8 +23,7 @@ def promote(project: Project, run: Path) -> None:
 
 def _promote(project: Project, journal: Journal) -> None:
     name, commit = find_suite(project, journal.header.suite), journal.header.commit
-    suite = next(suite for suite in load_suites(project) if suite.name == name)
-    assert isinstance(suite, Test262)
+    suite = suite_named(load_suites(project), name)
     if not suite.settings.profile:
         raise UsageError(
             f"{project.where(f'suites.{name}')} has no `profile`.", 'Add profile = "test262-profile.toml".'

@@ -1,9 +1,10 @@
 """Runs all of a snapshot, or what the flags select of it, to count outcomes rather than to judge them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
@@ -21,16 +22,18 @@ from lanes.core.files import digest_of
 from lanes.core.formats import first_format
 from lanes.core.terminal_text import counted, say
 from lanes.core.verdicts import status_of
+from lanes.discover.case import Job
+from lanes.kinds.base import Suite
 from lanes.kinds.loading import lane_suites, load_suites
 from lanes.kinds.test262.suite import Test262
-from lanes.pipeline import Pipeline
-from lanes.plan import Job, Plan, make_plan
 from lanes.report.events import Event, Note, Tick
 from lanes.report.folder import default_folder, new_run_id
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.ownership import check_replaceable, not_ours, write_own, writing_to
-from lanes.run.host import targets_of_run
-from lanes.run.lock import lane_lock
+from lanes.session.lock import lane_lock
+from lanes.session.plan import Plan, make_plan
+from lanes.session.session import Session
+from lanes.session.targets import targets_of_run
 
 _PROGRESS_SECONDS = 10
 _AFRESH = "Name another folder with --out, to start a new survey."
@@ -46,6 +49,11 @@ def find_suite(project: Project, name: str) -> str:
     return name or names[0]
 
 
+def suite_named(suites: Iterable[Suite], name: str) -> Test262:
+    """For a name that `find_suite` gave."""
+    return cast("Test262", next(suite for suite in suites if suite.name == name))
+
+
 def run_survey(project: Project, options: Options, out: Path | None) -> Status:
     name = find_suite(project, next(iter(options.suites), ""))
     table = {key: value for key, value in project.settings.suites[name].items() if key != "profile"}
@@ -53,9 +61,7 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
         project, settings=replace(project.settings, suites=project.settings.suites | {name: table})
     )
     suites = load_suites(project)
-    suite = _Snapshot(
-        name, next(one.settings for one in suites if isinstance(one, Test262) and one.name == name), project
-    )
+    suite = _Snapshot(name, suite_named(suites, name).settings, project)
     options = replace(options, suites=(name,))
     targets = targets_of_run(project, options)
     run_prepare(project, [(replace(options, suites=(suite.name,)), targets)])
@@ -140,10 +146,6 @@ class _Snapshot(Test262):
     stages_privately = True  # the staged tests of a whole snapshot would take gigabytes
 
 
-class _Sitting(Pipeline):
-    applies_expectations = False
-
-
 class _Survey:
     def __init__(self, plan: Plan, journal: Journal) -> None:
         self._plan = plan
@@ -168,7 +170,7 @@ class _Survey:
             jobs = tuple(self._waiting(target.triple)) or self._plan.selected[:1]
             plan = replace(self._plan, targets=(target,), selected=jobs)
             folder = out / new_run_id(target.triple)
-            reports.append(_Sitting(plan, folder, [self._listen]).run())
+            reports.append(Session.with_plan(plan).run(folder, [self._listen], expect_failures=False))
             if reports[-1].status == Status.INTERRUPTED:
                 break
         return reports

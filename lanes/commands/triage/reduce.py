@@ -9,16 +9,17 @@ from tempfile import gettempdir
 
 from msgspec.structs import replace
 
+from lanes.case.outcome import Outcome
 from lanes.commands.triage.reduced_files import ReducedFiles
 from lanes.core.errors import Status, UsageError
 from lanes.core.terminal_text import counted, say, say_verbatim
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import Case
-from lanes.plan import Plan
 from lanes.report.manifest import Manifest
+from lanes.report.terminal import show_notes
 from lanes.report.text import diff_lines, title
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.session.plan import Plan
+from lanes.session.session import Session
 from lanes.triage.case_files import MAX_BYTES
 from lanes.triage.failure import Failure
 from lanes.triage.needed_files import unread_neighbours
@@ -43,7 +44,7 @@ def reduce_failure(failure: Failure, output: Path, *, script: Path | None = None
     with ExitStack() as opened:
         # Left last, since it is closing the target that wakes the threads.
         pool = opened.enter_context(ThreadPoolExecutor(plan.options.jobs))
-        open_target = opened.enter_context(OpenTarget(plan, plan.targets[0], say))
+        open_target = opened.enter_context(Session.with_plan(plan, [show_notes])).open()
         opened.callback(pool.shutdown, wait=False, cancel_futures=True)
         case = subject.find(open_target)
         reduction = Reduction(open_target, case, failure.result.mode)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.commands.triage.shell import open_shell
 from lanes.core.errors import UsageError
 from lanes.core.passwords import redacted
 from lanes.core.terminal_text import say, say_verbatim
 from lanes.report.folder import new_run_id
+from lanes.report.terminal import show_notes
 from lanes.report.text import explanation, title
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
+from lanes.session.session import Session
 from lanes.triage.failure import Failure
 from lanes.triage.repro_folder import SUMMARY, check_out, write_repro
+from lanes.triage.shell import open_shell
 
 
 def default_folder(run: str, failure: Failure) -> Path:
@@ -26,13 +26,14 @@ def default_folder(run: str, failure: Failure) -> Path:
 def reproduce(failure: Failure, out: Path, *, shell: bool = False) -> None:
     check_out(out)
     plan, mode = failure.subject.plan(votes=True, prepare=True), failure.result.mode
-    with OpenTarget(plan, plan.targets[0], say) as open_target:
+    with Session.with_plan(plan, [show_notes]) as session:
+        open_target = session.open()
         if shell and not open_target.record.host:
             raise UsageError(
                 f"{failure.result.case} is only built, so there is no host to open a shell on.",
                 f"Leave out --shell. {SUMMARY} has the command that builds it.",
             )
-        with CaseContext.open(open_target, failure.subject.find(open_target)) as context:
+        with session.context(failure.subject.find(open_target)) as context:
             failure.confirm(outcome := context.outcome(mode))
             run = replace(plan.as_run(new_run_id(plan.lane.name)), targets=(open_target.record,))
             result = write_repro(out, context, outcome, mode, run, before=failure.result.signature)

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Set
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import astuple, replace
@@ -12,14 +13,13 @@ from lanes.core.errors import Status
 from lanes.core.terminal_text import counted
 from lanes.core.verdicts import status_of
 from lanes.discover.case import Case
-from lanes.pipeline import Pipeline
-from lanes.plan import Plan
 from lanes.report.events import Note
-from lanes.report.folder import new_run_id
+from lanes.report.folder import RunFolder
 from lanes.report.history import update_history
 from lanes.report.model import Report, Result, Stream
-from lanes.report.overview import Headline
 from lanes.report.terminal import Terminal
+from lanes.session.plan import Plan
+from lanes.session.session import Session
 
 Key = tuple[str, str]  # a suite and a case
 
@@ -50,7 +50,9 @@ class Rounds:
             options = replace(plan.options, select=tuple(job.case.id for job in jobs))
             suites = tuple(dict.fromkeys(job.case.suite for job in jobs))
             plan = replace(plan, options=options, selected=jobs, suites=suites)
-        report = _Round(plan, self._out, kept, self.stash).run()
+        terminal = Terminal(self._out)
+        conclude = partial(_with_kept_failures, kept, self.stash, terminal)
+        report = Session.with_plan(plan).run(self._out, [terminal], conclude=conclude)
         update_history(plan.project.root, plan.lane.name, report)
         self._failures = [result for result in report.results if status_of(result.verdict) == Status.FAILED]
         self._stash_outputs()
@@ -66,24 +68,21 @@ class Rounds:
                 shutil.copyfile(self._out / files[digest], self.stash / digest)
 
 
-class _Round(Pipeline):
-    def __init__(self, plan: Plan, out: Path, kept: list[Result], stash: Path) -> None:
-        super().__init__(plan, out, [Terminal(out)], new_run_id(plan.lane.name))
-        self._kept, self._stash = kept, stash
-
-    def conclude(self, report: Report) -> tuple[Report, Headline | None]:
-        if not self._kept:
-            return report, None
-        for stream in _stored_streams(self._kept):
-            with suppress(OSError):
-                content = (self._stash / stream.sha256).read_bytes()
-                if len(content) == stream.size:
-                    self.folder.outputs.store(stream.sha256, stream.size, [content])
-        note = f"Kept from earlier rounds, and not run again: {counted(len(self._kept), 'failure')}."
-        self.emit(Note(note))
-        (run,) = report.runs
-        run = replace(run, cells=run.cells + len(self._kept), notes=(*run.notes, note))
-        return replace(report, runs=[run], results=[*report.results, *self._kept]), None
+def _with_kept_failures(
+    kept: list[Result], stash: Path, terminal: Terminal, report: Report, folder: RunFolder
+) -> tuple[Report, None]:
+    if not kept:
+        return report, None
+    for stream in _stored_streams(kept):
+        with suppress(OSError):
+            content = (stash / stream.sha256).read_bytes()
+            if len(content) == stream.size:
+                folder.outputs.store(stream.sha256, stream.size, [content])
+    note = f"Kept from earlier rounds, and not run again: {counted(len(kept), 'failure')}."
+    terminal(Note(note))
+    (run,) = report.runs
+    run = replace(run, cells=run.cells + len(kept), notes=(*run.notes, note))
+    return replace(report, runs=[run], results=[*report.results, *kept]), None
 
 
 def _stored_streams(results: list[Result]) -> Iterator[Stream]:

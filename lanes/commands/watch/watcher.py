@@ -13,6 +13,7 @@ import msgspec
 import watchfiles
 from msgspec.structs import replace
 
+from lanes.case.recordings import path_for_lane
 from lanes.commands.watch.rounds import Key, Rounds, key_of, owner_of
 from lanes.config.options import Options
 from lanes.config.project import ROLES, find_project, load_project
@@ -23,13 +24,12 @@ from lanes.core.files import describe, digest_of
 from lanes.core.folders import home
 from lanes.core.terminal_text import complain, say
 from lanes.core.verdicts import status_of
-from lanes.discover.case import BaseSuite
+from lanes.discover.case import BaseSuite, Job
 from lanes.discover.neighbours import tool_paths, with_neighbours
-from lanes.kinds.loading import plan_run
-from lanes.plan import Job, Plan
 from lanes.report.folder import default_folder, new_run_id
-from lanes.run.expectations import Expectations
-from lanes.run.recordings import path_for_lane
+from lanes.session.expectations import Expectations
+from lanes.session.plan import Plan
+from lanes.session.planning import plan_run
 
 _QUIET_MS = 100  # an editor's save, or a build of the compiler, is several events
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.core.patterns import compile_pattern
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding
+from lanes.kinds.base import Suite
 from lanes.kinds.compat.profile import Profile
-from lanes.kinds.differential import Suite
-from lanes.run.context import CaseContext
-from lanes.run.outcome import Outcome
 
 
 class _Printed(msgspec.Struct, frozen=True):

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from lanes.core.documents import convert, read_text
 from lanes.core.errors import UsageError
-from lanes.discover.case import BaseSuite, Case
-from lanes.discover.generator import Generator, Seeds
+from lanes.discover.case import BaseSuite, Case, Generator
+from lanes.discover.seeds import Seeds
 from lanes.discover.staging import restage
 from lanes.discover.suites import matching_files, read_case
 from lanes.kinds.contract.annotations import Call, Contract, call_numbers, read_contracts

@@ -9,16 +9,15 @@ from msgspec.structs import replace
 
 from lanes.core.errors import UsageError
 from lanes.core.observation import Observation
-from lanes.discover.case import Case
-from lanes.discover.generator import Generator
+from lanes.discover.case import Case, Generator
 from lanes.judge.finding import Finding
+from lanes.kinds.base import Suite
 from lanes.kinds.contract.annotations import Call, call_numbers
 from lanes.kinds.contract.drivers import ContractGenerator
 from lanes.kinds.contract.shapes import Shape
-from lanes.kinds.differential import Suite
 
 
-class ContractSuite(Suite):
+class Contract(Suite):
     own_directives = ("contract",)
 
     def own_cases(self, worth_reading: Callable[[str], bool]) -> None:

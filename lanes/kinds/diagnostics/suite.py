@@ -8,6 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.build.toolchain import Program
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.config.options import Options
 from lanes.config.paths import relative_path
 from lanes.config.project import Project, Role
@@ -23,6 +25,7 @@ from lanes.judge.finding import Finding, Log, compare
 from lanes.judge.fingerprint import without_data
 from lanes.judge.normalize import rewrite
 from lanes.judge.trials import Trial
+from lanes.kinds.base import Suite
 from lanes.kinds.diagnostics.comments import Expected, NotUnderstoodError, Source, read_expected
 from lanes.kinds.diagnostics.matching import match_messages
 from lanes.kinds.diagnostics.messages import Message, portable_log, read_messages
@@ -34,11 +37,8 @@ from lanes.kinds.diagnostics.problems import (
     status_problems,
 )
 from lanes.kinds.diagnostics.settings import DiagnosticsSettings, Syntax
-from lanes.kinds.differential import Suite
 from lanes.kinds.golden_names import GoldenNames
-from lanes.run.context import CaseContext
-from lanes.run.launch import DeployedProgram
-from lanes.run.outcome import Outcome
+from lanes.target.launch import DeployedProgram
 
 
 class Compilation(msgspec.Struct, frozen=True):
@@ -57,6 +57,7 @@ class Compilation(msgspec.Struct, frozen=True):
 
 
 class Diagnostics(Suite):
+    expects_in = "diagnostics"
     Settings = DiagnosticsSettings
     settings: DiagnosticsSettings
     needs_oracle = False

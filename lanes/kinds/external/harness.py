@@ -12,6 +12,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
 from lanes.config import placeholders
 from lanes.core.errors import HarnessError
 from lanes.core.observation import Observation, Output, SanitizerReport
@@ -23,10 +24,9 @@ from lanes.kinds.external.junit import Document, JUnitError
 from lanes.kinds.external.outdated_ids import outdated_entries
 from lanes.kinds.external.result_files import read_results
 from lanes.kinds.external.server import ExecServer
-from lanes.run.case_files import source_folders
-from lanes.run.context import CaseContext
-from lanes.run.exec.program import ProgramRunner
-from lanes.run.host import HostSession
+from lanes.target.case_files import source_folders
+from lanes.target.exec.program import ProgramRunner
+from lanes.target.open_host import OpenHost
 
 PLACEHOLDERS = ("exec", "junit", "tmp", "mode", "flags", "jobs")
 _SHOWN_PROBLEMS = 6
@@ -44,35 +44,35 @@ def run_harness(
     context: CaseContext, command: Sequence[str], failure_exits: Sequence[int], mode: str
 ) -> HarnessRun:
     open_target, suite = context.open_target, context.case.suite
-    session = open_target.host.attempt(_confirmed)  # an earlier harness may have lost the host
+    open_host = open_target.hosts.main.attempt(_confirmed)  # an earlier harness may have lost the host
     scratch = context.new_folder()
     os.makedirs(f"{scratch}/tmp")
     with (
         _socket_folder(scratch) as folder,
-        ExecServer(folder, _program_runner(context, session)) as server,
+        ExecServer(folder, _program_runner(context, open_host)) as server,
     ):
         began = os.stat(f"{scratch}/tmp").st_mtime_ns  # by the clock of the file system
         values = {"exec": server.program, "junit": f"{scratch}/junit.xml", "tmp": f"{scratch}/tmp"}
         argv, env = _invocation(context, command, mode, values)
         env |= lit.variables(env, f"{scratch}/lit.json")
         server.inherited = env
-        timeout = suite.settings.timeout * open_target.timeout_factor
+        timeout = suite.settings.timeout * open_target.hosts.timeout_factor
         own = {name: value for name, value in env.items() if os.environ.get(name) != value}
-        open_target.build_machine.trace(f"run the harness of {suite.name}", argv, own)
-        seen = open_target.build_machine.run(argv, suite.project.root, env, timeout)
+        open_target.toolchains.build_machine.trace(f"run the harness of {suite.name}", argv, own)
+        seen = open_target.toolchains.build_machine.run(argv, suite.project.root, env, timeout)
     try:
         _check_ending(server, seen, timeout)
         documents = _read_results(values["junit"], began, seen)
         lit_results = lit.read_lit_results(f"{scratch}/lit.json", argv)
     except HarnessError as error:
         return HarnessRun([], _incomplete([str(error), *server.calls.unstarted[:1]], seen))
-    has_launcher = bool(session.launcher and session.launcher.argv)
+    has_launcher = bool(open_host.launcher and open_host.launcher.argv)
     facts = HarnessFacts(
         documents=documents,
         ending=seen.ending,
         calls=server.calls,
         # A container or a box of this machine's own triple is still not this machine.
-        needs_exec=open_target.plan.lane.os != "native" or has_launcher,
+        needs_exec=open_target.workload.lane.os != "native" or has_launcher,
         failure_exits=failure_exits,
         lit_results=lit_results,
         command=argv,
@@ -81,7 +81,7 @@ def run_harness(
         stderr=_text(seen.stderr),
     )
     accounted = account(facts)
-    mask = _masker(scratch, folder, session.machine.root)
+    mask = _masker(scratch, folder, open_host.machine.root)
     results = [_masked(result, mask) for result in accounted.results]
     problems = [*accounted.unexplained, *outdated_entries(context, mode, accounted.shared_names)]
     if problems:
@@ -93,9 +93,9 @@ def _text(output: Output) -> str:
     return output.read().decode(errors="replace")
 
 
-def _confirmed(session: HostSession) -> HostSession:
-    session.connection.confirm()
-    return session
+def _confirmed(open_host: OpenHost) -> OpenHost:
+    open_host.connection.confirm()
+    return open_host
 
 
 @contextmanager
@@ -108,7 +108,7 @@ def _socket_folder(scratch: str) -> Iterator[str]:
         yield folder
 
 
-def _program_runner(context: CaseContext, session: HostSession) -> ProgramRunner:
+def _program_runner(context: CaseContext, open_host: OpenHost) -> ProgramRunner:
     open_target, suite = context.open_target, context.case.suite
     own = {
         name: placeholders.fill(value, {})
@@ -117,13 +117,13 @@ def _program_runner(context: CaseContext, session: HostSession) -> ProgramRunner
     }
     uses = (*suite.uses, *context.tools.compiler.uses)
     return ProgramRunner(
-        session,
+        open_host,
         open_target.target,
-        open_target.settings.env | own,
+        open_target.lane_settings.env | own,
         int(suite.settings.output_limit_mb * (1 << 20)),
         source_folders(suite.project.root, (file.origin for file in suite.uses)),
         uses,
-        open_target.sanitizer,
+        open_target.hosts.sanitizer,
     )
 
 
@@ -137,13 +137,13 @@ def _invocation(
         **paths,
         "mode": mode,
         "flags": shlex.join(flags),
-        "jobs": str(open_target.at_once),
+        "jobs": str(open_target.hosts.at_once),
     }
     argv = [
         one for word in command for one in (flags if word == "{flags}" else [placeholders.fill(word, values)])
     ]
     own = {name: placeholders.fill(value, values) for name, value in context.case.suite.settings.env.items()}
-    return argv, compiler.environment | compiler.variables(values) | open_target.settings.env | own
+    return argv, compiler.environment | compiler.variables(values) | open_target.lane_settings.env | own
 
 
 def _check_ending(server: ExecServer, seen: Observation, timeout: float) -> None:

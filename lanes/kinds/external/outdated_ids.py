@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from lanes.case.context import CaseContext
 from lanes.judge.expectations import FILE_NAME, Index
-from lanes.run.context import CaseContext
 
 
 def outdated_entries(
@@ -16,14 +16,14 @@ def outdated_entries(
     Which test it meant cannot be known, and it would otherwise stop matching without a word.
     """
     open_target, suite_id = context.open_target, context.case.id
-    plan = open_target.plan
+    plan = open_target.workload
     entries = (*plan.expectations.skip, *plan.expectations.xfail)
     index = Index(entries)
     whole_suite = plan.blank_result(open_target.target.triple, context.case, mode)
 
     def covering(names: Iterable[str]) -> set[int]:
         cells = (replace(whole_suite, case=f"{suite_id}#{name}").cell for name in names)
-        return {number for cell in cells for number, _ in index.covering(cell, open_target.emulated)}
+        return {number for cell in cells for number, _ in index.covering(cell, open_target.hosts.emulated)}
 
     for shared, names in shared_names.items():
         by_place = [shared, *(f"{shared} ({place})" for place in range(2, len(names) + 1))]

@@ -18,12 +18,12 @@ from lanes.core.observation import Observation, SanitizerReport
 from lanes.core.terminal_text import printable
 from lanes.judge.trials import out_of_memory
 from lanes.kinds.external.accounting import Calls
-from lanes.run.exec import client
-from lanes.run.exec.program import ProgramRunner
-from lanes.run.exec.relay import Streams, write_all
-from lanes.run.exec.request import Request, parse_request
-from lanes.run.exec.status import BAD_USAGE, NO_RESULT, exit_status, fatal_signal, is_bad_usage
 from lanes.runner.connection import Process
+from lanes.target.exec import client
+from lanes.target.exec.program import ProgramRunner
+from lanes.target.exec.relay import Streams, write_all
+from lanes.target.exec.request import Request, parse_request
+from lanes.target.exec.status import BAD_USAGE, NO_RESULT, exit_status, fatal_signal, is_bad_usage
 
 _WIND_DOWN_SECONDS = 10
 _OPEN_FILES = 8192  # a call holds eight, and macOS allows 256 unless asked

@@ -3,13 +3,15 @@
 import shutil
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
 from lanes.build.named_files import named_files
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome, ResultFields
 from lanes.config import placeholders
 from lanes.config.paths import relative_path
 from lanes.config.project import FILE_NAME, Project, Role
@@ -22,15 +24,11 @@ from lanes.discover.case import Case
 from lanes.discover.suites import matching_files
 from lanes.judge.finding import Finding, Log
 from lanes.judge.proof import Run
-from lanes.kinds.differential import Suite
+from lanes.kinds.base import Listing, Suite
 from lanes.kinds.external.accounting import FAILURE_EXITS, Accounted
 from lanes.kinds.external.harness import PLACEHOLDERS, run_harness
 from lanes.kinds.external.reported import Reported
-from lanes.run.context import CaseContext, Execute
-from lanes.run.kind import Listing
-from lanes.run.lock import exclusive_lock
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.target.open_target import OpenTarget
 
 _KEYS = (
     *("kind", "preset", "command", "modes", "env", "timeout", "output_limit_mb", "normalize"),
@@ -112,7 +110,7 @@ class External(Suite):
         return [Case(self.name, self, describe(project.file, FILE_NAME), files=files)]
 
     def preflight(self, open_target: OpenTarget) -> None:
-        compiler = open_target.tools[self].compiler
+        compiler = open_target.toolchains.of_suite[self].compiler
         # Here {flags} may stand inside a word, as in -Dflags={flags}.
         words = (word.replace("{flags}", "{mode}") for word in self._words)
         placeholders.check(words, {*compiler.build_values, *PLACEHOLDERS}, self._where)
@@ -123,19 +121,19 @@ class External(Suite):
                 "Add one, or give the suite `modes = {}`."
             )
 
-    def list_tests(self, context: CaseContext, case: Case, mode: str, execute: Execute | None) -> Listing:
-        if mode not in context.tools.compiler.tool.mode_names:  # on a scoreboard, an engine
-            return Listing([], Outcome(Finding("skipped", "its harness cannot be given another engine")))
-        if context.open_target.sanitizer and self.settings.lanes is None:
+    def list_tests(self, context: CaseContext, case: Case, mode: str) -> Listing:
+        if context.open_target.hosts.sanitizer and self.settings.lanes is None:
             reason = "its harness builds the programs: name this lane under `lanes` once it sanitizes them"
             return Listing([], Outcome(Finding("skipped", reason)))
-        machine = context.open_target.host.machine_name
-        with _one_at_a_time, exclusive_lock(machine) if context.exclusive else nullcontext():
-            run = run_harness(context, self.settings.command, self.settings.failure_exit, mode)
+        harness = partial(run_harness, context, self.settings.command, self.settings.failure_exit, mode)
+        with _one_at_a_time:
+            run, _ = context.run_step(harness)
         tests = [Case(f"{case.id}#{one.test.name}", self, case.source, detail=one) for one in run.results]
         return Listing(tests, Outcome(run.finding) if run.finding else None)
 
     def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
+        if context.tools.compiler is not context.open_target.toolchains.of_suite[self].compiler:
+            return Outcome(Finding("skipped", "its harness cannot be given another engine"))
         accounted: Accounted | None = case.detail
         if accounted is None:
             raise UsageError(
@@ -143,7 +141,7 @@ class External(Suite):
                 "Use the harness's own tools, with the task `exec` to run its programs.",
             )
         test = accounted.test
-        fields: dict[str, object] = {"seconds": test.seconds, "binary_seconds": test.seconds}
+        fields: ResultFields = {"seconds": test.seconds, "binary_seconds": test.seconds}
         context.witness.saw_harness_test(_as_run(accounted))
         match test.status:
             case "passed":
@@ -151,7 +149,7 @@ class External(Suite):
             case "xfailed":
                 expected = test.message or "the harness expects it to fail"
                 return Outcome(
-                    None, fields=fields | {"verdict": "xfail", "actual": "diverged", "expected": expected}
+                    None, fields={**fields, "verdict": "xfail", "actual": "diverged", "expected": expected}
                 )
             case "skipped":
                 return Outcome(Finding("skipped", test.message or "the harness skipped it"), fields=fields)

@@ -9,6 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.build.toolchain import BuildSpec, Program, Toolchain
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.config.schema import Tool
 from lanes.core.errors import HarnessError
 from lanes.core.files import File
@@ -17,10 +19,8 @@ from lanes.judge.finding import Finding
 from lanes.kinds.library.checks import check_output, check_symbols
 from lanes.kinds.library.symbols import ARCHIVE, Symbol, find_nm, read_symbols
 from lanes.kinds.library.table import Library
-from lanes.run.context import CaseContext
-from lanes.run.launch import DeployedProgram
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.target.launch import DeployedProgram
+from lanes.target.open_target import OpenTarget
 
 _STEPS = ("build", "symbols", "audit", "link", "execute")
 _NM_SECONDS = 300
@@ -92,7 +92,7 @@ class LibrarySteps:
         with open(f"{folder}/{ARCHIVE}", "rb") as stream:
             if stream.read(len(_MAGIC)) != _MAGIC:  # a thin one too: its members are elsewhere
                 return _unreadable("what the build wrote is not a self-contained static archive")
-        build_machine, nm = self.open_target.build_machine, find_nm()
+        build_machine, nm = self.open_target.toolchains.build_machine, find_nm()
         seen = build_machine.run(
             [nm, "--extern-only", ARCHIVE], Path(folder), build_machine.environment(), _NM_SECONDS
         )
@@ -131,7 +131,7 @@ def linker(open_target: OpenTarget, library: Library) -> Toolchain:
     archive = f"{{tmp}}/../{ARCHIVE}"
     system = (f"-l{name}" for name in open_target.target.system_libraries)
     build = (*start, archive, *library.link, *system, "-o", "{output}")
-    return open_target.toolchain("linker", Tool(build=build, inputs=()))
+    return open_target.toolchains.get("linker", Tool(build=build, inputs=()))
 
 
 def _unreadable(reason: str, log: str = "") -> Finding:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
+from lanes.case.context import CaseContext
+from lanes.case.outcome import Outcome
 from lanes.config import placeholders
 from lanes.config.options import Options
 from lanes.config.paths import relative_path
@@ -12,13 +14,11 @@ from lanes.core.documents import convert
 from lanes.core.errors import UsageError, suggest
 from lanes.core.files import File, describe
 from lanes.discover.case import Case
-from lanes.kinds.differential import Suite
+from lanes.kinds.base import Suite
 from lanes.kinds.library.steps import LibrarySteps, linker
 from lanes.kinds.library.symbols import ARCHIVE, find_nm
 from lanes.kinds.library.table import Library
-from lanes.run.context import CaseContext
-from lanes.run.open_target import OpenTarget
-from lanes.run.outcome import Outcome
+from lanes.target.open_target import OpenTarget
 
 _DEFAULT = "default"
 _REGEX = re.compile(r"\.[*+]|[\\|()+]|^\^|\$$")

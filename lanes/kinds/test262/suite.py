@@ -23,7 +23,7 @@ from lanes.discover.case import Case
 from lanes.discover.directives import NONE, Directives
 from lanes.discover.staging import restage
 from lanes.judge.finding import Finding
-from lanes.kinds.differential import Suite
+from lanes.kinds.base import Suite
 from lanes.kinds.test262.checkout import Checkout
 from lanes.kinds.test262.frontmatter import FrontMatter, Phase, read_front_matter
 from lanes.kinds.test262.outcome import Judge

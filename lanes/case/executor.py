@@ -1,0 +1,394 @@
+"""Builds one case, and runs its programs on the target."""
+
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from lanes.build.cache.builds import BuildRequest
+from lanes.build.cache.pending import Write
+from lanes.build.named_files import named_files
+from lanes.build.toolchain import BuildSpec, Program, Toolchain
+from lanes.case.companions import run_fixture
+from lanes.case.locks import exclusive_lock
+from lanes.core.errors import ConnectionLostError, HarnessError
+from lanes.core.files import File, describe
+from lanes.core.folders import home
+from lanes.core.observation import Observation
+from lanes.discover.case import Case
+from lanes.discover.fixture import Companion
+from lanes.discover.staging import staged_root
+from lanes.judge.normalize import normalize
+from lanes.judge.retries import interference, run_that_counts
+from lanes.judge.signature import masked_digest
+from lanes.judge.trials import Rules, aspects
+from lanes.runner.connection import Command
+from lanes.target.case_files import CaseFiles
+from lanes.target.confinement import ConfinedBuildError, blames_confinement, explain_refusals
+from lanes.target.inputs import build_inputs, case_inputs
+from lanes.target.launch import CaseCommands, DeployedProgram, extended
+from lanes.target.open_host import OpenHost
+from lanes.target.open_target import OpenTarget
+from lanes.target.toolchains import SuiteTools
+
+T = TypeVar("T")
+_EXPLANATIONS = {
+    "oom-kill": "the host ran out of memory while other cases ran",
+    "starved": "it was starved of CPU until its deadline",
+    "paused": "the host was paused or suspended until its deadline",
+    "killed": "the compiler was killed from outside",
+}
+Built = dict[tuple[Toolchain, BuildSpec, str], DeployedProgram]
+
+
+class CaseExecutor:
+    """One case on one target. Each program is built once, whatever the number of modes and runs."""
+
+    def __init__(
+        self, open_target: OpenTarget, case: Case, scratch: str, built: Built, tools: SuiteTools
+    ) -> None:
+        self.open_target = open_target
+        self.tools = tools
+        self.case = case
+        self.files = (case.source, *case.files)
+        # What is tested. `inputs.digest` names it.
+        self.inputs = replace(
+            open_target.inputs(case.suite, tools), case=case_inputs(open_target.project, [case])
+        )
+        self.case_files = CaseFiles(self.tools.suite_files, self.files)
+        self.built = built
+        self._scratch = scratch
+        self._numbers = itertools.count()
+        self.cache_writes: list[Write] = []
+        self._retried: dict[str, None] = {}
+        self.refused: dict[str, None] = {}  # where confinement has stopped any program of the case
+        self.hindered: dict[str, None] = {}  # those of them that may have changed a generated case's result
+        directives, settings = case.directives, case.suite.settings
+        self.env = open_target.lane_settings.env | settings.env | directives.env
+        self.rules = Rules(
+            exit=case.declared_exit,
+            stderr=settings.stderr or open_target.lane_settings.stderr or "auto",
+            stderr_pattern=directives.stderr,
+            windows=open_target.target.os == "windows",
+            stop=bool(case.fixture and case.fixture.stop),
+            skip_exit=settings.skip_exit,
+            skip_output=case.suite.skip_output,
+            crash=tools.compiler.tool.crash,
+        )
+        self.exclusive = settings.exclusive or directives.exclusive
+        # The runner holds back no repeats, which are meant to meet, nor processes that wait for each other.
+        self._at_once = (
+            0 if open_target.workload.options.repeat > 1 or case.fixture else open_target.hosts.at_once
+        )
+
+    def run_step(self, work: Callable[[], T], *, alone: bool = False) -> tuple[T, bool]:
+        """The result, and whether other steps ran meanwhile."""
+        steps = self.open_target.hosts.run_steps
+        if self.exclusive:
+            with exclusive_lock(self.open_target.hosts.main.machine_name):
+                return steps.alone(work), False
+        if alone:
+            return steps.alone(work), False
+        return steps.run(work, self.open_target if self._at_once else None)
+
+    def _build_step(self, work: Callable[[], Program]) -> Program:
+        steps = self.open_target.toolchains.build_steps
+        program, had_company = steps.run(work)
+        return steps.alone(work) if self._retries("build", program.interference, had_company) else program
+
+    def _after_interference(
+        self, first: Observation, had_company: bool, again: Callable[[], Observation]
+    ) -> Observation:
+        """The run that counts: `first`, or a retry if the host explains how `first` ended."""
+        if not self._retries("run", interference(first), had_company):
+            return first
+        return run_that_counts(first, self.run_step(again, alone=True)[0])
+
+    def _retries(self, what: str, cause: str, had_company: bool) -> bool:
+        """Whether a step is repeated alone. If so, it tells the user."""
+        if not cause or (cause == "oom-kill" and not had_company):
+            return False
+        self._retried[f"its {what}, as {_EXPLANATIONS[cause]}"] = None
+        self.open_target.notify(f"The {what} of a case was repeated alone, as {_EXPLANATIONS[cause]}.")
+        return True
+
+    def note_refusals(self, paths: Sequence[str], build: Program | None = None) -> None:
+        """A path beside a staged source is named as in the project, so that it is the same for each copy."""
+        if not paths:
+            return
+        root = self.open_target.project.root
+        staged = os.path.realpath(staged_root(self.case) or root)
+        named = [path.replace(f"{staged}/", f"{root}/", 1) for path in paths]
+        self.refused |= dict.fromkeys(named)
+        if not self.case.suite.settings.generator:
+            return
+        if build is None:
+            self.hindered |= dict.fromkeys(self.open_target.hosts.confiner.hindrances(named))
+        elif build.failure and build.failure.verdict == "build-failed":
+            self.hindered |= dict.fromkeys(named)
+
+    def new_folder(self) -> str:
+        """A path on this machine that is removed when the context closes."""
+        return f"{self._scratch}/{next(self._numbers)}"
+
+    def build(self, toolchain: Toolchain, mode: str, *, log_only: bool = False) -> DeployedProgram:
+        directives, modes = self.case.directives, toolchain.tool.modes
+        # An engine runs in the oracle's place, but need not know the oracle's flags.
+        extra = {"compiler": directives.compiler, "oracle": directives.oracle}.get(toolchain.name, ())
+        flags = modes.get(mode, next(iter(modes.values()), ()))
+        return self._deployable(
+            toolchain, BuildSpec(self.case.source, self.case.sources, flags, extra, log_only), "bin"
+        )
+
+    def _deployable(self, toolchain: Toolchain, spec: BuildSpec, folder: str) -> DeployedProgram:
+        key = (toolchain, spec, folder)
+        if key not in self.built:
+            self.built[key] = DeployedProgram(
+                self.make(toolchain, spec, self.new_folder(), self.files), folder
+            )
+        return self.built[key]
+
+    def make(self, maker: Toolchain, spec: BuildSpec, folder: str, files: Sequence[File]) -> Program:
+        """Builds in `folder`, or takes the cache's. `files` are those that it reads, beside `uses`."""
+        self._watch_directive_files(spec.extra)
+        if not maker.tool.build:
+            return Program(maker, spec)
+
+        def build() -> Program:
+            confinement = self.open_target.hosts.confiner.for_build(maker.build_machine, folder, self.case)
+            work = partial(maker.build, spec, folder, confinement)
+            program = self._build_step(work)
+            self.note_refusals(program.refused, program)
+            if program.refused and (program.failure or program.status) and blames_confinement(program.log):
+                raise ConfinedBuildError(
+                    f"The {maker.name} could not build {self.case.id}.",
+                    explain_refusals(self.case, program.refused),
+                )
+            return program
+
+        if not (cache := self.open_target.toolchains.build_caches.get(maker)):
+            return build()
+        tool = self.open_target.toolchains.tool_inputs[maker]
+        return cache.build(
+            BuildRequest(
+                spec,
+                build_inputs(self.inputs, tool, spec, files, self.open_target.project),
+                self.case.suite.settings.uses is not None,
+                folder,
+                build,
+                self.behave_alike,
+                self.cache_writes.append,
+            )
+        )
+
+    def compiler_read_case(self, program: Program) -> bool:
+        folder = self.new_folder()
+
+        def build(spec: BuildSpec) -> Program:
+            return self._build_step(partial(program.toolchain.build, spec, folder))
+
+        return self.open_target.toolchains.absent_source.read_the_case(program, folder, build)
+
+    def _watch_directive_files(self, words: Sequence[str]) -> None:
+        if words:
+            named = [describe(path, path) for path in named_files(self.open_target.project.root, words)]
+            self.open_target.watcher.watch("A file that a directive names", named)
+
+    def behave_alike(self, cached: Program, fresh: Program) -> bool:
+        """A program that disagrees with itself shows nothing about the cache."""
+        is_program = cached.spec.source == self.case.source and not self.case.suite.output_name
+        if not (is_program and self.open_target.record.host):  # such as an archive, or a fixture's driver
+            return True
+        programs = [DeployedProgram(program) for program in (cached, fresh, fresh)]
+
+        def work(open_host: OpenHost) -> bool:
+            with open_host.folder() as folder:
+                conduct = (self._conduct(self.observe(open_host, folder, one), folder) for one in programs)
+                old, new = next(conduct), next(conduct)
+                alike = old == new or new != next(conduct)
+            open_host.connection.forget(programs[0].tree)
+            return alike
+
+        return self.open_target.hosts.main.attempt(work)
+
+    def _conduct(self, seen: Observation, folder: str) -> object:
+        if seen.ending.kind in ("timeout", "output-limit"):
+            return seen.ending
+        outputs = (masked_digest(output, self.paths(folder)) for _, output in aspects(self.rules, seen, seen))
+        return seen.ending, seen.sanitizer_report and seen.sanitizer_report.kind, *outputs
+
+    def build_companions(self) -> None:
+        """Building them is a step of its own, so it cannot wait until a side runs."""
+        if self.case.fixture:
+            for host in filter(None, (self.open_target.hosts.main, self.open_target.hosts.native)):
+                self.companions(host.current)
+
+    def companions(self, open_host: OpenHost) -> dict[Companion, DeployedProgram]:
+        """Drivers and services that are given as sources. The oracle makes them, wherever it can run."""
+        programs, maker = {}, self.tools.oracle
+        if maker is None or (maker.tool.native and not open_host.shares_disk):
+            maker = self.tools.compiler
+        for number, companion in enumerate(self.case.fixture.companions if self.case.fixture else ()):
+            if companion.source:
+                source = next(file for file in self.files if file.origin == companion.source)
+                spec = BuildSpec(source, (source.origin,), next(iter(maker.tool.modes.values()), ()))
+                programs[companion] = self._deployable(maker, spec, f"bin/companion-{number}")
+                if failure := programs[companion].program.failure:
+                    raise HarnessError(f"{source.path} did not build: {failure.reason}.", failure.log)
+        return programs
+
+    def commands(self, open_host: OpenHost, folder: str) -> CaseCommands:
+        factor = self.open_target.hosts.timeout_factor
+        confinement = self.open_target.hosts.confiner.for_run(open_host, folder, self.case)
+        return CaseCommands(
+            open_host, folder, self.case, self.case_files, self.env, self.tools.oracle, factor, confinement
+        )
+
+    def command(self, open_host: OpenHost, folder: str, deployed: DeployedProgram) -> Command:
+        """What runs one side in `folder`."""
+        directives, sanitizer = self.case.directives, self.open_target.hosts.sanitizer
+        command = self.commands(open_host, folder).program(deployed)
+        if sanitizer:
+            command = extended(command, env=sanitizer.options(folder, command.env, self.rules.exit))
+        return replace(
+            command,
+            argv=(*command.argv, *directives.args),
+            stdin=directives.stdin,
+            at_once=self._at_once,
+            merge_stderr=self.case.suite.settings.merge_stderr,
+        )
+
+    def _stage(self, open_host: OpenHost, folder: str, deployed: DeployedProgram) -> Command:
+        """Rolls `folder` back for one side, and returns its command."""
+        trees, toolchain = [deployed.tree], deployed.program.toolchain
+        if self.case.fixture:
+            trees += [other.tree for other in self.companions(open_host).values()]
+        if toolchain.uses and toolchain not in (self.tools.compiler, self.tools.oracle):
+            trees.append(self.case_files.copies(toolchain.uses))  # an engine's own
+        self.case_files.place(open_host, folder, trees)
+        command = self.command(open_host, folder, deployed)
+        self.open_target.toolchains.build_machine.trace(
+            f"run {self.case.id}, {toolchain.name}", command.argv, command.env
+        )
+        return command
+
+    def observe_together(
+        self, open_host: OpenHost, folder: str, first: DeployedProgram, second: DeployedProgram
+    ) -> tuple[Observation, Observation] | None:
+        """Two sides in turn, in one round trip. None where a side needs attention before the next starts."""
+        case = self.case
+        if (
+            self.open_target.hosts.sanitizer
+            or case.suite.settings.effects
+            or (case.fixture and case.fixture.companions)
+            or (first.native and not open_host.shares_disk)
+        ):
+            return None
+
+        def work() -> tuple[Observation, Observation]:
+            earlier = open_host.connection.lead(self._stage(open_host, folder, first))
+            later = self._observe(open_host, folder, second, None)
+            seen = earlier()
+            self.note_refusals(seen.refused)
+            return normalize(_interpreted(open_host, first, seen), case.suite.rules), later
+
+        both, had_company = self.run_step(work)
+        # Only a side that the host hindered runs again, so that the other's evidence stays.
+        earlier, later = (
+            self._after_interference(seen, had_company, partial(self._observe, open_host, folder, side, None))
+            for seen, side in zip(both, (first, second), strict=True)
+        )
+        return earlier, later
+
+    def observe(
+        self,
+        open_host: OpenHost,
+        folder: str,
+        deployed: DeployedProgram,
+        expected: Observation | None = None,
+    ) -> Observation:
+        """Runs one side in a freshly rolled-back `folder`. `expected` is what the oracle did, if known."""
+        self.build_companions()
+        work = partial(self._observe, open_host, folder, deployed, expected)
+        return self._after_interference(*self.run_step(work), work)
+
+    def _observe(
+        self, open_host: OpenHost, folder: str, deployed: DeployedProgram, expected: Observation | None
+    ) -> Observation:
+        if deployed.native and not open_host.shares_disk:
+            return self._observe_natively(deployed)
+        case, sanitizer = self.case, self.open_target.hosts.sanitizer
+        command = self._stage(open_host, folder, deployed)
+        if case.fixture and case.fixture.companions:
+            made, companions = self.commands(open_host, folder), self.companions(open_host)
+            commands = {
+                one: made.program(companions[one]) if one.source else made.command(one.run)
+                for one in case.fixture.companions
+            }
+            seen = run_fixture(open_host.connection, case.fixture, command, commands)
+        else:
+            seen = open_host.connection.run(command)
+        self.note_refusals(seen.refused + (seen.driver.refused if seen.driver else ()))
+        seen = _interpreted(open_host, deployed, seen)
+        if sanitizer:
+            is_binary = deployed.program.toolchain is self.tools.compiler
+            inspect = sanitizer.inspect_merged if command.merge_stderr else sanitizer.inspect
+            seen = inspect(seen, folder, expected if is_binary else seen)
+        if case.suite.settings.effects:
+            seen = replace(seen, effects=self.case_files.effects(open_host, folder))
+        return normalize(seen, case.suite.rules)
+
+    def _observe_natively(self, deployed: DeployedProgram) -> Observation:
+        def work(open_host: OpenHost) -> Observation:
+            with open_host.folder() as folder:
+                seen = self._observe(open_host, folder, deployed, None)
+                open_host.connection.confirm()
+                return seen
+
+        assert self.open_target.hosts.native
+        return self.open_target.hosts.native.attempt(work)
+
+    def run_once(self, deployed: DeployedProgram) -> Observation:
+        """In a folder of its own. The run is no fact of the cell."""
+
+        def work(open_host: OpenHost) -> Observation:
+            with open_host.folder() as folder:
+                seen = self.observe(open_host, folder, deployed)
+                open_host.connection.confirm()
+                return seen
+
+        return self.open_target.hosts.main.attempt(work)
+
+    def paths(self, folder: str = "") -> dict[str, str]:
+        """What must not enter a signature."""
+        source = self.case.source
+        paths = (
+            {source.origin.removesuffix(f"/{source.path}"): "{project}"} if source.path[:3] != "../" else {}
+        )
+        paths |= {str(self.open_target.project.root): "{project}", str(home()): "{home}"}
+        if folder:
+            open_host = self.open_target.hosts.main.current
+            paths |= {folder: "{run}", open_host.machine.root: "{host}"}
+            if not open_host.has_sources_in_place:  # the sources run from their copies
+                paths[f"{folder}/{self.case_files.home}"] = "{project}"
+        if native := self.open_target.hosts.native:
+            paths[native.current.machine.root] = "{host}"
+        return paths
+
+    def forget(self) -> None:
+        """Lets the host drop this case's files."""
+        open_host = self.open_target.hosts.main.current
+        if open_host.shares_disk:  # which stores none
+            return
+        with suppress(ConnectionLostError):
+            self.case_files.forget(open_host)
+            for deployed in self.built.values():
+                open_host.connection.forget(deployed.tree)
+
+
+def _interpreted(open_host: OpenHost, deployed: DeployedProgram, seen: Observation) -> Observation:
+    return seen if deployed.native else open_host.interpreted(seen)

@@ -1,0 +1,56 @@
+"""Turns a function into a task, with the flags that it names and Crosslane's exit statuses."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from invoke import Collection, Exit, Task
+
+from lanes.cli.flags import FLAGS, Flags
+from lanes.core.guard import guarded
+
+Body = Callable[[Flags], int | None]
+ns = Collection()
+
+
+class CrosslaneTask(Task[Any]):
+    """Tells Crosslane's tasks from a project's own, under any name and in any collection."""
+
+
+def task(
+    names: str = "", *, defaults: dict[str, object] | None = None, **own_help: str
+) -> Callable[[Body], Body]:
+    """`names` are the task's flags, in the order that Python callers rely on. `NAME!` must be given.
+
+    A function called `cache__show` becomes the task `cache.show`.
+    """
+    flags = {name.rstrip("!"): name.endswith("!") for name in names.split()}
+    values = {name: default for name, (default, _) in FLAGS.items()} | (defaults or {})
+    kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
+    parameters = [
+        inspect.Parameter(name, kind, default=empty if must else values[name]) for name, must in flags.items()
+    ]
+    signature = inspect.Signature([inspect.Parameter("context", kind), *parameters])
+
+    def declare(body: Body) -> Body:
+        def run(*args: object, **given: object) -> None:
+            bound = signature.bind(*args, **given)
+            bound.apply_defaults()
+            if status := guarded(lambda: body(Flags(**bound.arguments))):
+                raise Exit(code=int(status))
+
+        group, _, name = body.__name__.rpartition("__")
+        vars(run)["__signature__"] = signature
+        run.__name__, run.__doc__ = name, body.__doc__
+        if group and group not in ns.collections:
+            ns.add_collection(Collection(group))
+        declared = CrosslaneTask(
+            run,
+            help={name: own_help.get(name) or FLAGS[name][1] for name in flags},
+            iterable=[name for name, must in flags.items() if not must and values[name] is None],
+            auto_shortflags=False,  # or -h would mean --host
+        )
+        (ns.collections[group] if group else ns).add_task(declared)
+        return body
+
+    return declare

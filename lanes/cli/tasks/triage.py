@@ -1,0 +1,122 @@
+"""The tasks that find a bug, cut it down and name its commit."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lanes.cli.declare import task
+from lanes.cli.flags import Flags
+from lanes.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from lanes.triage.failure import Failure
+
+_ONE_CELL: dict[str, Any] = {
+    "defaults": {"target": "", "mode": "", "lane": ""},
+    "project": "The folder with lanes.toml. Default: the run's.",
+    "target": "The target, where the case failed on several.",
+    "mode": "The mode, where the case failed in several.",
+}
+
+
+def _failure(flags: Flags) -> "Failure":
+    from lanes.triage.failure import stored_failure
+
+    flags.require("run", "case")
+    return stored_failure(
+        flags.run, flags.case, flags.project, flags.target, flags.mode, unconfined=flags.unconfined
+    )
+
+
+@task(
+    "minutes lane project suite target mode seed count jobs out host no_cache "
+    "reduce resume shard max_mb param timeout_factor unconfined",
+    resume="Go on with the campaign in --out, from where it stopped.",
+    shard="I/N: only the I-th of N ranges of seeds, from 1.",
+    suite="A suite with a generator. Repeatable. Default: all of the lane's.",
+    seed="The first seed. Default: a random one, which is printed.",
+    count="Stop after this many seeds, if that comes first.",
+)
+def fuzz(flags: Flags) -> int:
+    """Run generated programs for a while, and keep one example of each new kind of failure.
+
+    With --reduce, it also cuts each down, merges those that are one bug, and writes a report for each:
+
+      fuzz --reduce --minutes 480 --out night
+
+    Exit status: 0 nothing new, 1 a new finding, 2 bad usage or configuration,
+    3 the harness, a host or a generator broke, 130 interrupted.
+    """
+    from lanes.commands.fuzz.command import MAX_MB, Request, parse_minutes, run_campaign
+    from lanes.config.options import whole_number
+
+    out = flags.out_folder()
+    max_mb = whole_number(flags.max_mb, "--max-mb", MAX_MB) if flags.max_mb else 0
+    request = Request(parse_minutes(flags.minutes), out, flags.reduce, flags.resume, max_mb)
+    return run_campaign(flags.load(), flags.options(), request).status
+
+
+@task(
+    "run output reason project unconfined",
+    run="The folder of one bug: one under bugs/ in a campaign's folder, or one that `repro` wrote.",
+    output="The new case's file, where one of the project's suites will find it.",
+    reason="Why the failure is expected, for the expectations.",
+    project="The folder with lanes.toml. Default: the run's.",
+)
+def promote(flags: Flags) -> None:
+    """Move a bug's program into the corpus, and expect its failure wherever it fails."""
+    from lanes.commands.bless.promote import promote
+
+    flags.require("run", "output", "reason")
+    promote(Path(flags.run), Path(flags.output), flags.reason, flags.project, unconfined=flags.unconfined)
+
+
+@task(
+    "run case output project target mode script jobs unconfined",
+    jobs="How many candidates at once. Default: one for each core.",
+    **_ONE_CELL,
+)
+def reduce(flags: Flags) -> int:
+    """Shrink a failed case to a few lines that fail in the same way, on the host where it failed."""
+    from lanes.commands.triage.reduce import reduce_failure
+
+    flags.require("run", "case", "output")
+    return reduce_failure(
+        _failure(flags), Path(flags.output), script=flags.path("script"), jobs=flags.options().jobs
+    )
+
+
+@task(
+    "run case project target mode out shell unconfined",
+    out="The folder to write. Default: one under repro/ in the run's folder.",
+    **_ONE_CELL,
+)
+def repro(flags: Flags) -> None:
+    """Rebuild one failure, and write a folder for a bug report: sources, commands, versions, outputs."""
+    from lanes.commands.triage.repro import default_folder, reproduce
+
+    failure = _failure(flags)
+    reproduce(failure, flags.path("out") or default_folder(flags.run, failure), shell=flags.shell)
+
+
+@task(
+    "good bad case run project lane target mode param timeout_factor repeat unconfined",
+    unconfined="Let builds write to your repository, and programs that nobody wrote write anywhere.",
+    repeat="How often a revision must pass to be good, at least. Default: enough for how often --bad fails.",
+    case="The id of the case. Default: the one that failed last time.",
+    run="A run in which it failed, to take the lane, host, target, mode and seed from.",
+    lane="Without --run, the lane. Default: plain.",
+    **_ONE_CELL,
+)
+def bisect(flags: Flags) -> int:
+    """Find the commit of the compiler that broke a case. Your tree stays as it is.
+
+    Exit status: 0 it found the commit, 1 skipped revisions leave several,
+    or the failure is too rare to be sure.
+    """
+    from lanes.commands.triage.bisect import bisect, subject_of
+
+    flags.require("good", "bad")
+    if flags.run and flags.lane:
+        raise UsageError("--run says which lane.", "Leave out --lane.")
+    subject = _failure(flags).subject if flags.run else subject_of(flags.project, flags.options(), flags.case)
+    return bisect(subject, flags.good, flags.bad, flags.options().repeat)

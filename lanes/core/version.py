@@ -1,0 +1,3 @@
+"""The version of Crosslane."""
+
+VERSION = "0.1.0"

@@ -1,1 +1,0 @@
-"""The scheduler, an open target, and the context that a kind executes in."""

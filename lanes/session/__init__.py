@@ -1,0 +1,1 @@
+"""Plans a lane, opens its targets, and schedules its cells."""

@@ -1,0 +1,151 @@
+"""Takes the cells of one open target from their jobs to their results."""
+
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from lanes.case.context import CaseContext
+from lanes.case.executor import Built
+from lanes.case.results import with_case_digest, with_outcome
+from lanes.core.errors import describe_error
+from lanes.discover.case import BaseSuite, Case, Job
+from lanes.kinds.base import Listing, kind_of
+from lanes.report.folder import RunFolder
+from lanes.report.model import Result
+from lanes.session.expectations import Expectations
+from lanes.session.plan import Plan
+from lanes.target.open_target import OpenTarget
+from lanes.target.toolchains import SuiteTools
+
+# Fills in a blank cell, in the context of its case.
+Step = Callable[[CaseContext, Result], Result]
+
+
+class CellRunner:
+    """For one host of a target. Any number of threads may use it. Without a `folder`, no output is kept."""
+
+    def __init__(
+        self, plan: Plan, open_target: OpenTarget, expectations: Expectations, folder: RunFolder | None
+    ) -> None:
+        self.open_target = open_target
+        self._plan = plan
+        self._expectations = expectations
+        self._folder = folder
+        self._shared_contexts = ExitStack()
+        self._built: dict[str, Built] = {}  # by source, for the programs that list their tests
+        self._builders: dict[BaseSuite, CaseContext] = {}
+        self._sharing = threading.Lock()
+        # The hosts of a target share these two.
+        self.listed_ids: set[str] = set()
+        self.listing_results: dict[tuple[str, ...], Result] = {}  # of the listings that are cells too
+
+    def close(self) -> None:
+        self._shared_contexts.close()
+        self.open_target.toolchains.cache_writes.flush()
+
+    def results(self, job: Job, test: Step | None = None) -> Generator[Result, None, None]:
+        """Tests each cell of the job as its kind does, and applies the expectations.
+
+        A client that wants to look at the context meanwhile passes its own `test`.
+        """
+
+        def step(context: CaseContext, cell: Result) -> Result:
+            return with_case_digest((test or self._test)(context, cell), job.case)
+
+        for result in self.visit(job, step):
+            yield self._expectations.apply(result, self.open_target.hosts.emulated)
+
+    def _test(self, context: CaseContext, cell: Result) -> Result:
+        return with_outcome(cell, context.outcome(cell.mode), self._folder)
+
+    def visit(self, job: Job, step: Step, tools: SuiteTools | None = None) -> Generator[Result, None, None]:
+        """Calls `step` for each cell of the job that is not skipped. `tools` replace those of its suite.
+
+        Whatever goes wrong in it, even by a bug of our own, is an `error` and no verdict on the compiler.
+        """
+        with ExitStack() as opened:
+            context = None
+            for mode in job.modes:
+                cell, began = self.blank_result(job.case, mode), time.monotonic()
+                try:
+                    result = self._skipped(job.case, cell)
+                    if result is None and self._has_own_compiler(job, tools):
+                        result = self.listing_results.get(cell.cell)
+                    if result is None:
+                        if context is None:
+                            opening = CaseContext.open(self.open_target, job.case, self._programs(job), tools)
+                            context = opened.enter_context(opening)
+                        result = step(context, cell)
+                except Exception as error:
+                    if context:  # whatever broke may have damaged what was built
+                        context.cache_writes.clear()
+                    result = replace(cell, verdict="error", reason=describe_error(error))
+                yield replace(result, seconds=round(result.seconds + time.monotonic() - began, 4))
+
+    def list_tests(self, job: Job) -> list[Job]:
+        """The jobs that take the place of one that `must_list`.
+
+        Where the listing fails or is skipped, the case stays a cell of its own.
+        """
+        context = self._shared_contexts.enter_context(CaseContext.open(self.open_target, job.case))
+        self._built[job.case.source.origin] = context.built
+        modes = self._plan.modes_to_list(job, self.open_target.target)
+        return [test for mode in modes for test in self._list_in_mode(context, job.case, mode)]
+
+    def _list_in_mode(self, context: CaseContext, case: Case, mode: str) -> list[Job]:
+        cell = self.blank_result(case, mode)
+        skipped = self._skipped(case, cell)
+        tests, outcome = Listing([]) if skipped else kind_of(case.suite).list_tests(context, case, mode)
+        self.listed_ids.update(test.id for test in tests)
+        cases = [test for test in tests if self._plan.selection.wants(test.id)]
+        if outcome:
+            self.listing_results[cell.cell] = with_outcome(cell, outcome, self._folder)
+        if skipped or outcome:
+            cases.append(case)
+        listing_failed = bool(outcome and outcome.finding and outcome.finding.verdict != "skipped")
+        jobs = [Job(one, (mode,), listed=True) for one in cases]
+        return self._plan.due_tests(Job(case, (mode,)), jobs, self.open_target.target, failed=listing_failed)
+
+    def _programs(self, job: Job) -> Built | None:
+        """What is already built of the case. The first case of a suite that shares a build makes it."""
+        case = job.case
+        if not case.suite.shares_build:
+            return self._built.get(case.source.origin)
+        with self._sharing:
+            if case.suite not in self._builders:
+                context = CaseContext.open(self.open_target, case)
+                self._builders[case.suite] = self._shared_contexts.enter_context(context)
+            builder = self._builders[case.suite]
+            for mode in job.modes:
+                builder.build(builder.tools.compiler, mode)
+            return dict(builder.built)
+
+    def _has_own_compiler(self, job: Job, tools: SuiteTools | None) -> bool:
+        return (
+            tools is None or tools.compiler is self.open_target.toolchains.of_suite[job.case.suite].compiler
+        )
+
+    def blank_result(self, case: Case, mode: str) -> Result:
+        return self._plan.blank_result(self.open_target.target.triple, case, mode)
+
+    def _skipped(self, case: Case, cell: Result) -> Result | None:
+        reason = self._expectations.skip_reason(case, cell, self.open_target.hosts.emulated)
+        return replace(cell, verdict="skipped", reason=reason) if reason else None
+
+
+def cell_runners(
+    plan: Plan,
+    hosts: Sequence[OpenTarget],
+    expectations: Expectations,
+    folder: RunFolder | None,
+    opened: ExitStack,
+) -> list[CellRunner]:
+    """One for each host of a target. `opened` closes them."""
+    runners = [CellRunner(plan, host, expectations, folder) for host in hosts]
+    for runner in runners:
+        opened.callback(runner.close)
+        runner.listed_ids, runner.listing_results = runners[0].listed_ids, runners[0].listing_results
+    return runners

@@ -1,0 +1,62 @@
+"""Says which targets a lane serves, and which of them a run has."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from lanes.config.lanes import Lane
+from lanes.config.options import Options, complete
+from lanes.config.project import Project
+from lanes.core.errors import HarnessError, UsageError
+from lanes.core.targets import Target, find_target, native_target, with_own_launcher
+from lanes.core.terminal_text import say
+from lanes.hosts.choose import box_target
+
+
+def served_targets(project: Project, lane: Lane) -> list[Target]:
+    if lane.os == "native":
+        return [native_target(project.targets)]
+    if lane.emulated:
+        native = native_target(project.targets)
+        return [one for one in project.targets.values() if one.launcher or one.has_processor_of(native)]
+    return [target for target in project.targets.values() if lane.os in (target.os, "any")]
+
+
+def usual_targets(project: Project, lane: Lane) -> list[Target]:
+    """Those that the lane runs when no flag or variable names any."""
+    served = served_targets(project, lane)
+    named = [project.targets[triple] for triple in project.lane(lane.name).targets]
+    if lane.emulated:  # what no other lane runs unasked
+        return named or with_own_launcher(project.targets) or [one for one in served if not one.by_default]
+    return named or [one for one in served if (one.by_default and not one.only_launched) or len(served) == 1]
+
+
+def chosen_targets(project: Project, lane: Lane, options: Options) -> tuple[Target, ...]:
+    served = served_targets(project, lane)
+    chosen = [find_target(triple, project.targets) for triple in options.targets]
+    for target in chosen:
+        if target not in served:
+            hint = " The emulated lane runs any target that has a `launcher`." if lane.os != "windows" else ""
+            raise UsageError(
+                f"The {lane.name} lane does not run {target.triple}.",
+                f"It runs {', '.join(one.triple for one in served)}.{hint}",
+            )
+    return tuple(with_image(project, lane, target) for target in chosen or usual_targets(project, lane))
+
+
+def with_image(project: Project, lane: Lane, target: Target) -> Target:
+    image = project.lane(lane.name).image or project.lane("linux").image
+    own = image if isinstance(image, str) else image.get(target.triple)
+    return replace(target, image=own or target.image)
+
+
+def targets_of_run(project: Project, options: Options) -> tuple[Target, ...]:
+    """A Linux host that is named without a target is asked which one it is."""
+    options, lane = complete(options, project), project.find_lane(options.lane)
+    if options.targets or not options.aliases or lane.os != "linux":
+        return chosen_targets(project, lane, options)
+    served, (*others, last) = served_targets(project, lane), options.aliases
+    for alias in others:
+        with suppress(HarnessError):  # one of several equal hosts may be down
+            return (with_image(project, lane, box_target(alias, served, say)),)
+    return (with_image(project, lane, box_target(last, served, say)),)

@@ -1,0 +1,113 @@
+"""Where a case's files go on a host.
+
+Each run has a folder with `work/` (copies of the files, at their paths from the project), `tmp/` and
+`bin/`. Where the host allows it, `{source}` is the path that the compiler saw, since compilers embed it.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.core.files import File, climb
+from lanes.core.observation import FileChange
+from lanes.core.targets import Target
+from lanes.runner.connection import Tree
+from lanes.target.open_host import OpenHost
+
+# What Windows forbids in a name: some characters, a last dot or space, and the names of devices.
+_NOT_ON_WINDOWS = re.compile(
+    r'[<>:"\\|?*\x00-\x1f]|[. ](?=/|$)'
+    r"|(?<![^/])(?=(?:con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]) *(?:[./]|$)).",
+    re.IGNORECASE,
+)
+
+
+class SuiteFiles:
+    """The files that all cases of a suite share, as trees that are made once."""
+
+    def __init__(self, root: Path, target: Target, uses: Sequence[File], tools: Sequence[File]) -> None:
+        self.root = root
+        self.windows = target.os == "windows"
+        self.files = (*uses, *tools)
+        self.climb = climb(file.path for file in self.files)
+        self.in_place = in_place([*uses, *(file for file in tools if not climb([file.path]))])
+        self._trees: dict[str, Tree] = {}
+        self.digests = {file.path: file.digest for file in self.files}
+
+    def path(self, home: str, file: File) -> str:
+        return self.escaped(posixpath.normpath(f"{home}/{file.path}"))
+
+    def escaped(self, path: str) -> str:
+        return _NOT_ON_WINDOWS.sub(lambda match: f"%{ord(match[0]):02X}", path) if self.windows else path
+
+    def copies(self, home: str, files: Iterable[File]) -> list[File]:
+        return [replace(file, path=self.path(home, file)) for file in files]
+
+    def tree(self, home: str) -> Tree:
+        if home not in self._trees:
+            self._trees[home] = Tree(self.copies(home, self.files), [home, "tmp"])
+        return self._trees[home]
+
+
+def in_place(files: Iterable[File]) -> Tree:
+    return Tree(replace(file, path=file.origin[1:]) for file in files)
+
+
+class CaseFiles:
+    """The files of one case."""
+
+    def __init__(self, suite_files: SuiteFiles, files: Sequence[File]) -> None:
+        self._suite_files = suite_files
+        self._files = files
+        above = max(suite_files.climb, climb(file.path for file in files))
+        self.home = suite_files.escaped(
+            "/".join(("work", *suite_files.root.parts[len(suite_files.root.parts) - above :]))
+        )
+        # A restaged file replaces the one that `uses` also names, so such a case cannot share that tree.
+        self._shares = all(suite_files.digests.get(file.path, file.digest) == file.digest for file in files)
+        merged = {file.path: file for file in (*(() if self._shares else suite_files.files), *files)}
+        self._own = self.copies(merged.values())
+        self._in_place: Tree | None = None
+
+    def copies(self, files: Iterable[File]) -> Tree:
+        return Tree(self._suite_files.copies(self.home, files))
+
+    def effects(self, open_host: OpenHost, folder: str) -> tuple[FileChange, ...]:
+        """What the last run did to its working directory."""
+        return tuple(
+            replace(change, path=change.path.removeprefix(f"{self.home}/"))
+            for change in open_host.connection.changes(folder)
+            if change.path.partition("/")[0] == "work"
+        )
+
+    def place(self, open_host: OpenHost, folder: str, programs: Sequence[Tree]) -> None:
+        """Rolls `folder` back to just these files, whatever the last run did there."""
+        if open_host.mirrors_paths:
+            self._in_place = self._in_place or in_place(self._files)
+            open_host.connection.place("/", [self._suite_files.in_place, self._in_place], exact=False)
+        shared = self._suite_files.tree(self.home) if self._shares else Tree([], [self.home, "tmp"])
+        open_host.connection.place(folder, [shared, self._own, *programs])
+
+    def source(self, open_host: OpenHost, folder: str, file: File) -> str:
+        if open_host.has_sources_in_place:
+            return file.origin
+        return f"{folder}/{self._suite_files.path(self.home, file)}"
+
+    def forget(self, open_host: OpenHost) -> None:
+        for tree in (self._own, self._in_place):
+            if tree:
+                open_host.connection.forget(tree)
+
+
+def source_folders(root: Path, paths: Iterable[str]) -> list[str]:
+    """The few folders that hold the project and these files, for a container to make writable."""
+    inside = f"{root}/"
+    groups: dict[str, list[str]] = {}
+    for folder in {os.path.dirname(path) for path in paths if not path.startswith(inside)}:
+        fork = os.path.commonpath([root, folder]).rstrip("/")
+        groups.setdefault("/".join(folder.split("/")[: fork.count("/") + 2]), []).append(folder)
+    return [str(root), *sorted(os.path.commonpath(group) for group in groups.values())]

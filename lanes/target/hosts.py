@@ -1,0 +1,146 @@
+"""The hosts of an open target: where its programs run, and where a native oracle does."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import chain
+
+from lanes.config.lanes import Lane
+from lanes.config.project import Project
+from lanes.core.errors import HarnessError
+from lanes.core.files import digest_of
+from lanes.core.targets import Target, native_target
+from lanes.core.terminal_text import Notify
+from lanes.discover.staging import staging_folder
+from lanes.hosts.base import Host
+from lanes.hosts.choose import choose_host
+from lanes.hosts.local import LocalHost
+from lanes.target.case_files import source_folders
+from lanes.target.confinement import Confiner
+from lanes.target.launcher_proof import LauncherProof
+from lanes.target.open_host import ReconnectingHost
+from lanes.target.sanitizer import Sanitizer
+from lanes.target.steps import Machines
+from lanes.target.workload import Workload
+
+
+class TargetHosts:
+    """`alias` names the SSH host, if there is one. `opened` closes the connections."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        target: Target,
+        alias: str,
+        machines: Machines,
+        notify: Notify,
+        opened: ExitStack,
+    ) -> None:
+        self._workload, self._target, self._notify = workload, target, notify
+        self.alias = alias
+        self.confiner = Confiner(workload, notify)
+        self.timeout_factor = workload.timeout_factor(target)
+        self.run_steps = machines.here
+        self.at_once = machines.here.limit  # how many programs its runner starts together
+        self.round_trip = 0.0
+        self.sanitizer: Sanitizer | None = None
+        self._main = main = self._open_main()
+        if main:
+            opened.callback(main.close)
+            if main.current.launcher:
+                workload.project.check_vars(chain(*target.launchers), target, "a launcher")
+            self._take_cores(main, machines)
+            main.attempt(self.confiner.check)
+            if workload.lane.sanitized:
+                settings = workload.project.lane(workload.lane.name)
+                self.sanitizer = Sanitizer(settings, main.current.machine.emulation, notify)
+        self.record = main.record if main else None  # None for a target that is only built for
+        self.launcher_proof = LauncherProof(
+            main.current if main else None, target, workload.project, self.timeout_factor
+        )
+        self.launcher_files = main.current.launcher.files if main and main.current.launcher else []
+        self.digest = self._digest()
+        self.native = self._open_native()
+        if self.native:
+            opened.callback(self.native.close)
+
+    @property
+    def main(self) -> ReconnectingHost:
+        assert self._main, "this target is only built for"
+        return self._main
+
+    @property
+    def emulated(self) -> bool:
+        return bool(self.record and self.record.emulation)
+
+    @property
+    def down(self) -> HarnessError | None:
+        """Why the main host is gone for good, if it is."""
+        return self._main.down if self._main else None
+
+    def for_tool(self, *, native: bool) -> ReconnectingHost | None:
+        """Where a tool's programs run."""
+        return self.native if native and self.native else self._main
+
+    def _digest(self) -> str:
+        if not self._main:
+            return ""
+        launcher = [file.digest for file in self.launcher_files]
+        return digest_of([self.record, self._main.current.machine.env, launcher])
+
+    def _open_main(self) -> ReconnectingHost | None:
+        workload, target = self._workload, self._target
+        if not any(suite.needs_host(workload.options) for suite in workload.suites):
+            return None
+        if target.os == "macos" and not workload.lane.on_this_machine:
+            return self._open_mac()
+        staged = str(staging_folder())
+        own = (file.origin for job in workload.selected for file in (job.case.source, *job.case.files))
+        shared = (file.origin for suite in workload.suites for file in suite.uses)
+        sources = (path for path in chain(shared, own) if not path.startswith(staged))
+        writable = [staged, *source_folders(workload.project.root, sources)]
+        host = host_for(workload.project, workload.lane, target, self.alias, writable, self._notify)
+        return ReconnectingHost(host, target, self._notify)
+
+    def _open_mac(self) -> ReconnectingHost | None:
+        """macOS is build-only, except on a Mac that can run the target, natively or through Rosetta."""
+        if native_target(self._workload.project.targets).os != "macos":
+            return None
+        try:
+            return ReconnectingHost(LocalHost(self._target, self._notify), self._target, self._notify)
+        except HarnessError:
+            return None
+
+    def _open_native(self) -> ReconnectingHost | None:
+        """Where `native` tools run, if the main host is another machine."""
+        if not self._main or self._main.current.shares_disk:
+            return None
+        workload = self._workload
+        oracles = [suite.tool("oracle", workload.lane.name) for suite in workload.suites]
+        if not any(tool and tool.native for tool in (*oracles, *workload.project.settings.engines.values())):
+            return None
+        native = native_target(workload.project.targets)
+        return ReconnectingHost(LocalHost(native, self._notify), native, self._notify)
+
+    def _take_cores(self, host: ReconnectingHost, machines: Machines) -> None:
+        cores = max(1, host.current.machine.cpus)
+        self.run_steps = machines.steps_of(host.machine_name, cores)
+        # A local engine may be a virtual machine with fewer cores than this one.
+        may_have_fewer = self._workload.options.all_cores and not host.current.shares_disk
+        self.at_once = min(self.run_steps.limit, cores) if may_have_fewer else self.run_steps.limit
+        self.round_trip = host.time_round_trip() if host.machine_name else 0.0
+
+
+def host_for(
+    project: Project, lane: Lane, target: Target, alias: str, writable: Sequence[str], notify: Notify
+) -> Host:
+    """`writable` are the folders that a container mirrors."""
+    return choose_host(
+        target,
+        local=lane.os == "native",
+        alias=alias,
+        project=project.root,
+        writable=writable,
+        notify=notify,
+        emulated=lane.emulated or (lane.os == "any" and target.only_launched),
+        values=project.placeholders(target),
+    )

@@ -1,0 +1,100 @@
+"""Turns a program into the command that runs it on a host."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from lanes.build.toolchain import Program, Toolchain
+from lanes.discover.case import Case
+from lanes.runner.confinement import Confinement
+from lanes.runner.connection import Command, Tree
+from lanes.target.case_files import CaseFiles
+from lanes.target.open_host import OpenHost
+
+
+def environment(open_host: OpenHost, folder: str, toolchain: Toolchain | None) -> dict[str, str]:
+    """The small fixed environment, with the toolchain's packs first on PATH."""
+    machine = open_host.machine
+    windows = machine.os == "windows"
+    packs = toolchain.run_packs if toolchain else ()
+    path = [f"{open_host.pack_root(pack)}/{entry}" for pack in packs for entry in pack.path]
+    tmp = f"{folder}/tmp"
+    if windows:
+        path = [entry.replace("/", "\\") for entry in path]
+        own = dict.fromkeys(("TEMP", "TMP", "USERPROFILE"), tmp.replace("/", "\\"))
+    else:
+        own = {"HOME": tmp, "TMPDIR": tmp, "LANG": "C.UTF-8", "TZ": "UTC"}
+    path.append(machine.env.get("PATH", ""))
+    return machine.env | own | {"PATH": (";" if windows else ":").join(filter(None, path))}
+
+
+def target_values(open_host: OpenHost, toolchain: Toolchain) -> dict[str, str | Sequence[str]]:
+    return toolchain.values({pack.name: open_host.pack_root(pack) for pack in toolchain.run_packs})
+
+
+def run_command(open_host: OpenHost, toolchain: Toolchain, argv: Sequence[str]) -> tuple[str, ...]:
+    """`argv` starts with the toolchain's `run` program."""
+    in_place = toolchain.installed_program if open_host.shares_disk else ""
+    return (in_place or argv[0], *argv[1:])
+
+
+class DeployedProgram:
+    """A program, with the tree that puts its files in `folder`."""
+
+    def __init__(self, program: Program, folder: str = "bin") -> None:
+        self.program = program
+        self.native = program.toolchain.tool.native
+        name = f"program{program.toolchain.target.suffix}"
+        self.path = f"{folder}/{name}"
+        files = [replace(program.artifact, path=name, executable=True)] if program.artifact else []
+        self.tree = Tree(replace(file, path=f"{folder}/{file.path}") for file in (*files, *program.files))
+
+
+class CaseCommands(msgspec.Struct, frozen=True):
+    """Makes the commands of one case in one folder of a host."""
+
+    open_host: OpenHost
+    folder: str
+    case: Case
+    case_files: CaseFiles
+    env: Mapping[str, str]  # what the lane, the suite and the case declare
+    oracle: Toolchain | None
+    timeout_factor: float
+    confinement: Confinement | None
+
+    def command(self, argv: Sequence[str], owner: Toolchain | None = None) -> Command:
+        """A program that runs by itself sees the oracle's PATH, so that both sides have the same."""
+        settings, owner = self.case.suite.settings, owner or self.oracle
+        if owner and owner.tool.native and not self.open_host.shares_disk:
+            owner = None  # its packs are for this machine
+        return Command(
+            argv=tuple(argv),
+            directory=f"{self.folder}/{self.case_files.home}",
+            env=environment(self.open_host, self.folder, owner) | dict(self.env),
+            timeout=(self.case.directives.timeout or settings.timeout) * self.timeout_factor,
+            output_limit=int(settings.output_limit_mb * (1 << 20)),
+            confinement=self.confinement,
+        )
+
+    def program(self, deployed: DeployedProgram) -> Command:
+        command = self._program(deployed)
+        return command if deployed.native else self.open_host.launched(command)
+
+    def _program(self, deployed: DeployedProgram) -> Command:
+        toolchain, spec = deployed.program.toolchain, deployed.program.spec
+        output = f"{self.folder}/{deployed.path}"
+        if not toolchain.tool.run:
+            return self.command([output])
+        values = target_values(self.open_host, toolchain) | {
+            "source": self.case_files.source(self.open_host, self.folder, spec.source),
+            "output": output,
+            "tmp": f"{self.folder}/tmp",
+        }
+        argv = toolchain.command(toolchain.tool.run, spec, values)
+        command = self.command(run_command(self.open_host, toolchain, argv), toolchain)
+        return extended(command, env=toolchain.variables(values) | self.case.directives.env)
+
+
+def extended(command: Command, args: Sequence[str] = (), env: Mapping[str, str] | None = None) -> Command:
+    return replace(command, argv=(*command.argv, *args), env={**command.env, **(env or {})})

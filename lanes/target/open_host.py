@@ -1,0 +1,164 @@
+"""A host held open for one target, and reopened once if the connection is lost."""
+
+import itertools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import msgspec
+
+from lanes.build.packs import Pack
+from lanes.core.errors import ConnectionLostError, HarnessError
+from lanes.core.observation import Observation
+from lanes.core.targets import Target, canonical_arch
+from lanes.core.terminal_text import Notify
+from lanes.hosts.base import Host
+from lanes.report.model import HostRecord
+from lanes.runner.confinement_probe import ConfinementProbe
+from lanes.runner.connection import Command, Connection, Machine, Tree
+
+T = TypeVar("T")
+
+
+class OpenHost:
+    """One connection to a host, with the packs and the folders that are in place on it."""
+
+    def __init__(self, host: Host, target: Target) -> None:
+        pipe = host.connect()
+        self.shares_disk, self.mirrors_paths = host.shares_disk, host.mirrors_paths
+        self.connection = Connection(pipe, same_disk=self.shares_disk)
+        self.machine = self.connection.machine
+        self.isolated = host.isolated
+        self.confinement = ConfinementProbe(self.connection)
+        self.launcher = host.launcher
+        self.kind = host.identity.kind
+        self._packs: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._free: list[str] = []
+        self._numbers = itertools.count(1)
+        try:
+            if not self.launcher:
+                _check_machine(self.machine, target, host)
+        except HarnessError:
+            self.connection.close()
+            raise
+
+    @property
+    def has_sources_in_place(self) -> bool:
+        """Whether a case runs from the path that the compiler saw: a mirror's, or a read-only one."""
+        return self.mirrors_paths or (self.shares_disk and not self.confinement.cannot_protect)
+
+    def launched(self, command: Command) -> Command:
+        """The command that runs one of the target's programs on this host."""
+        return self.launcher.command(command) if self.launcher else command
+
+    def interpreted(self, seen: Observation) -> Observation:
+        """What such a program did, given what that command did."""
+        return self.launcher.interpret(seen) if self.launcher else seen
+
+    def pack_root(self, pack: Pack) -> str:
+        if self.shares_disk:
+            return str(pack.root)
+        with self._lock:
+            if pack.digest not in self._packs:
+                root = f"{self.machine.root}/packs/{pack.digest[:12]}"
+                self.connection.place(root, [Tree(pack.files)], exact=False, keep=True)
+                self._packs[pack.digest] = root
+            return self._packs[pack.digest]
+
+    @contextmanager
+    def folder(self) -> Iterator[str]:
+        """A folder that nothing else uses meanwhile. They are reused, so that most files stay in place."""
+        try:
+            folder = self._free.pop()
+        except IndexError:
+            folder = f"{self.machine.root}/{next(self._numbers):04}"
+        try:
+            yield folder
+        finally:
+            self._free.append(folder)
+
+
+def _check_machine(machine: Machine, target: Target, host: Host) -> None:
+    found = machine.os, machine.arch, machine.libc
+    # An image with no C library at all still runs static programs, and says nothing against the triple.
+    if found not in {(target.os, canonical_arch(target.arch), libc) for libc in (target.libc, "")}:
+        raise HarnessError(
+            f"The host {host.identity.name or 'here'} is {' '.join(found).strip()}, not {target.triple}.",
+            "Use a host that matches the target, or name the host's target with --target.",
+        )
+
+
+class ReconnectingHost:
+    def __init__(self, host: Host, target: Target, notify: Notify) -> None:
+        self._host = host
+        self.target = target
+        self._notify = notify
+        self._lock = threading.Lock()
+        self._reopened = False
+        self.down: HarnessError | None = None  # why the host is gone for the rest of the run
+        self.current = OpenHost(host, target)
+
+    @property
+    def machine_name(self) -> str:
+        return self._host.machine_name
+
+    def time_round_trip(self) -> float:
+        began = time.monotonic()
+        self.attempt(lambda open_host: open_host.connection.confirm())
+        return time.monotonic() - began
+
+    @property
+    def record(self) -> HostRecord:
+        machine = self.current.machine
+        identity = msgspec.structs.asdict(self._host.identity)
+        identity["emulation"] = machine.emulation or identity["emulation"]
+        seen_as = self.target if self.current.launcher else machine  # by the programs that run there
+        return HostRecord(
+            **identity,
+            os=seen_as.os,
+            arch=self.target.arch,
+            libc=seen_as.libc,
+            distribution=machine.distribution,
+            stack_limit=machine.stack_limit,
+            memory_limit=machine.memory_limit,
+        )
+
+    def shell_command(self, script: str) -> list[str]:
+        return self._host.shell_command(self.current.connection.pipe, script, terminal=os.isatty(0))
+
+    def attempt(self, work: Callable[[OpenHost], T]) -> T:
+        """Does `work`, from its start again if the connection is lost on the way."""
+        while True:
+            open_host = self.current
+            try:
+                return work(open_host)
+            except ConnectionLostError as error:
+                self._reopen(open_host, error)
+
+    def _reopen(self, lost: OpenHost, error: ConnectionLostError) -> None:
+        with self._lock:
+            if self.current is lost and self.down is None:
+                lost.connection.close()
+                problem = f"Lost the host for {self.target.triple}: {error.problem}"
+                if self._reopened:
+                    self.down = HarnessError(f"{problem} It was reopened once before.", "Check the host.")
+                else:
+                    self._reopened = True
+                    self._notify(f"{problem} Reopening it.")
+                    try:
+                        self.current = OpenHost(self._host, self.target)
+                    except HarnessError as failure:
+                        self.down = HarnessError(
+                            f"{problem} Reopening failed: {failure.problem}", failure.remedy
+                        )
+            if self.down:
+                self.current.connection.close()
+                raise self.down
+
+    def close(self) -> None:
+        self.down = self.down or HarnessError("The run has ended.")
+        self.current.connection.close()
