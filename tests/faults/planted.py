@@ -55,7 +55,7 @@ FAULTS = {
     "what prepare reads": Fault(_file("to-prepare.sh", "BUG=wrong\n"), {"prepared"}),
     "a file in uses": Fault(_file("included.sh", "BUG=wrong\n")),
     "the case": Fault(_line("binary-only fault wrong")),
-    "its arguments": Fault(_line("// @args: trigger"), {"directives"}),
+    "its arguments": Fault(_line('// @args: ["trigger"]'), {"directives"}),
     "its variables": Fault(_suite_variable, {"runs"}),
     "the oracle": Fault(_file("oracle-bug.sh", "ORACLE_BUG=wrong\n"), {"oracle"}),
     "the expected output": Fault(_file("cases/subject.out", " 43\n"), {"expected"}),

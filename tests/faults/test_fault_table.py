@@ -16,7 +16,7 @@ from faults.planted import FAULTS
 from faults.row_project import RowProject
 from workspace import CHECKOUT, LANES
 
-from lanes.kinds.loading import shipped_kinds
+from lanes.kinds.built_in import shipped_kinds
 from lanes.tasks import ns
 
 KNOWN_FAILURE = "binary-only print known\nbinary-only exit 1\n"
@@ -60,6 +60,8 @@ def can_happen(row):
         not fault.needs | command.needs <= traits,
         row.host not in fault.hosts & command.hosts,
         "library" in traits and row.host not in ("docker", "docker-arm64", "windows"),
+        # A lane that has a host qualifies only if some program ran there.
+        "qualify" in command.tasks and "runs" not in traits and row.host != "local",
         # With no other case, nothing would pass.
         row.blessed and "alone" in traits,
         # A campaign has no fixed case to bless, and its programs cannot signal their runner.
@@ -124,6 +126,7 @@ def test_no_fault_passes_and_no_hosts_fault_is_the_compilers(project, row, on):
 
     done = end.value.value
     assert done.status != 0, done.said
+    assert done.status != 2 or row.command == "merge", f"the row itself is at fault:\n{done.said}"
     assert "Traceback" not in done.said
     if fault.of_host and done.out and (done.out / "report.json").exists():
         assert {result["verdict"] for result in done.report["results"]} <= EXCUSED, done.said

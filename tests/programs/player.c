@@ -39,7 +39,7 @@ static void begin(void) {
     if (has("stop")) exit(0);
     for (volatile int forever = has("hang"); forever;) {}
 #ifdef __linux__
-    if (has("lose-host")) kill_runner(), pause();
+    if (has("lose-host")) kill_runner(), sleep(5), exit(1);
 #endif
 }
 
