@@ -14,7 +14,7 @@ from statistics import median
 from unittest import mock
 
 from benchmarks.trivial import CROSSLANE, JOBS, built_cases, cases_from_source, cost, lane
-from lanes.commands.lab.layout import find_lab
+from lanes.target.lab import find_lab
 
 Figures = dict[str, float]
 TRIPLE = "x86_64-linux-gnu.2.36"
@@ -95,7 +95,7 @@ def overlap(root: Path) -> Figures:
         return cost(*CROSSLANE, "qualify", "--jobs", JOBS, cwd=root, env={"LANES_NO_LOCK": "1"}).seconds
 
     with _boards(root, {"one": 0, "two": 0}):
-        slowest = max(qualify("one"), qualify("linux"))  # the second box is the first's twin
+        slowest = max(qualify("one"), qualify("linux"))  # the second host is the first's twin
         together = qualify("one", "two", "linux")
     return {"slowest_seconds": slowest, "crosslane_seconds": together, "times_longer": together / slowest}
 

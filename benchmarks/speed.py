@@ -20,9 +20,9 @@ from benchmarks.growth import many_expectations, many_headers
 from benchmarks.machines import latency, overlap, small_builds
 from benchmarks.startup import first_verdict, fresh_clone
 from benchmarks.trivial import JOBS, built_cases, cases_from_source, cost, lane
-from lanes.commands.lab.layout import find_lab
 from lanes.core.folders import DATA
 from lanes.core.targets import native_target
+from lanes.target.lab import find_lab
 
 Figures = dict[str, float]
 BIN = Path(sys.executable).parent
@@ -121,19 +121,19 @@ def harness(root: Path) -> Figures:
 def windows(root: Path) -> Figures:
     pairs = built_cases(root, 200, "x86_64-windows-gnu")
     config = fabric.Config(ssh_config=paramiko.SSHConfig.from_path(find_lab().ssh_config))
-    with fabric.Connection("windows-dev", config=config) as box:
-        box.open()
+    with fabric.Connection("windows-dev", config=config) as host:
+        host.open()
 
         def agree(oracle: Path, binary: Path) -> bool:
             """One copy and two commands: the same file stands for both sides."""
             sftp = channels.pop()
             sftp.put(str(binary), binary.name)
-            outputs = {box.run(binary.name, hide=True, in_stream=False, timeout=60).stdout for _ in range(2)}
+            outputs = {host.run(binary.name, hide=True, in_stream=False, timeout=60).stdout for _ in range(2)}
             sftp.remove(binary.name)
             channels.append(sftp)
             return outputs == {"hello\r\n"}
 
-        channels = [box.client.open_sftp() for _ in range(JOBS)]
+        channels = [host.client.open_sftp() for _ in range(JOBS)]
         figures = _against(lambda: _each(pairs, agree), lambda: lane(root, "windows").seconds, 3)
         serial = _each(pairs, agree, jobs=1)
         return figures | {

@@ -22,7 +22,7 @@ def state(folder):
 
 @pytest.fixture
 def open_folder():
-    """One in which any user may write, as the lab's boxes and `nobody` must."""
+    """One in which any user may write, as the lab's hosts and `nobody` must."""
     folder = Path(tempfile.mkdtemp(prefix="decoys-"))
     folder.chmod(0o777)
     yield folder

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from lanes.commands.lab import engine, images, registry, services
-from lanes.commands.lab.layout import Lab
 from lanes.hosts.docker_engine import answers
+from lanes.target.lab import Lab
 
 KINDS = ("classic", "containerd", "podman")
 

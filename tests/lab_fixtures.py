@@ -1,4 +1,4 @@
-"""Fixtures for tests that need the lab's Docker engine or SSH boxes."""
+"""Fixtures for tests that need the lab's Docker engine or SSH hosts."""
 
 import os
 import random
@@ -9,12 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from lanes.commands.lab.layout import find_lab
 from lanes.core.files import describe
 from lanes.core.targets import load_targets, native_target
-from lanes.hosts.docker_engine import find_engine
 from lanes.hosts.ssh_config import resolve
 from lanes.hosts.ssh_connection import SshConnection
+from lanes.target.lab import docker_engine, find_lab
 
 TESTS = Path(__file__).parent
 LAB = find_lab()  # before any test moves LANES_HOME
@@ -109,7 +108,7 @@ def eventually(condition, seconds=60):
 
 
 def processes_with(text):
-    """The ids of this machine's processes, containers' and boxes' included, whose command line has `text`."""
+    """The ids of this machine's processes, containers' and hosts' included, whose command line has `text`."""
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
@@ -129,7 +128,7 @@ def run_through(pipe, *argv):
 
 
 def engine_description():
-    engine = find_engine()
+    engine = docker_engine(print)
     with engine.client() as client:
         version = client.version()
     podman = any("Podman" in part["Name"] for part in version.get("Components") or [])
@@ -139,5 +138,6 @@ def engine_description():
 
 def ssh_description(alias):
     """Logs in, and says where."""
-    with closing(SshConnection(box := resolve(alias))):
-        return f"{box}, in the lab" if box.in_lab else str(box)
+    destination = resolve(alias)
+    with closing(SshConnection(destination)):
+        return str(destination)

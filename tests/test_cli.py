@@ -168,14 +168,14 @@ def test_doctor_says_which_lanes_can_run_and_how_to_mend_the_rest(project, tmp_p
 
 
 @pytest.mark.parametrize("alias", ["windows-dev", "linux-board"])
-def test_doctor_proves_a_box(project, lab, alias):
+def test_doctor_proves_a_host(project, lab, alias):
     done = project.crosslane("doctor", "--host", alias)
     assert (done.status, done.stdout.count("\nok  ") + done.stdout.startswith("ok  ")) == (0, 5), done.said
 
 
 @pytest.mark.zig
 def test_doctor_catches_a_pipe_that_changes_bytes(monkeypatch):
-    from lanes.commands.doctor.box import proofs
+    from lanes.commands.doctor.host import proofs
     from lanes.core.targets import native_target
     from lanes.hosts.local import LocalHost, ProcessPipe
 

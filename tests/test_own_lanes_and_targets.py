@@ -51,7 +51,7 @@ def test_tools_are_overridden_along_the_chain_of_lanes(project):
     assert (tool.refusal, tool.crash) == ("a", "b")
 
 
-def test_a_variable_does_not_send_a_second_box_s_lane_to_the_first(project, monkeypatch):
+def test_a_variable_does_not_send_a_second_host_s_lane_to_the_first(project, monkeypatch):
     monkeypatch.setenv("LANES_WINDOWS_HOST", "first")
     made = loaded(project, '[lanes.b]\nextends = "windows"\nhost = "second"\n[lanes.c]\nextends = "windows"')
     assert [complete(Options(lane), made).host for lane in ("windows", "b", "c")] == [

@@ -104,7 +104,7 @@ async def _greet(address: str) -> None:
 
 class _ClusterRun:
     def __init__(self, plan: Plan, asked: Options, out: Path | None) -> None:
-        """`asked` is what the flags said: each worker fills in the rest, such as its own SSH box."""
+        """`asked` is what the flags said: each worker fills in the rest, such as its own SSH host."""
         self._plan = plan
         self._asked = replace(asked, jobs=asked.jobs or 1)
         run = plan.as_run(new_run_id(plan.lane.name))

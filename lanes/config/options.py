@@ -52,7 +52,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def aliases(self) -> list[str]:
-        """`host` may name several equal boxes, with commas between."""
+        """`host` may name several equal SSH hosts, with commas between."""
         return list(dict.fromkeys(self.host.replace(",", " ").split()))
 
     @property
@@ -101,10 +101,10 @@ def complete(options: Options, project: Project) -> Options:
             "--execute is for the library-cross lane.", "Leave it out: this lane always executes."
         )
     variable = os.environ.get
-    windows_box = project.lane("windows").host if lane.default_host else ""
+    windows_host = project.lane("windows").host if lane.default_host else ""
     targets = variable("LANES_LINUX_TARGET", "").replace(",", " ").split() if lane.os == "linux" else []
     host = variable("LANES_WINDOWS_HOST", "") if lane.default_host else ""
-    if lane.bases:  # the variables are about the shipped lanes: a second box must not become the first
+    if lane.bases:  # the variables are about the shipped lanes: a second host must not become the first
         shipped = project.lane(lane.bases[0])
         targets = targets if settings.targets == shipped.targets else []
         host = host if settings.host == shipped.host else ""
@@ -115,7 +115,7 @@ def complete(options: Options, project: Project) -> Options:
         options,
         targets=tuple(dict.fromkeys(options.targets or targets or settings.targets)),
         select=tuple(_as_id(word, project, folders) for word in options.select),
-        host=",".join(listed(options.host or host or settings.host or windows_box or lane.default_host)),
+        host=",".join(listed(options.host or host or settings.host or windows_host or lane.default_host)),
         jobs=jobs or project.settings.jobs or os.cpu_count() or 1,
         all_cores=options.all_cores or not (jobs or project.settings.jobs),
         no_cache=options.no_cache or switch("LANES_NO_CACHE") or variable("LANES_CACHE_DIR") == "",

@@ -1,1 +1,1 @@
-"""Hosts: this machine, a Docker container or an SSH box."""
+"""Hosts: this machine, a Docker container or an SSH host."""

@@ -1,5 +1,6 @@
 """What every host does: it puts the runner in place and opens a byte pipe to it."""
 
+from pathlib import Path
 from typing import Literal, Protocol
 
 import msgspec
@@ -9,14 +10,15 @@ from lanes.runner.pipe import Pipe
 
 
 class HostIdentity(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What a report says of a host, beside what the runner finds there."""
+    """What a host says of itself, beside what the runner finds there."""
 
     kind: Literal["local", "docker", "ssh"]
     name: str = ""  # the image or the SSH alias
     image_id: str = ""
     emulation: str = ""  # how it is emulated, where the host knows that it is
     stand_in: str = ""  # what it only stands in for, such as Alpine
-    lab: bool = False
+    engine_labels: tuple[str, ...] = ()  # of its Docker engine, as KEY=VALUE
+    key_files: tuple[Path, ...] = ()  # those that the ssh config gives for its login
 
 
 class Host(Protocol):

@@ -18,12 +18,11 @@ from lanes.core.interrupts import interrupt_deferred
 from lanes.core.targets import Target
 from lanes.core.terminal_text import Notify
 from lanes.hosts.base import HostIdentity
-from lanes.hosts.docker_engine import LAB, DockerEngine, find_engine
+from lanes.hosts.docker_engine import DockerEngine, find_engine
 from lanes.hosts.docker_image import cannot_run, provide
 from lanes.hosts.docker_pipe import ContainerPipe
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import CONTAINER_LABEL, Image, ImageStore
-from lanes.hosts.fallback import ENGINE_LABEL
 from lanes.hosts.launcher import Launcher
 from lanes.runner.binary import runner_binary
 from lanes.runner.pipe import Pipe
@@ -45,13 +44,21 @@ class DockerHost:
     machine_name = ""
     launcher: Launcher | None = None
 
-    def __init__(self, target: Target, project: Path | None, writable: Sequence[str], notify: Notify) -> None:
+    def __init__(
+        self,
+        target: Target,
+        project: Path | None,
+        writable: Sequence[str],
+        notify: Notify,
+        engine: DockerEngine | None = None,
+    ) -> None:
+        """With no `engine`, it takes the user's."""
         self.identity = HostIdentity("docker", target.image or target.container)
         self._target = target
         self._project = project
         self._writable = writable
         self._notify = notify
-        self._engine: DockerEngine | None = None
+        self._engine = engine
 
     def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
         assert self._engine
@@ -66,8 +73,6 @@ class DockerHost:
         memory = _memory_limit()
         engine = self._engine = self._engine or find_engine()  # a run never moves to another
         self.machine_name = "" if engine.url.startswith("unix:") else engine.url
-        if engine.source == LAB and not self.identity.lab:
-            self._notify("You have no Docker engine of your own running, so this run uses the lab's.")
         with engine.blamed(), ExitStack() as undo:
             client = engine.open()
             undo.callback(client.close)
@@ -89,14 +94,16 @@ class DockerHost:
         facts = client.info()
         if facts["OSType"] != "linux":
             raise HarnessError("The Docker engine runs Windows containers.", "Switch it to Linux containers.")
-        in_lab = ENGINE_LABEL in (facts.get("Labels") or [])
+        labels = tuple(facts.get("Labels") or ())
         store = ImageStore(client, self._notify)
         image = provide(store, self._target, self._project, self._notify)
         emulated = not image.platform.is_native_to(store.native)
         emulation = (
             f"{image.platform.architecture} on an {store.native.architecture} engine" if emulated else ""
         )
-        self.identity = HostIdentity("docker", image.name, image.id, emulation, image.stand_in, in_lab)
+        self.identity = HostIdentity(
+            "docker", image.name, image.id, emulation, image.stand_in, engine_labels=labels
+        )
         return image
 
 

@@ -1,4 +1,4 @@
-"""Chooses the Docker engine as the docker command does, or else Podman, or else a running lab."""
+"""Chooses the Docker engine as the docker command does, or else Podman."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from lanes.core.errors import HarnessError
-from lanes.hosts.fallback import ENGINE_LINK, lab_folder
 from lanes.hosts.ssh_config import resolve
 
 if TYPE_CHECKING:
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 DEFAULT_SOCKET = "/var/run/docker.sock"
 SYSTEM_PODMAN_SOCKET = "/run/podman/podman.sock"
 PODMAN = "Podman's socket"
-LAB = "the lab"
 _NO_ENGINE_NEEDED = "`lane emulated --target TRIPLE` needs no engine and no root."
 _CONTACT_SECONDS = 15
 _REQUEST_SECONDS = 120
@@ -84,7 +82,12 @@ class DockerEngine(msgspec.Struct, frozen=True):
             ) from None
 
 
-def find_engine() -> DockerEngine:
+class NoEngineError(HarnessError):
+    """No setting names an engine, and none of the usual sockets exists."""
+
+
+def find_engine(last_resort: DockerEngine | None = None) -> DockerEngine:
+    """`last_resort` is taken only if no setting names an engine, and no usual socket answers."""
     from docker.errors import DockerException
     from docker.utils import kwargs_from_env
 
@@ -105,17 +108,17 @@ def find_engine() -> DockerEngine:
         ]
         if os.path.exists(path)
     ]
-    link = lab_folder() / ENGINE_LINK
-    lab = [DockerEngine(f"unix://{os.readlink(link)}", LAB)] if os.path.islink(link) else []
-    if len(own) == 1 and not lab:
+    if len(own) == 1 and not last_resort:
         return own[0]
-    # If none answers, opening the user's first one says why.
-    if engine := next((one for one in own + lab if answers(one.url)), own[0] if own else None):
-        return engine
-    raise HarnessError(
+    for engine in [*own, last_resort] if last_resort else own:
+        if answers(engine.url):
+            return engine
+    if own:
+        return own[0]  # opening it says why it does not answer
+    raise NoEngineError(
         "No Docker engine was found.",
-        "Start Docker, or Podman's socket (`systemctl --user start podman.socket`), or set DOCKER_HOST, "
-        "or run the task `lab.up`, which also upgrades the lab of an earlier release. " + _NO_ENGINE_NEEDED,
+        "Start Docker, or Podman's socket (`systemctl --user start podman.socket`), or set DOCKER_HOST. "
+        + _NO_ENGINE_NEEDED,
     )
 
 

@@ -26,7 +26,7 @@ from lanes.core.interrupts import interrupt_deferred
 from lanes.core.terminal_text import Notify
 from lanes.hosts.docker_engine import reason
 from lanes.hosts.docker_platform import Platform
-from lanes.hosts.fallback import STAND_IN_LABEL
+from lanes.hosts.dockerfile import STAND_IN_LABEL
 
 if TYPE_CHECKING:
     from docker import APIClient

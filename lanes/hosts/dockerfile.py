@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from lanes.hosts.fallback import STAND_IN_LABEL
+STAND_IN_LABEL = "crosslane.stand-in"  # on an image: the system that it only stands in for
 
 _ESCAPE = re.compile(r"(?i)\A(?:#\s*\w+\s*=.*\n)*?#\s*escape\s*=\s*([`\\])")
 _FROM = re.compile(

@@ -1,4 +1,4 @@
-"""The SSH host: a Windows box or a Linux board, reached as ssh reaches it."""
+"""The SSH host: a Windows machine or a Linux board, reached as ssh reaches it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from lanes.core.targets import Target, canonical_arch
 from lanes.core.terminal_text import Notify
 from lanes.hosts.base import HostIdentity
 from lanes.hosts.launcher import Launcher
-from lanes.hosts.ssh_config import Box, resolve
+from lanes.hosts.ssh_config import Destination, SshConfig, resolve, users_config
 from lanes.runner.binary import runner_binary
 from lanes.runner.pipe import Pipe
 
@@ -37,9 +37,11 @@ class SshHost:
     isolated = False
     launcher: Launcher | None = None
 
-    def __init__(self, alias: str, target: Target, notify: Notify) -> None:
+    def __init__(self, alias: str, target: Target, notify: Notify, config: SshConfig | None = None) -> None:
+        """With no `config`, the alias is one of the user's."""
         self.identity = HostIdentity("ssh", alias)
         self._alias = self.machine_name = alias
+        self._config = config or users_config()
         self._target = target
         self._notify = notify
 
@@ -48,11 +50,9 @@ class SshHost:
 
         from lanes.hosts.ssh_connection import ChannelPipe, SshConnection
 
-        box = resolve(self._alias)
-        if box.borrowed and not self.identity.lab:
-            self._notify(f"Your ssh config has no '{self._alias}', so this run uses the lab's.")
-        self.identity = HostIdentity("ssh", self._alias, lab=box.in_lab)
-        session = SshConnection(box)
+        destination = resolve(self._alias, self._config)
+        self.identity = HostIdentity("ssh", self._alias, key_files=tuple(destination.identity_files))
+        session = SshConnection(destination)
         try:
             runner = runner_binary(self._target, self._notify)
         except BaseException:
@@ -71,25 +71,17 @@ class SshHost:
             return ChannelPipe(session, session.start(start_command(name)))
 
     def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
-        config = resolve(self._alias).config
         command = batch_file_command(f"{script}.cmd") if self._target.os == "windows" else shlex.quote(script)
-        return [
-            "ssh",
-            *(["-F", config] if config else []),
-            "-t" if terminal else "-T",
-            "--",
-            self._alias,
-            command,
-        ]
+        return ["ssh", *self._config.flags, "-t" if terminal else "-T", "--", self._alias, command]
 
     def _check_kind(self, session: SshConnection) -> None:
-        """Only before an upload: a box that has this runner has passed already."""
+        """Only before an upload: a host that has this runner has passed already."""
         system, arch = _probe(session)
         # Windows on Arm runs x86_64 programs, and a 64-bit kernel may run its family's 32-bit ones.
         runs = (arch, _32_BIT.get(arch))
         if system != self._target.os or (system == "linux" and canonical_arch(self._target.arch) not in runs):
             raise HarnessError(
-                f"{session.box} is {system} on {arch}, which cannot run {self._target.triple}.",
+                f"{session.destination} is {system} on {arch}, which cannot run {self._target.triple}.",
                 "Choose another --host or --target.",
             )
 
@@ -104,19 +96,19 @@ def start_command(name: str) -> str:
 
 
 def batch_file_command(path: str) -> str:
-    """Runs a batch file on a Windows box, whether its shell is cmd or PowerShell."""
+    """Runs a batch file on a Windows host, whether its shell is cmd or PowerShell."""
     return 'cmd.exe /c "{}"'.format(path.replace("/", "\\"))
 
 
-def probe_os_arch(alias: str) -> tuple[str, str]:
-    with closing(_session(resolve(alias))) as session, session.step("detect its operating system"):
+def probe_os_arch(alias: str, config: SshConfig | None = None) -> tuple[str, str]:
+    with closing(_session(resolve(alias, config))) as session, session.step("detect its operating system"):
         return _probe(session)
 
 
-def _session(box: Box) -> SshConnection:
+def _session(destination: Destination) -> SshConnection:
     from lanes.hosts.ssh_connection import SshConnection
 
-    return SshConnection(box)
+    return SshConnection(destination)
 
 
 def _probe(session: SshConnection) -> tuple[str, str]:
@@ -133,7 +125,7 @@ def _probe(session: SshConnection) -> tuple[str, str]:
     )
     if not found:
         raise HarnessError(
-            f"{session.box} is neither Linux nor Windows: `uname -sm` gave {uname.strip()[:80]!r}.",
+            f"{session.destination} is neither Linux nor Windows: `uname -sm` gave {uname.strip()[:80]!r}.",
             "Choose another --host.",
         )
     return "windows", canonical_arch(found[1])

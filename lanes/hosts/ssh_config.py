@@ -1,4 +1,4 @@
-"""Resolves an alias by asking ssh itself, with a fallback config as the last resort."""
+"""Resolves an alias by asking ssh itself."""
 
 import getpass
 import os
@@ -10,10 +10,7 @@ from pathlib import Path
 import msgspec
 
 from lanes.core.errors import HarnessError, UsageError
-from lanes.core.files import digest_of
-from lanes.hosts.fallback import lab_folder
 
-_FALLBACK_ALIASES = ("windows-dev", "linux-board")
 _CONTACT_SECONDS = 15
 _DESTINATION_OPTIONS = (
     "hostname",
@@ -26,13 +23,24 @@ _DESTINATION_OPTIONS = (
 )
 
 
-class Box(msgspec.Struct, frozen=True):
+class SshConfig(msgspec.Struct, frozen=True):
+    file: str  # for `ssh -F`, or empty for the files that ssh reads by itself
+    remedy: str = ""  # for when one of its hosts does not answer, if it has a better one than the usual
+
+    def __str__(self) -> str:
+        return self.file or "~/.ssh/config"
+
+    @property
+    def flags(self) -> list[str]:
+        return ["-F", self.file] if self.file else []
+
+
+class Destination(msgspec.Struct, frozen=True):
     """What `ssh -G` says of an alias."""
 
     alias: str
-    config: str  # the file for `ssh -F`, or empty for the user's own
+    config: SshConfig
     options: dict[str, list[str]]
-    borrowed: bool = False  # the user has no such alias, and the fallback config has
 
     def __str__(self) -> str:
         return f"{self.alias} ({self.option('user')}@{self.option('hostname')}:{self.port})"
@@ -52,11 +60,6 @@ class Box(msgspec.Struct, frozen=True):
     @property
     def identity_files(self) -> list[Path]:
         return [self.path(file) for file in self.options.get("identityfile", []) if file != "none"]
-
-    @property
-    def in_lab(self) -> bool:
-        """Whether it logs in with a key from beside the fallback config, by whatever name it was reached."""
-        return any(file.parent == fallback_config().parent for file in self.identity_files)
 
     def expand(self, text: str) -> str:
         """Fills in ssh's tokens, which `ssh -G` leaves in some options."""
@@ -78,35 +81,26 @@ class Box(msgspec.Struct, frozen=True):
     def path(self, text: str) -> Path:
         return Path(os.path.expandvars(os.path.expanduser(self.expand(text))))
 
-    def jump(self) -> "Box | None":
-        """The last hop before this box."""
+    def jump(self) -> "Destination | None":
+        """The last hop before this host."""
         earlier, _, last = self.option("proxyjump").rpartition(",")
         if not last:
             return None
-        destination = last if last.startswith("ssh://") or ":" not in last else f"ssh://{last}"
-        return Box(last, self.config, _ask(destination, self.config, *(["-J", earlier] if earlier else [])))
+        hop = last if last.startswith("ssh://") or ":" not in last else f"ssh://{last}"
+        return Destination(last, self.config, _ask(hop, self.config, *(["-J", earlier] if earlier else [])))
 
 
-def fallback_config() -> Path:
-    """An ordinary ssh config, for users whose own lacks a default alias. `inv lab.up` writes one there."""
-    return Path("/run", f"crosslane-lab-{digest_of(os.fsencode(lab_folder()))[:12]}", "ssh", "config")
+def users_config() -> SshConfig:
+    return SshConfig(os.environ.get("LANES_SSH_CONFIG", ""))
 
 
-def resolve(alias: str) -> Box:
+def resolve(alias: str, config: SshConfig | None = None) -> Destination:
+    """With no `config`, the user's is read."""
     # An alias can end up in a ProxyCommand, which a shell runs.
     if not re.fullmatch(r"[\w.\[][\w.@:/%+\[\]-]*", alias):
         raise UsageError(f"{alias!r} is not an SSH alias.", "Give a Host of your ssh config, or USER@HOST.")
-    config = os.environ.get("LANES_SSH_CONFIG", "")
-    if alias not in _FALLBACK_ALIASES or _defines(config, alias):
-        return Box(alias, config, _ask(alias, config))
-    fallback = str(fallback_config())
-    if not os.path.exists(fallback):
-        raise HarnessError(
-            f"The SSH alias '{alias}' is not defined.",
-            f"Add `Host {alias}` to {config or '~/.ssh/config'}, name another with --host, "
-            "or run the task `lab.up`.",
-        )
-    return Box(alias, fallback, _ask(alias, fallback), borrowed=True)
+    config = config or users_config()
+    return Destination(alias, config, _ask(alias, config))
 
 
 def run_openssh(*command: str) -> subprocess.CompletedProcess[bytes]:
@@ -116,7 +110,7 @@ def run_openssh(*command: str) -> subprocess.CompletedProcess[bytes]:
         raise HarnessError(f"{command[0]} did not run: {error}.", "Install the OpenSSH client.") from None
 
 
-def _defines(config: str, alias: str) -> bool:
+def defines(config: SshConfig, alias: str) -> bool:
     """Whether ssh treats the alias differently from a name that nobody has heard of."""
 
     def treatment(name: str) -> list[list[str]]:
@@ -128,12 +122,12 @@ def _defines(config: str, alias: str) -> bool:
     return treatment(alias) != treatment("crosslane-undefined")
 
 
-def _ask(destination: str, config: str, *flags: str) -> dict[str, list[str]]:
-    done = run_openssh("ssh", "-G", "-T", *(["-F", config] if config else []), *flags, "--", destination)
+def _ask(destination: str, config: SshConfig, *flags: str) -> dict[str, list[str]]:
+    done = run_openssh("ssh", "-G", "-T", *config.flags, *flags, "--", destination)
     if done.returncode != 0:
         raise UsageError(
             f"ssh cannot resolve '{destination}': {done.stderr.decode(errors='replace').strip()}",
-            f"Fix {config or '~/.ssh/config'}.",
+            f"Fix {config}.",
         )
     options: dict[str, list[str]] = {}
     for line in done.stdout.splitlines():

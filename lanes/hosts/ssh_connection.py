@@ -1,7 +1,7 @@
 """One SSH connection, through any proxies, on which nothing waits for ever.
 
 paramiko can send one thread's packet after another thread has closed the channel, and sshd then drops the
-whole connection. So until the runner starts, only the caller sends on a channel, and only while the box
+whole connection. So until the runner starts, only the caller sends on a channel, and only while the host
 is waiting to hear from it.
 """
 
@@ -19,7 +19,7 @@ import fabric
 import paramiko
 
 from lanes.core.errors import HarnessError, UsageError
-from lanes.hosts.ssh_config import Box
+from lanes.hosts.ssh_config import Destination
 from lanes.hosts.ssh_keys import KnownHosts, Login, ssh_command
 
 FAULTS = (OSError, EOFError, paramiko.SSHException, paramiko.SFTPError)
@@ -33,26 +33,27 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
 class SshConnection:
-    def __init__(self, box: Box) -> None:
-        self.box = box
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
         self._held = ExitStack()
         self._closing = threading.Lock()
         self._proxy_log: IO[bytes] | None = None
         with self.step("connect"):
-            self.transport = self._log_in(box, _MAX_JUMPS)
+            self.transport = self._log_in(destination, _MAX_JUMPS)
 
     @contextmanager
     def step(self, action: str) -> Iterator[None]:
         """Gives a step a deadline, which many of paramiko's waits lack. A failure closes the session."""
         try:
-            with self.deadline(_STEP_SECONDS + self.box.timeout) as timer:
+            with self.deadline(_STEP_SECONDS + self.destination.timeout) as timer:
                 try:
                     yield
                 except FAULTS as error:
                     why = "timed out" if timer.is_set() else self._proxy_complaint() or _reason(error)
-                    check = f"Check that the host is up, and that `{ssh_command(self.box)}` and sftp work."
-                    remedy = "Run the task `lab.up` again." if self.box.borrowed else check
-                    raise HarnessError(f"{self.box}: cannot {action}: {why}.", remedy) from None
+                    command = ssh_command(self.destination)
+                    check = f"Check that the host is up, and that `{command}` and sftp work."
+                    remedy = self.destination.config.remedy or check
+                    raise HarnessError(f"{self.destination}: cannot {action}: {why}.", remedy) from None
         except BaseException:
             self.close()
             raise
@@ -82,20 +83,20 @@ class SshConnection:
         with self._closing, suppress(*FAULTS):
             self._held.close()
 
-    def _log_in(self, box: Box, jumps_left: int) -> paramiko.Transport:
-        known = KnownHosts(box)
+    def _log_in(self, destination: Destination, jumps_left: int) -> paramiko.Transport:
+        known = KnownHosts(destination)
         settings = {
-            "sock": self._reach(box, jumps_left),
+            "sock": self._reach(destination, jumps_left),
             "transport_factory": partial(_transport, known),
-            "auth_strategy": Login(box),
-            "banner_timeout": box.timeout,
+            "auth_strategy": Login(destination),
+            "banner_timeout": destination.timeout,
         }
         connection = fabric.Connection(
-            box.option("hostname"),
-            box.option("user"),
-            box.port,
+            destination.option("hostname"),
+            destination.option("user"),
+            destination.port,
             fabric.Config(ssh_config=paramiko.SSHConfig(), lazy=True),  # ssh has read the files already
-            connect_timeout=box.timeout,
+            connect_timeout=destination.timeout,
             connect_kwargs=settings,
         )
         connection.client.set_missing_host_key_policy(known)  # in place of Fabric's, which trusts anyone
@@ -104,16 +105,18 @@ class SshConnection:
         transport: paramiko.Transport = connection.transport
         return transport
 
-    def _reach(self, box: Box, jumps_left: int) -> socket.socket | paramiko.Channel:
-        address = (box.option("hostname"), box.port)
-        if jump := box.jump():
+    def _reach(self, destination: Destination, jumps_left: int) -> socket.socket | paramiko.Channel:
+        address = (destination.option("hostname"), destination.port)
+        if jump := destination.jump():
             if not jumps_left:
-                raise UsageError(f"The ProxyJump of {self.box} is a loop.", "Fix your ssh config.")
+                raise UsageError(f"The ProxyJump of {self.destination} is a loop.", "Fix your ssh config.")
             transport = self._log_in(jump, jumps_left - 1)
-            return transport.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=box.timeout)
-        if command := box.option("proxycommand"):
-            return self._proxy(box.expand(command))
-        direct = self._held.enter_context(socket.create_connection(address, box.timeout))
+            return transport.open_channel(
+                "direct-tcpip", address, ("127.0.0.1", 0), timeout=destination.timeout
+            )
+        if command := destination.option("proxycommand"):
+            return self._proxy(destination.expand(command))
+        direct = self._held.enter_context(socket.create_connection(address, destination.timeout))
         direct.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return direct
 
@@ -176,13 +179,16 @@ class ChannelPipe:
         with suppress(*FAULTS):
             if self._channel.recv_stderr_ready():
                 self._stderr = (self._stderr + self._channel.recv_stderr(_WINDOW))[-2000:]
-        return self._stderr.decode(errors="replace").strip() or f"the connection to {self._session.box} ended"
+        return (
+            self._stderr.decode(errors="replace").strip()
+            or f"the connection to {self._session.destination} ended"
+        )
 
 
 def _transport(known: KnownHosts, sock: Any, **settings: Any) -> paramiko.Transport:
     transport = paramiko.Transport(sock, default_window_size=_WINDOW, **settings)
     offer = transport.get_security_options()
-    # A box has several keys: ask for one that is on record. GCM saves a separate pass for the MAC.
+    # A host has several keys: ask for one that is on record. GCM saves a separate pass for the MAC.
     offer.key_types = sorted(offer.key_types, key=lambda algorithm: not known.knows(algorithm))
     offer.ciphers = sorted(offer.ciphers, key=lambda cipher: "gcm" not in cipher)
     return transport

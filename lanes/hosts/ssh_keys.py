@@ -1,4 +1,4 @@
-"""Checks a box's host key and logs in with the user's keys. It never prompts, and never learns a key."""
+"""Checks a host's key and logs in with the user's keys. It never prompts, and never learns a key."""
 
 import base64
 import os
@@ -13,20 +13,21 @@ import paramiko
 from paramiko.agent import AgentSSH
 
 from lanes.core.errors import HarnessError
-from lanes.hosts.ssh_config import Box, run_openssh
+from lanes.hosts.ssh_config import Destination, run_openssh
 
 
 class KnownHosts(paramiko.MissingHostKeyPolicy):
     """Looks up through ssh-keygen, which knows hashed names, patterns and revocations."""
 
-    def __init__(self, box: Box) -> None:
-        self._box = box
-        host = box.option("hostname")
-        self._name = box.option("hostkeyalias") or (host if box.port == 22 else f"[{host}]:{box.port}")
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+        host, port = destination.option("hostname"), destination.port
+        self._name = destination.option("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}")
         self._known: dict[tuple[str, str], str] = {}  # a key's type and text, and the file that has it
         self._revoked: set[str] = set()
         # ssh -G joins the files with spaces, which their names may hold too.
-        files = f"{box.option('userknownhostsfile')} {box.option('globalknownhostsfile')}".strip()
+        own, shared = destination.option("userknownhostsfile"), destination.option("globalknownhostsfile")
+        files = f"{own} {shared}".strip()
         for file in map(os.path.expanduser, re.split(r" +(?=[/~])", files)):
             if os.path.isfile(file):
                 self._load(file)
@@ -45,12 +46,12 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
         return any(kind == known for known, _ in self._known)
 
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
-        subject = f"The host key of {self._box}"
+        subject = f"The host key of {self._destination}"
         if key.get_base64() in self._revoked:
             raise HarnessError(f"{subject} is revoked: {key.fingerprint}.", "Give the host a new key.")
         if (key.get_name(), key.get_base64()) in self._known:
             return
-        learn = f"run `{ssh_command(self._box)}` once and check the fingerprint"
+        learn = f"run `{ssh_command(self._destination)}` once and check the fingerprint"
         if not self._known:
             raise HarnessError(f"{subject} is unknown: {key.fingerprint}.", f"To trust it, {learn}.")
         forget = shlex.join(["ssh-keygen", "-R", self._name, "-f", next(iter(self._known.values()))])
@@ -63,8 +64,8 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
 class Login:
     """paramiko's `auth_strategy`. In ssh's order: the agent's named keys, its others, then files."""
 
-    def __init__(self, box: Box) -> None:
-        self._box = box
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
         self._agent = AgentSSH()
         self._unusable: list[str] = []
 
@@ -76,27 +77,29 @@ class Login:
                 self._agent._connect(agent)  # type: ignore[attr-defined]  # paramiko has no IdentityAgent
             for key in self._keys():
                 with suppress(paramiko.SSHException):
-                    transport.auth_publickey(self._box.option("user"), key)
+                    transport.auth_publickey(self._destination.option("user"), key)
                 if transport.is_authenticated():
                     return
         unusable = f" Locked or unreadable: {', '.join(self._unusable)}." if self._unusable else ""
         raise HarnessError(
-            f"{self._box} accepted none of your keys.{unusable}",
-            f"`{ssh_command(self._box)}` must log in with no prompt; `ssh-add` unlocks a key.",
+            f"{self._destination} accepted none of your keys.{unusable}",
+            f"`{ssh_command(self._destination)}` must log in with no prompt; `ssh-add` unlocks a key.",
         )
 
     def _agent_path(self) -> str:
-        setting = self._box.options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
+        setting = self._destination.options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
         if setting == "none":
             return ""
-        return os.environ.get(setting, "") if setting == "SSH_AUTH_SOCK" else str(self._box.path(setting))
+        if setting == "SSH_AUTH_SOCK":
+            return os.environ.get(setting, "")
+        return str(self._destination.path(setting))
 
     def _keys(self) -> Iterator[paramiko.PKey]:
-        files = self._box.identity_files
+        files = self._destination.identity_files
         named = b"".join(map(_blobs, files))
         held = self._agent.get_keys()
         yield from (key for key in held if key.asbytes() in named)
-        if self._box.option("identitiesonly") != "yes":
+        if self._destination.option("identitiesonly") != "yes":
             yield from (key for key in held if key.asbytes() not in named)
         for file in filter(os.path.exists, files):
             try:
@@ -107,8 +110,8 @@ class Login:
                 yield key
 
 
-def ssh_command(box: Box) -> str:
-    return shlex.join(["ssh", *(["-F", box.config] if box.config else []), box.alias])
+def ssh_command(destination: Destination) -> str:
+    return shlex.join(["ssh", *destination.config.flags, destination.alias])
 
 
 def _blobs(identity: Path) -> bytes:

@@ -83,7 +83,7 @@ class Result(Record, frozen=True, gc=False):
     case_digest: str = ""  # of a failed golden case: one digest of its files and its golden, for `bless`
     evidence: Evidence | None = None
     run_signatures: tuple[str, ...] = ()  # of each run that failed, where the runs were not alike
-    host: str = ""  # the box that ran it, where the lane has several
+    host: str = ""  # the SSH host that ran it, where the lane has several
 
     @property
     def cell(self) -> tuple[str, str, str, str, str]:

@@ -25,12 +25,12 @@ class RunProgress:
         self.verdicts: Counter[str] = Counter()
         self.began = time.monotonic()
         self._pace = last_pace(run)
-        self._done: Counter[tuple[str, str]] = Counter()  # by target and box
-        self._boxes: dict[str, list[str]] = {}  # by open target
+        self._done: Counter[tuple[str, str]] = Counter()  # by target and host
+        self._hosts: dict[str, list[str]] = {}  # by open target
 
     def opened(self, target: TargetRecord) -> None:
-        box = target.host.name if target.host and target.host.kind == "ssh" else ""
-        self._boxes.setdefault(target.triple, []).append(box)
+        alias = target.host.name if target.host and target.host.kind == "ssh" else ""
+        self._hosts.setdefault(target.triple, []).append(alias)
 
     def add(self, result: Result) -> None:
         if result.verdict != "not-run":
@@ -44,11 +44,11 @@ class RunProgress:
     def hosts(self) -> list[str]:
         """Each that still has work, with the cells that it has done."""
         shown = []
-        for triple, boxes in self._boxes.items():
-            done = {box: self._done[triple, box if boxes[1:] else ""] for box in boxes}
+        for triple, hosts in self._hosts.items():
+            done = {host: self._done[triple, host if hosts[1:] else ""] for host in hosts}
             if sum(done.values()) < (planned := self.planned.get(triple, 0)):
                 shown.append(
-                    f"{' + '.join(f'{box or triple} {count}' for box, count in done.items())}/{planned}"
+                    f"{' + '.join(f'{host or triple} {count}' for host, count in done.items())}/{planned}"
                 )
         return shown
 

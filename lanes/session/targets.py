@@ -10,7 +10,7 @@ from lanes.config.project import Project
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.targets import Target, find_target, native_target, with_own_launcher
 from lanes.core.terminal_text import say
-from lanes.hosts.choose import box_target
+from lanes.target.hosts import target_of_ssh_host
 
 
 def served_targets(project: Project, lane: Lane) -> list[Target]:
@@ -58,5 +58,5 @@ def targets_of_run(project: Project, options: Options) -> tuple[Target, ...]:
     served, (*others, last) = served_targets(project, lane), options.aliases
     for alias in others:
         with suppress(HarnessError):  # one of several equal hosts may be down
-            return (with_image(project, lane, box_target(alias, served, say)),)
-    return (with_image(project, lane, box_target(last, served, say)),)
+            return (with_image(project, lane, target_of_ssh_host(alias, served, say)),)
+    return (with_image(project, lane, target_of_ssh_host(last, served, say)),)

@@ -1,19 +1,21 @@
 """The hosts of an open target: where its programs run, and where a native oracle does."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
 from itertools import chain
 
 from lanes.config.lanes import Lane
 from lanes.config.project import Project
 from lanes.core.errors import HarnessError
 from lanes.core.files import digest_of
-from lanes.core.targets import Target, native_target
+from lanes.core.targets import Target, canonical_arch, native_target
 from lanes.core.terminal_text import Notify
 from lanes.discover.staging import staging_folder
 from lanes.hosts.base import Host
-from lanes.hosts.choose import choose_host
+from lanes.hosts.emulated import EmulatedHost
 from lanes.hosts.local import LocalHost
+from lanes.runner.connection import Connection
+from lanes.target import lab
 from lanes.target.case_files import source_folders
 from lanes.target.confinement import Confiner
 from lanes.target.launcher_proof import LauncherProof
@@ -134,13 +136,36 @@ def host_for(
     project: Project, lane: Lane, target: Target, alias: str, writable: Sequence[str], notify: Notify
 ) -> Host:
     """`writable` are the folders that a container mirrors."""
-    return choose_host(
-        target,
-        local=lane.os == "native",
-        alias=alias,
-        project=project.root,
-        writable=writable,
-        notify=notify,
-        emulated=lane.emulated or (lane.os == "any" and target.only_launched),
-        values=project.placeholders(target),
-    )
+    if lane.emulated or (lane.os == "any" and target.only_launched):
+        return EmulatedHost(target, project.root, project.placeholders(target), notify)
+    if lane.os == "native":
+        return LocalHost(target, notify)
+    if alias:
+        return ssh_host(alias, target, notify)
+    from lanes.hosts.docker import DockerHost  # slow to import, as the SSH host is
+
+    return DockerHost(target, project.root, writable, notify, lab.docker_engine(notify))
+
+
+def ssh_host(alias: str, target: Target, notify: Notify) -> Host:
+    from lanes.hosts.ssh import SshHost
+
+    return SshHost(alias, target, notify, lab.ssh_config(alias, notify))
+
+
+def target_of_ssh_host(alias: str, targets: Iterable[Target], notify: Notify) -> Target:
+    """Asks an SSH host which of the targets it is."""
+    from lanes.hosts.ssh import SshHost, probe_os_arch
+
+    config = lab.ssh_config(alias, lambda _: None)  # whoever opens the host says whose it is
+    system, arch = probe_os_arch(alias, config)
+    fitting = [target for target in targets if (target.os, canonical_arch(target.arch)) == (system, arch)]
+    if not fitting:
+        raise HarnessError(
+            f"'{alias}' is {system} on {arch}, which no target of this lane describes.",
+            "Use another lane or host, or add [targets.TRIPLE] to lanes.toml.",
+        )
+    if len(fitting) > 1:
+        with closing(Connection(SshHost(alias, fitting[0], notify, config).connect())) as connection:
+            fitting.sort(key=lambda target: target.libc != connection.machine.libc)
+    return fitting[0]

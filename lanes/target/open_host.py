@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-import msgspec
-
 from lanes.build.packs import Pack
 from lanes.core.errors import ConnectionLostError, HarnessError
 from lanes.core.observation import Observation
@@ -19,6 +17,7 @@ from lanes.hosts.base import Host
 from lanes.report.model import HostRecord
 from lanes.runner.confinement_probe import ConfinementProbe
 from lanes.runner.connection import Command, Connection, Machine, Tree
+from lanes.target.lab import is_in_lab
 
 T = TypeVar("T")
 
@@ -113,12 +112,15 @@ class ReconnectingHost:
 
     @property
     def record(self) -> HostRecord:
-        machine = self.current.machine
-        identity = msgspec.structs.asdict(self._host.identity)
-        identity["emulation"] = machine.emulation or identity["emulation"]
+        machine, identity = self.current.machine, self._host.identity
         seen_as = self.target if self.current.launcher else machine  # by the programs that run there
         return HostRecord(
-            **identity,
+            kind=identity.kind,
+            name=identity.name,
+            image_id=identity.image_id,
+            emulation=machine.emulation or identity.emulation,
+            stand_in=identity.stand_in,
+            lab=is_in_lab(identity),
             os=seen_as.os,
             arch=self.target.arch,
             libc=seen_as.libc,

@@ -10,13 +10,13 @@ import pytest
 from lab_fixtures import ECHO, assert_echoes, eventually, processes_with
 
 from lanes.commands.lab import engine, lifecycle, packages, registry, services
-from lanes.commands.lab.layout import Lab, find_lab
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.targets import load_targets
 from lanes.hosts.docker import DockerHost
 from lanes.hosts.docker_engine import answers
 from lanes.hosts.ssh import probe_os_arch
 from lanes.runner.connection import Connection
+from lanes.target.lab import Lab, find_lab
 
 ARM64 = load_targets()["aarch64-linux-musl"]
 

@@ -297,7 +297,7 @@ def test_no_variable_narrows_a_lane_and_the_policy_can_forbid_hosts(project, lab
         says_no(qualify(project, *runs(done)), complaint)
 
 
-def test_a_box_of_another_architecture_is_a_lane_that_could_not_run(project, lab):
+def test_a_host_of_another_architecture_is_a_lane_that_could_not_run(project, lab):
     project.shell({"a": "echo"}, f'[lanes.linux]\nhost = "linux-board"\n{linux(ARM)}')
     says_no(qualify(project), "not-run", status=3)
 

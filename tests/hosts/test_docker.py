@@ -26,6 +26,7 @@ from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import ImageStore
 from lanes.hosts.dockerfile import Dockerfile
 from lanes.runner.connection import Connection
+from lanes.target.lab import is_in_lab
 
 TARGETS = load_targets()
 AMD64 = TARGETS["x86_64-linux-gnu.2.36"]
@@ -74,7 +75,7 @@ def test_each_linux_target_runs_and_is_described_truly(lab, triple):
     assert (machine, "musl" in libc) == (target.arch, target.libc == "musl")
     assert bool(host.identity.emulation) == (target.arch == "aarch64")
     assert host.identity.stand_in == ("Alpine" if target.libc == "musl" else "")
-    assert host.identity.lab
+    assert is_in_lab(host.identity)
     assert host.identity.image_id.startswith("sha256:")
 
 

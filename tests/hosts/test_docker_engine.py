@@ -13,12 +13,17 @@ from contextlib import suppress
 import pytest
 from lab_fixtures import ECHO, assert_close_wakes_both_directions, assert_echoes, engine_description
 
+from lanes.config.project import load_project
 from lanes.core.errors import HarnessError
+from lanes.core.folders import DATA
 from lanes.core.targets import load_targets
 from lanes.hosts import docker_engine
 from lanes.hosts.docker import DockerHost
+from lanes.target.hosts import host_for
+from lanes.target.lab import is_in_lab
 
 TARGET = load_targets()["x86_64-linux-gnu.2.36"]
+PROJECT = load_project(DATA / "examples" / "starter")
 
 
 @pytest.fixture
@@ -54,11 +59,11 @@ def test_no_engine_and_no_lab(settings, monkeypatch):
 def test_the_lab_is_the_last_resort_and_says_so_once(lab, settings, fake_runner):
     fake_runner(ECHO)
     said = []
-    host = DockerHost(TARGET, None, [], said.append)
+    host = host_for(PROJECT, PROJECT.find_lane("linux"), TARGET, "", [], said.append)
     assert_echoes(host.connect())
     assert_echoes(host.connect())
     assert sum("uses the lab's" in line for line in said) == 1
-    assert host.identity.lab
+    assert is_in_lab(host.identity)
 
 
 def test_order_of_precedence(lab, settings, monkeypatch):

@@ -29,7 +29,10 @@ from lanes.core.errors import HarnessError, UsageError
 from lanes.core.targets import load_targets
 from lanes.hosts import ssh_connection as ssh_session
 from lanes.hosts.ssh import SshHost, probe_os_arch
-from lanes.hosts.ssh_config import fallback_config, resolve
+from lanes.hosts.ssh_config import resolve, users_config
+from lanes.target.hosts import ssh_host
+from lanes.target.lab import Lab, is_in_lab, ssh_config
+from lanes.target.open_host import ReconnectingHost
 
 TARGETS = load_targets()
 LINUX, WINDOWS = TARGETS["x86_64-linux-gnu.2.36"], TARGETS["x86_64-windows-gnu"]
@@ -102,13 +105,13 @@ def logs_in(alias="box"):
 def test_a_linux_board(lab):
     host = SshHost("linux-board", LINUX, print)
     assert run_through(host.connect(), "/bin/sh", "-c", "exit 7").ending.code == 7
-    assert host.identity.lab
+    assert is_in_lab(host.identity)
 
 
-def test_a_windows_box(lab):
+def test_a_windows_host(lab):
     host = SshHost("windows-dev", WINDOWS, print)
     assert run_through(host.connect(), "cmd", "/c", "exit", "300").ending.code == 300
-    assert host.identity.lab
+    assert is_in_lab(host.identity)
     assert probe_os_arch("windows-dev") == ("windows", "x86_64")
 
 
@@ -121,7 +124,7 @@ def test_the_lab_keeps_windows_in_utc(lab):
 @pytest.mark.parametrize(
     ("alias", "triple"), [("windows-dev", LINUX.triple), ("linux-board", "aarch64-linux-musl")]
 )
-def test_a_box_of_the_wrong_kind(lab, fake_runner, alias, triple):
+def test_a_host_of_the_wrong_kind(lab, fake_runner, alias, triple):
     fake_runner(b"never uploaded")
     with pytest.raises(HarnessError, match=f"on x86_64, which cannot run {triple}"):
         SshHost(alias, TARGETS[triple], print).connect()
@@ -261,7 +264,7 @@ def test_host_key_alias(user):
     assert logs_in()
 
 
-def test_a_key_that_the_box_does_not_accept(user):
+def test_a_key_that_the_host_does_not_accept(user):
     user.stranger()
     user.configure("", identity='"{folder}/stranger"')
     with pytest.raises(HarnessError, match="accepted none of your keys"):
@@ -326,7 +329,7 @@ def test_proxy_command(user, lab, fake_runner):
         ssh_description("box")
 
 
-def test_a_box_that_is_silent_or_down(user, capfd):
+def test_a_host_that_is_silent_or_down(user, capfd):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         user.configure(f"Port {silent.getsockname()[1]}\nConnectTimeout 1")
         with pytest.raises(HarnessError, match="cannot connect"):
@@ -340,15 +343,25 @@ def test_the_lab_lends_an_alias_only_to_a_user_without_it(user, fake_runner):
     fake_runner(ECHO)
     user.configure("Host *\nUser someone\nIdentityFile ~/%h")
     said = []
-    assert_echoes(SshHost("linux-board", LINUX, said.append).connect())
+    assert_echoes(ssh_host("linux-board", LINUX, said.append).connect())
     assert said == ["Your ssh config has no 'linux-board', so this run uses the lab's."]
     for line in ("HostName 127.0.0.1", "User me", "Port 2222"):
         user.configure(f"Host windows-dev\n{line}")
-        assert not resolve("windows-dev").borrowed
+        assert ssh_config("windows-dev", pytest.fail) == users_config()
 
 
-def test_the_lab_writes_the_fallback_config(lab):
-    assert fallback_config() == lab.ssh_config
+def test_an_alias_of_the_users_that_leads_to_the_lab_is_reported_as_the_labs(user):
+    user.configure("", identity=str(user.keys / "linux-board"))
+    with closing(ReconnectingHost(ssh_host("box", LINUX, print), LINUX, print)) as host:
+        assert (host.record.lab, host.record.stands_in_for) == (True, "a real machine")
+
+
+def test_a_lent_host_that_is_down_says_to_start_the_lab(no_lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(Lab, "runtime", tmp_path)
+    (tmp_path / "ssh").mkdir()
+    (tmp_path / "ssh/config").write_text("Host linux-board\nProxyCommand false\n")
+    with pytest.raises(HarnessError, match=r"cannot connect(.|\n)*`lab\.up` again"):
+        ssh_host("linux-board", LINUX, print).connect()
 
 
 @pytest.fixture
@@ -362,7 +375,7 @@ def no_lab(monkeypatch, tmp_path):
 
 def test_an_undefined_windows_dev(no_lab):
     with pytest.raises(HarnessError, match=r"'windows-dev' is not defined.\n.*`lab\.up`"):
-        SshHost("windows-dev", WINDOWS, print).connect()
+        ssh_host("windows-dev", WINDOWS, print).connect()
 
 
 @pytest.mark.parametrize("alias", ["-v", "", "two words", "a;b", "a\nb"])

@@ -1,4 +1,4 @@
-"""The commands that go to a Windows box, under each shell that Win32-OpenSSH may hand them to."""
+"""The commands that go to a Windows host, under each shell that Win32-OpenSSH may hand them to."""
 
 import re
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from programs.rig import actor_for
 
-from lanes.commands.lab import boxes
+from lanes.commands.lab import sshd
 from lanes.core.errors import HarnessError
 from lanes.hosts import ssh
 from lanes.hosts.ssh_config import resolve
@@ -104,8 +104,8 @@ def test_lab_up_restarts_an_sshd_only_if_another_version_set_it_up(lab, monkeypa
     def stop(*_):
         raise RestartedError
 
-    monkeypatch.setattr(boxes.services, "stop", stop)
-    boxes.start(lab)
-    monkeypatch.setitem(boxes._LOGINS, "windows-dev", "exec wine cmd")
+    monkeypatch.setattr(sshd.services, "stop", stop)
+    sshd.start(lab)
+    monkeypatch.setitem(sshd._LOGINS, "windows-dev", "exec wine cmd")
     with pytest.raises(RestartedError):
-        boxes.start(lab)
+        sshd.start(lab)

@@ -91,7 +91,7 @@ def test_a_machine_runs_no_more_steps_than_its_limit_unless_one_runner_holds_the
     assert most_at_once(["a"] * 6) > 2
 
 
-def test_a_box_gets_as_many_cases_as_it_has_cores_and_jobs_caps_that():
+def test_a_host_gets_as_many_cases_as_it_has_cores_and_jobs_caps_that():
     workstation = Machines(Options("linux", jobs=32, all_cores=True))
     assert [workstation.steps_of(*host).limit for host in (("board", 2), ("server", 64), ("", 8))] == [
         2,
@@ -136,7 +136,7 @@ def test_fail_fast_stops_every_open_target(project, tmp_path):
     eventually(lambda: not processes_with(marker))
 
 
-def test_a_qualification_keeps_all_its_boxes_busy(project, boxes, tmp_path):
+def test_a_qualification_keeps_all_its_hosts_busy(project, boxes, tmp_path):
     here = '[lanes.plain]\nenv.ON = "here"\n[[release.require]]\nlane = "plain"\n'
     done = on_both(project, meeting(tmp_path, "$ON", ("one", "two", "here")), here).crosslane(
         "qualify", "--jobs", "2"
@@ -144,7 +144,7 @@ def test_a_qualification_keeps_all_its_boxes_busy(project, boxes, tmp_path):
     assert (done.status, "QUALIFIED: 3 pass" in done.stdout) == (0, True), done.said
 
 
-def test_ctrl_c_ends_the_runs_on_every_box_and_each_keeps_its_report(project, boxes, tmp_path):
+def test_ctrl_c_ends_the_runs_on_every_host_and_each_keeps_its_report(project, boxes, tmp_path):
     marker, out = uuid.uuid4().hex, project.new_out()
     on_both(project, f"touch {tmp_path}/$ON; sh -c 'sleep 150; :' {marker}", "timeout = 200\n")
     process = project.start("qualify", "--jobs", "2", "--out", out)
@@ -158,7 +158,7 @@ def test_ctrl_c_ends_the_runs_on_every_box_and_each_keeps_its_report(project, bo
     eventually(lambda: not processes_with(marker))
 
 
-def test_a_lost_box_does_not_stop_the_lane_of_another(project, boxes, tmp_path):
+def test_a_lost_host_does_not_stop_the_lane_of_another(project, boxes, tmp_path):
     on_both(project, meeting(tmp_path, "$ON", ["go"]), "timeout = 200\n")
     process = project.start("qualify", "--jobs", "2")
     eventually(lambda: (tmp_path / "one").exists() and (tmp_path / "two").exists(), 300)
@@ -170,7 +170,7 @@ def test_a_lost_box_does_not_stop_the_lane_of_another(project, boxes, tmp_path):
     assert (done.status != 0, "NOT QUALIFIED: 1 pass, 1 error" in done.stdout) == (True, True), done.said
 
 
-def test_equal_boxes_share_the_cases_and_finish_the_work_of_one_that_is_lost(project, boxes, tmp_path):
+def test_equal_hosts_share_the_cases_and_finish_the_work_of_one_that_is_lost(project, boxes, tmp_path):
     cases = {f"n{number}": meeting(tmp_path, f"began-{number}", ["go"]) for number in range(12)}
     project.shell(cases, 'timeout = 200\n[lanes.linux]\nhost = ["one", "two"]')
 

@@ -25,10 +25,10 @@ def schema(flags: Flags) -> None:
 @task("project host", host="An SSH alias. Checks that this host can run a lane.")
 def doctor(flags: Flags) -> int:
     """Say which lanes can run here, and how to fix the rest."""
-    from lanes.commands.doctor.box import prove_box
+    from lanes.commands.doctor.host import prove_host
     from lanes.commands.doctor.lanes import check_lanes
 
-    return prove_box(flags.host, flags.project) if flags.host else check_lanes(flags.project)
+    return prove_host(flags.host, flags.project) if flags.host else check_lanes(flags.project)
 
 
 @task("run reason project filter")
@@ -89,14 +89,16 @@ def cache__identity(flags: Flags) -> int:
 @task("install")
 def lab__up(flags: Flags) -> None:
     """Start the lab: a private Docker engine and SSH hosts on this machine."""
-    from lanes.commands.lab import layout, lifecycle
+    from lanes.commands.lab import lifecycle
+    from lanes.target.lab import find_lab
 
-    lifecycle.up(layout.find_lab(), say, flags.install)
+    lifecycle.up(find_lab(), say, flags.install)
 
 
 @task()
 def lab__down(flags: Flags) -> None:
     """Stop the lab and delete what it made."""
-    from lanes.commands.lab import layout, lifecycle
+    from lanes.commands.lab import lifecycle
+    from lanes.target.lab import find_lab
 
-    lifecycle.down(layout.find_lab(), say)
+    lifecycle.down(find_lab(), say)

@@ -1,1 +1,1 @@
-"""`inv doctor`: which lanes can run, and whether a box can be trusted."""
+"""`inv doctor`: which lanes can run, and whether a host can be trusted."""

@@ -1,1 +1,1 @@
-"""A private Docker engine and SSH boxes on this machine, for anyone who has neither."""
+"""A private Docker engine and SSH hosts on this machine, for anyone who has neither."""

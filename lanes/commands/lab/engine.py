@@ -5,9 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lanes.commands.lab import registry, services
-from lanes.commands.lab.layout import Lab
 from lanes.hosts.docker_engine import answers
-from lanes.hosts.fallback import ENGINE_LABEL
+from lanes.target.lab import ENGINE_LABEL, Lab
 
 _QEMU_RULE = Path("/usr/lib/binfmt.d/qemu-aarch64.conf")
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lanes.commands.lab.bases import ARCHITECTURES, Base
-from lanes.commands.lab.layout import Lab
 from lanes.commands.lab.registry import Repository
 from lanes.commands.lab.services import call
 from lanes.core.errors import HarnessError
-from lanes.hosts.fallback import STAND_IN_LABEL
+from lanes.hosts.dockerfile import STAND_IN_LABEL
+from lanes.target.lab import Lab
 
 _USERS = "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"
 

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 
 from filelock import FileLock
 
-from lanes.commands.lab import boxes, engine, images, services
+from lanes.commands.lab import engine, images, services, sshd
 from lanes.commands.lab.bases import BASES
-from lanes.commands.lab.layout import ALIASES, Lab
 from lanes.commands.lab.packages import require_packages
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.terminal_text import Notify
+from lanes.target.lab import ALIASES, Lab
 
 _MARK = "crosslane-lab-v1"  # a folder without it is not ours to fill or to delete
 
@@ -30,7 +30,7 @@ def up(lab: Lab, notify: Notify, install: bool = False) -> None:
             (lab.folder / _MARK).touch()
         lab.runtime.mkdir(mode=0o700, exist_ok=True)
         with ThreadPoolExecutor(2 + len(BASES)) as pool:
-            parts = [pool.submit(engine.start, lab), pool.submit(boxes.start, lab)]
+            parts = [pool.submit(engine.start, lab), pool.submit(sshd.start, lab)]
             parts += [pool.submit(images.publish, lab, base) for base in BASES]
             for part in parts:
                 part.result()

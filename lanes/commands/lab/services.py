@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from lanes.commands.lab.layout import Lab
 from lanes.core.errors import HarnessError
+from lanes.target.lab import Lab
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 

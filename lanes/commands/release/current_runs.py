@@ -49,8 +49,8 @@ def unseen_changes(suite: str, then: Inputs, now: Inputs) -> Iterator[str]:
 def _host_faults(place: Place, host: HostRecord | None) -> Iterator[str]:
     if host is None:
         return
-    if place.boxes and not (host.kind == "ssh" and host.name in place.boxes):
-        yield f"it ran on {host.name or 'this machine'}, and the lane's host is {' or '.join(place.boxes)}"
+    if place.hosts and not (host.kind == "ssh" and host.name in place.hosts):
+        yield f"it ran on {host.name or 'this machine'}, and the lane's host is {' or '.join(place.hosts)}"
     elif place.image and host.kind != "docker":
         yield f"it ran on {host.name or 'this machine'}, and not in the lane's image {place.image}"
 

@@ -31,7 +31,7 @@ class Place(Record, frozen=True):
     runnable: bool = True
     tools: dict[str, tuple[ToolRecord, ...]] = {}
     inputs: dict[str, Inputs] = {}  # by suite: the record that a run must have, less its cases
-    boxes: tuple[str, ...] = ()  # the lane's hosts, where lanes.toml names any
+    hosts: tuple[str, ...] = msgspec.field(default=(), name="boxes")  # the lane's, where lanes.toml names any
     image: str = ""  # the lane's, where lanes.toml names one and no host
 
 

@@ -43,7 +43,7 @@ def load_release(project: Project) -> Release:
 
 
 def options_for(requirement: RequireTable, project: Project, where: str) -> Options:
-    """The run that meets it. It names its targets, so that no variable or SSH box can choose fewer."""
+    """The run that meets it. It names its targets, so that no variable or SSH host can choose fewer."""
     lane = project.find_lane(requirement.lane, where)
     if not (targets := requirement.targets or [target.triple for target in usual_targets(project, lane)]):
         raise UsageError(

@@ -156,9 +156,9 @@ class _Survey:
             if records:
                 inputs[suite.name] = self._tools.inputs(plan, suite, target)
         runnable = plan.lane.on_this_machine or target.os != "macos"
-        boxes, image = _named_hosts(plan, target)
+        hosts, image = _named_hosts(plan, target)
         return Place(
-            target.triple, target.os, target.arch, target.libc, runnable, tools, inputs, boxes, image
+            target.triple, target.os, target.arch, target.libc, runnable, tools, inputs, hosts, image
         )
 
 
@@ -168,12 +168,12 @@ def _as_expected(record: ToolRecord) -> ToolRecord:
 
 
 def _named_hosts(plan: Plan, target: Target) -> tuple[tuple[str, ...], str]:
-    """The boxes that lanes.toml gives the lane, or else its image. With neither, any host will do."""
-    project, lane, boxes = plan.project, plan.lane, tuple(plan.ssh_aliases(target))
+    """The hosts that lanes.toml gives the lane, or else its image. With neither, any host will do."""
+    project, lane, hosts = plan.project, plan.lane, tuple(plan.ssh_aliases(target))
     settings = project.lane(lane.name)
-    if boxes:
+    if hosts:
         is_named = settings.host or (lane.default_host and project.lane("windows").host)
-        return (boxes if is_named else ()), ""
+        return (hosts if is_named else ()), ""
     if lane.os != "linux":
         return (), ""
     return (), settings.image if isinstance(settings.image, str) else settings.image.get(target.triple, "")

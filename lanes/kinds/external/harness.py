@@ -71,7 +71,7 @@ def run_harness(
         documents=documents,
         ending=seen.ending,
         calls=server.calls,
-        # A container or a box of this machine's own triple is still not this machine.
+        # A container or an SSH host of this machine's own triple is still not this machine.
         needs_exec=open_target.workload.lane.os != "native" or has_launcher,
         failure_exits=failure_exits,
         lit_results=lit_results,

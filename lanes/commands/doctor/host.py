@@ -14,10 +14,9 @@ from lanes.core.observation import Ending, Observation
 from lanes.core.targets import Target, load_targets, native_target
 from lanes.core.terminal_text import say
 from lanes.hosts.base import Host
-from lanes.hosts.choose import box_target
-from lanes.hosts.ssh import SshHost
 from lanes.judge.trials import Rules
 from lanes.runner.connection import Command, Tree
+from lanes.target.hosts import ssh_host, target_of_ssh_host
 from lanes.target.launch import DeployedProgram, environment
 from lanes.target.open_host import ReconnectingHost
 
@@ -25,32 +24,32 @@ _SOURCE = Path(__file__).with_name("proof.c")
 _BUILD = Tool(build=("{zig}", "cc", "-target", "{target}", "-O2", "-s", "{source}", "-o", "{output}"))
 
 
-def prove_box(alias: str, project: str) -> Status:
+def prove_host(alias: str, project: str) -> Status:
     targets = load_project(project).targets if project else load_targets()
-    target = box_target(alias, targets.values(), say)
+    target = target_of_ssh_host(alias, targets.values(), say)
     failed = False
-    for claim, holds in proofs(SshHost(alias, target, say), target):
+    for claim, holds in proofs(ssh_host(alias, target, say), target):
         say(f"{'ok  ' if holds else 'FAIL'}  {claim}")
         failed |= not holds
     return Status.BROKEN if failed else Status.FINE
 
 
-def proofs(box: Host, target: Target) -> Iterator[tuple[str, bool]]:
+def proofs(host: Host, target: Target) -> Iterator[tuple[str, bool]]:
     """Each thing tried, and whether it held."""
     with (
-        closing(ReconnectingHost(box, target, say)) as host,
+        closing(ReconnectingHost(host, target, say)) as connected,
         closing(BuildMachine(native_target(), say)) as build_machine,
         build_machine.scratch() as scratch,
-        host.current.folder() as folder,
+        connected.current.folder() as folder,
     ):
-        yield f"{target.triple} on {host.record}", True
+        yield f"{target.triple} on {connected.record}", True
         compiler = Toolchain(
             "compiler", _BUILD, Project(_SOURCE.parent, ProjectSettings(), {}), target, build_machine
         )
         program = compiler.build(BuildSpec(describe(_SOURCE, _SOURCE.name), (str(_SOURCE),)), scratch)
         if program.failure:
             raise HarnessError(f"zig cannot build for {target.triple}.", program.failure.log)
-        deployed, open_host = DeployedProgram(program), host.current
+        deployed, open_host = DeployedProgram(program), connected.current
         open_host.connection.place(folder, [deployed.tree, Tree((), ["tmp"])])
 
         def run(what: str, stdin: bytes = b"", timeout: float = 60) -> Observation:

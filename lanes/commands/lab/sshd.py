@@ -1,13 +1,13 @@
-"""The lab's SSH boxes: one sshd on loopback, whose two keys lead to Wine and to a Linux shell."""
+"""The lab's SSH hosts: one sshd on loopback, whose two keys lead to Wine and to a Linux shell."""
 
 import shutil
 import socket
 from pathlib import Path
 
 from lanes.commands.lab import services
-from lanes.commands.lab.layout import ALIASES, Lab
 from lanes.core.files import digest_of
 from lanes.core.zig import zig_path
+from lanes.target.lab import ALIASES, Lab
 
 _WINDOWS_LOGIN = Path(__file__).with_name("windows_login.c")
 
@@ -108,7 +108,7 @@ def _configure(lab: Lab, port: int) -> None:
     for name in ("host", *ALIASES):
         services.call("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", folder / name)
         keys[name] = (folder / f"{name}.pub").read_text()
-    # A real box has keys of several types, of which a client may know any one.
+    # A real host has keys of several types, of which a client may know any one.
     services.call("ssh-keygen", "-q", "-t", "rsa", "-b", "2048", "-N", "", "-f", folder / "host-rsa")
     files = {
         **{f"{alias}.sh": _LOGINS[alias] for alias in ALIASES},
