@@ -118,12 +118,26 @@ def test_an_old_campaign_resumes_with_its_finding(project):
     assert json.loads((project.root / "night/campaign.json").read_bytes())["counts"] == {"new": 2}
 
 
-@pytest.mark.parametrize(("candidate", "status"), [("echo right", 0), ("echo same", 1)])
-def test_a_script_that_an_old_reducer_wrote_tells_its_failure(sampled, samples, candidate, status):
-    script = (samples / "check.sh").read_text().replace("/tmp/sample/project", str(sampled.root))
+def run_stored_script(project, release, candidate):
+    shutil.copytree(RELEASES / "project", project.root, dirs_exist_ok=True)
+    script = (RELEASES / release / "check.sh").read_text().replace("/tmp/sample/project", str(project.root))
     script = script.replace("/tmp/sample/venv/bin/python", shlex.quote(sys.executable))
-    sampled.write({"check.sh": script, "small.sh": f"{candidate}\n"})
-    assert subprocess.run(["sh", "check.sh"], cwd=sampled.root, timeout=120, check=False).returncode == status
+    project.write({"check.sh": script, "small.sh": f"{candidate}\n"})
+    project.write({"test262.toml": (RELEASES / release / "test262.toml").read_bytes()})
+    return subprocess.run(["sh", "check.sh"], cwd=project.root, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize(("candidate", "status"), [("echo right", 0), ("echo same", 1)])
+def test_a_reducer_script_of_format_3_tells_its_failure(project, candidate, status):
+    done = run_stored_script(project, "19d68a7", candidate)
+    assert done.returncode == status, done.stderr
+
+
+def test_a_reducer_script_of_an_earlier_format_says_to_write_it_again(project):
+    done = run_stored_script(project, "6928190", "echo right")
+    assert done.returncode == 2
+    assert "has format 1" in done.stderr
+    assert "`reduce --script`" in done.stderr
 
 
 def test_an_old_record_with_caveats_verifies_and_repeats_each(project, samples):
@@ -175,23 +189,3 @@ def test_an_old_record_with_cached_builds_still_verifies(project):
     assert b'"build_cache":"hit"' in (STORED / "qualification-cached/report.json").read_bytes()
     done = project.crosslane("verify", STORED / "qualification-cached")
     assert (done.status, "with a build from the cache" in done.stdout) == (0, True), done.said
-
-
-@pytest.mark.parametrize(
-    ("candidate", "status"), [("cases/compared-crash.sh", 0), ("cases/compared-pass.sh", 1)]
-)
-@pytest.mark.parametrize(("version", "clue"), [(1, "at , tid=#"), (2, "at , tid=_"), (3, "at , tid=_")])
-def test_an_old_reducer_script_still_tells_its_failure(old, candidate, status, version, clue):
-    subject = {
-        "project": str(old.root),
-        "options": {"lane": "plain", "modes": ["default"]},
-        "case": "cases/compared-crash.sh",
-    }
-    wanted = {
-        "subject": subject,
-        "manner": {"kind": ["crashed", "SIGABRT", clue]},
-        "deadline": None,
-        "format": version,
-    }
-    argv = [sys.executable, "-m", "lanes.triage.script", json.dumps(wanted), old.root / candidate]
-    assert subprocess.run(argv, timeout=120, check=False).returncode == status

@@ -1,7 +1,7 @@
 """Turns a function into a task, with the flags that it names and Crosslane's exit statuses."""
 
-import inspect
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import Any
 
 from invoke import Collection, Exit, Task
@@ -20,17 +20,18 @@ class CrosslaneTask(Task[Any]):
 def task(
     names: str = "", *, defaults: dict[str, object] | None = None, **own_help: str
 ) -> Callable[[Body], Body]:
-    """`names` are the task's flags, in the order that Python callers rely on. `NAME!` must be given.
+    """`names` are the task's flags. `NAME!` is an argument that must be given.
 
     A function called `cache__show` becomes the task `cache.show`.
     """
     flags = {name.rstrip("!"): name.endswith("!") for name in names.split()}
     values = {name: default for name, (default, _) in FLAGS.items()} | (defaults or {})
-    kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
-    parameters = [
-        inspect.Parameter(name, kind, default=empty if must else values[name]) for name, must in flags.items()
-    ]
-    signature = inspect.Signature([inspect.Parameter("context", kind), *parameters])
+    arguments = ["context", *(name for name, must in flags.items() if must)]
+    optional = [name for name, must in flags.items() if not must]
+    signature = Signature(
+        [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in arguments]
+        + [Parameter(name, Parameter.KEYWORD_ONLY, default=values[name]) for name in optional]
+    )
 
     def declare(body: Body) -> Body:
         def run(*args: object, **given: object) -> None:
@@ -47,7 +48,7 @@ def task(
         declared = CrosslaneTask(
             run,
             help={name: own_help.get(name) or FLAGS[name][1] for name in flags},
-            iterable=[name for name, must in flags.items() if not must and values[name] is None],
+            iterable=[name for name in optional if values[name] is None],
             auto_shortflags=False,  # or -h would mean --host
         )
         (ns.collections[group] if group else ns).add_task(declared)

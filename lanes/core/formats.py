@@ -1,4 +1,4 @@
-"""Checks the version of a file that users store, and keeps stored digests stable."""
+"""Checks the version of a file that users store."""
 
 from pathlib import Path
 
@@ -14,13 +14,3 @@ def check_version(path: Path, document: object, key: str, supported: int) -> Non
         document = msgspec.to_builtins(msgspec.json.decode(document, type=header))
     if isinstance(document, dict) and isinstance(version := document.get(key), int) and version > supported:
         raise UsageError(f"{path} has {key} {version}, from a later Crosslane.", "Upgrade Crosslane.")
-
-
-def first_format(table: msgspec.Struct, fields: int) -> dict[str, object]:
-    """The table for a stored digest. Keys after its first `fields` count only where they are set."""
-    values, defaults = msgspec.structs.asdict(table), type(table)()
-    return {
-        name: value
-        for number, (name, value) in enumerate(values.items())
-        if number < fields or value != getattr(defaults, name)
-    }

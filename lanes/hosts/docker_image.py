@@ -21,10 +21,6 @@ def provide(store: ImageStore, target: Target, project: Path | None, notify: Not
         return _obtain(store, Source(target.image), platform, remedy)
     folder = _folder(target, project)
     dockerfile, contents = Dockerfile(read_text(folder / "Dockerfile")), _contents(folder)
-    # The first release built under this name, at times on a base of another platform.
-    earlier = store.find(own_name(folder.name, [contents, None, target.platform]))
-    if earlier and not _serves(earlier, platform):
-        store.untag(earlier.name)
     remedy = (
         f"Check {folder / 'Dockerfile'} and that the engine can pull its base, or give the target an `image`."
     )

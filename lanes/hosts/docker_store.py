@@ -154,7 +154,7 @@ class ImageStore:
                 )
             )
 
-    def untag(self, name: str) -> None:
+    def _untag(self, name: str) -> None:
         from docker.errors import APIError
 
         with suppress(APIError):  # it is in use, or gone already
@@ -212,7 +212,7 @@ class ImageStore:
         if before and before.id != pulled.id:
             self._tag(before.id, name)
         elif not before and not self._keeps_platforms and not self.native.matches(pulled.platform):
-            self.untag(name)
+            self._untag(name)
 
     def _tag(self, image: str, name: str) -> None:
         from docker.utils import parse_repository_tag

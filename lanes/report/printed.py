@@ -49,7 +49,7 @@ def _ends(stream: Stream) -> tuple[list[str], list[str]]:
         whole = _lines(_decoded(stream.head + stream.tail))
         return whole, whole
     start, end = _lines(_decoded(stream.head)), _lines(_decoded(stream.tail))
-    # The lines at the gap are partial. An older report has no tail.
+    # The lines at the gap are partial. The tail may be missing.
     return start[:-1] or start, end[1:] or end or [f"({stream.size} bytes in all)"]
 
 

@@ -5,23 +5,24 @@ import sys
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
+from lanes.core.errors import UsageError
 from lanes.core.formats import check_version
-from lanes.judge.fingerprint import Fingerprint, without_data
+from lanes.judge.fingerprint import Fingerprint
 from lanes.report.manifest import Manifest
 from lanes.triage.failure import Subject
 
-FORMAT = 4  # up to 3 a fingerprint has no message, so any message counts
+FORMAT = 4
+_OLDEST_FORMAT = 3  # its fingerprint has no message, so any message counts
 
 
 class Wanted(msgspec.Struct, frozen=True):
     subject: Subject
     fingerprint: Fingerprint = msgspec.field(name="manner")
     deadline: float | None
+    files: dict[str, str] | None  # where the case's other files are, if they have been reduced
+    tmp: str  # a reducer may set TMPDIR to a folder that lasts for one candidate
     format: int = FORMAT
-    files: dict[str, str] | None = None  # where the case's other files are, if they have been reduced
-    tmp: str = ""  # a reducer may set TMPDIR to a folder that lasts for one candidate
 
 
 def write_script(path: Path, wanted: Wanted, name: str) -> None:
@@ -40,14 +41,12 @@ exec {command} "$1"
 
 
 def read_wanted(text: str) -> Wanted:
-    wanted = msgspec.json.decode(text, type=Wanted)
-    check_version(Path("This script"), {"format": wanted.format}, "format", FORMAT)
-    return _upgraded(wanted) if wanted.format == 1 else wanted
-
-
-def _upgraded(wanted: Wanted) -> Wanted:
-    """Format 1 wrote a message's numbers as # and its paths as PATH, and kept its strings."""
-    verdict, symptom, *clues = wanted.fingerprint.kind
-    clues = [without_data(clue.replace("#", "0").replace("PATH", "/")) for clue in clues]
-    kind = (verdict, without_data(symptom) if verdict == "refused" else symptom, *clues)
-    return replace(wanted, fingerprint=Fingerprint(kind, wanted.fingerprint.detail))
+    document = msgspec.json.decode(text, type=dict)
+    check_version(Path("This script"), document, "format", FORMAT)
+    version = document.get("format", 1)
+    if version < _OLDEST_FORMAT:
+        raise UsageError(
+            f"This script has format {version}, from an earlier Crosslane.",
+            "Write it again with `reduce --script`.",
+        )
+    return msgspec.convert(document, Wanted)

@@ -25,9 +25,9 @@ from lanes.core.targets import load_targets
 from lanes.hosts import docker_engine
 from lanes.hosts.docker import DockerHost
 from lanes.hosts.docker_engine import DockerEngine
-from lanes.hosts.docker_image import _contents, provide
+from lanes.hosts.docker_image import provide
 from lanes.hosts.docker_platform import Platform
-from lanes.hosts.docker_store import ImageStore, own_name
+from lanes.hosts.docker_store import ImageStore
 
 TARGETS = load_targets()
 GLIBC = {"amd64": TARGETS["x86_64-linux-gnu.2.36"], "arm64": TARGETS["aarch64-linux-gnu.2.36"]}
@@ -158,14 +158,6 @@ def test_variants_of_one_architecture_are_told_apart(client, engine):
         assert found == variant
     with pytest.raises(HarnessError, match="s390x"):
         store.obtain(f"{ADDRESS}/library/variants", Platform.parse("linux/s390x"))
-
-
-def test_wrong_images_left_by_the_first_release_are_replaced(client):
-    client.pull("debian:bookworm-slim", platform="linux/arm64")
-    wrong = own_name("bookworm", [_contents(DATA / "containers" / "bookworm"), None, "linux/amd64"])
-    client.tag("debian:bookworm-slim", *wrong.split(":"))
-    assert output(DockerHost(GLIBC["amd64"], None, [], print), "uname -m") == ["x86_64"]
-    assert not ImageStore(client, print).find(wrong)
 
 
 @pytest.mark.parametrize("helper", [None, "exit 1", "echo nonsense", "echo '{}'"])

@@ -1,10 +1,8 @@
 """The page's address, the browser's history, and the search."""
 
 import pytest
-from reporting import HOSTILE, STORED, TRIPLE, cell, report_of
+from reporting import HOSTILE, TRIPLE, cell, report_of
 from selenium.webdriver import Keys
-
-from lanes.report.folder import read_report
 
 CELLS = [
     cell("crashed" if (case, mode) == ("a.c", "release") else "pass", case, mode=mode)
@@ -80,18 +78,9 @@ def test_any_name_and_any_twin_has_an_address_of_its_own(page):
         assert page.text("#detail .reason") == f"Twin {number}."
 
 
-def test_a_link_of_the_first_release_still_opens(page):
-    report = read_report(STORED)
-    page.open(report, address="#cell-3")
-    assert page.chosen[0] == report.results[3].case
-    assert page.address.startswith(f"#case={report.results[3].case}&")
-
-
 @pytest.mark.parametrize(
     ("address", "said"),
     [
-        ("#cell-6", "number 6"),
-        ("#cell-length", "number length"),
         ("#case=gone.c&mode=dev", "with case gone.c, mode dev"),
         ("#case=a.c&target=%zz", "with case a.c, target %zz"),
     ],

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from lanes.commands.release.doubts import Doubt, host_doubts, project_doubts, result_doubts
 from lanes.commands.release.model import Cases, Place, Ran, Requirement, Requirements, Waiver
-from lanes.commands.release.provenance import artifact_faults, unfit_runs
+from lanes.commands.release.provenance import StaleFaults, artifact_faults, changed_inputs, unfit_runs
 from lanes.core.errors import Status
 from lanes.core.terminal_text import some
 from lanes.core.verdicts import status_of
@@ -22,9 +22,12 @@ class Fault(NamedTuple):
 
 
 class Decision:
-    def __init__(self, required: Requirements, reports: Sequence[Report]) -> None:
+    def __init__(
+        self, required: Requirements, reports: Sequence[Report], stale_faults: StaleFaults = changed_inputs
+    ) -> None:
         self._required = required
         self._reports = reports
+        self._stale_faults = stale_faults
         lanes = {requirement.lane for requirement in required.needs}
         self._runs = [run for report in reports for run in report.runs if run.options.lane in lanes]
         self._results: dict[tuple[str, ...], list[Result]] = defaultdict(list)
@@ -103,7 +106,7 @@ class Decision:
             if run.interrupted:
                 yield Fault("broken", f"{subject}: the run was interrupted.")
         yield from (Fault("unfit", text) for text in conflicts(self._reports))
-        yield from (Fault("unfit", text) for text in unfit_runs(required, self._runs))
+        yield from (Fault("unfit", text) for text in unfit_runs(required, self._runs, self._stale_faults))
         for requirement, place in self._places:
             for kind, text in (
                 *self._cell_faults(requirement, place),

@@ -57,7 +57,7 @@ class Sources(Record, frozen=True):
     covers: tuple[str, ...]  # the suites that such a run has
     modes: tuple[str, ...] = ()
     suites: tuple[str, ...] = ()
-    cases: dict[str, CaseInputs] = {}  # by suite: that part of its record of inputs. Format 1 has none.
+    cases: dict[str, CaseInputs] = {}  # by suite: that part of its record of inputs.
 
 
 class Artifact(Record, frozen=True):
@@ -86,6 +86,9 @@ class Requirements(Record, frozen=True):
     obstacles: tuple[str, ...] = ()  # what kept the lanes from running, or a tool from being identified
     fresh_builds: bool = False  # no build may come from the cache; the first records allowed that
     earlier_runs: bool = False  # the reports come from other commands, through --run
+
+    def places_of(self, lane: str) -> list[Place]:
+        return [place for need in self.needs if need.lane == lane for place in need.places]
 
 
 class Ran(Record, frozen=True):

@@ -1,21 +1,22 @@
 """Whether runs were whole, and made from the required sources with the required tools."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from lanes.commands.release.current_runs import why_not_current
-from lanes.commands.release.format_1_runs import digest_faults
 from lanes.commands.release.model import Requirements, Sources
 from lanes.commands.release.requirements import selection_of
 from lanes.core.terminal_text import some
 from lanes.report.merging import differences, run_name
 from lanes.report.model import Run
 
+StaleFaults = Callable[[Requirements, Sources, Run], Iterator[str]]  # why a run did not test those sources
 
-def unfit_runs(required: Requirements, runs: Sequence[Run]) -> Iterator[str]:
+
+def unfit_runs(required: Requirements, runs: Sequence[Run], stale_faults: StaleFaults) -> Iterator[str]:
     found: dict[str, list[str]] = defaultdict(list)
     for run in runs:
-        for text in dict.fromkeys(_run_faults(required, run)):
+        for text in dict.fromkeys(_run_faults(required, run, stale_faults)):
             found[text].append(run_name(run))
     for text, names in found.items():
         yield f"{text} (run {some(names)})."
@@ -24,7 +25,7 @@ def unfit_runs(required: Requirements, runs: Sequence[Run]) -> Iterator[str]:
             yield f"{run_name(run)} had {what} than {run_name(other)}."
 
 
-def _run_faults(required: Requirements, run: Run) -> Iterator[str]:
+def _run_faults(required: Requirements, run: Run, stale_faults: StaleFaults) -> Iterator[str]:
     options, lane = run.options, run.options.lane
     sources = next((one for one in required.sources if selection_of(one) == selection_of(options)), None)
     if run.crosslane != required.crosslane:
@@ -38,15 +39,12 @@ def _run_faults(required: Requirements, run: Run) -> Iterator[str]:
     elif sources is None:
         yield f"{lane}: it ran a mode or a suite that the project no longer has"
     else:
-        yield from _stale_faults(required, sources, run)
+        yield from stale_faults(required, sources, run)
 
 
-def _stale_faults(required: Requirements, sources: Sources, run: Run) -> Iterator[str]:
+def changed_inputs(required: Requirements, sources: Sources, run: Run) -> Iterator[str]:
     lane = run.options.lane
-    places = [place for need in required.needs if need.lane == lane for place in need.places]
-    if not sources.cases:
-        yield from digest_faults(run, sources, places, required.compiler)
-        return
+    places = required.places_of(lane)
     for target in run.targets:
         own = [place for place in places if place.triple == target.triple]
         for text in why_not_current(own, sources, target, is_earlier=required.earlier_runs) if own else ():

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lanes.commands.release.decision import Decision
 from lanes.commands.release.model import FORMAT, Artifact, Qualification
-from lanes.commands.release.older_records import older_rules, upgraded
+from lanes.commands.release.older_records import decision_of, older_rules, upgraded
 from lanes.commands.release.presentation import policy_line, requirement_lines, scope_lines, waiver_lines
 from lanes.commands.release.requirements import describe_artifacts
 from lanes.commands.release.signing import (
@@ -93,7 +93,7 @@ def verify(path: Path, artifacts: Sequence[Path] = (), allowed_signers: Path | N
     except UsageError as error:
         return _conclude(_DAMAGED, [error.problem])
     record = upgraded(stored, reports)
-    decision = Decision(record.demand, reports)
+    decision = decision_of(record, reports)
     edits = list(_contradictions(record, decision, is_merge=merged == joined(reports)))
     # Reasons are not compared with those of the record: their wording may change.
     objections = [fault.text for fault in decision.faults] + list(record.reasons)

@@ -13,13 +13,12 @@ from lanes.build.prepare import run_prepare
 from lanes.commands.survey import journal as journals
 from lanes.commands.survey import summary as summaries
 from lanes.commands.survey.journal import Cell, EngineRecord, Header, Journal
+from lanes.commands.survey.settings_digest import SettingsDigest
 from lanes.config.options import Options
 from lanes.config.project import Project
-from lanes.config.schema import Tool
 from lanes.core.disk import locked_folder
 from lanes.core.errors import HarnessError, Status, UsageError, suggest
 from lanes.core.files import digest_of
-from lanes.core.formats import first_format
 from lanes.core.terminal_text import counted, say
 from lanes.core.verdicts import status_of
 from lanes.discover.case import Job
@@ -70,8 +69,8 @@ def run_survey(project: Project, options: Options, out: Path | None) -> Status:
     )
     out = out or default_folder(project.root, new_run_id("survey"))
     with _sole_writer(out), lane_lock(plan, say):
-        settings = _settings_digests(plan, suite, table)
-        journal = _open_journal(out, _header(plan, suite, settings[0]), settings)
+        settings = SettingsDigest(plan, suite, table)
+        journal = _open_journal(out, _header(plan, suite, settings.value), settings)
         survey = _Survey(plan, journal)
         say(f"Surveying {survey.left()} cells, with {len(journal.cells)} done before, into {out}")
         reports = survey.run(out)
@@ -107,15 +106,6 @@ def _sole_writer(out: Path) -> Iterator[None]:
         yield
 
 
-def _settings_digests(plan: Plan, suite: Test262, table: dict[str, object]) -> tuple[str, str]:
-    """The digest of the settings, and that which the first release gave them: it did not sort their keys."""
-    lane = plan.lane.name
-    compiler = suite.tool("compiler", lane) or Tool()
-    tables = [first_format(compiler, 12), first_format(plan.project.lane(lane), 13)]
-    unsorted = [msgspec.defstruct("Table", list(keys))(**keys) for keys in tables]
-    return digest_of([table, *tables, suite.uses_digest]), digest_of([table, *unsorted, suite.uses_digest])
-
-
 def _header(plan: Plan, suite: Test262, settings: str) -> Header:
     return Header(
         journals.VERSION,
@@ -129,12 +119,11 @@ def _header(plan: Plan, suite: Test262, settings: str) -> Header:
     )
 
 
-def _open_journal(out: Path, header: Header, same_settings: tuple[str, ...]) -> Journal:
+def _open_journal(out: Path, header: Header, settings: SettingsDigest) -> Journal:
     if not (path := out / journals.FILE_NAME).exists():
         return Journal(path, header)
     journal = Journal.read(out)
-    if journal.header.settings in same_settings:
-        journal.header = replace(journal.header, settings=header.settings)
+    journal.header = settings.upgraded(journal.header)
     for field in Header.__struct_fields__:
         if getattr(journal.header, field) != getattr(header, field):
             what = _DIFFERENCES.get(field, f"the {field}")

@@ -32,8 +32,6 @@ function readAddress(hash) {
   filters.query = given.get("search") ?? "";
   filters.verdicts = new Set(given.getAll("verdict"));
   filters.partial = given.get("fails") === "some";
-  const number = /^#cell-(.*)$/.exec(hash)?.[1]; // as the first releases named a cell
-  if (number !== undefined) return { cell: /^\d+$/.test(number) && cells[number], asked: `number ${number}` };
   const name = Object.fromEntries([...given].filter(([field]) => CELL_FIELDS.includes(field)));
   if (!Object.keys(name).length) return {};
   const nth = Number(given.get("nth") ?? 1);

@@ -68,7 +68,7 @@ function streamView(name, stream) {
 function streamEndView(name, stream) {
   const [head, tail] = endsOf(stream);
   if (head.length >= stream.size) return [streamCaption(name, stream), abridgedView(dumpOf(head))];
-  if (!tail) return streamView(name, stream); // the first releases kept only the start
+  if (!tail) return streamView(name, stream);
   const omitted = counted(stream.size - head.length - tail.length, "byte");
   const gap = () => h("span.quiet", `⋯ ${omitted} left out ⋯`);
   const lines = [...dumpOf(head), gap, ...dumpOf(tail, stream.size - tail.length)];
