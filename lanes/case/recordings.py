@@ -15,6 +15,7 @@ from lanes.core.files import write_atomically
 from lanes.core.formats import check_version
 from lanes.core.inputs import RECORDING, Inputs
 from lanes.core.observation import Observation
+from lanes.core.saved_text import decode
 from lanes.discover.case import Case
 from lanes.judge.stored_observation import StoredObservation, restore
 from lanes.target.inputs import configured_inputs
@@ -66,7 +67,7 @@ def recording_path(case: Case, triple: str, lane: str = "") -> Path:
 def read_recording(path: Path, case: Case, lane: str) -> tuple[Recording, Observation]:
     """`case` and `lane` are what it is read for."""
     try:
-        document = msgspec.json.decode(read_file(path).decode("utf-8-sig"), type=dict)
+        document = msgspec.json.decode(decode(read_file(path)), type=dict)
         check_version(path, document, "format", FORMAT)
         if document.get("format") == 1:
             document = upgrade(document, case, lane)

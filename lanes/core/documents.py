@@ -9,8 +9,9 @@ import msgspec
 import msgspec.inspect
 import tomli
 
-from lanes.core.disk import open_file
+from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
+from lanes.core.saved_text import decode
 
 MAX_BYTES = 16 << 20
 T = TypeVar("T")
@@ -24,8 +25,7 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB.", "Split or trim it.")
-        with io.TextIOWrapper(open_file(path), encoding="utf-8-sig") as stream:
-            return stream.read()
+        return io.StringIO(decode(read_file(path)), newline=None).read()  # every line end becomes LF
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.", "Check the path and its permissions.") from None
     except UnicodeDecodeError as error:

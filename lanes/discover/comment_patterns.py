@@ -1,19 +1,17 @@
 """Searches a case for the patterns of its suite, and gives each match as values for placeholders."""
 
-import codecs
 import re
 from collections.abc import Iterator
 
-from lanes.core.errors import UsageError
 from lanes.core.patterns import compile_pattern
+from lanes.core.saved_text import refuse_utf_16, without_mark
 
 
 def searchable(content: bytes, name: str) -> bytes:
     """A case's text as patterns see it: with LF line ends, and no byte-order mark."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise UsageError(f"{name} is saved as UTF-16, which hides its comments.", "Save it as UTF-8.")
+    refuse_utf_16(content, name, "comments")
     line_end = b"\r\n" if b"\n" in content else b"\r"  # beside other line ends, a lone CR is data
-    return content.removeprefix(codecs.BOM_UTF8).replace(line_end, b"\n")
+    return without_mark(content).replace(line_end, b"\n")
 
 
 class CommentPattern:

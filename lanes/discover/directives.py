@@ -1,6 +1,5 @@
 """Reads the `@directives` in the comment lines at the top of a case."""
 
-import codecs
 import difflib
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -12,6 +11,7 @@ from lanes.config import placeholders
 from lanes.config.schema import MAX_SECONDS, Argv, DirectiveSettings, Environment
 from lanes.core.errors import UsageError
 from lanes.core.patterns import Pattern, compile_pattern
+from lanes.core.saved_text import refuse_utf_16, without_mark
 
 
 class Directives(msgspec.Struct, frozen=True):
@@ -58,8 +58,8 @@ _DOC_TAGS = (b"arg", b"requires", b"require", b"serialData")
 
 def read_directives(content: bytes, own: Mapping[str, DirectiveSettings], name: str) -> Directives:
     """`own` holds the project's directives, and `name` is how errors call the file."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"@\0" in content:
-        raise UsageError(f"{name} is saved as UTF-16, which hides its directives.", "Save it as UTF-8.")
+    if b"@\0" in content:  # an @ in UTF-16
+        refuse_utf_16(content, name, "directives")
     if b"@" not in content:
         return NONE
     found: dict[str, Any] = {}
@@ -90,7 +90,7 @@ def ineffective_directives(
         return ()
     known, header = [*_FORMS, *own], dict(_comments(content))
     warnings = []
-    for number, line in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+    for number, line in enumerate(without_mark(content).splitlines(), 1):
         if b"@" not in line:
             continue
         marker = _COMMENT_START.search(line)
@@ -128,7 +128,7 @@ def undeclared_names(content: bytes, own: Container[str]) -> tuple[str, ...]:
 
 def _comments(content: bytes) -> Iterator[tuple[int, bytes]]:
     closer = b""
-    for number, raw in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+    for number, raw in enumerate(without_mark(content).splitlines(), 1):
         line = raw.strip()
         if not closer and (opener := next(filter(line.startswith, _BLOCKS), None)):
             closer, line = _BLOCKS[opener], line[len(opener) :]

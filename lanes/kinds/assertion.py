@@ -1,6 +1,5 @@
 """The kind `assertion`: a program that checks itself, after the suite's harness and with its own flags."""
 
-import codecs
 import os
 import re
 import shlex
@@ -16,6 +15,7 @@ from lanes.config.project import Project
 from lanes.config.schema import Argv, Strings, SuiteSettings, Tool, listed
 from lanes.core.errors import UsageError
 from lanes.core.files import File, describe
+from lanes.core.saved_text import refuse_utf_16, without_mark
 from lanes.discover.case import Case
 from lanes.discover.staging import restage
 from lanes.kinds.base import Suite
@@ -88,13 +88,13 @@ def require_placeholder(words: Argv, name: str, where: str) -> None:
 
 
 def _text(file: File) -> bytes:
-    return Path(file.origin).read_bytes().removeprefix(codecs.BOM_UTF8)
+    return without_mark(Path(file.origin).read_bytes())
 
 
 def _read_header(source: File) -> dict[str, list[str]]:
     text = _text(source)
-    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"F\0l\0a\0g\0s\0:" in text:
-        raise UsageError(f"{source.path} is saved as UTF-16, which hides its flags.", "Save it as UTF-8.")
+    if b"F\0l\0a\0g\0s\0:" in text:
+        refuse_utf_16(text, source.path, "flags")
     header: dict[str, list[str]] = {"Flags": [], "Files": []}
     for word, value in _HEADER.findall(text):
         try:

@@ -1,6 +1,5 @@
 """The kind `golden`: the output equals a file that goes with the case, byte for byte."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable
@@ -18,6 +17,7 @@ from lanes.config.schema import Argv, listed
 from lanes.core.errors import UsageError
 from lanes.core.files import File, describe
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
+from lanes.core.saved_text import is_utf_16, mark_of
 from lanes.core.targets import Target, Word
 from lanes.discover.case import Case
 from lanes.discover.suites import matching_files
@@ -26,7 +26,6 @@ from lanes.judge.normalize import normalize
 from lanes.kinds.assertion import Assertion, AssertionSettings
 from lanes.kinds.golden_names import GoldenNames
 
-UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _USUAL_ENDING = "-expected.txt"
 _USUAL_NAME = "{stem}" + _USUAL_ENDING
 
@@ -195,9 +194,9 @@ class Golden(Assertion):
 def _cause(golden: bytes, output: bytes) -> str:
     """What an editor or Git did to the file. It may be the program's doing, so it is never forgiven."""
     causes = []
-    if golden.startswith(UTF16) and not output.startswith(UTF16):
+    if is_utf_16(golden) and not is_utf_16(output):
         causes.append("is saved as UTF-16")
-    if golden.startswith(codecs.BOM_UTF8) and not output.startswith(codecs.BOM_UTF8):
+    if mark_of(golden) and not mark_of(output):
         causes.append("starts with a byte-order mark")
     if b"\r\n" in golden and b"\r\n" not in output:
         causes.append("has CRLF line ends")

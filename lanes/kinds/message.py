@@ -1,6 +1,5 @@
 """The kind `message`: the output matches the patterns in the file beside the case, line by line."""
 
-import codecs
 import os
 import posixpath
 import re
@@ -13,11 +12,11 @@ from msgspec.structs import replace
 from lanes.config.paths import relative_path
 from lanes.core.files import File
 from lanes.core.observation import Observation, Output
+from lanes.core.saved_text import refuse_utf_16, without_mark
 from lanes.core.terminal_text import visible
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding, Log
 from lanes.kinds.assertion import Assertion
-from lanes.kinds.golden import UTF16
 from lanes.kinds.sidecar import file_beside, path_beside
 
 _MOST_WILDCARDS = 100
@@ -85,8 +84,8 @@ class Message(Assertion):
 
 def _patterns(file: File) -> list[bytes]:
     text = Path(file.origin).read_bytes()
-    text = text.decode("utf-16", "replace").encode() if text.startswith(UTF16) else text
-    return _lines(text.removeprefix(codecs.BOM_UTF8))
+    refuse_utf_16(text, file.path, "patterns")
+    return _lines(without_mark(text))
 
 
 def _basename(case: Case) -> bytes:

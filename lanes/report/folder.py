@@ -16,6 +16,7 @@ from lanes.core.formats import check_version
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.observation import Output
 from lanes.core.passwords import redacted
+from lanes.core.saved_text import without_mark
 from lanes.report.junit import junit
 from lanes.report.model import SCHEMA, Report, Stream
 from lanes.report.outputs import OutputStore
@@ -121,7 +122,7 @@ def read_report(folder: str | os.PathLike[str]) -> Report:
     """Opens a run's folder, or its `report.json`."""
     path = Path(folder) if Path(folder).is_file() else Path(folder, FILE_NAME)
     try:
-        data = read_file(path).removeprefix(b"\xef\xbb\xbf")
+        data = without_mark(read_file(path))
         check_version(path, data, "schema", SCHEMA)
         return _checked(msgspec.json.decode(data, type=Report))
     except OSError as error:

@@ -20,6 +20,7 @@ from lanes.core.errors import UsageError
 from lanes.core.files import describe, digest_of
 from lanes.core.folders import home
 from lanes.core.formats import check_version
+from lanes.core.saved_text import unconverted, without_mark
 from lanes.core.terminal_text import progress
 from lanes.report.unlisted import unlisted_files
 
@@ -159,7 +160,7 @@ class Manifest:
         if self._file.is_symlink() or not self._file.is_file():
             raise not_ours(self._file, self._remedy)
         with open(self._file, "rb") as stream:
-            header = stream.readline(_HEADER_BYTES).removeprefix(b"\xef\xbb\xbf")
+            header = without_mark(stream.readline(_HEADER_BYTES))
         try:
             check_version(self._file, header, "format", FORMAT)
         except ValueError:
@@ -192,7 +193,7 @@ def _digest_before_conversion(path: Path) -> str:
     """A folder that travelled through git or Windows may have gained CRLF line ends and a BOM."""
     if path.stat().st_size > _MOST_CONVERTED:
         return ""
-    return hashlib.sha256(read_file(path).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(unconverted(read_file(path))).hexdigest()
 
 
 def inside(folder: Path, name: str, remedy: str = _OTHER_FOLDER) -> Path:

@@ -8,6 +8,7 @@ import msgspec
 
 from lanes.core.disk import read_file
 from lanes.core.files import describe
+from lanes.core.saved_text import without_mark
 
 # Each stored document, the keys that it has, and the files that were written with it.
 _DOCUMENTS = {
@@ -49,7 +50,7 @@ def _keys_of(path: Path) -> set[str]:
     if not _is_plain_file(path):
         return set()
     try:
-        data = read_file(path).removeprefix(b"\xef\xbb\xbf")
+        data = without_mark(read_file(path))
         return set(msgspec.json.decode(data, type=dict[str, msgspec.Raw]))
     except (ValueError, RecursionError):
         return set()

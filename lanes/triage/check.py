@@ -1,6 +1,5 @@
 """Tries another source in a case's place, and says whether it is a proper program and how it fails."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from lanes.config.schema import Argv, Seconds
 from lanes.core.documents import Table, convert
 from lanes.core.errors import UsageError
 from lanes.core.observation import SUCCESS
+from lanes.core.saved_text import without_mark
 from lanes.discover.case import Case
 from lanes.discover.directives import NONE, read_directives
 from lanes.discover.neighbours import with_neighbours
@@ -106,12 +106,12 @@ class Check:
         foreign = suite.foreign_directives.read(content, name, NONE) if suite.foreign_directives else None
         if suite.reads_directives:
             return read_directives(content, self._open_target.project.settings.directives, name), foreign
-        content = content.removeprefix(codecs.BOM_UTF8)
+        content = without_mark(content)
         return content[: leading_comments(content)].strip(), foreign
 
     def admits(self, content: bytes) -> bool:
         """Whether it has the case's directives, and something after them. This builds nothing."""
-        body = content.removeprefix(codecs.BOM_UTF8)
+        body = without_mark(content)
         try:
             return leading_comments(body) < len(body) and self._fixed_part(content) == self._head
         except UsageError:  # the cut made a faulty directive of a comment further down

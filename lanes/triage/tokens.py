@@ -1,8 +1,9 @@
 """Splits a source into tokens by rules that most languages share. It accepts any bytes."""
 
-import codecs
 import re
 from typing import Literal, NamedTuple, cast
+
+from lanes.core.saved_text import mark_of
 
 Kind = Literal["word", "number", "string", "operator", "bracket", "comment"]
 
@@ -33,7 +34,7 @@ def tokens(text: bytes) -> list[Token]:
     A comment is `/* */`, `//`, or `#` before a space. A quote or a `/*` that is never closed is an operator.
     """
     found, last_close = [], text.rfind(b"*/")
-    at = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
+    at = len(mark_of(text))
     text = b" " * at + text[at:]
     while match := _TOKEN.search(text, at):
         (start, at), kind = match.span(), match.lastgroup

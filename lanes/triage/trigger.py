@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
+from lanes.core.saved_text import without_mark
 from lanes.triage.tokens import Token, tokens
 
 # Each token of a trigger, with one that can take its place and does not bring the bug out.
@@ -29,11 +30,12 @@ _FAMILIES = [
 ]
 _MOST_TRIED, _ENOUGH = 5, 3  # replacements for one token, and proper programs among them
 _MOST_TOKENS = 60
-_HASH_LINE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*#.*")
+_HASH_LINE = re.compile(rb"(?m)^[ \t]*#.*")
 
 
 def _keyed(text: bytes) -> Iterator[tuple[str, Token, tuple[str, str]]]:
     """Each word and operator with its key and its neighbours. A line that starts with # is left out."""
+    text = without_mark(text).rjust(len(text))  # every token keeps its offset
     found = [
         one for one in tokens(_HASH_LINE.sub(lambda line: b" " * len(line[0]), text)) if one.kind != "comment"
     ]

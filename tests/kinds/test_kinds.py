@@ -110,6 +110,12 @@ def test_message(project, tool):
     assert "actual: said (a+b)" in done.stdout
 
 
+def test_a_message_file_in_utf_16_is_named(project):
+    done = suite(project, "message", {"a.sh": "echo hi", "a.out": "hi\n".encode("utf-16")}).lane()
+    assert done.verdicts == {"a": "error"}
+    assert "a.out is saved as UTF-16" in done.results["a"]["reason"]
+
+
 @given(st.text("ab*", max_size=7), st.text("ab*", max_size=7))
 def test_a_line_matches_as_a_regular_expression_would(pattern, line):
     assert line_matches(pattern.encode(), line.encode(), b"") == bool(

@@ -1,6 +1,5 @@
 """Edits `expectations.toml` one entry at a time, so that the user's comments, order and line ends stay."""
 
-import codecs
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from lanes.core.disk import read_file
 from lanes.core.documents import read_text
 from lanes.core.errors import UsageError
 from lanes.core.files import write_atomically
+from lanes.core.saved_text import mark_of
 from lanes.judge.expectations import FORMAT
 
 _HEADER = re.compile(r"""^(?=[ \t]*\[\[\s*["']?(?:skip|xfail)["']?\s*\]\])""", re.MULTILINE)
@@ -65,7 +65,7 @@ class Editor:
     def save(self) -> None:
         text = "".join(self._chunks).rstrip("\n") + "\n"
         text = text.replace("\n", "\r\n") if b"\r\n" in self._saved else text
-        mark = codecs.BOM_UTF8 if self._saved.startswith(codecs.BOM_UTF8) else b""
+        mark = mark_of(self._saved)
         write_atomically(self._path, mark + text.encode())
 
 

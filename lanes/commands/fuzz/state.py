@@ -13,6 +13,7 @@ from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
 from lanes.core.formats import check_version
 from lanes.core.passwords import redacted
+from lanes.core.saved_text import without_mark
 from lanes.judge.fingerprint import Fingerprint
 from lanes.report.model import Result
 from lanes.report.ownership import check_replaceable, subfolder, write_own, writing_to
@@ -100,7 +101,7 @@ def read_state(folder: Path) -> State | None:
         return None
     remedy = "Leave out --resume, or name another folder with --out."
     try:
-        data = read_file(path).removeprefix(b"\xef\xbb\xbf")
+        data = without_mark(read_file(path))
         check_version(path, data, "format", FORMAT)
         return msgspec.json.decode(data, type=State)
     except OSError as error:

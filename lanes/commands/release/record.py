@@ -25,6 +25,7 @@ from lanes.core.disk import read_file
 from lanes.core.errors import Status, UsageError
 from lanes.core.files import describe
 from lanes.core.formats import check_version
+from lanes.core.saved_text import decode, unconverted
 from lanes.core.terminal_text import one_line, say
 from lanes.report.folder import FILE_NAME as REPORT
 from lanes.report.folder import read_report
@@ -171,7 +172,7 @@ def _decode(data: bytes, folder: Path) -> Qualification | str:
 
 def _checksum(folder: Path) -> str:
     file = folder / CHECKSUM
-    return file.read_text("utf-8-sig", "replace")[:64] if file.is_file() else ""
+    return decode(file.read_bytes(), errors="replace")[:64] if file.is_file() else ""
 
 
 def _damage(folder: Path, record: Qualification | str) -> Iterator[str]:
@@ -196,7 +197,7 @@ def _changed(folder: Path, name: str, digest: str) -> Iterator[str]:
     elif not file.is_file():
         yield f"{name} is missing."
     elif describe(file, "").digest != digest:
-        undone = file.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        undone = unconverted(file.read_bytes())
         converted = hashlib.sha256(undone).hexdigest() == digest
         yield f"{name} was changed{': it was saved with CRLF line ends or a BOM' if converted else ''}."
 

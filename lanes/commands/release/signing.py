@@ -9,6 +9,7 @@ from pathlib import Path
 from lanes.core.disk import read_file
 from lanes.core.documents import read_text
 from lanes.core.errors import CrosslaneError, HarnessError, UsageError
+from lanes.core.saved_text import unconverted
 
 # A signature that the same key made for another purpose, such as a Git commit, does not count.
 NAMESPACE = "crosslane-qualification"
@@ -90,7 +91,7 @@ def signer_of(record: bytes, signature: bytes, allowed_signers: str) -> str:
 def _saved(signature: bytes, folder: str) -> str:
     """Git may have converted the line ends, which are no part of the signature."""
     file = Path(folder, "signature")
-    file.write_bytes(signature.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+    file.write_bytes(unconverted(signature))
     return str(file)
 
 

@@ -1,6 +1,5 @@
 """Reads the messages that a case expects from its comments."""
 
-import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from lanes.core.errors import UsageError
 from lanes.core.patterns import Pattern, compile_pattern
+from lanes.core.saved_text import decode, refuse_utf_16
 from lanes.kinds.diagnostics.dialects import python_regex, tcl_words
 from lanes.kinds.diagnostics.settings import ExpectRule, Syntax
 
@@ -44,13 +44,12 @@ class Source:
     """One file of a case. `name` is its path from the folder of the case's main source."""
 
     def __init__(self, name: str, content: bytes) -> None:
-        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise UsageError(f"{name} is saved as UTF-16, which hides its comments.", "Save it as UTF-8.")
+        refuse_utf_16(content, name, "comments")
         self.name = name
         # Compilers differ on whether a stray CR ends a line. In a file without any LF it must.
         self.line_end = b"\n" if b"\n" in content else b"\r"
         content = content.replace(b"\r\n", b"\n").replace(self.line_end, b"\n")
-        self.text = content.decode("utf-8-sig", errors="replace")
+        self.text = decode(content, errors="replace")
         self.lines = self.text.split("\n")
 
     def line(self, number: int | None) -> str:

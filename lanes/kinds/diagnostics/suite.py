@@ -1,6 +1,5 @@
 """The kind `diagnostics`: the compiler gives the messages that the case expects, and no others."""
 
-import codecs
 import os
 from collections.abc import Iterable
 
@@ -18,6 +17,7 @@ from lanes.core.disk import read_file
 from lanes.core.errors import UsageError
 from lanes.core.files import File, describe
 from lanes.core.observation import SUCCESS, Observation, Output
+from lanes.core.saved_text import unconverted
 from lanes.core.targets import Target
 from lanes.discover.case import Case
 from lanes.judge.crashes import crash_evidence
@@ -111,7 +111,7 @@ class Diagnostics(Suite):
         """The content of its golden file, if it has one. It is text, so an editor's changes are undone."""
         if not (goldens := self._goldens(case, target)):
             return None
-        return read_file(goldens[0].origin).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        return unconverted(read_file(goldens[0].origin))
 
     def needs_host(self, options: Options) -> bool:
         return self._found_a_case_to_run

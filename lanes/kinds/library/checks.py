@@ -1,6 +1,5 @@
 """Judges an archive's symbols, and what its probe prints."""
 
-import codecs
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from lanes.config.schema import listed
 from lanes.core.files import File
 from lanes.core.observation import Observation, Output
+from lanes.core.saved_text import is_utf_16, mark_of, without_mark
 from lanes.judge.finding import Finding, compare
 from lanes.kinds.library.symbols import Symbol
 from lanes.kinds.library.table import Library
@@ -67,10 +67,11 @@ def check_output(expected: File, probe: Observation) -> Finding | None:
 
 def _causes(name: str, wanted: bytes, printed: bytes) -> Iterator[str]:
     """The differences that an editor or a platform makes, and that are hard to see."""
-    for mark in (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        if wanted.startswith(mark) and not printed.startswith(mark):
-            yield f"{name} starts with a byte order mark (BOM): save it as UTF-8 without one."
-            wanted = wanted.removeprefix(mark)
+    if is_utf_16(wanted) and not is_utf_16(printed):
+        yield f"{name} is saved as UTF-16: save it as UTF-8."
+    if mark_of(wanted) and not mark_of(printed):
+        yield f"{name} starts with a byte order mark (BOM): save it as UTF-8 without one."
+        wanted = without_mark(wanted)
     if wanted != printed and wanted.replace(b"\r\n", b"\n") == printed.replace(b"\r\n", b"\n"):
         if wanted.count(b"\r\n") > printed.count(b"\r\n"):
             yield f"{name} has CRLF line ends where the probe prints LF: save it with LF."

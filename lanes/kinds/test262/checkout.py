@@ -11,6 +11,7 @@ from lanes.core.disk import read_file
 from lanes.core.errors import UsageError, suggest
 from lanes.core.files import File, describe, tree_digest
 from lanes.core.git import git
+from lanes.core.saved_text import decode
 
 _SPECIFIER = re.compile(rb"""["'`]\./([\w./-]+)["'`]""")
 
@@ -78,7 +79,7 @@ class Checkout:
     def features(self) -> set[str]:
         """The names in features.txt, where there is one."""
         path = Path(self.root, "features.txt")
-        text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+        text = decode(path.read_bytes(), errors="replace") if path.is_file() else ""
         return set(re.findall(r"^[^\s#]+", text, re.MULTILINE))
 
     @cached_property

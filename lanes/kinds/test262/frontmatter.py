@@ -1,6 +1,5 @@
 """Reads the YAML between `/*---` and `---*/` in a test."""
 
-import codecs
 import re
 import textwrap
 from functools import lru_cache
@@ -10,6 +9,7 @@ import msgspec
 import yaml
 
 from lanes.core.errors import UsageError
+from lanes.core.saved_text import refuse_utf_16
 
 Phase = Literal["parse", "resolution", "runtime"]
 
@@ -51,8 +51,7 @@ class FrontMatter(msgspec.Struct, frozen=True):
 def read_front_matter(content: bytes, name: str) -> FrontMatter:
     start = content.find(b"/*---")
     end = content.find(b"---*/", start + 5)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise UsageError(f"{name} is saved as UTF-16.", "Save it as UTF-8.")
+    refuse_utf_16(content, name, "front matter")
     if start < 0 or end < 0:
         raise UsageError(f"{name} has no front matter.", "Add it, or name the file *_FIXTURE.js.")
     text = content[start + 5 : end].decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,10 +1,10 @@
 """Puts a test and its harness together as the one file that an engine gets."""
 
-import codecs
 from collections.abc import Iterable
 from pathlib import Path
 
 from lanes.core.files import File
+from lanes.core.saved_text import without_mark
 from lanes.kinds.test262.frontmatter import FrontMatter
 
 STARTED = "Test262:Started"
@@ -34,4 +34,4 @@ def assemble(source: File, matter: FrontMatter, variant: str, harness: Iterable[
 
 
 def _text(file: File) -> bytes:
-    return Path(file.origin).read_bytes().removeprefix(codecs.BOM_UTF8)
+    return without_mark(Path(file.origin).read_bytes())

@@ -1,10 +1,10 @@
 """Proposes to do without a case's other files."""
 
-import codecs
 import posixpath
 import re
 from collections.abc import Iterator
 
+from lanes.core.saved_text import without_mark
 from lanes.triage.passes.edits import Splice, apply, halves
 from lanes.triage.passes.tree import Tree
 
@@ -40,7 +40,7 @@ def merged(files: Files) -> Iterator[Files]:
     """A file takes the place of the statement that names it. If none does, it joins the main source."""
     main, *others = files
     for path in filter(lambda path: is_text(files[path]), others):
-        content = _EXPORT.sub(b"", files[path].removeprefix(codecs.BOM_UTF8)).rstrip()
+        content = _EXPORT.sub(b"", without_mark(files[path])).rstrip()
         rest = {one: text for one, text in files.items() if one != path}
         naming = {one: cuts for one, text in rest.items() if is_text(text) and (cuts := _naming(text, path))}
         if naming:

@@ -1,9 +1,9 @@
 """Lays a reduced program out for a reader. It changes only white space."""
 
-import codecs
 import re
 from collections.abc import Iterator
 
+from lanes.core.saved_text import mark_of
 from lanes.triage.passes.tree import CONDITIONS, Tree
 from lanes.triage.tokens import tokens
 
@@ -15,7 +15,7 @@ _WIDTH = 100
 
 def layouts(text: bytes) -> Iterator[bytes]:
     """The best first. The later ones change less, for languages in which white space has a meaning."""
-    mark = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
+    mark = mark_of(text)
     newline = b"\r\n" if b"\r\n" in text else b"\n"
     dense = _BLANK_LINES.sub(b"", text[len(mark) :])
     for one in (_indented(_broken(dense, newline)), _indented(dense), dense):

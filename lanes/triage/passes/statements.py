@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from lanes.core.saved_text import mark_of
 from lanes.triage.passes.edits import Edit, Splice, halves
 from lanes.triage.passes.names import Name, Program
 from lanes.triage.passes.tree import Block, Statement
@@ -166,7 +167,7 @@ def _dedented(program: Program, one: Statement, low: int, high: int) -> list[Spl
 
 def lines(program: Program) -> Iterator[Edit]:
     """Up to three lines in a row, with their comments, if their brackets are balanced."""
-    begin = 3 if program.text.startswith("\ufeff".encode()) else 0
+    begin = len(mark_of(program.text))
     spans = [line.span() for line in _LINE.finditer(program.text, begin)]
     depths, brackets, depth = [0], (one for one in program.tokens if one.kind == "bracket"), 0
     bracket = next(brackets, None)

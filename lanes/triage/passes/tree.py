@@ -1,11 +1,11 @@
 """A source as tokens, matched brackets and nested statements."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from lanes.core.saved_text import mark_of
 from lanes.triage.passes.edits import Splice
 from lanes.triage.tokens import tokens
 
@@ -52,7 +52,7 @@ class Tree:
         found = tokens(text)
         self.comments = [token for token in found if token.kind == "comment"]
         self.tokens = [token for token in found if token.kind != "comment"]
-        self._begin = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
+        self._begin = len(mark_of(text))
         self.after = list(range(1, len(self.tokens) + 1))  # past a token, or past all that a bracket opens
         self.parent: list[int] = []  # the bracket around a token, or -1
         self._match_brackets()
