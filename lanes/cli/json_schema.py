@@ -1,12 +1,12 @@
-"""The JSON Schema of `lanes.toml`, made from the settings' types. It gathers those of every layer below."""
+"""The JSON Schema of `lanes.toml`, which is msgspec's for the settings of every layer, adapted to editors."""
 
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import inspect
 
 from lanes.commands import bench
 from lanes.commands.release.policy import Release
@@ -42,132 +42,132 @@ _CHECKED_LATER: dict[type, dict[str, Any]] = {
     LaneSettings: _TOOLS,
     SuiteSettings: {**_TOOLS, "directives": dict[str, ForeignDirective]},
 }
-_NAMES: dict[type, str] = {Tool: "tool", ForeignDirective: "foreign_directives"}
+# The tables of descriptions.toml. Each kind has one too, under its own name.
+_DESCRIBED: dict[type, str] = {
+    ProjectSettings: "project",
+    Tool: "tool",
+    SuiteSettings: "suites",
+    CommandSettings: "generator",
+    ContractSettings: "generator",
+    LaneSettings: "lanes",
+    Target: "targets",
+    Library: "libraries",
+    Release: "release",
+    check.Settings: "reduce",
+    revision.Settings: "bisect",
+}
+_REFERENCE = "#/definitions/"
 _ANYTHING = {"additionalProperties": True}  # Tombi takes a bare {} for a table without keys
-_SCALARS = {
-    inspect.StrType: "string",
-    inspect.BoolType: "boolean",
-    inspect.IntType: "integer",
-    inspect.FloatType: "number",
-}
-_KEYWORDS = {
-    "gt": "exclusiveMinimum",
-    "ge": "minimum",
-    "lt": "exclusiveMaximum",
-    "le": "maximum",
-    "pattern": "pattern",
-}
 
 
 def schema_text() -> str:
     """In draft 7, the latest that Taplo reads."""
-    builder = _Builder()
+    kinds = {name: kind.Settings for name, kind in shipped_kinds().items()}
+    later_types = [one for keys in _CHECKED_LATER.values() for one in keys.values()]
+    schemas = _Schemas([*_DESCRIBED, *later_types, *kinds.values()])
+    for record, keys in _CHECKED_LATER.items():
+        schemas.table(record)["properties"] |= {key: schemas.of(one) for key, one in keys.items()}
+    descriptions = read_toml(DESCRIPTIONS)
+    for record, name in _DESCRIBED.items():
+        schemas.table(record).update(_described(schemas.table(record), descriptions[name]))
+    _loosen_target(schemas)
+    kind_tables = {
+        name: _described(schemas.table(record), descriptions.get(name, {})) for name, record in kinds.items()
+    }
+    _join_kinds(schemas, kind_tables)
+    root = schemas.table(ProjectSettings)
     heading = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Crosslane's lanes.toml"}
-    root = builder.table(ProjectSettings, "project")
-    return json.dumps(heading | root | {"definitions": builder.definitions}, indent=1) + "\n"
+    return json.dumps(heading | root | {"definitions": schemas.used_by(root)}, indent=1) + "\n"
 
 
-class _Builder:
-    """Each table is named after the first key that holds it, in `definitions` and among the descriptions."""
+class _Schemas:
+    """What msgspec makes of some types. A record's schema is a reference to its table."""
 
-    def __init__(self) -> None:
-        self.definitions: dict[str, Schema] = {}
-        self._names: dict[type, str] = {}
-        self._descriptions = read_toml(DESCRIPTIONS)
+    def __init__(self, types: list[Any]) -> None:
+        schemas, tables = msgspec.json.schema_components(types, ref_template=_REFERENCE + "{name}")
+        self._by_type = dict(zip(types, schemas, strict=True))
+        self._tables = {name: _for_editors(table) for name, table in tables.items()}
 
-    def table(self, record: type, name: str) -> Schema:
-        shape = inspect.type_info(record)
-        assert isinstance(shape, inspect.StructType)
-        later, described = _CHECKED_LATER.get(record, {}), self._descriptions.get(name, {})
-        properties = {}
-        for field in shape.fields:
-            key = field.encode_name
-            value = self._value(inspect.type_info(later[key]) if key in later else field.type, key)
-            notes = {"description": described.get(key), "default": field.default}
-            notes = {word: note for word, note in notes.items() if note and note is not msgspec.NODEFAULT}
-            # Whatever stands beside a reference is ignored.
-            properties[key] = ({"allOf": [value]} if "$ref" in value else value) | notes
-        required = [field.encode_name for field in shape.fields if field.required]
-        table = {"type": "object", "properties": properties, "additionalProperties": False}
-        return table | ({"required": required} if required else {})
+    def of(self, annotation: Any) -> Schema:
+        return dict(self._by_type[annotation])
 
-    def _value(self, shape: inspect.Type, key: str) -> Schema:
-        match shape:
-            case inspect.Metadata():
-                return self._value(shape.type, key)
-            case inspect.UnionType():  # TOML has no null
-                return _any_of(
-                    [self._value(one, key) for one in shape.types if not isinstance(one, inspect.NoneType)]
-                )
-            case inspect.LiteralType():
-                return {"enum": list(shape.values)}
-            case inspect.CollectionType():
-                least = {"minItems": shape.min_length} if shape.min_length else {}
-                return {"type": "array", "items": self._value(shape.item_type, key), **least}
-            case inspect.DictType():
-                return _mapping(self._value(shape.key_type, key), self._value(shape.value_type, key))
-            case inspect.StructType():
-                return self._reference(shape.cls, key)
-            case inspect.AnyType():
-                return {}
-        limits = {
-            word: limit
-            for name, word in _KEYWORDS.items()
-            if (limit := getattr(shape, name, None)) is not None
-        }
-        return {"type": _SCALARS[type(shape)], **limits}
+    def table(self, record: type) -> Schema:
+        """A change to it holds wherever the record is used."""
+        return self._tables[self._by_type[record]["$ref"].removeprefix(_REFERENCE)]
 
-    def _reference(self, record: type, key: str) -> Schema:
-        if record not in self._names:
-            name = _NAMES.get(record, key)
-            while name in self._names.values():
-                name += "_"
-            self._names[record] = name
-            special: dict[type, Callable[[], Schema]] = {SuiteSettings: self._suite, Target: self._target}
-            self.definitions[name] = special[record]() if record in special else self.table(record, name)
-        return {"$ref": f"#/definitions/{self._names[record]}"}
+    def used_by(self, schema: Schema) -> dict[str, Schema]:
+        """The tables to which it refers, at any depth."""
+        used: dict[str, Schema] = {}
+        waiting = [schema]
+        while waiting:
+            for name in re.findall(f'"{_REFERENCE}([^"]+)"', json.dumps(waiting.pop())):
+                if name not in used:
+                    used[name] = self._tables[name]
+                    waiting.append(used[name])
+        return used
 
-    def _target(self) -> Schema:
-        """It may change a shipped target, so no key is required. An unquoted `gnu.2.36` is three tables."""
-        table = self.table(Target, "targets")
-        del table["required"], table["properties"]["triple"]
-        return table | {"patternProperties": {"^[0-9]+$": self._reference(Target, "targets")}}
 
-    def _suite(self) -> Schema:
-        """Editors complete from `properties`, which has the keys of all kinds. The rules narrow it to one."""
-        shared, kinds = self.table(SuiteSettings, "suites")["properties"], shipped_kinds()
-        presets = {
-            name: load_preset(name, None, "").keys.get("kind", "differential") for name in preset_names(None)
-        }
-        shared["kind"] |= {"anyOf": [{"enum": list(kinds)}, {"pattern": ":"}]}
-        shared["preset"] |= {"anyOf": [{"enum": list(presets)}, {"type": "string"}]}
-        rules: list[Schema] = []
-        forms: dict[str, list[Schema]] = {}
-        for name, kind in kinds.items():
-            table = self.table(kind.Settings, name)
-            own = {key: value for key, value in table["properties"].items() if key not in shared}
-            for key, value in own.items():
-                forms.setdefault(key, []).append(value)
-            generator = self.table(ContractSettings if name == "contract" else CommandSettings, "generator")
-            del generator["required"]  # a preset may give some of its keys
-            own["generator"] = generator if name == "contract" else self._shared("generator", generator)
-            rules += _rules(name, {key: {} for key in shared} | own, table.get("required"), presets)
-        generators = [
-            self.table(one, "generator")["properties"] for one in (ContractSettings, CommandSettings)
-        ]
-        shared["generator"]["properties"] = generators[0] | generators[1]
-        # A project's own kind may use one of these names for something else.
-        offered = {key: {"anyOf": [*_distinct(values), _ANYTHING]} for key, values in forms.items()}
-        return {
-            "type": "object",
-            "properties": shared | offered,
-            "additionalProperties": True,
-            "allOf": rules,
-        }
+def _for_editors(original: Schema) -> Schema:
+    """Leaves out null, which TOML lacks, and the notes that say nothing to whoever writes lanes.toml."""
+    schema = {word: value for word, value in original.items() if word not in ("title", "description")}
+    for word in ("default", "required"):
+        if not schema.get(word):
+            schema.pop(word, None)
+    for word in ("items", "additionalProperties"):
+        if isinstance(schema.get(word), dict):
+            schema[word] = _for_editors(schema[word])
+    if "properties" in schema:
+        schema["properties"] = {key: _for_editors(value) for key, value in schema["properties"].items()}
+    if "anyOf" in schema:
+        choices = [_for_editors(one) for one in schema.pop("anyOf") if one != {"type": "null"}]
+        schema |= _any_of(choices)
+    if "enum" in schema.get("propertyNames", {}):  # editors complete only from `properties`
+        keys = schema.pop("propertyNames")["enum"]
+        schema["properties"] = dict.fromkeys(keys, schema["additionalProperties"])
+        schema["additionalProperties"] = False
+    return _ANYTHING | schema if schema.get("type") == "object" else schema
 
-    def _shared(self, name: str, schema: Schema) -> Schema:
-        self.definitions[name] = schema
-        return {"$ref": f"#/definitions/{name}"}
+
+def _described(table: Schema, descriptions: dict[str, str]) -> Schema:
+    properties = {}
+    for key, value in table["properties"].items():
+        notes = {"description": descriptions[key]} if key in descriptions else {}
+        # Whatever stands beside a reference is ignored.
+        properties[key] = ({"allOf": [value]} if "$ref" in value else value) | notes
+    return table | {"properties": properties}
+
+
+def _loosen_target(schemas: _Schemas) -> None:
+    """It may change a shipped target, so no key is required. An unquoted `gnu.2.36` is three tables."""
+    table = schemas.table(Target)
+    del table["required"], table["properties"]["triple"]
+    table["patternProperties"] = {"^[0-9]+$": schemas.of(Target)}
+
+
+def _join_kinds(schemas: _Schemas, kinds: dict[str, Schema]) -> None:
+    """Editors complete a suite from `properties`, which gets every kind's keys. Rules narrow it to one."""
+    suite = schemas.table(SuiteSettings)
+    shared = suite["properties"]
+    presets = {
+        name: load_preset(name, None, "").keys.get("kind", "differential") for name in preset_names(None)
+    }
+    shared["kind"] |= {"anyOf": [{"enum": list(kinds)}, {"pattern": ":"}]}
+    shared["preset"] |= {"anyOf": [{"enum": list(presets)}, {"type": "string"}]}
+    shared["generator"]["properties"] = {}
+    for generator in map(schemas.table, (ContractSettings, CommandSettings)):
+        del generator["required"]  # a preset may give some of its keys
+        shared["generator"]["properties"] |= generator["properties"]
+    rules: list[Schema] = []
+    forms: dict[str, list[Schema]] = {}
+    for name, table in kinds.items():
+        own = {key: value for key, value in table["properties"].items() if key not in shared}
+        for key, value in own.items():
+            forms.setdefault(key, []).append(value)
+        own["generator"] = schemas.of(ContractSettings if name == "contract" else CommandSettings)
+        rules += _rules(name, {key: {} for key in shared} | own, table.get("required"), presets)
+    # A project's own kind may use one of these names for something else.
+    offered = {key: {"anyOf": [*_distinct(values), _ANYTHING]} for key, values in forms.items()}
+    suite |= {"properties": shared | offered, "additionalProperties": True, "allOf": rules}
 
 
 def _rules(
@@ -184,17 +184,6 @@ def _rules(
     yield {"if": _any_of(ways), "then": {"properties": properties, "additionalProperties": False}}
     if required:
         yield {"if": named | no_preset, "then": {"required": required}}
-
-
-def _mapping(names: Schema, values: Schema) -> Schema:
-    if "enum" in names:
-        return {
-            "type": "object",
-            "properties": dict.fromkeys(names["enum"], values),
-            "additionalProperties": False,
-        }
-    table = {"type": "object", "additionalProperties": values or True}
-    return table if names == {"type": "string"} else table | {"propertyNames": names}
 
 
 def _any_of(schemas: list[Schema]) -> Schema:
