@@ -28,6 +28,7 @@ from lanes.hosts.docker_engine import DockerEngine
 from lanes.hosts.docker_image import provide
 from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import ImageStore
+from lanes.target.lab import is_in_lab
 
 TARGETS = load_targets()
 GLIBC = {"amd64": TARGETS["x86_64-linux-gnu.2.36"], "arm64": TARGETS["aarch64-linux-gnu.2.36"]}
@@ -204,7 +205,7 @@ def test_podman_is_found_where_it_puts_its_socket_and_before_the_lab(client, eng
     monkeypatch.setattr(docker_engine, "SYSTEM_PODMAN_SOCKET", str(engine.runtime / "podman" / "podman.sock"))
     host = DockerHost(GLIBC["amd64"], None, [], print)
     assert output(host, "id -u; ls /sys/class/net") == ["65534", "lo"]
-    assert not host.identity.lab
+    assert not is_in_lab(host.identity)
 
 
 # The signal arrives after the request has gone to the engine, and before its answer is read.
