@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 from lanes.config.schema import Tool
 from lanes.core.errors import HarnessError
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.core.patterns import compile_pattern
-from lanes.judge.crashes import crash_evidence
+from lanes.judge.crashes import crash_despite_success, crash_evidence
 from lanes.judge.finding import Finding, Log
 
 _SHOWN_BYTES = 8000
@@ -17,6 +18,11 @@ _ERROR = re.compile(rb"(?<=[\d)]: )(?:fatal )?error\b.*|\berror(?: ?[A-Z]+\d+|\[
 _FROM_OUTSIDE = {"SIGHUP": 1, "SIGINT": 2, "SIGKILL": 9, "SIGTERM": 15}
 _CHILD_KILLED = re.compile(
     rb"(?:Killed|Terminated) signal terminated program|unable to execute command: Killed"
+)
+# How a driver or a wrapper begins to tell of a kill. What follows may look like a crash, and is none.
+_ACCOUNT_OF_A_KILL = re.compile(
+    rb"(?m)^.*(?:\b(?:Killed|Terminated|Interrupt|Hangup)\b|\bSIG(?:KILL|TERM|INT|HUP)\b)"
+    rb"|^Traceback .*\n(?: .*\n)*(?:KeyboardInterrupt|.*\bSIG(?:KILL|TERM|INT|HUP)\b)"
 )
 
 
@@ -37,7 +43,7 @@ def build_failure(name: str, tool: Tool, seen: Observation, folder: str) -> Find
     reason = f"the {name} {how}"
     if build_interference(seen) == "oom-kill":
         reason = f"the {name} ran out of memory ({ending})"
-    elif refused:
+    elif refused or (build_interference(seen) and _crashed_first(tool, log)):
         reason += f", and crashed: {crash}"
     facts = (how,) if ending.kind == "timeout" else (how, Log(Output(log), dump=True, raw=True))
     return Finding("build-failed", reason, how, facts, log=shown, whole_log=log, crash=crash)
@@ -57,6 +63,18 @@ def truncated_program(name: str, file: str, log: bytes) -> Finding:
     how = "exited 0 but wrote only part of a file"
     facts = (how, Log(Output(log), dump=True, raw=True))
     return Finding("build-failed", f"the {name} {how}: {file}", how, facts, log=shown, whole_log=log)
+
+
+def crashed_but_succeeded(name: str, tool: Tool, sources: Sequence[str], log: bytes) -> Finding | None:
+    """For a build that exited 0, as one does under a sanitizer that recovers."""
+    crash = crash_despite_success(log, tool.crash, sources)
+    if not crash:
+        return None
+    how = "exited 0, but crashed"
+    facts = (how, Log(Output(log), dump=True, raw=True))
+    shown = log[:_SHOWN_BYTES].decode(errors="replace")
+    reason = f"the {name} {how}: {crash}"
+    return Finding("build-failed", reason, how, facts, log=shown, whole_log=log, crash=crash)
 
 
 def refusal(tool: Tool, ending: Ending, log: bytes) -> Finding | None:
@@ -92,6 +110,20 @@ def build_interference(seen: Observation) -> str:
         or _CHILD_KILLED.search(seen.stderr.read())
     )
     return (seen.interference or "killed") if killed else ""
+
+
+def build_excuse(tool: Tool, seen: Observation) -> str:
+    """The interference for which a build is tried again. None explains a crash that came before it."""
+    cause = build_interference(seen)
+    if cause and any(_crashed_first(tool, output.read()) for output in (seen.stderr, seen.stdout)):
+        return ""
+    return cause
+
+
+def _crashed_first(tool: Tool, log: bytes) -> bool:
+    account = _ACCOUNT_OF_A_KILL.search(log)
+    before = log[: account.start()] if account else log
+    return bool(before and crash_evidence(SUCCESS, before, tool.crash, building=True))
 
 
 def _rest_of_line(log: bytes, start: int) -> bytes:

@@ -18,7 +18,14 @@ from lanes.build.binary_format import (
     read_header,
     wrong_target,
 )
-from lanes.build.failures import build_failure, build_interference, build_log, truncated_program
+from lanes.build.failures import (
+    build_excuse,
+    build_failure,
+    build_interference,
+    build_log,
+    crashed_but_succeeded,
+    truncated_program,
+)
 from lanes.build.machine import BuildMachine
 from lanes.build.named_files import named_files, names_in
 from lanes.build.outputs import find_outputs
@@ -271,13 +278,16 @@ class Toolchain:
         program = Program(
             self, spec, command=shown, seconds=seen.seconds, log=build_log(seen, folder), refused=seen.refused
         )
-        if seen.ending == SUCCESS and not spec.log_only and (built := self._with_outputs(program, folder)):
-            return built
+        if seen.ending == SUCCESS and not spec.log_only:
+            if crash := crashed_but_succeeded(self.name, self.tool, spec.sources, program.log):
+                return replace(program, failure=crash)
+            if built := self._with_outputs(program, folder):
+                return built
         self.build_machine.confirm()
         failure = build_failure(self.name, self.tool, seen, folder)
         if spec.log_only and seen.ending.kind == "exit" and not (failure.crash or build_interference(seen)):
             return replace(program, status=seen.ending.code)
-        return replace(program, failure=failure, interference=build_interference(seen))
+        return replace(program, failure=failure, interference=build_excuse(self.tool, seen))
 
     def _run_commands(
         self, spec: BuildSpec, folder: str, confinement: Confinement | None

@@ -1,8 +1,10 @@
 """Recognizes a compiler, an engine or a program that broke, whatever else it printed first."""
 
+import os
 import re
 from collections.abc import Sequence
 
+from lanes.core.disk import read_file
 from lanes.core.observation import Ending, Observation
 from lanes.core.patterns import Pattern, compile_pattern
 
@@ -37,6 +39,9 @@ _CRASH = rb"(?m)^(?:%s)\r?$" % b"|".join(_SIGNS)  # compiled on first use, as th
 # From an engine, this is the program's own uncaught error.
 _JAVASCRIPT_TRACE = re.compile(rb"^(?:Type|Range|Reference|Assertion)?Error\b.*(?=\n +at )", re.MULTILINE)
 _SIGNAL_STATUSES = range(128 + 1, 128 + 32)  # how a shell reports a child that died of a signal
+_SANITIZER_REPORT = rb"(?m)^(?:%s)\r?$" % b"|".join(_SANITIZER_SIGNS)
+# The lines of a log that may repeat any text of a source: a warning, an excerpt, a line above a caret.
+_QUOTING = rb"(?m)^(?:(?:.*: )?(?i:warning|note|remark)\b.*|[ \d]*\|.*|.*(?=\n[ \t~]*\^[ ~^]*\r?$))"
 
 
 def crash_evidence(ending: Ending, log: bytes, own_pattern: str, *, building: bool) -> str:
@@ -47,6 +52,26 @@ def crash_evidence(ending: Ending, log: bytes, own_pattern: str, *, building: bo
     if ending.kind == "exit" and ending.code in _SIGNAL_STATUSES:
         return f"status {ending.code} stands for signal {ending.code - 128}"
     return ""
+
+
+def crash_despite_success(log: bytes, own_pattern: str, sources: Sequence[str]) -> str:
+    """What shows that a compiler broke although it exited 0. `sources` are the paths of what it compiled."""
+    if not _report_or_own_sign(log, own_pattern):
+        return ""
+    quotable = {line.strip() for path in sources for line in read_file(path).splitlines()}
+    lines = re.sub(_QUOTING, b"", log).split(b"\n")
+    own_words = b"\n".join(line for line in lines if line.strip() not in quotable)
+    for name in (*sources, *map(os.path.basename, sources)):
+        own_words = own_words.replace(os.fsencode(name), b"{source}")
+    return _report_or_own_sign(own_words, own_pattern)
+
+
+def _report_or_own_sign(log: bytes, own_pattern: str) -> str:
+    if not log:
+        return ""
+    own = compile_pattern(own_pattern.encode(), "`crash`").search(log) if own_pattern else None
+    match = own or re.search(_SANITIZER_REPORT, log)
+    return match[0].decode(errors="replace").strip()[:300] if match else ""
 
 
 def unforeseen_crash(

@@ -49,6 +49,8 @@ class Row(NamedTuple):
 
 def traits_of(kind):
     traits = set(KINDS[kind].traits)
+    if "harness" not in traits:
+        traits.add("builds")
     if "library" not in traits:
         traits |= {"prepared", *([] if "harness" in traits else ["sanitized", "shards"])}
     return traits

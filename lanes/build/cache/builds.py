@@ -12,7 +12,7 @@ from lanes.build.cache.depfiles import Dependencies, read_depfile
 from lanes.build.cache.keys import Audit, Key
 from lanes.build.cache.pending import Write
 from lanes.build.cache.store import Store
-from lanes.build.failures import build_failure
+from lanes.build.failures import build_failure, crashed_but_succeeded
 from lanes.build.input_watcher import InputWatcher
 from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.config import placeholders
@@ -136,6 +136,8 @@ class BuildCache:
         if not (entry.program or entry.files):
             seen = Observation(Output(), Output(entry.log), Ending("exit", 1))
             return replace(program, failure=build_failure(toolchain.name, toolchain.tool, seen, "{build}"))
+        if crashed_but_succeeded(toolchain.name, toolchain.tool, spec.sources, entry.log):
+            return None  # it was stored under another `crash` pattern, or by an earlier release
         artifact = self._store.file(entry.program, toolchain.output_name) if entry.program else None
         files = tuple(
             replace(file, executable=executable)
