@@ -21,9 +21,10 @@ _STYLES: dict[str, Callable[[range], str]] = {
 _WITH_DEPFILE = """
 [compiler]
 build = ["sh", "-c", 'install -m755 /bin/true "$0" && cp headers.d "$1"', "{output}", "{depfile}"]
+env = { CASE = "{source}" }
 inputs = []
 [oracle]
-run = ["true"]
+run = ["true", "{source}"]
 [suites.corpus]
 files = "corpus/*.case"
 """

@@ -22,8 +22,10 @@ ROUND_TRIP = 0.05
 _SLEEPING = """
 [compiler]
 run = ["sleep", "0.25"]
+env = { CASE = "{source}" }
 [oracle]
 run = ["sleep", "0.25"]
+env = { CASE = "{source}" }
 [suites.corpus]
 files = "corpus/*.case"
 [lanes]

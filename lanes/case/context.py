@@ -42,9 +42,11 @@ _LARGEST_CACHED = 1 << 20
 
 
 class _Kind(Protocol):
-    """The hook of `lanes.kinds.base.Suite` that this layer calls."""
+    """The hooks of `lanes.kinds.base.Suite` that this layer calls."""
 
     def execute(self, context: "CaseContext", case: Case, mode: str) -> Outcome: ...
+
+    def check(self, case: Case, binary: Observation) -> Finding | None: ...
 
 
 class CaseContext(CaseExecutor):
@@ -78,7 +80,7 @@ class CaseContext(CaseExecutor):
         """Tests one cell, as its kind does."""
         witness = self.witness = Witness(self.launcher_doubt())
         kind = cast("_Kind", self.case.suite)
-        outcome = witness.conclude(kind.execute(self, self.case, mode), self.inputs, self.compiler_read_case)
+        outcome = witness.conclude(kind.execute(self, self.case, mode), self.inputs, self)
         if self.hindered:  # then neither a pass nor a failure says anything of the compiler
             return replace(outcome, finding=Finding("error", self.explain_refusals(self.hindered)))
         if not (outcome.finding or self._retried):
@@ -144,9 +146,7 @@ class CaseContext(CaseExecutor):
             trial = Trial("", seen := self.run_once(oracle), None)
             self._references[mode] = Outcome(oracle_failure(self.rules, seen), None, oracle.program, trial, 1)
         outcome = self._references[mode]
-        self.witness.saw_reference = not outcome.finding
-        if under_test and outcome.oracle and outcome.trial and outcome.trial.oracle:
-            self.witness.saw_run(outcome.oracle, outcome.trial.oracle, self.rules, compared=True)
+        self.witness.saw_reference(outcome, self.rules, under_test=under_test)
         return outcome
 
     @cached_property
@@ -156,7 +156,11 @@ class CaseContext(CaseExecutor):
     def compare(
         self, binary: DeployedProgram, mode: str, check: Callable[[Observation], Finding | None] | None = None
     ) -> Outcome:
-        """Holds the binary to what the case declares and to `check`, then to the oracle if there is one."""
+        """Holds the binary to what the case declares and to `check`, then to the oracle if there is one.
+
+        The default `check` is the kind's.
+        """
+        check = check or partial(cast("_Kind", self.case.suite).check, self.case)
         self.rules = replace(self.rules, check=check)
         if self.tools.recorded:
             return self._against_recording(binary)
@@ -193,8 +197,8 @@ class CaseContext(CaseExecutor):
             if trial.binary:
                 compared = own_reference or trial.oracle is not None
                 self.witness.saw_run(binary, trial.binary, self.rules, compared=compared)
-            elif trial.oracle and outcome.oracle:  # which failed, perhaps for want of a launcher
-                self.witness.saw_run(outcome.oracle, trial.oracle, self.rules, compared=False)
+            elif trial.oracle and outcome.oracle:
+                self.witness.saw_oracle_fail(outcome.oracle, trial.oracle, self.rules)
         if outcome.finding:
             self.witness.saw_failure(outcome)
 

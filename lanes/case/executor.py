@@ -193,6 +193,23 @@ class CaseExecutor:
 
         return self.open_target.toolchains.absent_source.read_the_case(program, folder, build)
 
+    def interpreter_read_case(self, program: Program, seen: Observation) -> bool:
+        """For a tool that `interprets`. A server that has answered its driver needs no more proof."""
+        absent_source = self.open_target.toolchains.absent_source
+        return bool(seen.driver) or absent_source.interpreted_the_case(program, seen, self._run_bare)
+
+    def _run_bare(self, program: Program) -> Observation:
+        """Without the case's arguments, stdin and companions."""
+        deployed = DeployedProgram(program)
+
+        def work(open_host: OpenHost) -> Observation:
+            with open_host.folder() as folder:
+                self.case_files.place(open_host, folder, [deployed.tree])
+                command = replace(self.commands(open_host, folder).program(deployed), at_once=self._at_once)
+                return _interpreted(open_host, deployed, open_host.connection.run(command))
+
+        return self.run_step(partial(self.open_target.hosts.main.attempt, work))[0]
+
     def _watch_directive_files(self, words: Sequence[str]) -> None:
         if words:
             named = [describe(path, path) for path in named_files(self.open_target.project.root, words)]

@@ -33,6 +33,7 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
         binary_seconds=round(binary.seconds, 4) if binary else 0.0,
         oracle_seconds=round(oracle.seconds, 4) if oracle else 0.0,
         trials=outcome.trials,
+        only_compiled=not (finding or outcome.facts.runs),
         build_cache=outcome.binary.cache if outcome.binary else "",
         normalized=rules,
         erased=tuple(dict.fromkeys((oracle.erased if oracle else ()) + (binary.erased if binary else ()))),

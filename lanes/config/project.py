@@ -132,8 +132,7 @@ class Project(msgspec.Struct, frozen=True):
         placeholders.check(tool.env.values(), per_case, where("env"))
         for key in ("refusal", "crash"):
             compile_pattern(getattr(tool, key).encode(), where(key))
-        has_output = "output" in placeholders.names_in((*tool.build_words, *tool.env.values()))
-        if tool.build and needs_output and not has_output:
+        if tool.build and needs_output and not tool.build_has("output"):
             raise UsageError(f"{where('build')} has no {{output}}.", "Make it write the program there.")
         if len(tool.modes) > 1 and "{flags}" not in tool.build_words + tool.run:
             raise UsageError(

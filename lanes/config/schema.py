@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from lanes.config.placeholders import names_in
 from lanes.core.documents import Table
 from lanes.core.targets import Factor, Name, Word, command_list
 
@@ -58,6 +59,19 @@ class Tool(Table, frozen=True):
     def words(self) -> Argv:
         """Every text in which placeholders stand, but for `prepare`."""
         return (*self.build_words, *self.run, *self.version, *self.env.values())
+
+    def build_has(self, placeholder: str) -> bool:
+        """Whether `build` gets it, as an argument or in a variable."""
+        return bool(self.build) and placeholder in names_in((*self.build_words, *self.env.values()))
+
+    def run_has(self, placeholder: str) -> bool:
+        return bool(self.run) and placeholder in names_in((*self.run, *self.env.values()))
+
+    @property
+    def interprets(self) -> bool:
+        """Whether the case goes only to a program that `run` starts."""
+        is_the_program = "source" in names_in(self.run[:1])
+        return self.run_has("source") and not (self.build_has("source") or is_the_program)
 
     def hides(self, variable: str) -> bool:
         """Whether `hide_env` withholds one of the user's variables. No command can start without PATH."""

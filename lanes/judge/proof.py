@@ -9,7 +9,7 @@ from lanes.judge.finding import Finding
 class Run(msgspec.Struct, frozen=True):
     """One run of the program under test, or one test of a harness."""
 
-    off_target: str = ""  # why it cannot be shown to have run on the target
+    off_target: str = ""  # why it does not show that the compiler's program ran on the target
     unfinished: Finding | None = None  # what is wrong with how it ended
     compared: bool = False
 
@@ -20,6 +20,8 @@ class Facts(msgspec.Struct, frozen=True):
     inputs: Inputs = Inputs()
     runs: tuple[Run, ...] = ()
     compiler_read_case: bool = False  # asked only where nothing ran
+    interpreter_ignored_case: bool = False  # asked only where no oracle agrees with it
+    rests_on_oracle_alone: bool = False  # the kind gave the oracle's own outcome as the cell's
     objections: tuple[Finding, ...] = ()  # those of any attempt, whatever the kind made of them
 
 
@@ -51,6 +53,11 @@ def _ran_on_the_target(facts: Facts) -> Finding | None:
             "started, or it answers alike for a file that does not exist. Check the `build` command, "
             "and the kind's `execute` if it is your own."
         )
+    if facts.interpreter_ignored_case:
+        return _error(
+            "Nothing shows that the compiler's `run` command read this case: it does just the same "
+            "for a file that does not exist. Check where {source} stands in it."
+        )
     return next((_error(run.off_target) for run in facts.runs if run.off_target), None)
 
 
@@ -59,6 +66,11 @@ def _ran_to_the_end(facts: Facts) -> Finding | None:
 
 
 def _was_compared(facts: Facts) -> Finding | None:
+    if facts.rests_on_oracle_alone:
+        return _error(
+            "The kind returned the outcome of `context.reference`, which compares nothing. "
+            "Return that of `context.compare`, or an `Outcome` of your own comparison."
+        )
     if all(run.compared for run in facts.runs):
         return None
     return _error(

@@ -84,6 +84,7 @@ class Result(Record, frozen=True, gc=False):
     evidence: Evidence | None = None
     run_signatures: tuple[str, ...] = ()  # of each run that failed, where the runs were not alike
     host: str = ""  # the SSH host that ran it, where the lane has several
+    only_compiled: bool = False  # it passed, and no program of it ran
 
     @property
     def cell(self) -> tuple[str, str, str, str, str]:

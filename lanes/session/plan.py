@@ -19,6 +19,7 @@ from lanes.core.inputs import CaseInputs
 from lanes.core.targets import Target, native_target
 from lanes.core.version import VERSION
 from lanes.discover.case import BaseSuite, Case, Job, undeclared_warnings
+from lanes.discover.case_commands import check_commands_get_case
 from lanes.discover.selection import Selection
 from lanes.discover.suites import discover
 from lanes.judge.expectations import FORMAT as EXPECTATIONS_FORMAT
@@ -239,9 +240,11 @@ def _check_modes(project: Project, options: Options, known: set[str]) -> None:
 
 
 def check_tools(plan: Plan) -> None:
-    """Refuses a pack or a variable that some target lacks, before the first target has run."""
+    """Refuses a command that ignores the case, or a pack or a variable that some target lacks."""
     project, native = plan.project, native_target(plan.project.targets)
     for suite in plan.suites:
+        for role in ROLES:
+            check_commands_get_case(suite, role, plan.options)
         for role in ROLES if plan.recorded(suite) == "never" else ROLES[:1]:
             tool = suite.tool(role, plan.lane.name) or Tool()
             for target in [native] if tool.native else plan.targets:

@@ -141,6 +141,20 @@ def test_cases_that_are_only_compiled_do_not_show_another_target(project):
     says_no(qualify(project), nothing_ran)
 
 
+ONLY_BUILDS = """from lanes.kinds import Outcome, Suite
+class OnlyBuilds(Suite):
+    def execute(self, context, case, mode):
+        return Outcome(None, context.build(context.tools.compiler, mode).program)
+"""
+
+
+def test_a_kind_that_runs_nothing_is_only_compiled_whatever_it_claims(project):
+    kind = 'kind = "mine.py:OnlyBuilds"\n'
+    project.shell({"a": "echo"}, kind + PLAIN, VOUCHED).write({"mine.py": ONLY_BUILDS})
+    assert "corpus (plain): 1 case compiled, with nothing to run." in verified(project, qualify(project))
+    says_no(qualify(project.shell({}, kind + TOY + ON_THE_TOY, VOUCHED)), "no program ran")
+
+
 def test_verify_takes_only_the_recorded_artifact_whatever_its_name(project, tmp_path):
     project.shell({"a": "echo"}, PLAIN, VOUCHED.replace("inputs = []", 'packs = ["new", "old"]'))
     project.write({f"runtime-packs/{name}.toml": f'local = "{name}.tar"' for name in ("new", "old")})

@@ -30,6 +30,8 @@ def test_all_five_facts_are_a_pass_and_no_facts_are_not():
         pytest.param({"runs": (Run("elsewhere", compared=True),)}, "error", "elsewhere", id="off the target"),
         pytest.param({"runs": (Run("", CRASH, compared=True),)}, "crashed", "SIGSEGV", id="not to the end"),
         pytest.param({"runs": (Run(),)}, "error", "compared with nothing", id="not compared"),
+        pytest.param({"interpreter_ignored_case": True}, "error", "does not exist", id="not read"),
+        pytest.param({"rests_on_oracle_alone": True}, "error", "compares nothing", id="only the oracle"),
         pytest.param({"objections": (WRONG,)}, "diverged", "stdout differs", id="something against it"),
     ],
 )

@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from workspace import C, hosts, need_programs, sides
+from workspace import COMPILE_SH, C, hosts, need_programs, sides
 
-KIND = """from lanes.kinds import Outcome, Suite
+KIND = """from lanes.kinds import Finding, Outcome, Suite
 
 
 class Mine(Suite):
@@ -37,6 +37,28 @@ NO_ORACLE = "needs_oracle = False"
         ),
         pytest.param("", BUILD + "context.run(binary); context.reference(mode)", ":", "pass", id="runs both"),
         pytest.param(NO_ORACLE, BUILD, ":", "pass", id="only builds"),
+        pytest.param("", BUILD + "return context.reference(mode)", ":", "error", id="returns the oracle's"),
+        pytest.param(
+            "",
+            BUILD + "context.run(binary); return context.reference(mode)",
+            ":",
+            "error",
+            id="runs, and returns the oracle's",
+        ),
+        pytest.param(
+            "",
+            BUILD + "return context.compare(context.build(context.tools.oracle, mode), mode)",
+            ":",
+            "error",
+            id="compares the oracle with itself",
+        ),
+        pytest.param(
+            "def check(self, case, binary): return Finding('diverged', 'always')",
+            BUILD + "return context.compare(binary, mode)",
+            ":",
+            "diverged",
+            id="forgets its check",
+        ),
     ],
 )
 def test_a_kind_cannot_produce_a_pass(project, attributes, steps, case, verdict):
@@ -60,6 +82,88 @@ expect = '// (?P<level>error): (?P<message>.*)'
 def test_a_case_that_is_only_compiled_passes_only_if_the_compiler_read_it(project, compiler, verdict):
     done = project.write({"lanes.toml": REJECTS, "check.sh": compiler, "cases/valid.txt": "fine\n"}).lane()
     assert done.verdicts == {"valid": verdict}, done.said
+
+
+ASSERTIONS = '[compiler]\n{}\n[suites.corpus]\nkind = "assertion"\nfiles = "corpus/*.sh"\n'
+BUILDS = 'build = ["sh", "compile.sh", "{source}", "{output}"]\n'
+
+
+@pytest.mark.parametrize(
+    ("commands", "missing"),
+    [
+        ('run = ["sh"]', "{source} in `run`"),
+        (BUILDS.replace("{source}", "compile.sh"), "{source} in `build`"),
+        (BUILDS + 'run = ["sh", "{source}"]', "{output} in `run`"),
+    ],
+)
+def test_a_compiler_whose_commands_ignore_the_case_is_refused(project, commands, missing):
+    project.shell({"a": ":"}, toml=ASSERTIONS.format(commands)).lane().refused(f"has no {missing}")
+
+
+def test_an_oracle_that_ignores_the_case_is_refused(project):
+    project.shell({"a": ":"}, 'oracle.run = ["true"]').lane().refused("the oracle", "has no {source}")
+
+
+@pytest.mark.parametrize(
+    ("commands", "verdict"),
+    [
+        ('run = ["sh", "{source}"]', "pass"),
+        ("run = ['sh', '-c', '. $CASE']\nenv.CASE = '{source}'", "pass"),
+        (BUILDS + "run = ['sh', '-c', '$PROGRAM']\nenv.PROGRAM = '{output}'", "pass"),
+        ('build = ["cp", "/bin/sh", "{output}"]\nrun = ["{output}", "{source}"]', "pass"),
+        ('run = ["sh", "-c", "sh", "{source}"]', "error"),
+        ('run = ["echo", "{source}"]', "error"),
+    ],
+)
+def test_a_case_passes_by_its_own_assertions_only_if_it_was_read(project, commands, verdict):
+    done = project.shell({"a": ":"}, toml=ASSERTIONS.format(commands)).lane()
+    assert done.verdicts == {"a": verdict}, done.said
+
+
+def test_a_kind_may_hand_over_its_cases_as_stdin(project):
+    kind = """from lanes.kinds import Suite, replace
+class Piped(Suite):
+    needs_oracle = False
+    def prepare(self, case, compiler):
+        return replace(case, directives=replace(case.directives, stdin=open(case.source.origin, "rb").read()))
+"""
+    toml = ASSERTIONS.format('run = ["sh"]').replace("assertion", "piped.py:Piped")
+    done = project.shell({"a": ":", "b": "exit 1"}, toml=toml).write({"piped.py": kind}).lane()
+    assert done.verdicts == {"a": "pass", "b": "diverged"}, done.said
+
+
+def test_a_compiler_that_reports_its_own_crash_fails_though_it_exits_0(project):
+    logs = {
+        "asan": "==1==ERROR: AddressSanitizer: heap-use-after-free",
+        "own": "cc: bad node",
+        "warning": "a.c:1:1: warning: unused string 'bad node'",
+        "excerpt": "    1 | puts('bad node');",
+        "caret": "puts('bad node');\n     ^~~~",
+        "quoted": "  : bad node",
+        "bad node": "compiling bad node.sh",
+    }
+    project.shell(dict.fromkeys(logs, ": bad node"), "uses = []\ncompiler.inputs = []\n")
+    project.write({f"corpus/{name}.sh.log": f"{log}\n" for name, log in logs.items()})
+    project.write({"compile.sh": COMPILE_SH + 'cat "$1.log" >&2'})
+    passes = dict.fromkeys(logs, "pass")
+    assert project.lane().verdicts == passes | {"asan": "build-failed"}
+    toml = (project.root / "lanes.toml").read_text() + "compiler.crash = 'bad node'"
+    done = project.write({"lanes.toml": toml}).lane()
+    assert done.verdicts == passes | {"asan": "build-failed", "own": "build-failed"}, done.said
+
+
+@pytest.mark.parametrize(
+    ("log", "verdict"),
+    [
+        ("internal compiler error: in fold", "build-failed"),
+        ("gcc: internal compiler error: Killed (program cc1)\nPLEASE submit a bug report", "pass"),
+        ("Traceback (most recent call last):\n  File cc.py\nKeyboardInterrupt", "pass"),
+    ],
+)
+def test_a_retry_excuses_a_kill_but_no_crash_before_it(project, tmp_path, log, verdict):
+    first = f"mkdir '{tmp_path}/once' 2>/dev/null && {{ echo '{log}' >&2; kill -TERM $$; }}\n"
+    done = project.shell({"a": ":"}).write({"compile.sh": first + COMPILE_SH}).lane()
+    assert done.verdicts == {"a": verdict}, done.said
 
 
 # A target that zig cannot build for.

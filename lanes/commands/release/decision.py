@@ -85,8 +85,17 @@ class Decision:
         targets = (target for run in runs for target in run.targets if target.triple == place.triple)
         return list(dict.fromkeys(target.host for target in targets if target.host))
 
+    def only_compiled(self, requirement: Requirement, cases: Cases) -> set[str]:
+        """The cases that ran no program, though they had a host to run one on."""
+        places = (place for place in requirement.places if place.runnable)
+        results = (result for place in places for result in self.results(requirement, place))
+        seen = {result.case for result in results if result.suite == cases.suite and result.only_compiled}
+        return seen.union(cases.only_compiled)
+
     def _runs_a_program(self, result: Result) -> bool:
-        return (result.lane, result.suite, result.case) not in self._only_compiled
+        """A kind's word that a case runs stands only for a cell that did not pass."""
+        has_nothing_to_run = (result.lane, result.suite, result.case) in self._only_compiled
+        return not (result.only_compiled or has_nothing_to_run)
 
     def _doubts(self) -> Iterator[Doubt]:
         yield from project_doubts(self._required)

@@ -59,7 +59,7 @@ def _statements(record: Qualification, decision: Decision) -> Iterator[str]:
     suites_by_fact: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for requirement in record.demand.needs:
         for cases in requirement.cases:
-            for fact in _facts(requirement, cases):
+            for fact in _facts(requirement, cases, len(decision.only_compiled(requirement, cases))):
                 suites_by_fact[requirement.lane, fact][cases.suite] = None
     for (lane, fact), suites in suites_by_fact.items():
         yield f"{', '.join(suites)} ({lane}): {fact}."
@@ -67,7 +67,7 @@ def _statements(record: Qualification, decision: Decision) -> Iterator[str]:
         yield f"{counted(cached, 'cell')} with a build from the cache."
 
 
-def _facts(requirement: Requirement, cases: Cases) -> Iterator[str]:
+def _facts(requirement: Requirement, cases: Cases, only_compiled: int) -> Iterator[str]:
     """How the test of a suite differs from building each case with `[compiler]` and running it."""
     for place in requirement.places:
         for tool in place.tools.get(cases.suite, ()):
@@ -77,8 +77,8 @@ def _facts(requirement: Requirement, cases: Cases) -> Iterator[str]:
                 yield f"its {tool.role} ran on the machine that builds"
         if not place.runnable:
             yield f"for {place.triple} it was built, and not run"
-    if cases.only_compiled:
-        yield f"{counted(len(cases.only_compiled), 'case')} compiled, with nothing to run"
+    if only_compiled:
+        yield f"{counted(only_compiled, 'case')} compiled, with nothing to run"
     if cases.undeclared:
         yield f"the hashes cover only the files that the project names ({cases.undeclared})"
 

@@ -60,6 +60,7 @@ class LibrarySteps:
             return self._ended("link", replace(finding, reason=reason), probe)
         if not self.open_target.record.host:
             return self._ended("link", None, archive)
+        self._context.witness.builds.append(probe)
         deployed = self._context.built[probe.toolchain, probe.spec, "program"] = DeployedProgram(probe)
         file = expected(target.triple)
         streams = {"stdout": Output(Path(file.origin).read_bytes())}
