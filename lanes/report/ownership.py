@@ -8,6 +8,7 @@ from lanes.core.disk import PARTIAL_PREFIX
 from lanes.core.errors import UsageError
 from lanes.report.manifest import Manifest, inside
 from lanes.report.manifest import not_ours as not_ours
+from lanes.report.signed_release import set_aside_signed_release
 
 REPORT_FILES = ("report.json", "junit.xml", "summary.md", "index.html")
 OUTPUTS = "outputs"
@@ -43,6 +44,7 @@ def remove_old_run(folder: Path, names: Iterable[str] = REPORT_FILES) -> None:
     """
     manifest, needed = Manifest(folder), list(names)
     with writing_to(folder):
+        set_aside_signed_release(folder)
         outputs = [name for name in manifest.names() if name.startswith(f"{OUTPUTS}/")]
         manifest.remove([*needed, *outputs])
         manifest.check(needed)

@@ -149,3 +149,13 @@ def test_a_bad_key_or_list_is_refused_before_any_work(project, folder):
         assert not done.out.exists()
     with pytest.raises(UsageError, match="--allowed-signers"):
         verify(folder, (), project.root / "nowhere")
+
+
+@pytest.mark.parametrize("words", [("qualify", "--resume", "--sign", "kye"), ("lane", "plian")])
+def test_a_bad_start_leaves_no_old_pass_and_loses_no_signed_release(project, folder, keys, tmp_path, words):
+    project.shell({"a": ":"}, PLAIN).crosslane(*words, "--out", folder).refused(words[-1])
+    assert not {"qualification.json", "report.json", "junit.xml"} & {path.name for path in folder.iterdir()}
+    [archive] = (folder / "earlier").glob("*.tar")
+    (restored := tmp_path / "restored").mkdir()
+    subprocess.run(["tar", "xf", archive], cwd=restored, check=True, timeout=60)
+    assert verify(restored, (), keys / "signers") == 0

@@ -33,10 +33,8 @@ from lanes.report.manifest import Manifest
 from lanes.report.merging import folder_of, joined, stored_streams
 from lanes.report.model import Report
 from lanes.report.ownership import REPORT_FILES, not_ours, remove_old_run, subfolder, write_own, writing_to
+from lanes.report.signed_release import CHECKSUM, RECORD, SIGNATURE, set_aside_signed_release
 
-RECORD = "qualification.json"
-CHECKSUM = "qualification.sha256"
-SIGNATURE = f"{RECORD}.sig"
 _PAGES = ("index.html", "junit.xml", "summary.md")
 _DAMAGED = "NOT VERIFIED: the folder is not as it was written."
 _WITHOUT_A_SIGNER = (
@@ -50,6 +48,7 @@ def forget_record(folder: Path, *, signing: bool = False) -> None:
     """Removes an older qualification, all but the reports of its lanes."""
     signature = folder / SIGNATURE
     with writing_to(folder):
+        set_aside_signed_release(folder)
         if signature.is_file() and not signature.is_symlink() and is_record_signature(read_file(signature)):
             Manifest(folder).clear(SIGNATURE)  # the user may have signed the old record with ssh-keygen
     remove_old_run(folder, (RECORD, CHECKSUM, *REPORT_FILES))
