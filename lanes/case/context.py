@@ -1,6 +1,6 @@
 """What a kind executes in: it builds, runs, gets the reference, and compares with the oracle."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Protocol, Self, cast
@@ -14,6 +14,7 @@ from lanes.case.outcome import Outcome, ResultFields
 from lanes.case.recordings import RefusedError, find_recording
 from lanes.case.sample_cases import sample_cases
 from lanes.case.witness import Witness
+from lanes.config.placeholders import names_in
 from lanes.config.schema import listed
 from lanes.core.errors import ConnectionLostError
 from lanes.core.inputs import ORACLE_CACHE
@@ -22,6 +23,7 @@ from lanes.core.patterns import compile_pattern
 from lanes.discover.case import Case
 from lanes.discover.staging import discard
 from lanes.judge.finding import Finding
+from lanes.judge.launcher_losses import Comparison, output_loss
 from lanes.judge.normalize import normalize
 from lanes.judge.signature import signature
 from lanes.judge.stored_observation import StoredObservation, mentions, outputs, restore, store
@@ -30,6 +32,7 @@ from lanes.judge.votes import Vote, cast_vote, with_votes
 from lanes.target.confinement import explain_refusals
 from lanes.target.inputs import with_oracle_output
 from lanes.target.launch import DeployedProgram
+from lanes.target.launcher_proof import Sample
 from lanes.target.open_host import OpenHost
 from lanes.target.open_target import OpenTarget
 from lanes.target.toolchains import SuiteTools
@@ -94,14 +97,34 @@ class CaseContext(CaseExecutor):
 
     def launcher_doubt(self) -> str:
         """Why the target's launcher is not known to run programs, if so."""
-        return self.open_target.hosts.launcher_proof.doubt(self._run_sample_cases)
+        return self.open_target.hosts.launcher_proof.doubt(self._samples)
 
-    def _run_sample_cases(self) -> Iterator[Observation]:
-        for case in sample_cases(self.open_target.workload):
-            with self.open(self.open_target, case) as context:
-                binary = context.build(context.tools.compiler, "")
-                if not binary.program.failure:
-                    yield context.run_once(binary)
+    def _samples(self) -> list[Sample]:
+        return [
+            partial(_run_sample, self.open_target, case) for case in sample_cases(self.open_target.workload)
+        ]
+
+    def launcher_fault(self, outcome: Outcome, launched: Sequence[Program]) -> str:
+        """What the launcher does that could account for the outcome, now that these programs have run."""
+        proof = self.open_target.hosts.launcher_proof
+        if not proof.is_own:
+            return ""
+        proof.note_run()
+        arguments = [*self.case.directives.args, *(word for one in launched for word in _run_arguments(one))]
+        lost = proof.loss(tuple(dict.fromkeys(arguments)), has_stdin=bool(self.case.directives.stdin))
+        if (lost or outcome.finding) and proof.recheck():
+            return proof.stopped
+        if lost or not proof.passage:
+            return lost
+        comparison = Comparison(
+            rules=self.rules,
+            trial=outcome.trial,
+            normalization=self.case.suite.rules,
+            merges_stderr=self.case.suite.settings.merge_stderr,
+            oracle_was_launched=bool(outcome.oracle and not outcome.oracle.toolchain.tool.native),
+        )
+        loss = output_loss(proof.passage, comparison, outcome.finding)
+        return f"The launcher of {self.open_target.target.triple} {loss}" if loss else ""
 
     def build(self, toolchain: Toolchain, mode: str, *, log_only: bool = False) -> DeployedProgram:
         deployed = super().build(toolchain, mode, log_only=log_only)
@@ -367,6 +390,17 @@ class CaseContext(CaseExecutor):
         if failure := deployed.program.failure:
             return Vote(name, family, "neither", failure.reason)
         return cast_vote(self.rules, name, family, self.run_once(deployed), oracle, binary)
+
+
+def _run_sample(open_target: OpenTarget, case: Case) -> Observation | None:
+    with CaseContext.open(open_target, case) as context:
+        binary = context.build(context.tools.compiler, "")
+        return None if binary.program.failure else context.run_once(binary)
+
+
+def _run_arguments(program: Program) -> list[str]:
+    """Those that its tool's `run` gives. A plain word stands for any with a placeholder."""
+    return ["path" if names_in((word,)) else word for word in program.toolchain.tool.run[1:]]
 
 
 def _without_reference(oracle: Program) -> Outcome:

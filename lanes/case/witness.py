@@ -1,5 +1,6 @@
 """Collects the facts of one cell while its kind tests it."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -19,6 +20,8 @@ class Examiner(Protocol):
 
     def interpreter_read_case(self, program: Program, seen: Observation) -> bool: ...
 
+    def launcher_fault(self, outcome: Outcome, launched: Sequence[Program]) -> str: ...
+
 
 class Witness:
     """`launcher_doubt` says why the target's launcher is not known to run programs, if so."""
@@ -29,6 +32,7 @@ class Witness:
         self._has_reference = False
         self._launcher_doubt = launcher_doubt
         self._runs: list[Run] = []
+        self._launched: list[Program] = []  # those that ran, but for a native tool's
         self._interpreted: list[tuple[Program, Observation]] = []
         self._objections: list[Outcome] = []
         self._evidence: list[Outcome] = []  # of each finding above
@@ -59,6 +63,8 @@ class Witness:
         if seen.sanitizer_report or not rules.declares(seen.ending):
             unfinished, trial = judge(replace(rules, check=None), [Trial("", None, seen)])
             self._evidence.append(Outcome(unfinished, program, None, trial, 1))
+        if not program.toolchain.tool.native:
+            self._launched.append(program)
         # A launcher that reports a program's fault has run that program.
         known_to_have_run = program.toolchain.tool.native or seen.ending.kind == "exception"
         self._runs.append(Run("" if known_to_have_run else self._launcher_doubt, unfinished, compared))
@@ -85,7 +91,12 @@ class Witness:
         if finding is not outcome.finding:
             seen = (*self._objections, *self._evidence)
             outcome = next((one for one in seen if one.finding is finding), outcome)
-        return replace(outcome, finding=finding, facts=facts)
+        outcome = replace(outcome, finding=finding, facts=facts)
+        fault = examiner.launcher_fault(outcome, self._launched) if self._launched else ""
+        if not fault:
+            return outcome
+        facts = replace(facts, launcher_fault=fault)
+        return replace(outcome, finding=decide(finding, facts), facts=facts)
 
     def _interpreter_ignored_case(self, outcome: Outcome, examiner: Examiner) -> bool:
         has_oracle = self._has_reference or bool(outcome.trial and outcome.trial.oracle)

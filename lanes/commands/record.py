@@ -61,15 +61,25 @@ def _record(context: CaseContext, cell: Result) -> Result:
         raise HarnessError(doubt)
     first = context.reference(cell.mode)
     if first.finding or not (first.trial and first.trial.oracle):
+        _check_launcher(context, first)
         return with_outcome(cell, first, None)
     seen = first.trial.oracle
     runs = (seen, context.run_once(context.build(oracle, cell.mode)))
     finding, trial = judge(context.rules, [Trial("", one, one) for one in runs])
+    _check_launcher(context, first)
     finding = finding or _unfit(context, seen)
     if finding:
         return with_outcome(cell, Outcome(finding, None, first.oracle, trial), None)
     version = context.open_target.toolchains.identities[oracle].record.version.partition("\n")[0]
     return replace(cell, verdict="pass", reason=_write(context.case, cell, seen, version))
+
+
+def _check_launcher(context: CaseContext, reference: Outcome) -> None:
+    """A recording outlasts the run, so the launcher is tried again for each."""
+    if reference.oracle and not reference.oracle.toolchain.tool.native:
+        fault = context.launcher_fault(reference, [reference.oracle])
+        if fault or context.open_target.hosts.launcher_proof.recheck():
+            raise HarnessError(fault or context.open_target.hosts.launcher_proof.stopped)
 
 
 def _unfit(context: CaseContext, seen: Observation) -> Finding | None:

@@ -58,6 +58,10 @@ class Launcher:
     def name(self) -> str:
         return os.path.basename(self.argv[0]) if self.argv else ""
 
+    @property
+    def runs_only_elf(self) -> bool:
+        return self.name.startswith("qemu-") and not self.name.startswith("qemu-system")
+
     def command(self, command: Command) -> Command:
         if not self.argv:
             return command

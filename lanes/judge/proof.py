@@ -22,11 +22,14 @@ class Facts(msgspec.Struct, frozen=True):
     compiler_read_case: bool = False  # asked only where nothing ran
     interpreter_ignored_case: bool = False  # asked only where no oracle agrees with it
     rests_on_oracle_alone: bool = False  # the kind gave the oracle's own outcome as the cell's
+    launcher_fault: str = ""  # what the launcher does that could account for the outcome, good or bad
     objections: tuple[Finding, ...] = ()  # those of any attempt, whatever the kind made of them
 
 
 def decide(finding: Finding | None, facts: Facts) -> Finding | None:
     """The cell's finding, given its kind's. None is a pass, and nothing else in Crosslane gives one."""
+    if facts.launcher_fault:
+        return _error(facts.launcher_fault)
     if finding:
         # Where no program is known to have started, its failure may be the launcher's.
         none_on_target = facts.runs and all(run.off_target for run in facts.runs)

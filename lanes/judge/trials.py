@@ -26,6 +26,7 @@ _LOADER = re.compile(
     rb".*(?:error while loading shared libraries|symbol lookup error|version `\S+' not found"
     rb"|Error loading shared library|Error relocating|qemu-\S+: Could not open).*"
 )
+HIDDEN_CRASH = "crash in stderr"
 _PRINTED_AS_IT_RUNS = ("stdout", "stderr", "the driver's stdout")
 
 
@@ -234,7 +235,7 @@ def _crash(rules: Rules, oracle: Observation | None, binary: Observation) -> Fin
     return None
 
 
-def _compares_stderr(rules: Rules, reference: Observation) -> bool:
+def compares_stderr(rules: Rules, reference: Observation) -> bool:
     succeeded = reference.ending == SUCCESS or reference.ending.kind == "stopped"
     return rules.stderr == "always" or (rules.stderr == "auto" and succeeded)
 
@@ -242,7 +243,7 @@ def _compares_stderr(rules: Rules, reference: Observation) -> bool:
 def aspects(rules: Rules, seen: Observation, reference: Observation) -> Iterator[tuple[str, Output]]:
     """All that is compared besides the ending, as named bytes. `reference` decides whether stderr is."""
     yield "stdout", seen.stdout
-    if _compares_stderr(rules, reference):
+    if compares_stderr(rules, reference):
         yield "stderr", seen.stderr
     if seen.driver:
         yield "the driver's stdout", seen.driver.stdout
@@ -300,7 +301,7 @@ def divergence(rules: Rules, oracle: Observation | None, binary: Observation) ->
         flood = Finding("diverged", "the binary passed the output limit", "output limit", ("output limit",))
         return _with_wrong_output(flood, rules, oracle, binary)
     findings = [compare(*pair) for pair in _pairs(rules, oracle, binary)] if oracle else []
-    if not (_end_alike(rules, oracle.ending, binary.ending) if oracle else rules.declares(binary.ending)):
+    if not (end_alike(rules, oracle.ending, binary.ending) if oracle else rules.declares(binary.ending)):
         findings.append(_wrong_ending(rules, oracle, binary))
     else:
         findings.append(_hidden_crash(rules, oracle, binary))
@@ -339,19 +340,19 @@ def _hidden_crash(rules: Rules, oracle: Observation | None, binary: Observation)
         return None
     unlike = "unlike the oracle's" if oracle else "which no @stderr declares"
     reason = f"the binary's stderr shows a crash, {unlike}: {_last_line(sign)}"
-    return Finding("diverged", reason, "crash in stderr", ("crash in stderr", Log(binary.stderr, dump=True)))
+    return Finding("diverged", reason, HIDDEN_CRASH, (HIDDEN_CRASH, Log(binary.stderr, dump=True)))
 
 
 def _crash_sign(rules: Rules, oracle: Observation | None, binary: Observation) -> bytes | None:
     """The line that shows a crash, in a stderr that nothing else reads."""
-    compared = oracle and _compares_stderr(rules, oracle) and not rules.why_skipped(binary)
+    compared = oracle and compares_stderr(rules, oracle) and not rules.why_skipped(binary)
     if not binary.stderr.size or compared or rules.checks_stderr:
         return None
     declares_signal = isinstance(rules.exit, str)
     return unforeseen_crash(binary, oracle, rules.stderr_pattern, rules.crash, meant_to_crash=declares_signal)
 
 
-def _end_alike(rules: Rules, oracle: Ending, binary: Ending) -> bool:
+def end_alike(rules: Rules, oracle: Ending, binary: Ending) -> bool:
     """A native oracle dies of a signal where a Windows binary has the matching exception."""
     return oracle == binary or (rules.windows and oracle.kind == "signal" and rules.declares(binary))
 
@@ -361,7 +362,7 @@ def _wrong_ending(rules: Rules, oracle: Observation | None, binary: Observation)
     symptom = f"the binary ended with {binary.ending}, and {wanted}"
     reason = f"the binary ran out of memory ({binary.ending})" if out_of_memory(binary) else symptom
     facts = (symptom, "" if oracle else binary.stdout)
-    if oracle and _compares_stderr(rules, oracle):  # then it is a fact already
+    if oracle and compares_stderr(rules, oracle):  # then it is a fact already
         return Finding("diverged", reason, symptom, facts)
     return Finding("diverged", reason, symptom, (*facts, Log(binary.stderr)))
 

@@ -1,6 +1,8 @@
-"""Builds the two programs with which a launcher is tried: one prints, and one fails."""
+"""Builds the programs with which a launcher is tried."""
 
+import json
 import subprocess
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,18 +13,56 @@ from lanes.core.zig import zig_path
 from lanes.runner.binary import kept_program, zig_triple
 
 PRINTED = b"Crosslane's probe ran"
+STDOUT = PRINTED + b"\nthe probe's second line\nthe probe's last line\n"
+STDERR = b"the probe's line on stderr\n"
 # They are in Zig, so that no C library has to be compiled first.
-_SOURCES = (
-    f'pub fn main() !void {{ try @import("std").fs.File.stdout().writeAll("{PRINTED.decode()}\\n"); }}\n',
-    "pub fn main() u8 { return 42; }\n",
-)
+_PRINTS = f"""const File = @import("std").fs.File;
+pub fn main() !void {{
+    try File.stdout().writeAll({json.dumps(STDOUT.decode())});
+    File.stderr().writeAll({json.dumps(STDERR.decode())}) catch {{}};
+}}
+"""
+_FAILS = "pub fn main() u8 { return 42; }\n"
+# A read of stdin hangs on some boards, so it reads that only when it has no arguments.
+_ECHOES = """const std = @import("std");
+fn show(bytes: []const u8) !void {
+    for (bytes) |byte| try std.fs.File.stdout().writeAll(&std.fmt.bytesToHex([1]u8{byte}, .lower));
+    try std.fs.File.stdout().writeAll(";");
+}
+pub fn main() !void {
+    const args = try std.process.argsAlloc(std.heap.page_allocator);
+    for (args[1..]) |arg| try show(arg);
+    var buffer: [256]u8 = undefined;
+    var size: usize = 0;
+    while (args.len == 1) {
+        const count = try std.fs.File.stdin().read(buffer[size..]);
+        if (count == 0) break try show(buffer[0..size]);
+        size += count;
+    }
+    try std.fs.File.stdout().writeAll("end\\n");
+}
+"""
 _FORMATS = {"linux": "elf", "windows": "coff", "macos": "macho", "wasi": "wasm"}
 _FLAGS = ("-OReleaseSmall", "-fsingle-threaded")
 _BUILD_SECONDS = 600
 
 
 def launcher_probes(target: Target) -> list[File]:
-    """Empty for a target that zig cannot build for."""
+    """One that prints `STDOUT` and `STDERR`, and one that fails. None where zig cannot build them."""
+    return _built((_PRINTS, _FAILS), target)
+
+
+def echo_probe(target: Target) -> File | None:
+    """It prints `echoed` of its arguments, or else of its stdin."""
+    return next(iter(_built((_ECHOES,), target)), None)
+
+
+def echoed(pieces: Sequence[bytes]) -> bytes:
+    """In hexadecimal and on one line, which survives a launcher that alters output."""
+    return b"".join(piece.hex().encode() + b";" for piece in pieces) + b"end"
+
+
+def _built(sources: Sequence[str], target: Target) -> list[File]:
     if _FORMATS.get(target.os) != target.format:
         return []
     triple = f"{target.arch}-wasi" if target.os == "wasi" else zig_triple(target)
@@ -31,7 +71,7 @@ def launcher_probes(target: Target) -> list[File]:
             kept_program(
                 f"probe-{triple}-{digest_of([source, _FLAGS])[:8]}", target, partial(_build, source, triple)
             )
-            for source in _SOURCES
+            for source in sources
         ]
     except subprocess.CalledProcessError:
         return []

@@ -70,14 +70,13 @@ class LaneRun:
         log = self._log
         if log.stop.is_set():
             return
-        with log.surviving_host_failure():
-            with ExitStack() as opened:
-                hosts = self._opener.on_every_host(target, opened)
-                runners = cell_runners(self._plan, hosts, self._expectations, self._folder, opened)
-                jobs = self._plan.urgent_first(self._jobs[target.triple], target)
-                on_listed = partial(self._note_listed, target, runners[0].listed_ids)
-                yield from self._scheduler.execute(Workers(runners, jobs, log.emit, log.stop, on_listed), log)
-            log.emit(*(Problem(text) for host in hosts for text in host.stale_hits()))
+        with log.surviving_host_failure(), ExitStack() as opened:
+            hosts = self._opener.on_every_host(target, opened)
+            runners = cell_runners(self._plan, hosts, self._expectations, self._folder, opened)
+            jobs = self._plan.urgent_first(self._jobs[target.triple], target)
+            on_listed = partial(self._note_listed, target, runners[0].listed_ids)
+            yield from self._scheduler.execute(Workers(runners, jobs, log.emit, log.stop, on_listed), log)
+            log.emit(*(Problem(text) for host in hosts for text in host.problems()))
 
     def _note_listed(self, target: Target, listed_ids: set[str], job: Job, tests: list[Job]) -> list[Job]:
         """Once a target's tests are all known, a selection that names none of them is refused."""

@@ -301,21 +301,21 @@ class Session:
                 check_tools(self.plan)
                 with ExitStack() as opened:
                     hosts = self._opener.on_every_host(target, opened)
-                    opened.callback(partial(self._note_stale_hits, hosts))
+                    opened.callback(partial(self._note_problems, hosts))
                     runners = cell_runners(self.plan, hosts, self.expectations, None, opened)
                     self._opened.enter_context(opened.pop_all())
                 self._runners[target.triple] = runners
             return self._runners[target.triple]
 
-    def _note_stale_hits(self, hosts: list[OpenTarget]) -> None:
-        self.log.emit(*(Problem(text) for host in hosts for text in host.stale_hits()))
+    def _note_problems(self, hosts: list[OpenTarget]) -> None:
+        self.log.emit(*(Problem(text) for host in hosts for text in host.problems()))
 
     def _look_for_problems(self) -> list[str]:
-        """What makes the results so far unsure: a file that changed, or a cache that proved stale."""
+        """What makes the results so far unsure: a file that changed, a stale cache, or a dead launcher."""
         began = time.monotonic()
         self._has_unchecked_results = False
         hosts = (runner.open_target for runners in list(self._runners.values()) for runner in runners)
-        problems = [*self._opener.watcher.changes(), *(text for host in hosts for text in host.stale_hits())]
+        problems = [*self._opener.watcher.changes(), *(text for host in hosts for text in host.problems())]
         self._next_look = 0 if problems else began + (time.monotonic() - began) / _WATCHING_SHARE
         return problems
 

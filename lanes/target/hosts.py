@@ -57,7 +57,7 @@ class TargetHosts:
                 self.sanitizer = Sanitizer(settings, main.current.machine.emulation, notify)
         self.record = main.record if main else None  # None for a target that is only built for
         self.launcher_proof = LauncherProof(
-            main.current if main else None, target, workload.project, self.timeout_factor
+            main, target, workload.project, self.timeout_factor, self.run_steps
         )
         self.launcher_files = main.current.launcher.files if main and main.current.launcher else []
         self.digest = self._digest()

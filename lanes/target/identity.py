@@ -136,7 +136,13 @@ class Identity:
                 + (self._native_hint() if elsewhere else ""),
             )
         path = found[0].replace("\\", "/")
-        self._check_format(name, open_host.connection.header(path))
+        header, launcher = open_host.connection.header(path), open_host.launcher
+        self._check_format(name, header)
+        if launcher and launcher.runs_only_elf and header.startswith(b"#!") and not toolchain.tool.native:
+            raise UsageError(
+                f"The [{toolchain.name}] program '{name}' is a script, which {launcher.name} cannot run.",
+                f"Name a program that is built for {toolchain.target.triple}.{self._native_hint()}",
+            )
         self._starts_from_pack = self._is_in_pack(open_host, path)
         # Its `inputs` or its pack cover such a program.
         return [] if shipped or self._starts_from_pack else self._digest_on_host(open_host, path, env)

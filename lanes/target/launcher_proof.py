@@ -1,78 +1,117 @@
-"""Shows that a target's launcher runs programs: it must pass on their output, and a failing status."""
+"""Shows that a target's launcher runs programs, what it passes to and from them, and that it still does."""
 
+import os
+import re
 import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from lanes.config.project import Project
 from lanes.core.errors import ConnectionLostError, HarnessError, UsageError
 from lanes.core.files import File, describe
-from lanes.core.observation import SUCCESS, Observation
+from lanes.core.observation import SUCCESS, Observation, Output
 from lanes.core.targets import Target, with_own_launcher
+from lanes.judge.launcher_losses import Passage
 from lanes.runner.connection import Command, Tree
-from lanes.runner.launcher_probes import PRINTED, launcher_probes
+from lanes.runner.launcher_probes import PRINTED, STDERR, STDOUT, echo_probe, echoed, launcher_probes
 from lanes.target.launch import environment
-from lanes.target.open_host import OpenHost
+from lanes.target.open_host import OpenHost, ReconnectingHost
+from lanes.target.steps import Steps
+
+# Runs one program through the launcher. None if it did not build.
+Sample = Callable[[], Observation | None]
 
 _SECONDS = 60
+_PLAIN_WORD = re.compile(r"[\w./=+,:@%-]+", re.ASCII)
+_PLAIN_ARGUMENTS = ("one", "--two=2")
+_STDIN = b"the probe's input\nand its second line\n"
 
 
 class LauncherProof:
-    """Tries the probes at once. Where they do not settle it, `doubt` tries the project's cases."""
+    """Tries the probes at once. Where they do not settle it, `doubt` tries the project's cases.
+
+    Only a project's own launcher is tried further. The shipped ones lose nothing, and keep no state.
+    """
 
     def __init__(
-        self, open_host: OpenHost | None, target: Target, project: Project, timeout_factor: float
+        self,
+        host: ReconnectingHost | None,
+        target: Target,
+        project: Project,
+        timeout_factor: float,
+        steps: Steps,
     ) -> None:
-        self._target = target
+        self._host, self._target, self._steps = host, target, steps
+        self._seconds = _SECONDS * timeout_factor
         self._lock = threading.Lock()
         self._tried_cases = False
         self._doubt = ""
         self._broken: HarnessError | None = None
+        self._printing: Sample | None = None  # a program that has printed and exited 0
+        self._last_run = self._last_probe = 0.0
+        self._echoes: dict[tuple[tuple[str, ...], bytes], bool] = {}
         self.supplied: list[File] = []
-        if not (open_host and open_host.launcher and open_host.launcher.argv):
-            return
-        self.supplied = _supplied_probes(project, target)
-        probes = self.supplied or launcher_probes(target)
+        self.is_own = False
+        self.passage: Passage | None = None  # known where Crosslane's probes ran through an own launcher
+        self.stopped = ""  # says so if it no longer runs programs
+        if host and host.current.launcher and host.current.launcher.argv:
+            self.is_own = bool(with_own_launcher({target.triple: target}))
+            self.supplied = _supplied_probes(project, target)
+            self._try_probes(host.current, host.current.launcher.name)
+
+    def _try_probes(self, open_host: OpenHost, name: str) -> None:
+        probes = self.supplied or launcher_probes(self._target)
         try:
-            runs = [_run(open_host, probe, target, _SECONDS * timeout_factor) for probe in probes]
+            runs = [self._run(probe, (), b"", open_host) for probe in probes]
         except ConnectionLostError:
             raise
         except HarnessError as error:
             self._broken = error
             return
         if _shows_both(runs) and (self.supplied or PRINTED in runs[0].stdout.read()):
+            printing = next(probe for probe, seen in zip(probes, runs, strict=True) if _printed(seen))
+            self._printing = partial(self._run_in_turn, printing)
+            if self.is_own and not self.supplied:
+                self.passage = Passage(Observation(Output(STDOUT), Output(STDERR), SUCCESS), runs[0])
             return
-        problem = f"The launcher of {target.triple} is not known to run programs."
+        problem = f"The launcher of {self._target.triple} is not known to run programs."
         if runs:
             problem += f" A probe that prints {_conduct(runs[0])}. One that fails {_conduct(runs[1])}."
         # A project's own launcher may run only what its compiler builds.
-        if self.supplied or not with_own_launcher({target.triple: target}):
-            self._broken = HarnessError(
-                problem, f"Check that {open_host.launcher.name} works on this machine."
-            )
+        if self.supplied or not self.is_own:
+            self._broken = HarnessError(problem, f"Check that {name} works on this machine.")
         self._doubt = problem
 
     def check(self) -> None:
         """Raises if the probes showed that the launcher is broken. No case is then worth running."""
         if self._broken:
             raise HarnessError(self._broken.problem, self._broken.remedy)
+        if self.stopped:
+            raise HarnessError(self.stopped)
 
-    def doubt(self, run_cases: Callable[[], Iterable[Observation]]) -> str:
-        """Why the launcher cannot be trusted, if so. `run_cases` is called once at most."""
+    def doubt(self, cases: Callable[[], Iterable[Sample]]) -> str:
+        """Why the launcher cannot be trusted, if so. `cases` is called once at most."""
         self.check()
         if self._doubt and not self._tried_cases:
             with self._lock:
                 if not self._tried_cases:
-                    self._doubt = self._doubt_after(run_cases())
+                    self._doubt = self._doubt_after(cases())
                     self._tried_cases = True
         return self._doubt
 
-    def _doubt_after(self, cases: Iterable[Observation]) -> str:
-        runs = []
-        for seen in cases:
+    def _doubt_after(self, cases: Iterable[Sample]) -> str:
+        runs, printing = [], None
+        for case in cases:
+            seen = case()
+            if seen is None:
+                continue
             runs.append(seen)
+            printing = case if _printed(seen) else printing
             if _shows_both(runs):
+                self._printing = printing
                 return ""
             if seen.ending.kind == "timeout":
                 break
@@ -82,6 +121,80 @@ class LauncherProof:
             f'failing status.{first}\nCorrect `launcher` under [targets."{self._target.triple}"], add a case '
             "that prints and one that declares `@exit: 3`, or name two such programs in `launcher_probes`."
         )
+
+    def note_run(self) -> None:
+        """A program has just ended, and its result relies on the launcher."""
+        self._last_run = time.monotonic()
+
+    def recheck(self) -> str:
+        """Gives `stopped`, after another probe if a program has run since the last and the host is open."""
+        if not (self.is_own and self._printing and self._host):
+            return ""
+        with self._lock:
+            if self._last_probe < self._last_run and not (self.stopped or self._host.down):
+                self._last_probe = time.monotonic()
+                conduct = self._failure_of(self._printing)
+                if conduct and not self._host.down:
+                    self.stopped = (
+                        f"The launcher of {self._target.triple} stopped running programs during the run. "
+                        f"One that had printed and exited 0 now {conduct}.\nRepair it, and run again."
+                    )
+        return self.stopped
+
+    def _failure_of(self, sample: Sample) -> str:
+        try:
+            seen = sample()
+        except HarnessError as error:
+            return f"fails: {error.problem.rstrip('.')}"
+        if seen is None or (_printed(seen) and (not self.passage or PRINTED in seen.stdout.read())):
+            return ""
+        return _conduct(seen)
+
+    def loss(self, arguments: Sequence[str], *, has_stdin: bool) -> str:
+        """What it loses of a program with these inputs. Each is tried when a case first needs it."""
+        if not self.passage:
+            return ""
+        subject, remedy = f"The launcher of {self._target.triple}", "or skip the case on this target."
+        if not self.passage.delivers("stdout", "stdout"):
+            return f"{subject} loses part of a program's stdout: {self.passage.change_to('stdout', ())}."
+        if arguments and not self._passes_on(_PLAIN_ARGUMENTS):
+            return f'{subject} does not pass on a program\'s arguments. Make it do so, as with "$@", {remedy}'
+        awkward = tuple(word for word in arguments if not _PLAIN_WORD.fullmatch(word))
+        if awkward and not self._passes_on(awkward):
+            return f"{subject} alters the arguments {list(awkward)}. Make it quote them, {remedy}"
+        if has_stdin and not self._passes_on((), _STDIN):
+            return f"{subject} does not pass on a program's stdin. Make it do so, {remedy}"
+        return ""
+
+    def _passes_on(self, arguments: tuple[str, ...], stdin: bytes = b"") -> bool:
+        key = arguments, stdin
+        if key not in self._echoes:
+            with self._lock:
+                if key not in self._echoes:
+                    probe = echo_probe(self._target)
+                    wanted = echoed([os.fsencode(word) for word in arguments] or [stdin])
+                    seen = self._run_in_turn(probe, arguments, stdin) if probe else None
+                    self._echoes[key] = seen is None or wanted in seen.stdout.read()
+        return self._echoes[key]
+
+    def _run_in_turn(self, probe: File, arguments: Sequence[str] = (), stdin: bytes = b"") -> Observation:
+        """As a step, since a board may take only one program at a time."""
+        assert self._host
+        return self._steps.run(partial(self._host.attempt, partial(self._run, probe, arguments, stdin)))[0]
+
+    def _run(self, probe: File, arguments: Sequence[str], stdin: bytes, open_host: OpenHost) -> Observation:
+        path = f"bin/program{self._target.suffix}"
+        with open_host.folder() as folder:
+            open_host.connection.place(folder, [Tree([replace(probe, path=path, executable=True)], ["tmp"])])
+            command = Command(
+                argv=(f"{folder}/{path}", *arguments),
+                directory=folder,
+                env=environment(open_host, folder, None),
+                stdin=stdin,
+                timeout=self._seconds,
+                output_limit=1 << 20,
+            )
+            return open_host.interpreted(open_host.connection.run(open_host.launched(command)))
 
 
 def _supplied_probes(project: Project, target: Target) -> list[File]:
@@ -94,23 +207,13 @@ def _supplied_probes(project: Project, target: Target) -> list[File]:
         ) from None
 
 
-def _run(open_host: OpenHost, probe: File, target: Target, seconds: float) -> Observation:
-    path = f"bin/program{target.suffix}"
-    with open_host.folder() as folder:
-        open_host.connection.place(folder, [Tree([replace(probe, path=path, executable=True)], ["tmp"])])
-        command = Command(
-            argv=(f"{folder}/{path}",),
-            directory=folder,
-            env=environment(open_host, folder, None),
-            timeout=seconds,
-            output_limit=1 << 20,
-        )
-        return open_host.interpreted(open_host.connection.run(open_host.launched(command)))
+def _printed(seen: Observation) -> bool:
+    return seen.ending == SUCCESS and bool(seen.stdout.size)
 
 
 def _shows_both(runs: Sequence[Observation]) -> bool:
     """Output that is the same for every program is the launcher's own."""
-    printed = any(seen.ending == SUCCESS and seen.stdout.size for seen in runs)
+    printed = any(map(_printed, runs))
     failed = any(seen.ending != SUCCESS and seen.ending.kind in ("exit", "signal") for seen in runs)
     reported_fault = any(seen.ending.kind == "exception" and seen.ending.code for seen in runs)
     return printed and (failed or reported_fault) and len({seen.stdout for seen in runs}) > 1

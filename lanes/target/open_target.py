@@ -67,7 +67,12 @@ class OpenTarget:
             )
         return self._inputs[key]
 
-    def stale_hits(self) -> list[str]:
+    def problems(self) -> list[str]:
+        """What makes its results so far unsure. While the target is open, this tries its launcher again."""
+        stopped = self.hosts.launcher_proof.recheck()
+        return [*self._stale_hits(), *([stopped] if stopped else [])]
+
+    def _stale_hits(self) -> list[str]:
         """A problem for each cache that failed an audit after this run had relied on it."""
         caches = self.toolchains.build_caches
         audits = {f"builds of [{toolchain.name}]": cache.audit for toolchain, cache in caches.items()}

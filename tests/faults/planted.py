@@ -77,5 +77,12 @@ FAULTS = {
     "launcher refuses": _launcher("echo unknown option >&2; exit 1"),
     "launcher drops the status": _launcher('{launcher} "$@"; true'),
     "launcher drops the output": _launcher('exec {launcher} "$@" >/dev/null'),
+    "launcher dies after its probes": _launcher(
+        'flag=$(dirname "$0")/../unplugged; grep -qa "fault none" "$1" && touch "$flag"\n'
+        '[ -e "$flag" ] && exit 255; exec {launcher} "$@"'
+    ),
+    "launcher drops lines": _launcher(
+        '{launcher} "$@" >"$TMPDIR/out"; s=$?; head -n 1 "$TMPDIR/out"; exit $s'
+    ),
     "runner dies": Fault(_bug("lose-host"), {"runs"}, POSIX_HOSTS, of_host=True),
 }

@@ -32,6 +32,7 @@ def test_all_five_facts_are_a_pass_and_no_facts_are_not():
         pytest.param({"runs": (Run(),)}, "error", "compared with nothing", id="not compared"),
         pytest.param({"interpreter_ignored_case": True}, "error", "does not exist", id="not read"),
         pytest.param({"rests_on_oracle_alone": True}, "error", "compares nothing", id="only the oracle"),
+        pytest.param({"launcher_fault": "no stdin"}, "error", "no stdin", id="lost by the launcher"),
         pytest.param({"objections": (WRONG,)}, "diverged", "stdout differs", id="something against it"),
     ],
 )

@@ -84,6 +84,13 @@ def test_a_case_that_is_only_compiled_passes_only_if_the_compiler_read_it(projec
     assert done.verdicts == {"valid": verdict}, done.said
 
 
+@pytest.mark.parametrize(("level", "warns"), [("error", False), ("eror", True)])
+def test_an_expect_that_matches_nothing_in_the_suite_gets_a_warning(project, level, warns):
+    files = {"check.sh": 'test -f "$1"', "cases/a.txt": "fine\n", "cases/b.txt": "x // error: wrong\n"}
+    done = project.write({"lanes.toml": REJECTS.replace(">error)", f">{level})"), **files}).lane()
+    assert ("matches nothing in any case" in done.said) == warns, done.said
+
+
 ASSERTIONS = '[compiler]\n{}\n[suites.corpus]\nkind = "assertion"\nfiles = "corpus/*.sh"\n'
 BUILDS = 'build = ["sh", "compile.sh", "{source}", "{output}"]\n'
 
@@ -205,6 +212,13 @@ def test_a_broken_launcher_is_the_hosts_fault_and_cannot_be_blessed(project, sim
 def test_cases_show_a_launcher_to_work_even_when_they_are_not_selected(project):
     simulated(project, 'exec "$@"', SHOWING | {"silent": ":"})
     assert project.lane("emulated", "--filter", "silent").verdicts == {"silent": "pass"}
+
+
+def test_a_launcher_that_its_cases_showed_to_work_is_tried_again_with_one(project, tmp_path):
+    flag = f"'{tmp_path}/unplugged'"
+    simulator = f'grep -q unplug "$1" && touch {flag}; [ -e {flag} ] && exit 255; exec "$@"'
+    done = simulated(project, simulator, SHOWING | {"z": ": unplug"}).lane("emulated", "--filter", "z")
+    assert (done.status, "stopped running programs" in done.said) == (3, True), done.said
 
 
 def test_where_no_case_fails_the_project_supplies_probes(project):

@@ -39,6 +39,7 @@ from lanes.kinds.diagnostics.problems import (
 from lanes.kinds.diagnostics.settings import DiagnosticsSettings, Syntax
 from lanes.kinds.golden_names import GoldenNames
 from lanes.target.launch import DeployedProgram
+from lanes.target.open_target import OpenTarget
 
 
 class Compilation(msgspec.Struct, frozen=True):
@@ -118,6 +119,18 @@ class Diagnostics(Suite):
 
     def runs_a_program(self, case: Case) -> bool:
         return bool(case.detail)
+
+    def preflight(self, open_target: OpenTarget) -> None:
+        """It only warns, since a suite may hold nothing but valid programs."""
+        workload = open_target.workload
+        if not self.syntax.rules or workload.options.filtered:
+            return
+        cases = (job.case for job in workload.selected if job.case.suite is self and not job.case.skip)
+        paths = (path for case in cases for path in dict.fromkeys((case.source.origin, *case.sources)))
+        texts = (read_file(path).decode(errors="replace").replace("\r\n", "\n") for path in paths)
+        if not any(rule.pattern.search(text) for text in texts for rule in self.syntax.rules):
+            where = self.project.where(f"suites.{self.name}.expect")
+            open_target.notify(f"warning: {where} matches nothing in any case, so none expects a message.")
 
     def build(self, context: CaseContext, mode: str) -> DeployedProgram:
         return context.build(context.tools.compiler, mode, log_only=not context.case.detail)

@@ -25,6 +25,8 @@ class Calls(msgspec.Struct):
     """What went through `{exec}`. A call does not say which test made it."""
 
     ran: int = 0  # the programs that started on the target, less those that only list tests
+    had_arguments: bool = False
+    crashes: list[str] = []  # how each program ended that died of a signal or an exception
     unstarted: list[str] = []  # why, for each call that was refused or whose program could not start
     cut_off: list[str] = []  # for each program that a limit ended, the line that its stderr got
 

@@ -16,6 +16,7 @@ from lanes.case.context import CaseContext
 from lanes.config import placeholders
 from lanes.core.errors import HarnessError
 from lanes.core.observation import Observation, Output, SanitizerReport
+from lanes.core.terminal_text import counted
 from lanes.core.zig import zig_path
 from lanes.judge.finding import Finding
 from lanes.kinds.external import lit
@@ -38,6 +39,7 @@ _USABLE_FOLDER = re.compile(r"[\w/.+-]{1,90}", re.ASCII)
 class HarnessRun(msgspec.Struct, frozen=True):
     results: list[Accounted]
     finding: Finding | None = None  # about the run as a whole
+    had_arguments: bool = False  # some program that went through {exec} did
 
 
 def run_harness(
@@ -81,12 +83,16 @@ def run_harness(
         stderr=_text(seen.stderr),
     )
     accounted = account(facts)
+    if crashes := server.calls.crashes:
+        open_target.notify(
+            f"On {open_target.target.triple}, {counted(len(crashes), 'program')} of '{suite.name}' died of "
+            f"{', '.join(sorted(set(crashes)))} under {{exec}}. Only the harness knows if that was meant."
+        )
     mask = _masker(scratch, folder, open_host.machine.root)
     results = [_masked(result, mask) for result in accounted.results]
     problems = [*accounted.unexplained, *outdated_entries(context, mode, accounted.shared_names)]
-    if problems:
-        return HarnessRun(results, _incomplete(problems, seen))
-    return HarnessRun(results, _sanitizer_finding(server.sanitizer_report))
+    finding = _incomplete(problems, seen) if problems else _sanitizer_finding(server.sanitizer_report)
+    return HarnessRun(results, finding, server.calls.had_arguments)
 
 
 def _text(output: Output) -> str:

@@ -158,6 +158,9 @@ class ExecServer:
             return
         if seen.ending.kind in ("timeout", "output-limit") or (seen.interference and out_of_memory(seen)):
             self.calls.cut_off.append(self._runner.remark(request, seen))
+        elif seen.ending.kind in ("signal", "exception"):
+            self.calls.crashes.append(str(seen.ending))
+        self.calls.had_arguments |= bool(request.args)
         is_probe = _CMAKE_PROBE.fullmatch(os.path.basename(request.program))
         if not is_probe and _LISTING_FLAGS.isdisjoint(request.args):
             self.calls.ran += 1

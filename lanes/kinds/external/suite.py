@@ -128,6 +128,11 @@ class External(Suite):
         harness = partial(run_harness, context, self.settings.command, self.settings.failure_exit, mode)
         with _one_at_a_time:
             run, _ = context.run_step(harness)
+        launcher = context.open_target.hosts.launcher_proof
+        launcher.note_run()
+        loss = launcher.loss(["argument"] if run.had_arguments else [], has_stdin=False)
+        if fault := launcher.recheck() or loss:
+            return Listing([], Outcome(Finding("error", fault)))
         tests = [Case(f"{case.id}#{one.test.name}", self, case.source, detail=one) for one in run.results]
         return Listing(tests, Outcome(run.finding) if run.finding else None)
 

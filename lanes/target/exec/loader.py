@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lanes.build.binary_format import is_truncated, read_header, wrong_target
 from lanes.core.observation import SUCCESS, Ending, Observation
 from lanes.core.targets import Target
+from lanes.hosts.launcher import Launcher
 from lanes.target.exec.status import CannotStartError
 
 # A dynamic loader gives up from inside the process, with an ordinary status: glibc, musl, macOS and qemu.
@@ -21,7 +22,7 @@ _REFUSAL = re.compile(
 _WARNING = re.compile(rb"(?:.*(?:no version information available|cannot be preloaded).*\n)*")
 
 
-def check_program(path: str, target: Target, launcher: str) -> None:
+def check_program(path: str, target: Target, launcher: Launcher | None) -> None:
     """Refuses what a host might run though it is not the target's, or might fail on without a word."""
     with open(path, "rb") as stream:
         is_elf = stream.read(4) == b"\x7fELF"
@@ -29,8 +30,8 @@ def check_program(path: str, target: Target, launcher: str) -> None:
         problem = mismatch.reason.partition(";")[0]
     elif is_truncated(path):
         problem = "the file is cut short"
-    elif launcher.startswith("qemu-") and not launcher.startswith("qemu-system") and not is_elf:
-        problem = f"{launcher} runs only ELF programs"
+    elif launcher and launcher.runs_only_elf and not is_elf:
+        problem = f"{launcher.name} runs only ELF programs"
     else:
         return
     raise CannotStartError(

@@ -67,7 +67,7 @@ class ProgramRunner:
         self, request: Request, streams: Streams, on_start: Callable[[Process], None] = lambda _: None
     ) -> Observation:
         open_host = self._open_host
-        check_program(request.program, self._target, open_host.launcher.name if open_host.launcher else "")
+        check_program(request.program, self._target, open_host.launcher)
         with open_host.folder() as folder:
             # After 2>&1, only one pipe on the target keeps the order in which the program wrote.
             reads_stderr = self._sanitizer or self._target.launcher_chatter
