@@ -99,7 +99,7 @@ def test_a_folder_and_the_files_beside_it_are_shipped_and_cached(project, on):
 def test_a_folder_needs_a_run_command_and_an_empty_one_is_no_program(project):
     done = project.shell({"a": ":"}, toml=built_by(FOLDER)).lane()
     assert (done.verdicts, "a folder, which cannot be run" in done.said) == ({"a": "error"}, True)
-    assert project.shell({}, toml=built_by("mkdir $1", 'run = ["true"]')).lane().verdicts == {
+    assert project.shell({}, toml=built_by("mkdir $1", 'run = ["{output}/main"]')).lane().verdicts == {
         "a": "build-failed"
     }
 
@@ -119,7 +119,8 @@ def test_a_virtualenv_s_python_keeps_its_packages(project):
     )
     (next(project.root.glob("env/lib/*/site-packages")) / "runtime.py").write_text("WORD = 'found'")
     toml = SHELL.replace(
-        f"build = {ONE_COMMAND}", """run = ["env/bin/python", "-c", "import runtime; print(runtime.WORD)"]"""
+        f"build = {ONE_COMMAND}",
+        """run = ["env/bin/python", "-c", "import runtime; print(runtime.WORD)", "{source}"]""",
     )
     assert project.shell({"a": "echo found"}, toml=toml).lane().verdicts == {"a": "pass"}
     shutil.rmtree(project.root / "env")

@@ -107,6 +107,6 @@ def test_a_killed_gate_leaves_no_lane_running(running):
 
 
 def test_a_lane_that_cannot_start_is_no_pass_and_the_other_still_runs(project):
-    done = gate(project.shell({"one": ":"}, LANES + 'compiler.build = ["absent", "{output}"]'))
+    done = gate(project.shell({"one": ":"}, LANES + 'compiler.build = ["absent", "{source}", "{output}"]'))
     done.refused("'absent'")
     assert "plain      exit 0: 1 pass" in done.stdout

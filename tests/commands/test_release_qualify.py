@@ -65,7 +65,10 @@ def test_a_failure_is_a_no_and_a_lane_that_cannot_run_does_not_stop_the_others(p
     assert (done.out / done.results["bad"]["evidence"]["binary"]["stdout"]["file"]).exists()
     assert project.crosslane("verify", done.out).status == 1
 
-    for broken in ('oracle]\nrun = ["no-such-tool"]', 'compiler]\nbuild = ["no-such-tool", "{output}"]'):
+    for broken in (
+        'oracle]\nrun = ["no-such-tool", "{source}"]',
+        'compiler]\nbuild = ["no-such-tool", "{source}", "{output}"]',
+    ):
         project.shell({}, f"{SANITIZED}{PLAIN}[lanes.sanitized.{broken}\n")
         done = qualify(project)
         says_no(done, "no-such-tool", status=3)
