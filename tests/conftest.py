@@ -9,7 +9,7 @@ from lanes.core.targets import native_target
 from lanes.runner.binary import runner_binary
 
 pytest.register_assert_rewrite("workspace")
-pytest_plugins = ["decoys", "derived_markers", "lab_fixtures", "page_fixtures", "workspace"]
+pytest_plugins = ["decoys", "lab_fixtures", "markers", "page_fixtures", "workspace"]
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100

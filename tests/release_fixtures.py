@@ -16,7 +16,7 @@ CASES = {name: f"echo {name}" for name in "abcd"}
 
 def qualify(project, *words, out=None, env=None):
     out = out or project.new_out()
-    return project.finish(project.start("qualify", *words, "--out", out, env=env), out)
+    return project.crosslane("qualify", *words, "--out", out, env=env, out=out)
 
 
 def runs(*done):

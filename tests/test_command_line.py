@@ -8,7 +8,8 @@ import invoke
 import pytest
 from lab_fixtures import eventually
 
-from lanes.cli import Crosslane, main
+from lanes.cli import main
+from lanes.cli.program import Crosslane
 from lanes.tasks import ns
 
 OWN = """

@@ -15,7 +15,7 @@ def test_the_c_example_qualifies_over_all_five_lanes(project, lab):
     policy = re.sub('lane = "(linux|windows)"', r'\g<0>\nmodes = ["release"]', (C / "lanes.toml").read_text())
     out = project.write({"lanes.toml": f"{policy}[release]\nallow_stand_in = true\n"}).new_out()
 
-    done = project.finish(project.start("qualify", "--out", out), out)
+    done = project.crosslane("qualify", "--out", out, out=out)
 
     assert done.status == 0, done.said
     results = done.report["results"]

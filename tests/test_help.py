@@ -12,8 +12,8 @@ import invoke
 import pytest
 from workspace import CHECKOUT, need_programs
 
-from lanes.cli import Crosslane
 from lanes.cli.help import task_list
+from lanes.cli.program import Crosslane
 from lanes.tasks import ns
 
 PROJECT = '[lanes.gc-stress]\nextends = "plain"\n'

@@ -73,7 +73,7 @@ def test_no_stored_value_is_lost_in_reading(pattern, model):
 
 def test_an_old_report_is_merged_and_compared(sampled, samples):
     out = sampled.new_out()
-    merged = sampled.finish(sampled.start("merge", "--run", samples / "report.json", "--out", out), out)
+    merged = sampled.crosslane("merge", "--run", samples / "report.json", "--out", out, out=out)
     assert merged.verdicts == {name: name for name in ("pass", "diverged", "crashed", "refused")}
     assert lost_values(json.loads((samples / "report.json").read_bytes()), merged.report) == []
 

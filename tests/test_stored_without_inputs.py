@@ -49,7 +49,7 @@ def test_a_recording_is_still_held_to_the_lanes_variables_and_the_oracle(project
 def test_shards_merge_unless_their_tools_differ_and_never_qualify(project, samples):
     out = project.new_out()
     whole = given(samples, "shard-1", "shard-2")
-    assert project.finish(project.start("merge", *whole, "--out", out), out).verdicts == ALL_PASS
+    assert project.crosslane("merge", *whole, "--out", out, out=out).verdicts == ALL_PASS
 
     project.crosslane("merge", *given(samples, "shard-1", "shard-2-newer")).refused("the compiler's files")
     new = project.lane("--shard", "2/2")

@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import in_process
 import pytest
 
 CHECKOUT = Path(__file__).parent.parent
@@ -52,6 +53,8 @@ LANES = {
     "wasi": ("emulated", "--target", "wasm32-wasi"),
 }
 LAUNCHERS = {"qemu": "qemu-s390x-static", "wasi": "node"}
+# These die of a signal, take the terminal, use up Invoke's help texts, or leave threads behind.
+NEED_A_PROCESS = {"exec", "--shell", "--help", "-h", "--scheduler", "--watch", "lab.up", "lab.down"}
 
 
 def sides(oracle, binary):
@@ -136,8 +139,17 @@ class Workspace:
                 process.kill()
         return Done(process.returncode, stdout, stderr, out)
 
-    def crosslane(self, *words, env=None):
-        return self.finish(self.start(*words, env=env))
+    def as_program(self, *words, env=None, out=None):
+        """For what only a process of its own shows, such as its signals or what it imports."""
+        return self.finish(self.start(*words, env=env), out)
+
+    def crosslane(self, *words, env=None, out=None):
+        """`out` is the folder that the words name for a report."""
+        words = [str(word) for word in words]
+        if NEED_A_PROCESS.intersection(words):
+            return self.as_program(*words, env=env, out=out)
+        variables = {name: os.fsdecode(value) for name, value in (env or {}).items()}
+        return Done(*in_process.call(words, self.root, variables), out)
 
     def new_out(self):
         return next(self._outs)
@@ -146,7 +158,7 @@ class Workspace:
         """Runs `lane plain`, or the lane that the words begin with."""
         words = words if words and not words[0].startswith("-") else ("plain", *words)
         out = self.new_out()
-        return self.finish(self.start("lane", *words, "--out", out, env=env), out)
+        return self.crosslane("lane", *words, "--out", out, env=env, out=out)
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ def edit(project, name, old, new):
 
 def compat(project, *words):
     out = project.new_out()
-    return project.finish(project.start("compat", "--out", out, *words), out)
+    return project.crosslane("compat", "--out", out, *words, out=out)
 
 
 @hosts("local", "docker")

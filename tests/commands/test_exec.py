@@ -250,6 +250,7 @@ def test_a_library_at_an_absolute_path_reaches_a_container(project, lab):
     assert ended(run(project, "--target", "aarch64-linux-gnu.2.36", "--", program)) == (7, b"", b"")
 
 
+@pytest.mark.zig
 def test_in_the_arm64_container(project, lab):
     actor, target = actor_for("linux", "aarch64").origin, ("--target", "aarch64-linux-musl")
     project.write({"data.txt": "shipped\n"})
@@ -264,6 +265,7 @@ def test_in_the_arm64_container(project, lab):
     done.refused("is not for aarch64-linux-musl", status=-signal.SIGABRT)
 
 
+@pytest.mark.zig
 def test_under_qemu_a_crash_is_the_programs_alone(project):
     need_programs("qemu-aarch64-static")
     words = [
@@ -283,6 +285,7 @@ def test_what_qemu_cannot_load_is_no_failure_of_a_program(project):
     project.crosslane("exec", *words).refused("runs only ELF programs", status=-signal.SIGABRT)
 
 
+@pytest.mark.zig
 def test_on_windows(project, lab):
     words = ["--target", "x86_64-windows-gnu", "--", actor_for("windows", "x86_64").origin]
     assert ended(run(project, *words, "echo", "exit", "256", input=b"\0\r\n\xff")) == (

@@ -39,7 +39,7 @@ def fuzzing(project, programs, pinned=None):
 
 def fuzz(project, *words):
     out = project.new_out()
-    return project.finish(project.start("fuzz", "--seed", "100", "--jobs", "1", "--out", out, *words), out)
+    return project.crosslane("fuzz", "--seed", "100", "--jobs", "1", "--out", out, *words, out=out)
 
 
 @hosts("local", "docker")

@@ -49,7 +49,7 @@ def printing(project, program):
 
 def fuzz(project, *words, out=None):
     out = out or project.new_out()
-    return project.finish(project.start("fuzz", "--jobs", "2", "--out", out, *words), out)
+    return project.crosslane("fuzz", "--jobs", "2", "--out", out, *words, out=out)
 
 
 def bugs(done):

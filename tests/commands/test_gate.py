@@ -23,7 +23,7 @@ def report(out, lane):
 
 def gate(project, *words, env=None):
     out = project.new_out()
-    return project.finish(project.start("gate", "--out", out, *words, env=env), out)
+    return project.crosslane("gate", "--out", out, *words, env=env, out=out)
 
 
 def jobs(done):

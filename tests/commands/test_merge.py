@@ -10,7 +10,7 @@ from workspace import Workspace, sides
 
 def merge(project, *words):
     out = project.new_out()
-    return project.finish(project.start("merge", *words, "--out", out), out)
+    return project.crosslane("merge", *words, "--out", out, out=out)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +35,7 @@ def test_shards_from_two_checkouts_give_the_whole_run_with_its_evidence(shards, 
     assert len(again.report["results"]) == 10
 
 
+@pytest.mark.end_to_end
 def test_a_missing_or_repeated_shard_is_refused(shards):
     project, parts = shards
     merge(project, *runs(*parts[:2])).refused("missing shard 3/3")
@@ -78,6 +79,7 @@ def test_a_report_cannot_lose_a_cell_or_name_a_file_outside_its_folder(shards, p
     merge(project, *runs(whole)).refused("4 results for 5 cells")
 
 
+@pytest.mark.end_to_end
 def test_bad_usage_loses_nothing(shards):
     project, parts = shards
     project.crosslane("merge").refused("--run")

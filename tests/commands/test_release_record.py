@@ -36,6 +36,7 @@ def test_the_record_of_the_first_release_verifies_and_says_what_it_cannot_prove(
 @pytest.mark.parametrize(
     "name", ["report.json", "runs/*/report.json", "index.html", "junit.xml", "qualification.json"]
 )
+@pytest.mark.end_to_end
 def test_an_edited_file_fails(folder, name, capsys):
     assert verify(folder) == 0
     [file] = folder.glob(name)
@@ -100,6 +101,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("complaint", EDITS)
+@pytest.mark.end_to_end
 def test_a_doctored_report_gets_a_no_and_fails_even_with_fresh_hashes(genuine, folder, complaint, capsys):
     for report in (lane_report(folder), folder / "report.json"):
         edit_json(report, EDITS[complaint])
@@ -110,6 +112,7 @@ def test_a_doctored_report_gets_a_no_and_fails_even_with_fresh_hashes(genuine, f
     says_no(qualify(genuine[0], "--run", lane_report(folder)), complaint)
 
 
+@pytest.mark.end_to_end
 def test_the_merged_report_and_the_lists_must_follow_from_the_lanes_reports(folder, capsys):
     edit_json(folder / "report.json", delete_cell)
     edit_json(folder / "qualification.json", lambda record: record.update(ran=[]))

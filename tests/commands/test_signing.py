@@ -51,6 +51,7 @@ def test_a_signed_record_verifies_and_names_its_signer(project, folder, keys):
     ssh_keygen("-Y", "verify", *words, input=(folder / "qualification.json").read_bytes())
 
 
+@pytest.mark.end_to_end
 def test_without_signers_it_names_the_key_and_says_that_its_owner_was_not_checked(folder, keys, capsys):
     fingerprint = ssh_keygen("-l", "-f", keys / "release.pub", text=True).stdout.split()[1]
     assert verify(folder) == 0
@@ -79,6 +80,7 @@ def replace_with_a_folder(folder, _):
         lambda folder, keys: sign_by_hand(folder, keys / "release", "git"),
     ],
 )
+@pytest.mark.end_to_end
 def test_a_signature_that_does_not_fit_fails_with_or_without_signers(folder, keys, capsys, change):
     change(folder, keys)
     assert (verify(folder), verify(folder, (), keys / "signers")) == (1, 1)
@@ -94,6 +96,7 @@ def test_a_signature_that_does_not_fit_fails_with_or_without_signers(folder, key
         (lambda folder, keys: sign_by_hand(folder, keys / "stranger"), "not among the allowed"),
     ],
 )
+@pytest.mark.end_to_end
 def test_what_only_a_list_of_signers_can_catch(folder, keys, capsys, change, said):
     change(folder, keys)
     assert (verify(folder), verify(folder, (), keys / "signers")) == (0, 1)
@@ -110,6 +113,7 @@ def test_what_only_a_list_of_signers_can_catch(folder, keys, capsys, change, sai
         ("", 1),
     ],
 )
+@pytest.mark.end_to_end
 def test_allowed_signers_as_users_write_them(folder, keys, tmp_path, line, status):
     key = " ".join((keys / "release.pub").read_text().split()[:2])
     (tmp_path / "signers").write_bytes(line.format(key=key).encode())
@@ -123,6 +127,7 @@ def test_a_record_of_the_first_release_can_be_signed_later(keys, tmp_path):
     assert verify(folder, (), keys / "signers") == 0
 
 
+@pytest.mark.end_to_end
 def test_an_old_signature_goes_but_one_for_another_purpose_stays(folder, keys, tmp_path):
     other = shutil.copytree(folder, tmp_path / "other")
     sign_by_hand(other, keys / "release", "file")
@@ -132,6 +137,7 @@ def test_an_old_signature_goes_but_one_for_another_purpose_stays(folder, keys, t
     assert [(one / SIGNATURE).exists() for one in (folder, other)] == [False, True]
 
 
+@pytest.mark.end_to_end
 def test_a_signature_that_no_manifest_lists_is_set_aside(signed, folder, tmp_path):
     forget_record(untouched := shutil.copytree(signed, tmp_path / "untouched"))
     assert not list(untouched.rglob(f"{SIGNATURE}*"))

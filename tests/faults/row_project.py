@@ -115,8 +115,7 @@ class RowProject:
 
     def run(self, *words, out=None):
         self._save_settings()
-        process = self.workspace.start(*words, *(("--out", out) if out else ()), env=self.env)
-        return self.workspace.finish(process, out)
+        return self.workspace.crosslane(*words, *(("--out", out) if out else ()), env=self.env, out=out)
 
     def report_of(self, *words):
         return self.run(*words, out=self.workspace.new_out())

@@ -82,6 +82,7 @@ def test_other_shells_start_the_same_program_and_leave_its_streams_alone(shell, 
     assert done.stdout == "".join(f"{word}\n" for word in COMMANDS[command]).encode() + every_byte, done
 
 
+@pytest.mark.zig
 def test_the_lab_starts_cmd_with_the_line_of_win32_openssh(lab):
     actor = Path(shutil.copy(actor_for("windows", "x86_64").origin, lab.folder / "wine" / "drive_c"))
     command = r'C:\actor.exe parent-line out "" exit 0 é"b c"\ %% "d'

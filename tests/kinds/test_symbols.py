@@ -45,6 +45,7 @@ def listed_by(nm, folder, object_format, source):
 
 @pytest.mark.parametrize("nm", ["llvm-nm", "llvm-nm-19"])
 @pytest.mark.parametrize("object_format", FORMATS)
+@pytest.mark.zig
 def test_every_format_gives_the_names_of_the_source(tmp_path, object_format, nm):
     found = listed_by(nm, tmp_path, object_format, SOURCE)
 
@@ -54,6 +55,7 @@ def test_every_format_gives_the_names_of_the_source(tmp_path, object_format, nm)
     assert {symbol.member for symbol in found} == {"a (b): é.o"}
 
 
+@pytest.mark.zig
 def test_a_mach_o_name_without_its_underscore_is_not_the_export(tmp_path):
     source = """
     int add(void) __asm__("add"), stat(void) __asm__("_stat$INODE64");

@@ -50,7 +50,7 @@ def run(project):
 
     def run(*words):
         out = project.new_out()
-        done = project.finish(project.start(*words, "--out", out), out)
+        done = project.crosslane(*words, "--out", out, out=out)
         assert done.status in (0, 1), done.said
         return out
 

@@ -18,6 +18,8 @@ from lanes.hosts.local import ProcessPipe
 from lanes.runner.binary import runner_binary
 from lanes.runner.connection import Tree
 
+pytestmark = pytest.mark.zig
+
 TRIPLES = os.environ.get("RUNNER_TRIPLES", "s390x-linux-musl arm-linux-musleabihf").split()
 QEMU_NAMES = {"x86": "i386", "powerpc": "ppc", "powerpc64": "ppc64", "powerpc64le": "ppc64le"}
 NAMESPACE = ["unshare", "--user", "--map-current-user", "--pid", "--kill-child", "--mount-proc"]

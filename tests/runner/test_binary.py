@@ -30,6 +30,7 @@ from lanes.runner.connection import Connection
         ("x86_64-macos", b"\xcf\xfa\xed\xfe\x07"),
     ],
 )
+@pytest.mark.zig
 def test_it_compiles_for(triple, magic):
     assert Path(runner_binary(load_targets()[triple], print).origin).read_bytes().startswith(magic)
 
@@ -57,6 +58,7 @@ def test_the_runner_has_the_target_s_abi(triple, arch, for_zig):
 @pytest.mark.parametrize(
     ("arch", "problem"), [("pdp11", "unknown architecture"), ("sparc64", "provide libc")]
 )
+@pytest.mark.zig
 def test_an_architecture_that_zig_lacks_is_named(empty_home, arch, problem):
     with pytest.raises(HarnessError, match=problem) as caught:
         runner_binary(linux_target("board", arch), print)
@@ -64,6 +66,7 @@ def test_an_architecture_that_zig_lacks_is_named(empty_home, arch, problem):
     assert "cache" not in caught.value.remedy
 
 
+@pytest.mark.zig
 def test_zig_s_cache_is_blamed_for_its_own_faults_only(empty_home, tmp_path, monkeypatch):
     (tmp_path / "cache.c").write_text("#error planted\n")
     monkeypatch.setattr(binary, "_sources", lambda _: [tmp_path / "cache.c"])
@@ -76,12 +79,14 @@ def test_zig_s_cache_is_blamed_for_its_own_faults_only(empty_home, tmp_path, mon
     assert "ZIG_GLOBAL_CACHE_DIR" in caught.value.remedy
 
 
+@pytest.mark.zig
 def test_one_runner_serves_glibc_and_musl():
     targets = load_targets()
     glibc, musl = (runner_binary(targets[f"x86_64-linux-{libc}"], print) for libc in ("gnu.2.36", "musl"))
     assert glibc == musl
 
 
+@pytest.mark.zig
 def test_it_is_built_once_and_again_when_damaged(tmp_path, monkeypatch):
     monkeypatch.setenv("LANES_HOME", str(tmp_path / "é home"))
     builds = []
@@ -93,6 +98,7 @@ def test_it_is_built_once_and_again_when_damaged(tmp_path, monkeypatch):
     assert len(builds) == 2
 
 
+@pytest.mark.zig
 def test_one_c_library_serves_whatever_folder_crosslane_runs_in(tmp_path, monkeypatch):
     """zig keys its cached C library by the path to the sources, which is relative from a folder above."""
     builds, run = [], subprocess.run
@@ -108,6 +114,7 @@ def test_one_c_library_serves_whatever_folder_crosslane_runs_in(tmp_path, monkey
     assert first == second
 
 
+@pytest.mark.zig
 def test_an_unusable_home_has_a_remedy(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("LANES_HOME", str(tmp_path / "file"))
@@ -146,6 +153,7 @@ def assert_falls_back(monkeypatch, tmp_path, reason):
     assert reason in said[1]
 
 
+@pytest.mark.zig
 def test_cc_builds_the_local_runner_without_zig_and_it_is_not_shipped(empty_home, tmp_path, monkeypatch):
     need_programs("cc")
     # It has no static C library, like a stock Fedora or macOS.
@@ -180,6 +188,7 @@ def test_zig_takes_over_from_a_broken_cc(empty_home, tmp_path, monkeypatch, scri
     assert_falls_back(monkeypatch, tmp_path, reason)
 
 
+@pytest.mark.zig
 def test_zig_takes_over_from_a_cross_compiler_whose_programs_start(tmp_path, monkeypatch, running_lab):
     """The lab registers qemu-user for arm64 programs."""
     foreign = runner_binary(load_targets()["aarch64-linux-musl"], print)
@@ -196,6 +205,7 @@ def test_zig_takes_over_from_a_cc_whose_runner_alters_output(tmp_path, monkeypat
     assert_falls_back(monkeypatch, tmp_path, "gives wrong results")
 
 
+@pytest.mark.zig
 def test_without_cc_the_local_runner_is_zigs(empty_home, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     said = []

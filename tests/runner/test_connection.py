@@ -17,6 +17,8 @@ from lanes.core.targets import load_targets, native_target
 from lanes.hosts.local import LocalHost
 from lanes.runner.connection import Tree
 
+pytestmark = pytest.mark.zig
+
 EVERY_BYTE = bytes(range(256))
 NUMBER = re.compile(rb"^\d+$")
 

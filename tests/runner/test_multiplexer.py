@@ -113,6 +113,8 @@ import os, re
 from lanes.hosts.local import LocalHost
 from lanes.core.targets import native_target
 from programs.rig import Rig
+
+pytestmark = pytest.mark.zig
 rig = Rig(LocalHost(native_target(), str).connect(), None)
 print(rig.machine.root, int(rig.start("daemon", "sleep", 600000).expect(re.compile(b".+"))[0]), flush=True)
 os.kill(os.getpid(), 9)

@@ -13,6 +13,8 @@ from lanes.hosts.local import ProcessPipe
 from lanes.runner.binary import runner_binary
 from lanes.runner.connection import Tree
 
+pytestmark = pytest.mark.zig
+
 LARGE = random.Random(1).randbytes(3 << 20)  # too large for the runner to hold in memory
 
 

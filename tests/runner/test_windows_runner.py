@@ -18,6 +18,8 @@ from lanes.hosts.ssh import SshHost
 from lanes.runner.connection import Tree
 from lanes.target.case_files import CaseFiles, SuiteFiles
 
+pytestmark = pytest.mark.zig
+
 WINDOWS = load_targets()["x86_64-windows-gnu"]
 HELD = re.compile(rb"held")
 

@@ -9,12 +9,9 @@ from contextlib import suppress
 import pytest
 from workspace import SHELL, hosts, sides
 
+from lanes import Session
 from lanes.build.machine import BuildMachine
-from lanes.config.options import Options
-from lanes.config.project import load_project
 from lanes.session import workers
-from lanes.session.planning import plan_lane
-from lanes.session.several_lanes import run_plan
 
 POSIX_HOSTS = ("local", "docker", "board")
 
@@ -218,7 +215,7 @@ def test_spare_workers_run_no_more_cases_at_once_than_jobs(project, tmp_path, mo
     monkeypatch.setattr(workers.Workers, "_start_worker", counted)
     monkeypatch.setattr(workers, "_BRIEF_SECONDS", 1000)
 
-    report = run_plan(plan_lane(load_project(project.root), Options(lane="plain", jobs=2)), project.new_out())
+    report = Session(project.root, jobs=2).run(project.new_out())
 
     assert [result.verdict for result in report.results] == ["pass"] * 81
     assert max(counts) == 2 + 4
@@ -230,7 +227,7 @@ def test_a_program_that_went_with_the_runner_is_no_failed_build(project, monkeyp
     run = BuildMachine.run
     monkeypatch.setattr(BuildMachine, "run", lambda shop, *args: (run(shop, *args), shop.close())[0])
 
-    report = run_plan(plan_lane(load_project(project.root), Options(lane="plain")), project.new_out())
+    report = Session(project.root).run(project.new_out())
 
     assert [result.verdict for result in report.results] == ["error"]
 

@@ -95,7 +95,7 @@ def test_the_scoreboard_counts_and_fails_only_when_the_harness_does(project):
     project.shell(VOTES, engines(a="", b="", c1="c", c2="c", d=""))
     out = project.new_out()
 
-    done = project.finish(project.start("scoreboard", "--out", out), out)
+    done = project.crosslane("scoreboard", "--out", out, out=out)
 
     assert done.status == 0, done.said
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
