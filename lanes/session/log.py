@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -44,7 +44,11 @@ class RunLog:
         is_plain_pass = isinstance(event, Result) and not event.reason
         with self.lock:
             for listener in self._listeners:
-                listener(event if is_plain_pass else redacted(event))
+                try:
+                    listener(event if is_plain_pass else redacted(event))
+                except (HarnessError, OSError) as error:
+                    self.fault = error  # no host's failure, though it looks like one
+                    raise
 
     @contextmanager
     def keeping_results(self) -> Iterator[None]:
@@ -56,7 +60,8 @@ class RunLog:
         except Exception as error:
             self.fault = error
             text = str(error) if isinstance(error, UsageError) else f"Crosslane failed: {error!r}"
-            self.emit(Problem(text))
+            with suppress(Exception):  # a listener may be what failed
+                self.emit(Problem(text))
 
     @contextmanager
     def surviving_host_failure(self) -> Iterator[None]:
@@ -64,6 +69,8 @@ class RunLog:
         try:
             yield
         except (HarnessError, OSError) as error:
+            if error is self.fault:
+                raise
             self.emit(Problem(str(error)))
 
     def report(self, run: Run, planned: Iterable[Result]) -> Report:
