@@ -22,10 +22,10 @@ ATTRIBUTES = (
     "uses_digest",
 )
 METHODS = (
-    *("__init__", "own_cases", "make_generator", "variants", "list_tests", "tests"),  # finding the cases
-    *("tool", "needs_host", "runs_a_program", "preflight"),  # readying a target
-    *("for_target", "prepare", "execute", "build", "check_build", "check", "expected_output"),  # testing one
-    *("golden", "golden_on", "golden_content"),  # for `bless`
+    *("__init__", "own_cases", "make_generator", "variants", "list_tests", "tests"),
+    *("tool", "needs_host", "runs_a_program", "preflight"),
+    *("for_target", "prepare", "execute", "build_binary", "check_build", "check", "expected_output"),
+    *("golden", "golden_on", "golden_content"),
 )
 
 
@@ -41,7 +41,7 @@ class Suite(BaseSuite):
 
     def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:
         """Tests one cell. `case` is the prepared one."""
-        binary = self.build(context, mode)
+        binary = self.build_binary(context, mode)
         if failure := binary.program.failure:
             finding = self.check_build(case, failure)
             excused = finding is None or finding.verdict == "skipped"
@@ -53,7 +53,7 @@ class Suite(BaseSuite):
         )
         return context.compare(binary, mode, partial(self.check, case))
 
-    def build(self, context: CaseContext, mode: str) -> DeployedProgram:
+    def build_binary(self, context: CaseContext, mode: str) -> DeployedProgram:
         """What the compiler makes of the context's case."""
         return context.build(context.tools.compiler, mode)
 

@@ -16,7 +16,7 @@ from lanes.core.files import digest_of
 from lanes.core.observation import Output
 from lanes.discover.case import Case, Generator
 from lanes.judge.finding import Finding
-from lanes.kinds.base import ATTRIBUTES, METHODS, Listing, Suite
+from lanes.kinds.base import METHODS, Listing, Suite
 from lanes.kinds.project_code import ProjectCode
 from lanes.target.launch import DeployedProgram
 
@@ -63,7 +63,7 @@ _RESULTS: dict[str, tuple[Callable[[object], bool], str]] = {
     "for_target": _CASE,
     "prepare": _CASE,
     "execute": (lambda value: isinstance(value, Outcome), "an Outcome"),
-    "build": (lambda value: isinstance(value, DeployedProgram), "what `context.build` returns"),
+    "build_binary": (lambda value: isinstance(value, DeployedProgram), "what `context.build` returns"),
     "check_build": _FINDING,
     "check": _FINDING,
     "expected_output": (_are_streams, 'a dict from "stdout" or "stderr" to an Output'),
@@ -71,6 +71,12 @@ _RESULTS: dict[str, tuple[Callable[[object], bool], str]] = {
     "golden_on": _PATH,
     "golden_content": (lambda value: isinstance(value, Output), "an Output"),
 }
+# A member with a name close to one of these is taken for a misspelling.
+_OFTEN_USED = (
+    *("__init__", "own_cases", "variants", "tests", "prepare", "execute", "check_build", "check", "golden"),
+    *("expected_output", "Settings", "needs_oracle", "checks_stderr", "reads_directives", "lists_tests"),
+    *("shares_build", "timed"),
+)
 _loaded: dict[tuple[str, str, str], type[Suite]] = {}  # by path, digest and class
 
 
@@ -132,7 +138,7 @@ def _check_members(kind: type[Suite], path: str) -> None:
     for name in (name for base in kind.__mro__ if not _is_built_in(base) for name in vars(base)):
         # A misspelt `check` is never called, and every case would pass.
         if not name.startswith("_") and name not in known:
-            for near in difflib.get_close_matches(name, [*METHODS, *ATTRIBUTES], n=1, cutoff=0.8):
+            for near in difflib.get_close_matches(name, _OFTEN_USED, n=1, cutoff=0.8):
                 raise UsageError(
                     f"{path}: {kind.__name__}.{name} is not part of the interface.",
                     f"Did you mean '{near}'? If not, start its name with an underscore.",

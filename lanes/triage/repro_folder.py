@@ -33,7 +33,7 @@ _ENTRIES = ("stdin", "sources", "binary", "oracle")
 
 
 def programs_of(context: CaseContext, mode: str) -> dict[str, DeployedProgram]:
-    programs = {"binary": kind_of(context.case.suite).build(context, mode)}
+    programs = {"binary": kind_of(context.case.suite).build_binary(context, mode)}
     if context.tools.oracle:
         programs["oracle"] = context.build(context.tools.oracle, mode)
     return programs

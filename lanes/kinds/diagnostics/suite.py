@@ -132,7 +132,7 @@ class Diagnostics(Suite):
             where = self.project.where(f"suites.{self.name}.expect")
             open_target.notify(f"warning: {where} matches nothing in any case, so none expects a message.")
 
-    def build(self, context: CaseContext, mode: str) -> DeployedProgram:
+    def build_binary(self, context: CaseContext, mode: str) -> DeployedProgram:
         return context.build(context.tools.compiler, mode, log_only=not context.case.detail)
 
     def compile(self, context: CaseContext, mode: str) -> Compilation:
@@ -141,7 +141,7 @@ class Diagnostics(Suite):
         origins = dict.fromkeys((case.source.origin, *case.sources))
         sources = {source.name: source for source in (_read(case, origin) for origin in origins)}
         expected = [one for source in sources.values() for one in read_expected(source, self.syntax)]
-        deployed = self.build(context, mode)
+        deployed = self.build_binary(context, mode)
         log = rewrite(portable_log(deployed.program.log, _folders(context)), self.rules)
         messages = list(read_messages(log, self.syntax))
         return Compilation(deployed, sources, expected, log, messages, _failure(deployed.program))
