@@ -81,7 +81,8 @@ class CommandGenerator(Generator):
             File(case_id, "", "", 0),
             directives,
             warnings=warnings,
-            undeclared=undeclared_names(program, own) if self._suite.reads_directives else (),
+            # `compat` reads @scenario, in generated programs only.
+            undeclared=undeclared_names(program, {*own, "scenario"}) if self._suite.reads_directives else (),
         )
         if self._suite.foreign_directives:
             unwritten = unwritten.with_foreign_directives(program)

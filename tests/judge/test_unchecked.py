@@ -88,6 +88,14 @@ def test_a_run_lists_once_the_names_that_nothing_declares(project):
     assert ": @owner (corpus/a.sh), @slow (corpus/a.sh)." in warning
 
 
+def test_a_scenario_needs_no_declaring_in_a_generated_program(project):
+    made = (
+        'command = ["printf", "# @scenario: walks\\n# @slow\\ntrue # %s", "{seed}"]\nname = "made/{seed}.sh"'
+    )
+    said = project.shell({"a": "true"}, f"[suites.made.generator]\n{made}").lane().said
+    assert "have no effect: @slow (made/1.sh)." in said
+
+
 def test_a_binary_that_skips_alone_is_signed_by_its_output():
     one, other = (signed((seen("2\n"), seen(text, Ending("exit", 77))), skip_exit=77) for text in "01")
     assert one.startswith("diverged:")
