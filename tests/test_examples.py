@@ -3,9 +3,18 @@
 import re
 import shutil
 
+import pytest
 from workspace import CHECKOUT, hosts, need_programs
 
+from lanes.config.options import Options
+from lanes.kinds.loading import plan_afresh
+
 C, SCRIPTC = CHECKOUT / "examples/c", CHECKOUT / "examples/scriptc"
+
+
+@pytest.mark.parametrize("name", ["c", "engine", "scriptc", "starter", "tcc"])
+def test_an_example_has_no_directive_to_warn_of(name):
+    assert plan_afresh(CHECKOUT / "examples" / name, Options("plain")).warnings() == []
 
 
 def test_the_c_example_qualifies_over_all_five_lanes(project, lab):
