@@ -52,6 +52,9 @@ LANES = {
     "qemu": ("emulated", "--target", "s390x-linux-musl"),
     "wasi": ("emulated", "--target", "wasm32-wasi"),
 }
+# For a made-up target whose programs are scripts: the key of its table, and the files.
+PROBES_KEY = 'launcher_probes = ["probes/prints", "probes/fails"]'
+PROBES = {"probes/prints": "#!/bin/sh\necho hello\n", "probes/fails": "#!/bin/sh\nexit 3\n"}
 LAUNCHERS = {"qemu": "qemu-s390x-static", "wasi": "node"}
 # These die of a signal, take the terminal, use up Invoke's help texts, or leave threads behind.
 NEED_A_PROCESS = {"exec", "--shell", "--help", "-h", "--scheduler", "--watch", "lab.up", "lab.down"}
@@ -114,6 +117,7 @@ class Workspace:
     def shell(self, cases, more="", toml=SHELL):
         """A project of shell cases, by name. `more` goes on at the end of [suites.corpus]."""
         self.write({"lanes.toml": toml + more, "compile.sh": COMPILE_SH})
+        self.write(PROBES if PROBES_KEY in toml + more else {})
         return self.write({f"corpus/{name}.sh": text for name, text in cases.items()})
 
     def c(self, cases, more="", toml=C):

@@ -1,11 +1,10 @@
 """Keeps the passwords in URLs out of messages and reports."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
 from typing import Any, TypeVar
-
-import msgspec
 
 MASK = "***"
 T = TypeVar("T")
@@ -60,7 +59,7 @@ class _SecretParameters:
         self.names = self.names | {name}  # other threads may be reading both
         if value in ("", MASK):
             return
-        in_quotes = msgspec.json.encode(value.encode(errors="replace").decode()).decode()[1:-1]
+        in_quotes = json.dumps(value.encode(errors="replace").decode(), ensure_ascii=False)[1:-1]
         spellings = "|".join(map(re.escape, (in_quotes, value.replace("'", "'\"'\"'"), value)))
         before = rf"""(?<![\w-]){re.escape(name)}["']? ?= ?["']?|:(?=(?:{spellings})@)"""
         if _DISTINCTIVE.fullmatch(value):
@@ -145,6 +144,8 @@ def bytes_without_passwords(data: bytes) -> bytes:
 
 def redacted(record: T) -> T:
     """A record with no password in any of its strings. Its bytes, which are a program's output, stay."""
+    import msgspec  # here, since every error imports this module, and listing the tasks must stay quick
+
     try:
         whole = msgspec.json.encode(record)
     except (UnicodeEncodeError, TypeError):
@@ -155,11 +156,11 @@ def redacted(record: T) -> T:
     return result
 
 
-def _may_have_password(json: str) -> bool:
-    if "@" in json or any(f'"{name}' in json for name in _parameters.names):
+def _may_have_password(encoded: str) -> bool:
+    if "@" in encoded or any(f'"{name}' in encoded for name in _parameters.names):
         return True
-    has_query = "://" in json and bool(_HAS_SECRET_KEY.search(json))
-    return has_query or _parameters.masked(json) != json
+    has_query = "://" in encoded and bool(_HAS_SECRET_KEY.search(encoded))
+    return has_query or _parameters.masked(encoded) != encoded
 
 
 def _is_identity(field: str, value: object) -> bool:
@@ -171,6 +172,8 @@ def _is_identity(field: str, value: object) -> bool:
 def _redacted_parts(value: Any) -> Any:
     if isinstance(value, str):
         return without_passwords(value)
+    import msgspec
+
     if isinstance(value, msgspec.Struct):
         names = (name for name in value.__struct_fields__ if not _is_identity(name, getattr(value, name)))
         return msgspec.structs.replace(value, **{name: redacted(getattr(value, name)) for name in names})

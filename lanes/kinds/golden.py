@@ -66,6 +66,7 @@ class Golden(Assertion):
 
     Settings = GoldenSettings
     settings: GoldenSettings
+    expects_in = "file"
 
     def __init__(self, name: str, settings: GoldenSettings, project: Project) -> None:
         super().__init__(name, settings, project)

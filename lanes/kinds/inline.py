@@ -77,6 +77,7 @@ class _Patterns:
 class Inline(Assertion):
     Settings = InlineSettings
     settings: InlineSettings
+    expects_in = "comments"
 
     def __init__(self, name: str, settings: InlineSettings, project: Project) -> None:
         super().__init__(name, settings, project)

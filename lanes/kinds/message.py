@@ -27,6 +27,7 @@ class Message(Assertion):
 
     ending = ".out"
     checks_stderr = True
+    expects_in = "file"
 
     def variants(self, case: Case) -> Iterable[Case]:
         if case.id.lower().endswith(self.ending):

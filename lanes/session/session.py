@@ -222,8 +222,9 @@ class Session:
     def work(self, target: Target, work: Iterable[Work], on_result: Callable[[Result], None]) -> None:
         """Spreads the work over the cores of the target's hosts, and returns when it is done."""
         scheduler = Scheduler(self.plan.options, self.machines)
-        workers = Workers(self._runners_of(target), iter(work), on_result, self.log.stop)
-        scheduler.run(scheduler.execute(workers, self.log))
+        runners = self._runners_of(target)
+        scheduler.run(scheduler.execute(Workers(runners, iter(work), on_result, self.log.stop), self.log))
+        self.log.emit(*(Problem(text) for runner in runners for text in runner.open_target.problems()))
 
     def work_on_each_job(self, work: Callable[[Job, CellRunner], Iterable[Result]]) -> None:
         """The targets take turns, and the log gets the results. It also hears what ends the work early."""
@@ -301,14 +302,10 @@ class Session:
                 check_tools(self.plan)
                 with ExitStack() as opened:
                     hosts = self._opener.on_every_host(target, opened)
-                    opened.callback(partial(self._note_problems, hosts))
                     runners = cell_runners(self.plan, hosts, self.expectations, None, opened)
                     self._opened.enter_context(opened.pop_all())
                 self._runners[target.triple] = runners
             return self._runners[target.triple]
-
-    def _note_problems(self, hosts: list[OpenTarget]) -> None:
-        self.log.emit(*(Problem(text) for host in hosts for text in host.problems()))
 
     def _look_for_problems(self) -> list[str]:
         """What makes the results so far unsure: a file that changed, a stale cache, or a dead launcher."""

@@ -4,19 +4,19 @@ import shutil
 
 import pytest
 from release_fixtures import IN_THE_LAB, PLAIN, VOUCHED, archive, qualify, record_of, runs, says_no
-from workspace import COMPILE_SH, sides
+from workspace import COMPILE_SH, PROBES_KEY, sides
 
 from lanes.report.model import HostRecord
 
 DEBIAN = "Debian GNU/Linux 12 (bookworm)"
-TOY = '[targets.toy-none]\nos = "none"\narch = "toy"\nformat = "text"\nlauncher = ["env"]\n'
+TOY = f'[targets.toy-none]\nos = "none"\narch = "toy"\nformat = "text"\nlauncher = ["env"]\n{PROBES_KEY}\n'
 ON_THE_TOY = '[[release.require]]\nlane = "emulated"\ntargets = ["toy-none"]\n'
 DIAGNOSTICS = """
 [suites.errors]
 kind = "diagnostics"
 files = "errors/*.txt"
 expect = '// (?P<level>error): (?P<message>.*)'
-compiler.build = ["sh", "-c", "echo $0:1:1: error: wrong >&2; exit 1", "{source}"]
+compiler.build = ["sh", "-c", "grep -q x $0 && echo $0:1:1: error: wrong >&2; exit 1", "{source}"]
 uses = []
 """
 AN_ERROR = {"errors/a.txt": "x // error: wrong\n"}
@@ -121,7 +121,9 @@ def test_an_intermittent_xfail_is_a_waiver_and_counts_even_when_it_passes(projec
 
 def test_diagnostics_alone_qualify_on_the_machine_that_builds(project):
     toml = VOUCHED.partition("[suites.corpus]")[0] + DIAGNOSTICS.replace("compiler.build", "# ") + PLAIN
-    project.write(AN_ERROR | {"lanes.toml": toml, "compile.sh": "echo $1:1:1: error: wrong >&2; exit 1"})
+    project.write(
+        AN_ERROR | {"lanes.toml": toml, "compile.sh": "grep -q x $1 && echo $1:1:1: error: wrong >&2; exit 1"}
+    )
     assert "Tested: errors (plain): 1 case compiled, with nothing to run." in verified(
         project, qualify(project)
     )

@@ -2,15 +2,16 @@
 
 import subprocess
 
-from workspace import hosts, sides
-
 # The compiler is made by `prepare`. It writes a folder, with a file beside it, that runs through a launcher.
+from workspace import PROBES, hosts, sides
+
 TOML = """
 [params]
 cc = "missing"
 
 [targets.s390x-linux-musl]
 launcher = ["env", "LAUNCHED=yes"]
+launcher_probes = ["probes/prints", "probes/fails"]
 
 [lanes.stress]
 extends = "emulated"
@@ -42,7 +43,7 @@ CASE = "corpus/one.sh"
 
 def failed_run(project, cc="made-cc"):
     files = {"lanes.toml": TOML, "cc.in": CC.replace("FACTOR", WRONG), "oracle.in": ORACLE}
-    done = project.write(files | {CASE: "echo a\necho b\ntwice 4\necho c\n"}).lane(
+    done = project.write(files | PROBES | {CASE: "echo a\necho b\ntwice 4\necho c\n"}).lane(
         "stress", "--param", f"cc={cc}"
     )
     assert done.verdicts == {"one": "diverged"}, done.said

@@ -21,6 +21,8 @@ from lanes.runner.binary import runner_binary
 from lanes.runner.connection import Connection, Tree
 from lanes.runner.frames import FrameKind, encode_frame
 
+pytestmark = pytest.mark.zig
+
 QUICK = {"heartbeat": 0.05, "silence": 1}
 
 
@@ -113,8 +115,6 @@ import os, re
 from lanes.hosts.local import LocalHost
 from lanes.core.targets import native_target
 from programs.rig import Rig
-
-pytestmark = pytest.mark.zig
 rig = Rig(LocalHost(native_target(), str).connect(), None)
 print(rig.machine.root, int(rig.start("daemon", "sleep", 600000).expect(re.compile(b".+"))[0]), flush=True)
 os.kill(os.getpid(), 9)

@@ -9,17 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from lab_fixtures import eventually, processes_with
-from workspace import COMPILE_SH, SHELL, sides
+from workspace import COMPILE_SH, PROBES_KEY, SHELL, sides
 
 from lanes.config.options import Options
 from lanes.target.steps import Machines, Steps
 
 DECLARED = SHELL.replace("[oracle]", "inputs = []\n[oracle]") + "uses = []\n"
-TWO_TARGETS = """
-[targets]
-a = { os = "none", arch = "a", format = "text", launcher = ["env", "ON=a"] }
-b = { os = "none", arch = "b", format = "text", launcher = ["env", "ON=b"] }
-"""
+TWO_TARGETS = "".join(
+    f'[targets.{name}]\nos = "none"\narch = "{name}"\nformat = "text"\n'
+    f'launcher = ["env", "ON={name}"]\n{PROBES_KEY}\n'
+    for name in "ab"
+)
 TRIPLE = "x86_64-linux-gnu.2.36"
 
 

@@ -141,7 +141,7 @@ def test_an_ended_run_leaves_no_compiler_running(project, how):
 
 
 def test_a_compiler_that_changes_in_mid_run_breaks_the_run(project):
-    project.shell({"a": ":"})
+    project.shell({"a": ":"}, 'writable = ["."]')
     script = project.root / "compile.sh"
     project.write({"corpus/b.sh": f"echo '# edited' >>'{script}'"})
     done = project.lane()

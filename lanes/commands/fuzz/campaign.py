@@ -48,8 +48,9 @@ def _pinned_jobs(plan: Plan) -> tuple[Job, ...]:
     options = replace(plan.options, suites=(), select=names, seed=None, count=None)
     try:
         jobs = plan_lane(plan.project, options).selected if names else ()
-    except UsageError as error:  # as when this lane has none of them
-        say(f"No pinned case is run: {error.problem}")
+    except UsageError as error:
+        if "matches no case" not in error.problem:
+            say(f"No pinned case is run: {error.problem}")
         return ()
     return tuple(job for job in jobs if not job.case.suite.lists_tests)
 
