@@ -10,9 +10,9 @@ from lanes.core.files import digest_of
 
 
 @contextmanager
-def exclusive_lock(host: str) -> Iterator[None]:
-    """Keeps apart the exclusive cases of all this machine's runs on a host, as those of a gate's lanes."""
-    lock = open_lock(f"exclusive on {digest_of(host)[:12]}")
+def exclusive_lock(subject: str) -> Iterator[None]:
+    """Keeps apart all this machine's runs, as for the exclusive cases on the host that `subject` names."""
+    lock = open_lock(f"exclusive on {digest_of(subject)[:12]}")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

@@ -112,7 +112,7 @@ def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) 
     verdicts = (
         {one.verdict for name, one in row.items() if name != "oracle"} - {"skipped"} for row in rows.values()
     )
-    hopeless = sum(bool(own) and "pass" not in own for own in verdicts)
+    hopeless = sum(bool(own) and own.isdisjoint(("pass", "not-run", "error")) for own in verdicts)
     errors = (
         f"{result.case} on {result.mode}: {result.reason}"
         for result in report.results

@@ -125,7 +125,8 @@ class BaseSuite:
     output_name: ClassVar[str] = ""  # of the compiler's `{output}`, where that is no program
     # Where a case says what it should print, if it does. A reduction has to keep that true.
     expects_in: ClassVar[Literal["", "comments", "file", "diagnostics"]] = ""
-    code_digest: ClassVar[str] = ""  # of the files of a project's own kind
+    code_files: ClassVar[tuple[str, ...]] = ()  # of a project's own kind
+    code_digest: ClassVar[str] = ""
 
     def __init__(self, name: str, settings: SuiteSettings, project: Project) -> None:
         self.name = name

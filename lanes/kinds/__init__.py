@@ -37,6 +37,7 @@ __all__ = [
     "CaseContext",
     "Contract",
     "Diagnostics",
+    "Differential",
     "External",
     "File",
     "Finding",
@@ -60,6 +61,9 @@ __all__ = [
     "replace",
     "restage",
 ]
+
+
+Differential = Suite
 
 
 def __getattr__(name: str) -> type[Suite]:

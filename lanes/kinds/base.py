@@ -1,7 +1,7 @@
 """The hooks of a kind, and the kind `differential`, which has the default of each: docs/custom-kinds.md."""
 
 from functools import partial
-from typing import NamedTuple, cast
+from typing import ClassVar, NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from lanes.target.open_target import OpenTarget
 ATTRIBUTES = (
     *("Settings", "needs_oracle", "checks_stderr", "reads_directives", "own_directives", "lists_tests"),
     *("runs_tests_together", "shares_build", "timed", "expects_in", "output_name", "compiler_table"),
-    "uses_digest",
+    *("uses_digest", "ignored_hooks"),
 )
 METHODS = (
     *("__init__", "own_cases", "make_generator", "variants", "list_tests", "tests"),
@@ -37,6 +37,7 @@ class Listing(NamedTuple):
 
 
 class Suite(BaseSuite):
+    ignored_hooks: ClassVar[tuple[str, ...]] = ()  # which a subclass would override in vain
     checks_stderr = False  # `check` answers for all of it, so a crash message there may be expected
 
     def execute(self, context: CaseContext, case: Case, mode: str) -> Outcome:

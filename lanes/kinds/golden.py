@@ -67,6 +67,7 @@ class Golden(Assertion):
     Settings = GoldenSettings
     settings: GoldenSettings
     expects_in = "file"
+    ignored_hooks = ("needs_oracle",)  # the key `missing` decides that
 
     def __init__(self, name: str, settings: GoldenSettings, project: Project) -> None:
         super().__init__(name, settings, project)

@@ -118,7 +118,7 @@ def _load(code: ProjectCode, member: str) -> type[Suite]:
         for name in METHODS
         if not _is_built_in(getattr(kind, name))
     }
-    members["code_digest"] = code.digest
+    members["code_files"], members["code_digest"] = tuple(code.files), code.digest
     # A change to the kind is a change to the corpus.
     members["uses_digest"] = cached_property(
         lambda suite: digest_of([code.digest, super(guarded, suite).uses_digest])
@@ -136,6 +136,11 @@ def _check_members(kind: type[Suite], path: str) -> None:
         raise UsageError(f"{path}: {kind.__name__}.Settings is not a subclass of SuiteSettings.", _GUIDE)
     known = {name for base in filter(_is_built_in, kind.__mro__) for name in vars(base)}
     for name in (name for base in kind.__mro__ if not _is_built_in(base) for name in vars(base)):
+        if name in kind.ignored_hooks:
+            raise UsageError(
+                f"{path}: {kind.__name__}.{name} would have no effect in a subclass of that built-in kind.",
+                "Remove it, or subclass Suite. Or override `execute`, and call the base's.",
+            )
         # A misspelt `check` is never called, and every case would pass.
         if not name.startswith("_") and name not in known:
             for near in difflib.get_close_matches(name, _OFTEN_USED, n=1, cutoff=0.8):
@@ -163,9 +168,9 @@ def _guarded(hook: Callable[..., object], name: str, code: ProjectCode) -> Calla
             value = hook(*args)
             if wanted.startswith("cases") and isinstance(value, Iterable):
                 value = list(value)
-        except CrosslaneError:
+        except (CrosslaneError, KeyboardInterrupt):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise _mistake(code, error) from None
         if not valid(value):
             raise UsageError(f"{code.path}: `{name}` returned {value!r:.80}.", f"It must return {wanted}.")

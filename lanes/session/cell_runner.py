@@ -16,7 +16,7 @@ from lanes.kinds.base import Listing, kind_of
 from lanes.report.folder import RunFolder
 from lanes.report.model import Result
 from lanes.session.expectations import Expectations
-from lanes.session.plan import Plan
+from lanes.session.plan import Listings, Plan
 from lanes.target.open_target import OpenTarget
 from lanes.target.toolchains import SuiteTools
 
@@ -38,9 +38,7 @@ class CellRunner:
         self._built: dict[str, Built] = {}  # by source, for the programs that list their tests
         self._builders: dict[BaseSuite, CaseContext] = {}
         self._sharing = threading.Lock()
-        # The hosts of a target share these two.
-        self.listed_ids: set[str] = set()
-        self.listing_results: dict[tuple[str, ...], Result] = {}  # of the listings that are cells too
+        self.listings = Listings()  # the hosts of a target share one
 
     def close(self) -> None:
         self._shared_contexts.close()
@@ -73,7 +71,7 @@ class CellRunner:
                 try:
                     result = self._skipped(job.case, cell)
                     if result is None and self._has_own_compiler(job, tools):
-                        result = self.listing_results.get(cell.cell)
+                        result = self.listings.results.get(cell.cell)
                     if result is None:
                         if context is None:
                             opening = CaseContext.open(self.open_target, job.case, self._programs(job), tools)
@@ -93,18 +91,22 @@ class CellRunner:
         context = self._shared_contexts.enter_context(CaseContext.open(self.open_target, job.case))
         self._built[job.case.source.origin] = context.built
         modes = self._plan.modes_to_list(job, self.open_target.target)
+        if modes != job.modes:  # another shard lists the rest
+            self.listings.may_select = True
         return [test for mode in modes for test in self._list_in_mode(context, job.case, mode)]
 
     def _list_in_mode(self, context: CaseContext, case: Case, mode: str) -> list[Job]:
         cell = self.blank_result(case, mode)
         skipped = self._skipped(case, cell)
         tests, outcome = Listing([]) if skipped else kind_of(case.suite).list_tests(context, case, mode)
-        self.listed_ids.update(test.id for test in tests)
+        self.listings.ids.update(test.id for test in tests)
         cases = [test for test in tests if self._plan.selection.wants(test.id)]
         if outcome:
-            self.listing_results[cell.cell] = with_outcome(cell, outcome, self._folder)
+            self.listings.results[cell.cell] = with_outcome(cell, outcome, self._folder)
         if skipped or outcome:
             cases.append(case)
+        if cases:
+            self.listings.may_select = True
         listing_failed = bool(outcome and outcome.finding and outcome.finding.verdict != "skipped")
         jobs = [Job(one, (mode,), listed=True) for one in cases]
         return self._plan.due_tests(Job(case, (mode,)), jobs, self.open_target.target, failed=listing_failed)
@@ -147,5 +149,5 @@ def cell_runners(
     runners = [CellRunner(plan, host, expectations, folder) for host in hosts]
     for runner in runners:
         opened.callback(runner.close)
-        runner.listed_ids, runner.listing_results = runners[0].listed_ids, runners[0].listing_results
+        runner.listings = runners[0].listings
     return runners

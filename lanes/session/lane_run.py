@@ -17,7 +17,7 @@ from lanes.session.cell_runner import cell_runners
 from lanes.session.expectations import Expectations
 from lanes.session.log import RunLog
 from lanes.session.opening import Opener
-from lanes.session.plan import Plan
+from lanes.session.plan import Listings, Plan
 from lanes.session.scheduler import Scheduler, Task
 from lanes.session.workers import Workers
 
@@ -74,11 +74,11 @@ class LaneRun:
             hosts = self._opener.on_every_host(target, opened)
             runners = cell_runners(self._plan, hosts, self._expectations, self._folder, opened)
             jobs = self._plan.urgent_first(self._jobs[target.triple], target)
-            on_listed = partial(self._note_listed, target, runners[0].listed_ids)
+            on_listed = partial(self._note_listed, target, runners[0].listings)
             yield from self._scheduler.execute(Workers(runners, jobs, log.emit, log.stop, on_listed), log)
             log.emit(*(Problem(text) for host in hosts for text in host.problems()))
 
-    def _note_listed(self, target: Target, listed_ids: set[str], job: Job, tests: list[Job]) -> list[Job]:
+    def _note_listed(self, target: Target, listings: Listings, job: Job, tests: list[Job]) -> list[Job]:
         """Once a target's tests are all known, a selection that names none of them is refused."""
         triple = target.triple
         with self._log.lock:
@@ -87,7 +87,7 @@ class LaneRun:
             self._listings_left[triple] -= 1
             self._log.emit(Planned(dict(self._cell_counts)))
             if not self._listings_left[triple]:
-                self._plan.check_selection(listed_ids, any_cells=any(self._cell_counts.values()))
+                self._plan.check_selection(listings, any_cells=any(self._cell_counts.values()))
         return self._plan.urgent_first(tests, target)
 
     def _planned_cells(self) -> Iterator[Result]:

@@ -26,7 +26,7 @@ class RunLog:
         self._interrupted = False
         self.lock = threading.RLock()
         self.stop = threading.Event()  # set by --fail-fast
-        self.fault: Exception | None = None  # what ended the run, to be raised once its report is written
+        self.fault: BaseException | None = None  # what ended the run, raised once its report is written
 
     def emit(self, *events: Event) -> None:
         with self.lock:
@@ -57,10 +57,12 @@ class RunLog:
             yield
         except KeyboardInterrupt:
             self._interrupted = True
-        except Exception as error:
+        except GeneratorExit:
+            raise
+        except BaseException as error:
             self.fault = error
             text = str(error) if isinstance(error, UsageError) else f"Crosslane failed: {error!r}"
-            with suppress(Exception):  # a listener may be what failed
+            with suppress(BaseException):  # a listener may be what failed
                 self.emit(Problem(text))
 
     @contextmanager

@@ -25,12 +25,20 @@ from lanes.discover.suites import discover
 from lanes.judge.expectations import FORMAT as EXPECTATIONS_FORMAT
 from lanes.judge.expectations import load_entries
 from lanes.report.history import History, read_history
-from lanes.report.model import RuleRecord, Run
+from lanes.report.model import Result, RuleRecord, Run
 from lanes.session.targets import chosen_targets
 from lanes.target.inputs import preparation_digest, selected_cases
 from lanes.target.workload import Workload, recording_policy
 
 _MOST_WARNINGS = 50
+
+
+class Listings(msgspec.Struct):
+    """What the programs of one target have listed."""
+
+    ids: set[str] = set()
+    results: dict[tuple[str, ...], Result] = {}  # of the listings that are cells too
+    may_select: bool = False  # whether the selection has any of them, in any shard
 
 
 class Plan(Workload, frozen=True, kw_only=True):
@@ -84,11 +92,14 @@ class Plan(Workload, frozen=True, kw_only=True):
     def _with_options(self, **changes: object) -> "Plan":
         return replace(self, options=replace(self.options, **changes))
 
-    def check_selection(self, listed_ids: set[str], *, any_cells: bool) -> None:
-        """Refuses a name that matches nothing, now that programs have listed their tests."""
-        self.selection.check(
-            any_cells or bool(self.options.shard), self.seen_cases | listed_ids, self.seen_files
-        )
+    def check_selection(self, listings: Listings, *, any_cells: bool) -> None:
+        """Refuses a name that matches nothing, now that programs have listed their tests.
+
+        A shard may be empty, but only if another has cells.
+        """
+        selects = listings.may_select or any(not job.must_list for job in self.selected)
+        in_some_shard = bool(self.options.shard) and selects
+        self.selection.check(any_cells or in_some_shard, self.seen_cases | listings.ids, self.seen_files)
 
     def urgent_first(self, jobs: list[Job], target: Target) -> list[Job]:
         """Past failures, then slow cases, so that news comes early and the cores finish together."""

@@ -1,5 +1,6 @@
 """The one way to drive a lane, for the commands and for other programs: docs/api.md."""
 
+import inspect
 import os
 import threading
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from lanes.config.flags import LaneFlags, options_from_keywords
 from lanes.config.options import Options
 from lanes.config.project import Project, find_project, load_project
 from lanes.core.errors import HarnessError, UsageError
+from lanes.core.files import describe
 from lanes.core.observation import Observation
 from lanes.core.passwords import redacted
 from lanes.core.targets import Target
@@ -68,7 +70,7 @@ class Session:
     ) -> None:
         self.options = options_from_keywords(flags)
         self._project = project if isinstance(project, Project) else find_project(os.fspath(project))
-        self._listeners = list(listeners)
+        self._listeners = _checked_listeners(listeners)
         self._plan: Plan | None = None
         self._has_fixed_plan = False
         self._machines: Machines | None = None
@@ -120,14 +122,15 @@ class Session:
         conclude: Conclude | None = None,
     ) -> Report:
         """Runs every cell as the project is now, and writes the report to `out`."""
-        log = RunLog([*self._listeners, *listeners], fail_fast=self.options.fail_fast)
-        if out is not None and not self._has_fixed_plan:
-            remove_old_run(Path(out))  # no old pass may outlive a bad start
+        log = RunLog([*self._listeners, *_checked_listeners(listeners)], fail_fast=self.options.fail_fast)
+        path = None if out is None else _checked_folder(out)
+        if path and not self._has_fixed_plan:
+            remove_old_run(path)  # no old pass may outlive a bad start
         with ExitStack() as held:
             plan = self.plan if self._has_fixed_plan else self._plan_under_lock(log, held)
             check_tools(plan)
             run_id = run_id or new_run_id(plan.lane.name)
-            folder = RunFolder(default_folder(plan.project.root, run_id) if out is None else Path(out))
+            folder = RunFolder(path or default_folder(plan.project.root, run_id))
             scheduler = Scheduler(plan.options)
             run = LaneRun(plan, folder, log, scheduler, expect_failures=expect_failures, conclude=conclude)
             scheduler.run(run.task(run_id))
@@ -278,6 +281,9 @@ class Session:
     def _cells(self) -> dict[Cell, tuple[Target, Job]]:
         plan, cells = self.plan, {}
         self.log.emit(*map(Note, plan.warnings()))
+        # A run names its settings in its report. Here, each result would be taken for the current ones'.
+        paths = [str(plan.project.file), *(path for suite in plan.suites for path in suite.code_files)]
+        self._opener.watcher.watch("A file of settings", [describe(path, "") for path in paths])
         for target in plan.targets:
             for job in self.jobs(target):
                 for mode in job.modes:
@@ -293,7 +299,7 @@ class Session:
             return planned
         runner = self._runners_of(target)[0]
         jobs = [test for job in planned for test in (runner.list_tests(job) if job.must_list else [job])]
-        self.plan.check_selection(runner.listed_ids, any_cells=bool(jobs or any(self._jobs.values())))
+        self.plan.check_selection(runner.listings, any_cells=bool(jobs or any(self._jobs.values())))
         return jobs
 
     def _runners_of(self, target: Target) -> list[CellRunner]:
@@ -323,3 +329,17 @@ class Session:
     def _close_targets(self) -> None:
         self._single_hosts, self._runners = {}, {}
         self._opened.close()
+
+
+def _checked_listeners(listeners: object) -> list[Listener]:
+    found: list[Any] = list(listeners) if isinstance(listeners, Iterable) else [None]
+    if not all(callable(one) and not inspect.iscoroutinefunction(one) for one in found):
+        raise UsageError(f"`listeners` is {listeners!r:.80}.", "Give a list of functions that are not async.")
+    return found
+
+
+def _checked_folder(out: object) -> Path:
+    """It is made absolute, since a listener or another thread may change the working directory."""
+    if not (out and isinstance(out, str | os.PathLike)):
+        raise UsageError(f"`out` is {out!r:.80}.", "Give a folder's path, or None for the default.")
+    return Path(out).absolute()

@@ -80,7 +80,7 @@ class Workers:
         self._halted = False
         self._lock = threading.RLock()
         self._threads: list[threading.Thread] = []
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
 
     @property
     def busy(self) -> bool:
@@ -150,7 +150,7 @@ class Workers:
                         host.workers -= 1
                     elif host.workers < host.wanted:
                         self.start()
-        except Exception as error:
+        except BaseException as error:  # a listener may call sys.exit, and nobody must wait for a dead worker
             with self._lock:
                 host.workers -= 1
                 self.error = self.error if self._over else error

@@ -29,7 +29,6 @@ class Command:
     tasks: str
     needs: set = field(default_factory=set)  # traits of the kind
     hosts: set = field(default_factory=lambda: set(LANES))
-    runs_again: bool = True  # otherwise it judges only what ran before the fault
 
 
 def passed(done):
@@ -108,14 +107,25 @@ def earlier_run(project):
     return project.report_of("qualify", "--run", run.out)
 
 
-def fuzz(project):
+def _campaign(project):
     del project.suite["files"]
     project.tables += GENERATOR
     unconfined = ["--unconfined"] if project.host == "windows" else []
-    words = ["fuzz", "--lane", project.lane, *project.flags, "--seed", "5", "--count", "1", *unconfined]
+    return ["fuzz", "--lane", project.lane, *project.flags, "--seed", "5", "--count", "1", *unconfined]
+
+
+def fuzz(project):
+    words = _campaign(project)
     passed(project.report_of(*words))
     yield
     return project.report_of(*words)
+
+
+def resumed_campaign(project):
+    words = _campaign(project)
+    out = passed(project.report_of(*words)).out
+    yield
+    return project.run(*words, "--resume", out=out)
 
 
 def bless(project):
@@ -135,7 +145,8 @@ COMMANDS = {
     "diff": Command(diff, "diff"),
     "verify": Command(verify, "qualify verify"),
     "qualify --resume": Command(resume, "qualify"),
-    "qualify --run": Command(earlier_run, "qualify", runs_again=False),
+    "qualify --run": Command(earlier_run, "qualify"),
     "fuzz": Command(fuzz, "fuzz", {"generated"}),
+    "fuzz --resume": Command(resumed_campaign, "fuzz", {"generated"}, {"local"}),
     "bless": Command(bless, "bless"),
 }

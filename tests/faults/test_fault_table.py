@@ -67,7 +67,7 @@ def can_happen(row):
         # With no other case, nothing would pass.
         row.blessed and "alone" in traits,
         # A campaign has no fixed case to bless, and its programs cannot signal their runner.
-        row.command == "fuzz" and (row.blessed or row.fault == "runner dies"),
+        command.tasks == "fuzz" and (row.blessed or row.fault == "runner dies"),
         row.command == "bless" and not fault.of_host,
         # Recordings are there to stand for an oracle that is absent.
         row.command == "record" and row.fault == "the oracle",

@@ -56,7 +56,7 @@ def test_each_hook_has_a_default_a_check_of_its_result_and_a_line_in_the_manual(
 
 def test_each_built_in_kind_can_be_imported():
     for name, kind in shipped_kinds().items():
-        assert getattr(lanes.kinds, "Suite" if name == "differential" else name.capitalize()) is kind
+        assert getattr(lanes.kinds, name.capitalize()) is kind
 
 
 @pytest.mark.parametrize("how", IMPORTS)
@@ -80,3 +80,18 @@ def test_a_mistake_in_a_file_beside_a_kind_names_that_file(project, text, said):
 def test_a_file_beside_a_kind_does_not_hide_a_standard_module(project):
     shouting(project, "import math, rules\nmath.pi").write({"my kinds/math.py": "raise SystemExit"})
     assert project.lane().verdicts["loud"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("base", "member"),
+    [("Golden", "needs_oracle = True"), ("External", "def check(self, case, binary): pass")],
+)
+def test_a_hook_that_the_base_would_ignore_is_refused(project, base, member):
+    kind = f"from lanes.kinds import {base}\nclass Mine({base}):\n    {member}\n"
+    project.shell({"a": "true"}, 'kind = "mine.py:Mine"').write({"mine.py": kind}).lane().refused("no effect")
+
+
+def test_whatever_a_hook_raises_is_an_error_of_its_case(project):
+    kind = "from lanes.kinds import Suite\nclass Mine(Suite):\n    def check(self, *_): raise BaseException\n"
+    done = project.shell({"a": "true"}, 'kind = "mine.py:Mine"').write({"mine.py": kind}).lane()
+    assert done.verdicts == {"a": "error"}

@@ -1,5 +1,6 @@
 """`Session`, as docs/api.md describes it."""
 
+import asyncio
 import os
 import re
 import subprocess
@@ -119,14 +120,17 @@ def test_no_old_pass_outlives_a_bad_start(project):
     assert not (out / "report.json").exists()
 
 
-def test_a_compiler_that_changes_in_a_session_passes_nothing(project, monkeypatch):
+@pytest.mark.parametrize("name", ["compile.sh", "lanes.toml", "mine.py", "rules.py"])
+def test_after_a_change_in_a_session_nothing_passes(project, monkeypatch, name):
+    kind = "import rules\nfrom lanes.kinds import Suite\nclass Mine(Suite): pass\n"
+    project.shell({"a": "true"}, 'kind = "mine.py:Mine"\n').write({"mine.py": kind, "rules.py": ""})
     monkeypatch.setattr(session_module, "_WATCHING_SHARE", 1e9)
-    with Session(project.shell({"a": "true"}).root) as session:
+    with Session(project.root) as session:
         [cell] = session.cells()
         assert session.test(cell).verdict == "pass"
-        project.write({"compile.sh": (project.root / "compile.sh").read_text() + "# new\n"})
+        project.write({name: (project.root / name).read_text() + "# new\n"})
         result = session.test(cell)
-    assert (result.verdict, "compiler changed" in result.reason) == ("error", True)
+    assert (result.verdict, name in result.reason) == ("error", True)
 
 
 def test_a_change_that_no_test_looked_for_is_raised_on_closing(project, monkeypatch):
@@ -158,7 +162,7 @@ def test_listeners_hear_every_result_between_the_start_and_the_finish_and_no_pas
     assert "hunter2" not in repr(events)
 
 
-@pytest.mark.parametrize("error", [ValueError, OSError])
+@pytest.mark.parametrize("error", [ValueError, OSError, SystemExit, pytest.fail.Exception])
 def test_a_listener_that_fails_leaves_an_incomplete_report(project, error):
     def fail(event):
         if isinstance(event, Result):
@@ -178,3 +182,25 @@ def test_a_session_leaves_no_descriptor_open(project):
         return len(os.listdir("/dev/fd"))
 
     assert use() >= use()
+
+
+@pytest.mark.parametrize(
+    "more", [{"out": ""}, {"out": 3}, {"listeners": print}, {"listeners": [asyncio.sleep]}]
+)
+def test_a_wrong_argument_of_run_is_refused(project, more):
+    with pytest.raises(UsageError, match=f"`{next(iter(more))}` is"):
+        Session(project.shell(CASES).root).run(**more)
+
+
+def test_the_report_goes_where_out_led_when_the_run_began(project, monkeypatch):
+    monkeypatch.chdir(project.shell(CASES).root)
+    Session().run("out", [lambda _: os.chdir(project.root / "corpus")])
+    assert (project.root / "out/report.json").exists()
+
+
+def test_a_shard_may_be_empty_but_not_every_shard(project):
+    project.shell({"u": TWO_TESTS}, UNIT)
+    assert [project.lane("--filter", "#one", "--shard", f"{n}/2").status for n in (1, 2)] == [0, 0]
+    project.lane("--filter", "typo", "--shard", "1/2").refused("matches no case")
+    with pytest.raises(UsageError, match="matches no case"):
+        Session(project.root, filter="typo", shard=(1, 1)).cells()

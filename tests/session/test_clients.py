@@ -99,3 +99,13 @@ def test_only_the_session_opens_a_target_and_nothing_above_the_kinds_asks_for_a_
     assert [name for name, text in sources.items() if "OpenTarget(" in text] == ["lanes/session/opening.py"]
     asks = re.compile(r"isinstance\([^,]*suite\b")
     assert [name for name, text in sources.items() if asks.search(text)] == []
+
+
+def test_two_processes_do_not_run_a_projects_harness_at_once(project):
+    harness = (
+        "mkdir busy && sleep 1 && rmdir busy && echo '<testsuite><testcase name=\"t\"/></testsuite>' >$1"
+    )
+    suite = '[suites.h]\nkind = "external"\ncommand = ["sh", "harness.sh", "{junit}"]\n'
+    project.write({"lanes.toml": suite, "harness.sh": harness})
+    processes = [project.start("lane", "plain", "--out", project.new_out()) for _ in range(2)]
+    assert [project.finish(process).status for process in processes] == [0, 0]

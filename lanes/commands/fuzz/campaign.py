@@ -19,7 +19,7 @@ from lanes.commands.fuzz.summary import progress_line, summarize
 from lanes.commands.fuzz.targets import TriageTargets
 from lanes.config.options import MAX_SEED
 from lanes.config.schema import listed
-from lanes.core.errors import HarnessError, UsageError
+from lanes.core.errors import HarnessError, Status, UsageError
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.targets import Target
 from lanes.core.terminal_text import say
@@ -89,6 +89,7 @@ class Campaign:
     def run(self, run_id: str) -> tuple[Report, Headline]:
         """Writes its report however it ends. Bad usage is raised only if there is no work to show."""
         log, run = self._log, self._plan.as_run(run_id)
+        compared_before = self._compared()
         self._session.leave_unwatched(self._run_folder.path)
         with log.keeping_results():
             log.emit(*map(Note, self._session.expectations.orphans() + self._plan.warnings()))
@@ -98,6 +99,11 @@ class Campaign:
         with interrupt_deferred(), log.lock:
             log.emit(*map(Note, self._run_folder.notes()))
             conclusion = self._conclude(self._session.report(run, ()))
+            if conclusion[0].status == Status.FINE and self._compared() == compared_before:
+                log.emit(
+                    Problem("No program was compared this time: the seeds are used up. Start a new campaign.")
+                )
+                conclusion = self._conclude(self._session.report(run, ()))
             self._run_folder.write(*conclusion)
             log.close()
         if log.fault and not (isinstance(log.fault, UsageError) and self._compared()):

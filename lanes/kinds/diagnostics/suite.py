@@ -59,6 +59,7 @@ class Compilation(msgspec.Struct, frozen=True):
 
 class Diagnostics(Suite):
     expects_in = "diagnostics"
+    ignored_hooks = ("needs_oracle", "check_build", "expected_output")
     Settings = DiagnosticsSettings
     settings: DiagnosticsSettings
     needs_oracle = False

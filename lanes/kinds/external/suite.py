@@ -1,7 +1,6 @@
 """The suite of the kind `external`: docs/harnesses.md."""
 
 import shutil
-import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Annotated
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from lanes.build.named_files import named_files
 from lanes.case.context import CaseContext
+from lanes.case.locks import exclusive_lock
 from lanes.case.outcome import Outcome, ResultFields
 from lanes.config import placeholders
 from lanes.config.paths import relative_path
@@ -35,8 +35,6 @@ _KEYS = (
     *("files", "exclude", "uses", "lanes", "compiler", "exclusive", "failure_exit"),
 )
 _LOG_CHARACTERS = 16_000
-# Each harness uses all the cores, and two may share a build folder.
-_one_at_a_time = threading.Lock()
 _ExitStatus = Annotated[int, Meta(ge=1, le=255)]
 
 
@@ -55,6 +53,7 @@ class External(Suite):
     needs_oracle = False
     lists_tests = True
     runs_tests_together = True
+    ignored_hooks = ("needs_oracle", "build_binary", "check_build", "check", "expected_output", "tests")
 
     def __init__(self, name: str, settings: ExternalSettings, project: Project) -> None:
         super().__init__(name, settings, project)
@@ -115,6 +114,8 @@ class External(Suite):
         words = (word.replace("{flags}", "{mode}") for word in self._words)
         placeholders.check(words, {*compiler.build_values, *PLACEHOLDERS}, self._where)
         self.project.check_vars(self._words, open_target.target, f"[suites.{self.name}]")
+        if open_target.workload.options.repeat > 1:
+            open_target.notify(f"warning: --repeat does not apply to '{self.name}': its harness runs once.")
         if len(compiler.tool.modes) > 1 and placeholders.names_in(self._words).isdisjoint(("flags", "mode")):
             open_target.notify(
                 f"warning: {self._where} has neither {{flags}} nor {{mode}}, so all its modes are alike. "
@@ -126,7 +127,8 @@ class External(Suite):
             reason = "its harness builds the programs: name this lane under `lanes` once it sanitizes them"
             return Listing([], Outcome(Finding("skipped", reason)))
         harness = partial(run_harness, context, self.settings.command, self.settings.failure_exit, mode)
-        with _one_at_a_time:
+        # Each harness uses all the cores, and two may share a build folder, even from two processes.
+        with exclusive_lock(f"harnesses of {self.project.root}"):
             run, _ = context.run_step(harness)
         launcher = context.open_target.hosts.launcher_proof
         launcher.note_run()
