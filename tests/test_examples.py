@@ -7,7 +7,7 @@ import pytest
 from workspace import CHECKOUT, hosts, need_programs
 
 from lanes.config.options import Options
-from lanes.kinds.loading import plan_afresh
+from lanes.session.planning import plan_afresh
 
 C, SCRIPTC = CHECKOUT / "examples/c", CHECKOUT / "examples/scriptc"
 

@@ -15,7 +15,7 @@ HERE = native_target().triple
 DECLARED = SHELL.replace("[oracle]", "inputs = []\n[oracle]\ninputs = []") + "uses = []\n"
 STRESS = '[lanes.plain]\nenv = { A = "a" }\n[lanes.gc-stress]\nextends = "plain"\nenv = { STRESS = "1" }\n'
 # The binary prints the word that the compiler was given.
-TOLD = DECLARED.replace('"compile.sh", "{source}"', """"-c", 'printf "#!/bin/sh\\necho $0" >$1', "WORD\"""")
+TOLD = DECLARED.replace('"compile.sh"', """"-c", 'printf "#!/bin/sh\\necho $0" >$2', "WORD\"""")
 
 
 def loaded(project, text):
