@@ -1,6 +1,5 @@
 """Ten times the expectations or the headers must cost about ten times as much."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -18,11 +17,10 @@ _STYLES: dict[str, Callable[[range], str]] = {
         + "".join(f'[[skip.unless]]\ncase = "corpus/{one:06}.case"\nmode = "other"\n' for one in numbers)
     ),
 }
-_WITH_DEPFILE = """
+_READS_HEADERS = """
 [compiler]
-build = ["sh", "-c", 'install -m755 /bin/true "$0" && cp headers.d "$1"', "{output}", "{depfile}"]
+build = ["sh", "-c", 'cat $(cat headers.txt) >/dev/null && install -m755 /bin/true "$0"', "{output}"]
 env = { CASE = "{source}" }
-inputs = []
 [oracle]
 run = ["true", "{source}"]
 [suites.corpus]
@@ -54,9 +52,8 @@ def many_headers(root: Path) -> Figures:
         for name in headers:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(name)
-        (folder / "headers.d").write_text(f"program: {' '.join(headers)}\n")
-        (folder / "lanes.toml").write_text(_WITH_DEPFILE)
-        time.sleep(2)  # a build is not cached while its headers are new
+        (folder / "headers.txt").write_text(" ".join(headers))
+        (folder / "lanes.toml").write_text(_READS_HEADERS)
         lane(folder, "plain")
         seconds.append(_seconds(folder))
         assert '"hit"' in (folder / "out/report.json").read_text()

@@ -1,7 +1,6 @@
 """Runs Crosslane and a peer side by side on the same programs. docs/speed.md has the figures."""
 
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,11 +15,18 @@ from statistics import median
 import fabric
 import paramiko
 
+from benchmarks.caching import (
+    changed,
+    changing_compiler,
+    empty_cache,
+    empty_cache_zig,
+    many_uses,
+    second_checkout,
+)
 from benchmarks.growth import many_expectations, many_headers
 from benchmarks.machines import latency, overlap, small_builds
 from benchmarks.startup import first_verdict, fresh_clone
 from benchmarks.trivial import JOBS, built_cases, cases_from_source, cost, lane
-from lanes.core.folders import DATA
 from lanes.core.targets import native_target
 from lanes.target.lab import find_lab
 
@@ -142,15 +148,6 @@ def windows(root: Path) -> Figures:
         }
 
 
-def cache(root: Path) -> Figures:
-    shutil.copytree(DATA / "examples/scriptc", root / "scriptc")
-    root /= "scriptc"
-    lane(root, "plain", "--filter", "logarithm", cache="other")  # fetches the packs, and warms zig
-    empty = lane(root, "plain").seconds
-    warm = median(lane(root, "plain").seconds for _ in range(3))
-    return {"empty_cache_seconds": empty, "crosslane_seconds": warm, "times_faster": empty / warm}
-
-
 def listing(root: Path) -> Figures:
     for name, text in (
         ("empty", "from invoke import task\n@task\ndef a(c): pass\n"),
@@ -196,7 +193,12 @@ BENCHMARKS = {
         docker,
         harness,
         windows,
-        cache,
+        changing_compiler,
+        empty_cache,
+        empty_cache_zig,
+        second_checkout,
+        changed,
+        many_uses,
         listing,
         scale,
         output,

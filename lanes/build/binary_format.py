@@ -5,7 +5,7 @@ machine runs x86_64 programs too, and Wine runs Linux ones. They would then pass
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from lanes.core.targets import Target, canonical_arch
@@ -33,6 +33,7 @@ _COFF = {0x14C: "x86", 0x1C4: "arm", 0x5064: "riscv64", 0x8664: "x86_64", 0xAA64
 _MACHO = {7: "x86", 12: "arm", 0x1000007: "x86_64", 0x100000C: "aarch64"}
 _KNOWN = {name for names in _ELF.values() for name in names}
 _UNKNOWN = "another architecture"
+_PT_LOAD, _PT_INTERP = 1, 3
 _FORMATS = ("elf", "coff", "macho", "wasm")
 
 
@@ -46,6 +47,14 @@ class _Header:
     def number(self, start: int, size: int) -> int:
         order: Literal["big", "little"] = "big" if self.is_big_endian else "little"
         return int.from_bytes(self.data[start : start + size], order)
+
+    def segments(self, kind: int) -> Iterator[tuple[int, int]]:
+        """Where each ELF segment of that kind starts in the file, and its size there."""
+        width, table, sizes = (8, 32, 54) if self.is_64_bit else (4, 28, 42)
+        for number in range(self.number(sizes + 2, 2)):
+            start = self.number(table, width) + number * self.number(sizes, 2)
+            if self.number(start, 4) == kind:
+                yield self.number(start + width, width), self.number(start + 4 * width, width)
 
     def format_and_arch(self) -> tuple[str, str] | None:
         if self.is_elf:
@@ -94,6 +103,24 @@ def has_known_format(target: Target) -> bool:
 
 def is_script(path: str) -> bool:
     return read_header(path).startswith(b"#!")
+
+
+def interpreter_of(path: str) -> str:
+    """The program that the kernel starts for this one, if any: that of a `#!` line, or a dynamic loader."""
+    header = _Header(read_header(path))
+    if header.data.startswith(b"#!"):
+        return os.fsdecode(b"".join(header.data[2:].partition(b"\n")[0].split()[:1]))
+    for start, size in header.segments(_PT_INTERP) if header.is_elf else ():
+        with open(path, "rb") as stream:
+            return os.fsdecode(os.pread(stream.fileno(), min(size, 4096), start).partition(b"\0")[0])
+    return ""
+
+
+def loaded_parts(content: bytes) -> list[bytes]:
+    """What a program can read of itself. That leaves out the debug information of an ELF file."""
+    header = _Header(content)
+    segments = list(header.segments(_PT_LOAD)) if header.is_elf else []
+    return [content[start : start + size] for start, size in segments] or [content]
 
 
 def is_truncated(path: str) -> bool:

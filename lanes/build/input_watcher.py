@@ -37,6 +37,7 @@ class InputWatcher:
         self._switched: set[str] = set()  # those of them that may have moved since `began`
         self._listings: list[_Listing] = []
         self._folders: dict[str, tuple[str, int, set[str]]] = {}  # the role, the mtime and the names
+        self._others: list[tuple[str, Callable[[], list[str]]]] = []
         self._changes: dict[str, str] = {}  # the first path, by role
 
     def watch(self, role: str, files: Iterable[File]) -> None:
@@ -65,11 +66,18 @@ class InputWatcher:
                         folder, (role, os.stat(folder).st_mtime_ns, {*os.listdir(folder)})
                     )
 
+    def watch_through(self, role: str, find_changes: Callable[[], list[str]]) -> None:
+        """For files that something else follows."""
+        self._others.append((role, find_changes))
+
     def changes(self) -> list[str]:
         """A sentence for each role whose inputs have changed. Once there is one, it stays."""
         with self._lock:
             for role, path in (*self._changed_files(), *self._moved_parents(), *self._new_files()):
                 self._changes.setdefault(role, path)
+            for role, find_changes in self._others if not self._changes else ():
+                for path in find_changes():
+                    self._changes.setdefault(role, os.path.normpath(path))
             return [f"{role} changed during the run: {path}" for role, path in self._changes.items()]
 
     def _add(self, role: str, file: File) -> None:

@@ -9,10 +9,11 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from lanes.config.options import Options
-from lanes.core.errors import HarnessError
+from lanes.core.errors import ConnectionLostError, HarnessError
 from lanes.core.files import File, describe
 from lanes.core.folders import home
 from lanes.core.git import git_environment
@@ -26,6 +27,7 @@ from lanes.runner.confinement_probe import ConfinementProbe
 from lanes.runner.connection import Command, Connection
 
 _OUTPUT_LIMIT = 64 << 20
+_PROBE_SECONDS = 120
 
 
 def tool_caches() -> dict[str, str]:
@@ -77,6 +79,8 @@ class BuildMachine:
         env: Mapping[str, str],
         timeout: float,
         confinement: Confinement | None = None,
+        *,
+        traced: bool = False,
     ) -> Observation:
         """A strict command's temporary folder is `tmp` in the first of its `writable` ones."""
         confinement = confinement or self.guard
@@ -91,10 +95,25 @@ class BuildMachine:
                 output_limit=_OUTPUT_LIMIT,
                 at_once=self._at_once,
                 confinement=confinement,
+                traced=traced,
             )
         )
 
-    def trace(self, what: str, argv: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
+    @cached_property
+    def can_trace(self) -> bool:
+        """Whether a traced shell is seen to look for a file. Not on macOS, nor under another tracer."""
+        root = self._connection.machine.root
+        try:
+            seen = self.run(("/bin/sh", "-c", "test -e absent"), Path(root), {}, _PROBE_SECONDS, traced=True)
+        except ConnectionLostError:
+            raise
+        except HarnessError:
+            return False
+        return f"R- {root}/./absent" in seen.trace
+
+    def show_command(
+        self, what: str, argv: Sequence[str], variables: Mapping[str, str] | None = None
+    ) -> None:
         """Prints a command under --verbose, in one write, since other threads print too."""
         if self._verbose:
             print(f"{one_line(f'{what}: {shell_line(argv, variables)}')}\n", end="", flush=True)
@@ -102,6 +121,10 @@ class BuildMachine:
     def confirm(self) -> None:
         """Raises if the runner has ended. It removes what was built, which is no compiler's fault."""
         self._connection.confirm()
+
+    @property
+    def scratch_root(self) -> str:
+        return self._connection.machine.root
 
     @contextmanager
     def scratch(self) -> Iterator[str]:

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property
+from functools import cached_property, reduce
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from lanes.build.binary_format import (
     built_for_the_builder,
     is_script,
     is_truncated,
+    loaded_parts,
     read_header,
     wrong_target,
 )
@@ -30,11 +31,15 @@ from lanes.build.machine import BuildMachine
 from lanes.build.named_files import named_files, names_in
 from lanes.build.outputs import find_outputs
 from lanes.build.packs import Pack, load_pack
+from lanes.build.places import Places
+from lanes.build.reads import Reads
+from lanes.build.variables import is_withheld
 from lanes.config import placeholders
 from lanes.config.paths import project_paths, relative_path
 from lanes.config.project import Project
 from lanes.config.schema import Tool, listed
 from lanes.core.declared_files import declared_paths
+from lanes.core.disk import read_file
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import File, collapse
 from lanes.core.observation import SUCCESS, Observation, Output
@@ -78,10 +83,26 @@ class Program(msgspec.Struct, frozen=True):
     files: tuple[File, ...] = ()  # those of an `{output}` folder, and `outputs`
     unshipped: tuple[str, ...] = ()  # the names of other files that the build left
     refused: tuple[str, ...] = ()  # where confinement stopped the build
+    trace: tuple[str, ...] = ()  # of a traced build, until it has become `reads`
+    reads: Reads | None = None
+    built_elsewhere: bool = False  # in another checkout, or on another machine
 
     @property
     def all_files(self) -> tuple[File, ...]:
         return (self.artifact, *self.files) if self.artifact else self.files
+
+    def names_its_checkout(self) -> bool:
+        """Whether it holds a path into the work tree, such as an RPATH, beyond those of its own sources."""
+        tree = os.fsencode(self.toolchain.places.work_tree)
+        for file in self.all_files:
+            content = read_file(file.origin)
+            for part in loaded_parts(content) if tree in content else ():
+                rest = reduce(
+                    lambda text, path: text.replace(os.fsencode(path), b""), self.spec.sources, part
+                )
+                if tree in rest:
+                    return True
+        return False
 
 
 class Toolchain:
@@ -108,11 +129,18 @@ class Toolchain:
             [str(pack.root / folder) for pack in self.build_packs for folder in pack.path]
         )
         self.environment = {name: value for name, value in inherited.items() if not tool.hides(name)}
+        self.build_environment = {
+            name: value
+            for name, value in self.environment.items()
+            if tool.keeps(name) or not is_withheld(name)
+        }
+        self.places = Places(project.root)
         # A later command may start what an earlier one has built.
         firsts = (
             words[0] for words in tool.build_commands if not placeholders.names_in(words[:1]) & _PER_CASE
         )
         self.executables = tuple(dict.fromkeys(map(self._find_executable, firsts)))
+        self.untraceable = ""  # why, once tracing has hindered one of its builds
         self._built: set[tuple[str, ...]] = set()
         self._first_build = _FIRST_BUILDS.setdefault(target.triple, threading.Lock())
 
@@ -259,24 +287,32 @@ class Toolchain:
     def ask_version(self) -> Observation:
         """Runs the version command on this machine."""
         argv = placeholders.expand(self.tool.version, self.build_values)
-        env = self.environment | self.variables(self.build_values)
+        env = self.build_environment | self.variables(self.build_values)
         return self.build_machine.run(argv, self.project.root, env, _BUILD_SECONDS)
 
     def depfile(self, folder: str) -> str:
         return f"{folder}/dependencies.d"
 
-    def build(self, spec: BuildSpec, folder: str, confinement: Confinement | None = None) -> Program:
+    def build(
+        self, spec: BuildSpec, folder: str, confinement: Confinement | None = None, *, traced: bool = False
+    ) -> Program:
         """Builds in `folder`, which it makes. The artifact lasts as long as that does."""
         if not self.tool.build:
             return Program(self, spec)
         if os.path.exists(f"{folder}/tmp"):  # this is a second try
             shutil.rmtree(folder)
         os.makedirs(f"{folder}/tmp")
-        seen, words = self._run_commands(spec, folder, confinement)
+        seen, words = self._run_commands(spec, folder, confinement, traced=traced)
         self._check_free_space(folder)
         shown = tuple(word.replace(folder, "{build}") for word in words)
         program = Program(
-            self, spec, command=shown, seconds=seen.seconds, log=build_log(seen, folder), refused=seen.refused
+            self,
+            spec,
+            command=shown,
+            seconds=seen.seconds,
+            log=build_log(seen, folder),
+            refused=seen.refused,
+            trace=seen.trace,
         )
         if seen.ending == SUCCESS and not spec.log_only:
             if crash := crashed_but_succeeded(self.name, self.tool, spec.sources, program.log):
@@ -290,14 +326,14 @@ class Toolchain:
         return replace(program, failure=failure, interference=build_excuse(self.tool, seen))
 
     def _run_commands(
-        self, spec: BuildSpec, folder: str, confinement: Confinement | None
+        self, spec: BuildSpec, folder: str, confinement: Confinement | None, *, traced: bool
     ) -> tuple[Observation, list[str]]:
         """Stops at the first that fails. They share one deadline, and their outputs are joined."""
         paths = {"output": f"{folder}/{self.output_name}", "tmp": f"{folder}/tmp"}
         values = {**self.build_values, "source": spec.sources, "depfile": self.depfile(folder), **paths}
         variables, machine = self.variables(values), self.build_machine
         # zig's local cache can answer with old code after a header changes, so each build has its own.
-        env = self.environment | {"ZIG_LOCAL_CACHE_DIR": f"{folder}/zig"} | variables
+        env = self.build_environment | {"ZIG_LOCAL_CACHE_DIR": f"{folder}/zig"} | variables
         steps: list[Observation] = []
         words: list[str] = []
         with self._turn(spec.flags) as usual:
@@ -305,9 +341,9 @@ class Toolchain:
             for command in self.tool.build_commands:
                 argv = self.command(command, spec, values)
                 words += ("&&", *argv) if words else argv
-                machine.trace(f"{self.name} for {self.target.triple}", argv, variables)
+                machine.show_command(f"{self.name} for {self.target.triple}", argv, variables)
                 left = seconds - sum(step.seconds for step in steps)
-                steps.append(machine.run(argv, self.project.root, env, left, confinement))
+                steps.append(machine.run(argv, self.project.root, env, left, confinement, traced=traced))
                 if steps[-1].ending != SUCCESS:
                     break
         if not steps[1:]:
@@ -315,9 +351,8 @@ class Toolchain:
         stdout, stderr = (
             Output(b"".join(getattr(one, name).read() for one in steps)) for name in ("stdout", "stderr")
         )
-        return replace(
-            steps[-1], stdout=stdout, stderr=stderr, seconds=sum(one.seconds for one in steps)
-        ), words
+        seconds, trace = sum(one.seconds for one in steps), tuple(note for one in steps for note in one.trace)
+        return replace(steps[-1], stdout=stdout, stderr=stderr, seconds=seconds, trace=trace), words
 
     def _with_outputs(self, program: Program, folder: str) -> Program | None:
         if not (outputs := find_outputs(folder, self.output_name, listed(self.tool.outputs))):

@@ -21,7 +21,7 @@ from lanes.core.inputs import ORACLE_CACHE
 from lanes.core.observation import Observation
 from lanes.core.patterns import compile_pattern
 from lanes.discover.case import Case
-from lanes.discover.staging import discard
+from lanes.discover.staging import discard, staging_folder
 from lanes.judge.finding import Finding
 from lanes.judge.launcher_losses import Comparison, output_loss
 from lanes.judge.normalize import normalize
@@ -55,6 +55,9 @@ class _Kind(Protocol):
 class CaseContext(CaseExecutor):
     """Each step that a kind takes here leaves its facts with `witness`, which decides on a pass."""
 
+    # Is called when the kind has built what it is about to run, and may end the cell by raising.
+    before_running: Callable[[], None] | None = None
+
     @cached_property
     def witness(self) -> Witness:
         return Witness()
@@ -81,6 +84,7 @@ class CaseContext(CaseExecutor):
 
     def outcome(self, mode: str) -> Outcome:
         """Tests one cell, as its kind does."""
+        self.programs = {}
         witness = self.witness = Witness(self.launcher_doubt())
         kind = cast("_Kind", self.case.suite)
         outcome = witness.conclude(kind.execute(self, self.case, mode), self.inputs, self)
@@ -134,9 +138,15 @@ class CaseContext(CaseExecutor):
 
     def run(self, deployed: DeployedProgram) -> Observation:
         """Runs the program under test, for the kind to judge."""
+        self._about_to_run()
         seen = self.run_once(deployed)
         self.witness.saw_run(deployed.program, seen, self.rules, compared=not self.case.suite.needs_oracle)
         return seen
+
+    def _about_to_run(self) -> None:
+        if self.before_running:
+            self.build_companions()
+            self.before_running()
 
     def explain_refusals(self, paths: Iterable[str]) -> str:
         """Says that the case was not allowed to write there, and what to do about it."""
@@ -162,10 +172,11 @@ class CaseContext(CaseExecutor):
     def reference(self, mode: str, *, under_test: bool = False) -> Outcome:
         """The oracle alone, which runs once for a mode. Its finding, if any, is `oracle-failed`."""
         assert self.tools.oracle
+        oracle = self.build(self.tools.oracle, mode)
+        if oracle.program.failure:
+            return _without_reference(oracle.program)
+        self._about_to_run()
         if mode not in self._references:
-            oracle = self.build(self.tools.oracle, mode)
-            if oracle.program.failure:
-                return _without_reference(oracle.program)
             trial = Trial("", seen := self.run_once(oracle), None)
             self._references[mode] = Outcome(oracle_failure(self.rules, seen), None, oracle.program, trial, 1)
         outcome = self._references[mode]
@@ -185,13 +196,14 @@ class CaseContext(CaseExecutor):
         """
         check = check or partial(cast("_Kind", self.case.suite).check, self.case)
         self.rules = replace(self.rules, check=check)
+        oracle = self.build(self.tools.oracle, mode) if self.tools.oracle else None
+        if oracle and oracle.program.failure:
+            return _without_reference(oracle.program)
+        self._about_to_run()
         if self.tools.recorded:
             return self._against_recording(binary)
-        if self.tools.oracle is None:
+        if oracle is None:
             return self._decide(binary, None, self._trials(None, binary))
-        oracle = self.build(self.tools.oracle, mode)
-        if oracle.program.failure:
-            return _without_reference(oracle.program)
         trials, used = self._with_cache(oracle, binary, mode)
         outcome = self._decide(binary, oracle, trials, {"oracle_cache": used})
         return (
@@ -328,8 +340,11 @@ class CaseContext(CaseExecutor):
         why, trials = key.why_missed(), self._trials(oracle, binary)
         if (seen := trials[0].oracle) and judge(self.rules, trials)[0] is None:
             host = (self.open_target.hosts.native if oracle.native else None) or self.open_target.hosts.main
-            raw, root = seen.raw or seen, host.current.machine.root
-            if all(output.size <= _LARGEST_CACHED for output in outputs(raw)) and not mentions(raw, root):
+            raw = seen.raw or seen
+            # Another run, or another checkout, has other paths.
+            folders = (host.current.machine.root, str(self.open_target.project.root), str(staging_folder()))
+            is_small = all(output.size <= _LARGEST_CACHED for output in outputs(raw))
+            if is_small and not any(mentions(raw, folder) for folder in folders):
                 self.cache_writes.append(partial(key.write, "oracles", store(raw)))
         return trials, why
 
@@ -350,7 +365,7 @@ class CaseContext(CaseExecutor):
             live = self.observe(open_host, folder, oracle)
             if divergence(replace(self.rules, check=None), cached, live):
                 key.remove("oracles")
-                if agrees:  # then only the audit stood between it and a wrong pass
+                if agrees and key.audit:  # then only the audit stood between it and a wrong pass
                     key.audit.fail()
                 self.open_target.notify(
                     f"The oracle no longer does what was cached for {self.case.id}: "
@@ -361,15 +376,9 @@ class CaseContext(CaseExecutor):
 
     def _key(self, audit: Audit, oracle: DeployedProgram, mode: str) -> Key:
         workload, triple = self.open_target.workload, self.open_target.target.triple
-        subject = (
-            str(workload.project.root),
-            workload.lane.name,
-            triple,
-            self.case.id,
-            self.case.source.origin,
-            mode,
-        )
-        return Key(audit, subject, with_oracle_output(self.inputs, oracle.program.all_files), ORACLE_CACHE)
+        subject = (workload.lane.name, triple, self.case.id, self.case.source.path, mode)
+        inputs = with_oracle_output(self.inputs, oracle.program.all_files)
+        return Key(audit.store, subject, inputs, ORACLE_CACHE, audit)
 
     def _consult_engines(self, outcome: Outcome, mode: str) -> Outcome:
         finding, trial = outcome.finding, outcome.trial

@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from lanes.build.cache.builds import BuildRequest
+from lanes.build.cache.builds import BuildRequest, Reuse
 from lanes.build.cache.pending import Write
 from lanes.build.named_files import named_files
+from lanes.build.reads import Reads, hindrance
 from lanes.build.toolchain import BuildSpec, Program, Toolchain
 from lanes.case.companions import run_fixture
 from lanes.case.locks import exclusive_lock
@@ -61,6 +62,8 @@ class CaseExecutor:
         )
         self.case_files = CaseFiles(self.tools.suite_files, self.files)
         self.built = built
+        self.reuse = Reuse.SAME_FOLDER
+        self.programs: dict[int, Program] = {}  # those that the current cell has asked for, by their id()
         self._scratch = scratch
         self._numbers = itertools.count()
         self.cache_writes: list[Write] = []
@@ -150,6 +153,8 @@ class CaseExecutor:
             self.built[key] = DeployedProgram(
                 self.make(toolchain, spec, self.new_folder(), self.files), folder
             )
+        program = self.built[key].program
+        self.programs[id(program)] = program
         return self.built[key]
 
     def make(self, maker: Toolchain, spec: BuildSpec, folder: str, files: Sequence[File]) -> Program:
@@ -158,32 +163,61 @@ class CaseExecutor:
         if not maker.tool.build:
             return Program(maker, spec)
 
-        def build() -> Program:
-            confinement = self.open_target.hosts.confiner.for_build(maker.build_machine, folder, self.case)
-            work = partial(maker.build, spec, folder, confinement)
-            program = self._build_step(work)
-            self.note_refusals(program.refused, program)
-            if program.refused and (program.failure or program.status) and blames_confinement(program.log):
-                raise ConfinedBuildError(
-                    f"The {maker.name} could not build {self.case.id}.",
-                    explain_refusals(self.case, program.refused),
-                )
-            return program
-
-        if not (cache := self.open_target.toolchains.build_caches.get(maker)):
-            return build()
-        tool = self.open_target.toolchains.tool_inputs[maker]
-        return cache.build(
-            BuildRequest(
-                spec,
-                build_inputs(self.inputs, tool, spec, files, self.open_target.project),
-                self.case.suite.settings.uses is not None,
-                folder,
-                build,
-                self.behave_alike,
-                self.cache_writes.append,
-            )
+        toolchains, build = (
+            self.open_target.toolchains,
+            partial(self._build_afresh, maker, spec, folder, files),
         )
+        cache = toolchains.build_caches.get(maker)
+        if cache:
+            inputs = build_inputs(
+                self.inputs, toolchains.tool_inputs[maker], spec, files, self.open_target.project
+            )
+            program = cache.build(
+                BuildRequest(
+                    spec=spec,
+                    inputs=inputs,
+                    declares_uses=self.case.suite.settings.uses is not None,
+                    folder=folder,
+                    reuse=self.reuse,
+                    build=build,
+                    behave_alike=self.behave_alike,
+                    defer=self.cache_writes.append,
+                )
+            )
+        else:
+            program = build(self.open_target.workload.records_reads and maker.build_machine.can_trace)
+        if program.reads:
+            toolchains.observed.note_use(program.reads, self.case.suite.name, self.case.id)
+        self.programs[id(program)] = program
+        return program
+
+    def _build_afresh(
+        self, maker: Toolchain, spec: BuildSpec, folder: str, files: Sequence[File], traced: bool
+    ) -> Program:
+        machine = maker.build_machine
+        confinement = self.open_target.hosts.confiner.for_build(machine, folder, self.case)
+        obstacle = "it is confined" if confinement and confinement.strict else maker.untraceable
+        program = self._build_step(
+            partial(maker.build, spec, folder, confinement, traced=traced and not obstacle)
+        )
+        if hindrance(program.trace):
+            obstacle = maker.untraceable = hindrance(program.trace)
+            program = self._build_step(partial(maker.build, spec, folder, confinement))
+        self.note_refusals(program.refused, program)
+        if program.refused and (program.failure or program.status) and blames_confinement(program.log):
+            raise ConfinedBuildError(
+                f"The {maker.name} could not build {self.case.id}.",
+                explain_refusals(self.case, program.refused),
+            )
+        if not traced:
+            return program
+        if obstacle or not program.trace:
+            return replace(
+                program, reads=Reads(doubt=f"it cannot be traced: {obstacle or 'it did not start'}")
+            )
+        own_files = [spec.source.origin, *(file.origin for file in files)]
+        reads = self.open_target.toolchains.observed.take(program.trace, machine.scratch_root, own_files)
+        return replace(program, trace=(), reads=reads)
 
     def compiler_read_case(self, program: Program) -> bool:
         folder = self.new_folder()
@@ -288,7 +322,7 @@ class CaseExecutor:
             trees.append(self.case_files.copies(toolchain.uses))  # an engine's own
         self.case_files.place(open_host, folder, trees)
         command = self.command(open_host, folder, deployed)
-        self.open_target.toolchains.build_machine.trace(
+        self.open_target.toolchains.build_machine.show_command(
             f"run {self.case.id}, {toolchain.name}", command.argv, command.env
         )
         return command

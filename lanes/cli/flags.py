@@ -20,6 +20,7 @@ FLAGS: dict[str, tuple[object, str]] = {
     "bad": ("", "A revision at which it fails."),
     "baseline": ("", "An earlier run or qualification: list what changed since."),
     "case": ("", "The id of a case that failed."),
+    "changed": (False, "Only the cells whose program or other inputs differ from their last pass here."),
     "count": ("", "How many cases each generator makes."),
     "execute": (False, "For library-cross: also run each library's test program on its target."),
     "fail_fast": (False, "Stop at the first failure."),
@@ -64,6 +65,7 @@ FLAGS: dict[str, tuple[object, str]] = {
     "suite": (_REPEATABLE, "A suite of lanes.toml. Repeatable. Default: all."),
     "target": (_REPEATABLE, "A target triple. Repeatable. Default: all that the lane serves."),
     "timeout_factor": ("", "Multiply every timeout by this number."),
+    "timings": ("", "With --shard: an earlier run, whose times balance the shards. Give all the same one."),
     "unconfined": (
         False,
         "Let programs that nobody wrote write outside their folders. They may destroy files.",
@@ -97,9 +99,12 @@ class Flags(SimpleNamespace):
 
     def out_folder(self) -> Path | None:
         """--out, cleared of an older run. Call it first: no old pass may outlive a bad start."""
+        from lanes.report.merging import check_apart
         from lanes.report.ownership import remove_old_run
 
         if self.out:
+            if timings := vars(self).get("timings"):
+                check_apart(Path(self.out), [Path(timings)])
             remove_old_run(Path(self.out))
         return self.path("out")
 

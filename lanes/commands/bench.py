@@ -142,7 +142,7 @@ def _plan(project: Project, settings: Settings, folder: Path) -> Plan:
     suite = {"files": f"{folder}/program/", "timeout": settings.timeout, **overrides}
     alone = replace(project.settings, suites={"bench": suite}, engines={})
     options = Options("plain", modes=((settings.mode,) if settings.mode else ()), no_cache=True, live=True)
-    return plan_run(replace(project, settings=alone), options)
+    return replace(plan_run(replace(project, settings=alone), options), records_reads=False)
 
 
 def _sample(session: Session, case: Case, mode: str, scratch: Path, phase: str) -> tuple[float, str]:

@@ -26,7 +26,7 @@ from lanes.report.model import Report, Run, TargetRecord
 from lanes.report.ownership import OUTPUTS
 from lanes.report.terminal import Terminal
 from lanes.session.local_tools import Tools
-from lanes.session.plan import Plan, shard_of
+from lanes.session.plan import Plan
 from lanes.session.planning import plan_run
 from lanes.session.session import Session
 
@@ -218,7 +218,7 @@ class _ClusterRun:
             plan.blank_result(target.triple, job.case, mode)
             for job in plan.selected
             for mode in job.modes
-            if shard_of(job.case, target, mode, count) == index
+            if plan.shards.number_of(job.case.suite.name, job.case.id, target.triple, mode, count) == index
         ]
         run = replace(self._run, options=shard, cells=len(results), targets=(), **ending)
         return Report(runs=[run], results=results)

@@ -32,6 +32,7 @@ class LaneFlags(TypedDict, total=False):
     list_name: str | None
     host: Words | None
     shard: str | tuple[int, int] | None
+    timings: str | os.PathLike[str] | None
     jobs: int | str | None
     repeat: int | str | None
     seed: int | str | None
@@ -39,6 +40,7 @@ class LaneFlags(TypedDict, total=False):
     timeout_factor: float | str | None
     no_cache: bool | None
     failed: bool | None
+    changed: bool | None
     fail_fast: bool | None
     execute: bool | None
     recorded: bool | None
@@ -65,6 +67,8 @@ def options_from_keywords(flags: Mapping[str, object]) -> Options:
     options = Options(**fields)
     if options.live and options.recorded:
         raise UsageError("--live does not go with --recorded.", "Leave one out.")
+    if options.timings and not options.shard:
+        raise UsageError("--timings has no effect without --shard.", "Add --shard I/N, or leave it out.")
     return options
 
 

@@ -49,6 +49,8 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     no_prepare: bool = False
     unconfined: bool = False  # a program that nobody wrote runs as an ordinary case does
     all_cores: bool = False  # nothing gave `jobs`, which is the number of this machine's cores
+    changed: bool = False
+    timings: str = ""  # the folder of the run that balances the shards
 
     @property
     def aliases(self) -> list[str]:
@@ -58,7 +60,9 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def filtered(self) -> bool:
         """Whether it leaves out any case of the lane."""
-        return bool(self.filter or self.suites or self.select or self.list_name or self.failed)
+        return bool(
+            self.filter or self.suites or self.select or self.list_name or self.failed or self.changed
+        )
 
 
 def whole_number(text: str | int, name: str, most: int, least: int = 1) -> int:

@@ -46,6 +46,7 @@ class Tool(Table, frozen=True):
     outputs: Strings = ()
     native: bool = False
     hide_env: Strings = ()
+    keep_env: Strings = ()
 
     @property
     def build_commands(self) -> tuple[Argv, ...]:
@@ -76,6 +77,10 @@ class Tool(Table, frozen=True):
     def hides(self, variable: str) -> bool:
         """Whether `hide_env` withholds one of the user's variables. No command can start without PATH."""
         return variable != "PATH" and any(fnmatchcase(variable, glob) for glob in listed(self.hide_env))
+
+    def keeps(self, variable: str) -> bool:
+        """Whether `keep_env` gives its builds a variable that is withheld by default."""
+        return any(fnmatchcase(variable, glob) for glob in listed(self.keep_env))
 
     @property
     def mode_names(self) -> tuple[str, ...]:

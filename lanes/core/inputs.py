@@ -1,6 +1,6 @@
 """The record of what was tested, and which of its parts each user of earlier results compares.
 
-Every part is a digest, or digests by name, so no value of a variable is stored. `run/inputs.py` builds it.
+Every part is a digest, or digests by name, so no value of a variable is stored. `target/inputs.py` builds it.
 """
 
 from collections.abc import Iterator, Mapping
@@ -146,6 +146,7 @@ BUILD_CACHE = Comparison(
         "case.arguments case.stdin case.variables case.directives variables capture rules sanitizer limits "
         "timeout_factor launcher host harness": "they bear only on running, and a cached program still runs",
         "settings": "those of a build are parts of its tool",
+        "undeclared": "a trace makes up for it, and without one nothing is cached",
     }
 )
 ORACLE_CACHE = Comparison(
@@ -170,6 +171,16 @@ RECORDING = Comparison(
     }
 )
 RESUME = Comparison({})
+# For `--changed`, which compares the bytes of the programs too.
+LAST_PASS = Comparison(
+    {
+        "compiler.command compiler.prepare compiler.files compiler.packs compiler.programs compiler.version "
+        "compiler.environment compiler.account compiler.paths oracle.environment oracle.account oracle.paths "
+        "project_compiler": "they show in the programs",
+        "settings": "only those of the cell's own suite, lane and target count",
+        "undeclared": "it says when to distrust the rest, and is no input",
+    }
+)
 _EACH_MACHINES_OWN = {
     "compiler.account compiler.paths oracle.account oracle.paths": "each machine has its own",
     "case.permissions hidden_uses": "they differ between checkouts",
@@ -182,3 +193,8 @@ _EACH_MACHINES_OWN = {
 ACROSS_MACHINES = Comparison(_EACH_MACHINES_OWN)
 # For the runs that `qualify` has just made or kept: was the project edited meanwhile?
 AFTER_A_RUN = Comparison(_EACH_MACHINES_OWN | {"compiler.installed": "the host has just been asked"})
+
+
+def is_same_on_every_machine(name: str) -> bool:
+    """Of a file that a build read. Each machine has its own settings, and its own list of libraries."""
+    return not name.startswith("/etc/") and "/.git/" not in name

@@ -129,3 +129,4 @@ class Observation(msgspec.Struct, frozen=True):
     unhindered_seconds: float = 0.0  # how long one that was starved or paused had run all the same
     # Where strict confinement stopped it: a path for each folder, and "" for a signal.
     refused: tuple[str, ...] = ()
+    trace: tuple[str, ...] = ()  # of a traced command: lanes/build/reads.py explains its notes

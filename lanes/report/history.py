@@ -24,13 +24,13 @@ class History(msgspec.Struct, frozen=True):
 _Row = tuple[tuple[str, str, str], list[str], float]
 
 
-def _path(project: Path, lane: str) -> Path:
+def history_path(project: Path, lane: str) -> Path:
     return home() / "history" / f"{digest_of([str(project), lane])[:24]}.json"
 
 
 def read_history(project: Path, lane: str) -> History:
     with suppress(OSError, ValueError):
-        rows = msgspec.json.decode(_path(project, lane).read_bytes(), type=list[_Row])
+        rows = msgspec.json.decode(history_path(project, lane).read_bytes(), type=list[_Row])
         return History(
             {key: modes for key, modes, _ in rows if modes}, {key: seconds for key, _, seconds in rows}
         )
@@ -57,8 +57,8 @@ def update_history(project: Path, lane: str, report: Report) -> None:
                 history.seconds[key] = result.seconds
     rows = [(key, history.failed.get(key, []), seconds) for key, seconds in history.seconds.items()]
     with suppress(OSError):
-        _path(project, lane).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(_path(project, lane), msgspec.json.encode(rows))
+        history_path(project, lane).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(history_path(project, lane), msgspec.json.encode(rows))
         run = report.runs[0]
         if not (run.options.filtered or report.runs[1:] or "not-run" in report.counts) and run.cells:
             write_atomically(_pace_path(run), msgspec.json.encode(run.seconds / run.cells))
@@ -72,4 +72,4 @@ def last_pace(run: Run) -> float:
 
 
 def _pace_path(run: Run) -> Path:
-    return _path(Path(run.project), " ".join((run.options.lane, *sorted(run.options.targets), "pace")))
+    return history_path(Path(run.project), " ".join((run.options.lane, *sorted(run.options.targets), "pace")))

@@ -14,7 +14,7 @@ from lanes.config.options import Options
 from lanes.core.disk import open_file
 from lanes.core.errors import UsageError
 from lanes.core.files import describe
-from lanes.core.inputs import ACROSS_MACHINES, Inputs
+from lanes.core.inputs import ACROSS_MACHINES, Inputs, is_same_on_every_machine
 from lanes.core.terminal_text import some
 from lanes.report.folder import RunFolder
 from lanes.report.model import Report, Run, Stream
@@ -93,6 +93,7 @@ def _selection(options: Options) -> Options:
         "verbose": False,
         "no_prepare": False,
         "all_cores": False,
+        "timings": "",
     }
     sets = {
         name: tuple(sorted(set(getattr(options, name)))) for name in ("targets", "modes", "suites", "params")
@@ -104,6 +105,7 @@ def differences(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
     """What should have been the same on every machine and was not, with two runs that show it."""
     first: dict[Hashable, tuple[Run, object]] = {}
     said = set()
+    yield from _different_reads(runs)
     for run in runs:
         for what, scope, value in _facts(run):
             other, known = first.setdefault((what, scope), (run, value))
@@ -117,12 +119,25 @@ def differences(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
                 yield found, run, other
 
 
+def _different_reads(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
+    """Between the shards of one lane and its targets, whose `prepare` commands are the same."""
+    first: dict[tuple[Options, str], tuple[Run, str]] = {}
+    for run in runs:
+        selection = _selection(run.options)
+        for name, state in run.read.items():
+            other, known = first.setdefault((selection, name), (run, state))
+            if known != state and is_same_on_every_machine(name):
+                yield f"a different {name.removeprefix('./')}, which builds read,", run, other
+                return
+
+
 def _facts(run: Run) -> Iterator[tuple[str, Hashable, object]]:
     """Each must have one value among the runs that share its scope."""
     selection = replace(_selection(run.options), targets=())
     yield "a different version of Crosslane", (), run.crosslane
     # These hold between targets too, and for a shard that opened none.
     yield "different cases", selection, run.corpus
+    yield "different --timings", selection, run.timings
     yield "different settings or expectations", selection, run.settings
     for target in run.targets:
         if target.compiler:

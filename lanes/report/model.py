@@ -207,6 +207,10 @@ class Run(Record, frozen=True):
     stopped_early: bool = False  # by --fail-fast
     params: dict[str, str] = {}  # the value that each had
     expectations_format: int = 1  # the format of expectations.toml that its signatures belong to
+    timings: str = ""  # one digest of how --timings shared out the cells
+    left_out: int = 0  # by --changed
+    # What its builds were seen to read, by path: each file's SHA-256 cut to 128 bits, or that it was absent.
+    read: dict[str, str] = {}
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

@@ -69,7 +69,7 @@ def _data(report: Report, answer: Overview) -> bytes:
         {
             "statuses": {verdict: status.name.lower() for verdict, status in VERDICTS.items()},
             "listings": answer.listings,
-            "runs": report.runs,
+            "runs": [msgspec.structs.replace(run, read={}) for run in report.runs],
             "reruns": [rerun_opening(run) for run in report.runs],
             "count": len(results),
             "columns": {field: _column(list(map(attrgetter(field), results))) for field in fields}

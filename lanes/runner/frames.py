@@ -35,6 +35,7 @@ class FrameKind(IntEnum):
     STARTED = 36
     RESEND = 37
     TAKEN = 38
+    TRACE = 39
 
 
 def encode_fields(fields: Sequence[str]) -> bytes:

@@ -29,12 +29,14 @@ class Reply:
         "stderr",
         "stdout",
         "switches",
+        "trace",
     )
 
     def __init__(self, number: int, *, watched: bool) -> None:
         self.number = number
         self.stdout, self.stderr = Output(), Output()
         self.fields: list[str] = []
+        self.trace = bytearray()
         self.started = self.ended = False
         self.input_taken = 0  # bytes of an open stdin that the runner has begun to write to the program
         # If watched: each time the output changed streams, the size of the one it left. It begins on stdout.
@@ -212,6 +214,8 @@ class Multiplexer:
         elif kind == FrameKind.TAKEN:
             reply.input_taken += int(payload)
             reply.announce()
+        elif kind == FrameKind.TRACE:
+            reply.trace += payload
         elif kind == FrameKind.REFUSED:
             problem = f"On the target: {payload.decode(errors='backslashreplace')}."
             reply.end(HarnessError(problem, "Check that path, and the host's free space and limits."))

@@ -10,7 +10,7 @@ import msgspec
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.core.patterns import Pattern
 from lanes.runner.confinement import Confinement
-from lanes.runner.frames import FrameKind, encode_fields, encode_frame
+from lanes.runner.frames import FrameKind, decode_fields, encode_fields, encode_frame
 from lanes.runner.multiplexer import Multiplexer, Reply
 
 StreamName = Literal["stdout", "stderr"]
@@ -69,6 +69,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     merge_stderr: bool = False  # stderr is the same pipe as stdout, so both arrive as stdout, in order
     open_stdin: bool = False  # with `start`: after `stdin` comes what `Process.write` sends
     confinement: Confinement | None = None
+    traced: bool = False  # only on Linux, and not with a strict confinement
 
 
 class Process:
@@ -210,6 +211,7 @@ def observe(multiplexer: Multiplexer, reply: Reply) -> Observation:
             interference=interference,
             unhindered_seconds=int(unhindered) / 1e6,
             refused=tuple(refused),
+            trace=tuple(decode_fields(bytes(reply.trace))) if reply.trace else (),
         )
     except ValueError as error:
         raise multiplexer.lose(f"The runner's reply is damaged: {error}.") from None

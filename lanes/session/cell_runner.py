@@ -4,18 +4,22 @@ import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from msgspec.structs import replace
 
+from lanes.build.cache.builds import Reuse
 from lanes.case.context import CaseContext
 from lanes.case.executor import Built
 from lanes.case.results import with_case_digest, with_outcome
 from lanes.core.errors import describe_error
+from lanes.core.files import tree_digest
 from lanes.discover.case import BaseSuite, Case, Job
 from lanes.kinds.base import Listing, kind_of
 from lanes.report.folder import RunFolder
 from lanes.report.model import Result
 from lanes.session.expectations import Expectations
+from lanes.session.last_passes import UNCHANGED, LastPasses, UnchangedError
 from lanes.session.plan import Listings, Plan
 from lanes.target.open_target import OpenTarget
 from lanes.target.toolchains import SuiteTools
@@ -28,8 +32,14 @@ class CellRunner:
     """For one host of a target. Any number of threads may use it. Without a `folder`, no output is kept."""
 
     def __init__(
-        self, plan: Plan, open_target: OpenTarget, expectations: Expectations, folder: RunFolder | None
+        self,
+        plan: Plan,
+        open_target: OpenTarget,
+        expectations: Expectations,
+        folder: RunFolder | None,
+        passes: LastPasses | None,
     ) -> None:
+        self._passes = passes
         self.open_target = open_target
         self._plan = plan
         self._expectations = expectations
@@ -51,13 +61,45 @@ class CellRunner:
         """
 
         def step(context: CaseContext, cell: Result) -> Result:
-            return with_case_digest((test or self._test)(context, cell), job.case)
+            return with_case_digest(test(context, cell) if test else self._test(job, context, cell), job.case)
 
         for result in self.visit(job, step):
+            if result.verdict == UNCHANGED:
+                yield result
+                continue
+            if self._passes and result.verdict != "pass":
+                self._passes.note_other(result)
             yield self._expectations.apply(result, self.open_target.hosts.emulated)
 
-    def _test(self, context: CaseContext, cell: Result) -> Result:
-        return with_outcome(cell, context.outcome(cell.mode), self._folder)
+    def _test(self, job: Job, context: CaseContext, cell: Result) -> Result:
+        emulated = self.open_target.hosts.emulated
+        # A pass of a cell that is expected to fail is news every time.
+        passes = None if self._expectations.may_fail(cell, emulated) else self._passes
+        may_leave_out = passes and self._plan.options.changed and not job.case.suite.runs_tests_together
+        context.before_running = (
+            partial(passes.stop_if_unchanged, context, cell) if passes and may_leave_out else None
+        )
+        context.reuse = Reuse.ANYWHERE
+        try:
+            result = with_outcome(cell, context.outcome(cell.mode), self._folder)
+            if result.verdict == "pass" and result.only_compiled and context.before_running:
+                context.before_running()
+        except UnchangedError:
+            return replace(cell, verdict=UNCHANGED)
+        if passes and result.verdict == "pass":
+            passes.note_pass(context, cell)
+        is_foreign = any(program.built_elsewhere for program in context.programs.values())
+        if is_foreign and not self._expectations.apply(result, emulated).ok:
+            return self._with_own_builds(job, context, cell, result)
+        return result
+
+    def _with_own_builds(self, job: Job, first: CaseContext, cell: Result, failure: Result) -> Result:
+        """A program from elsewhere may fail for the paths in it. If it comes out the same, it has failed."""
+        with CaseContext.open(self.open_target, job.case) as context:
+            context.reuse = Reuse.HERE
+            result = with_outcome(cell, context.outcome(cell.mode), self._folder)
+        is_the_same = _contents(context) <= _contents(first)
+        return replace(failure, build_cache=result.build_cache) if is_the_same and result.ok else result
 
     def visit(self, job: Job, step: Step, tools: SuiteTools | None = None) -> Generator[Result, None, None]:
         """Calls `step` for each cell of the job that is not skipped. `tools` replace those of its suite.
@@ -138,15 +180,20 @@ class CellRunner:
         return replace(cell, verdict="skipped", reason=reason) if reason else None
 
 
+def _contents(context: CaseContext) -> set[tuple[str, bytes]]:
+    return {(tree_digest(program.all_files), program.log) for program in context.programs.values()}
+
+
 def cell_runners(
     plan: Plan,
     hosts: Sequence[OpenTarget],
     expectations: Expectations,
     folder: RunFolder | None,
     opened: ExitStack,
+    passes: LastPasses | None = None,
 ) -> list[CellRunner]:
     """One for each host of a target. `opened` closes them."""
-    runners = [CellRunner(plan, host, expectations, folder) for host in hosts]
+    runners = [CellRunner(plan, host, expectations, folder, passes) for host in hosts]
     for runner in runners:
         opened.callback(runner.close)
         runner.listings = runners[0].listings

@@ -47,6 +47,9 @@ class Expectations:
             None,
         )
 
+    def may_fail(self, cell: Result, emulated: bool) -> bool:
+        return bool(self.entries.xfail) and any(self.xfails.covering(cell.cell, emulated))
+
     def apply(self, result: Result, emulated: bool) -> Result:
         if not self._expect_failures:
             return result

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.targets import Target
+from lanes.core.terminal_text import counted
 from lanes.discover.case import Job
 from lanes.report.events import Finished, Note, Planned, Problem, Started
 from lanes.report.folder import RunFolder
@@ -15,6 +16,7 @@ from lanes.report.model import Report, Result, Run
 from lanes.report.overview import Headline
 from lanes.session.cell_runner import cell_runners
 from lanes.session.expectations import Expectations
+from lanes.session.last_passes import UNCHANGED, LastPasses
 from lanes.session.log import RunLog
 from lanes.session.opening import Opener
 from lanes.session.plan import Listings, Plan
@@ -42,6 +44,9 @@ class LaneRun:
         self._conclude = conclude
         self._expectations = Expectations(plan, expect_failures=expect_failures)
         self._opener = Opener(plan, log, scheduler.machines, [folder.path])
+        self.observed = self._opener.observed
+        self._passes = LastPasses(plan)
+        self._left_out: set[tuple[str, ...]] = set()
         self._jobs = {target.triple: plan.jobs(target) for target in plan.targets}
         # By target, and then by the id() of a job that lists tests.
         self._listed: dict[str, dict[int, list[Job]]] = {triple: {} for triple in self._jobs}
@@ -72,11 +77,22 @@ class LaneRun:
             return
         with log.surviving_host_failure(), ExitStack() as opened:
             hosts = self._opener.on_every_host(target, opened)
-            runners = cell_runners(self._plan, hosts, self._expectations, self._folder, opened)
+            runners = cell_runners(self._plan, hosts, self._expectations, self._folder, opened, self._passes)
             jobs = self._plan.urgent_first(self._jobs[target.triple], target)
             on_listed = partial(self._note_listed, target, runners[0].listings)
-            yield from self._scheduler.execute(Workers(runners, jobs, log.emit, log.stop, on_listed), log)
+            yield from self._scheduler.execute(
+                Workers(runners, jobs, self._note_result, log.stop, on_listed), log
+            )
             log.emit(*(Problem(text) for host in hosts for text in host.problems()))
+
+    def _note_result(self, result: Result) -> None:
+        if result.verdict != UNCHANGED:
+            self._log.emit(result)
+            return
+        with self._log.lock:
+            self._left_out.add(result.cell)
+            self._cell_counts[result.target] -= 1
+            self._log.emit(Planned(dict(self._cell_counts)))
 
     def _note_listed(self, target: Target, listings: Listings, job: Job, tests: list[Job]) -> list[Job]:
         """Once a target's tests are all known, a selection that names none of them is refused."""
@@ -87,7 +103,9 @@ class LaneRun:
             self._listings_left[triple] -= 1
             self._log.emit(Planned(dict(self._cell_counts)))
             if not self._listings_left[triple]:
-                self._plan.check_selection(listings, any_cells=any(self._cell_counts.values()))
+                self._plan.check_selection(
+                    listings, any_cells=any(self._cell_counts.values()) or bool(self._left_out)
+                )
         return self._plan.urgent_first(tests, target)
 
     def _planned_cells(self) -> Iterator[Result]:
@@ -99,7 +117,16 @@ class LaneRun:
     def _finish(self, run: Run) -> None:
         log = self._log
         log.emit(*map(Note, self._folder.notes()))
-        self.report = log.report(run, self._planned_cells())
+        if self._plan.options.changed:
+            left_out = counted(len(self._left_out), "cell")
+            log.emit(
+                Note(f"Left out {left_out} whose programs and other inputs are those of their last pass.")
+            )
+        run = replace(run, left_out=len(self._left_out), read=self.observed.record())
+        self.report = log.report(
+            run, (cell for cell in self._planned_cells() if cell.cell not in self._left_out)
+        )
+        self._passes.save(is_complete=not (self.report.runs[0].problems or self.report.runs[0].interrupted))
         headline = None
         if self._conclude:
             self.report, headline = self._conclude(self.report, self._folder)

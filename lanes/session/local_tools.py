@@ -1,6 +1,7 @@
 """Identifies a project's compiler and oracles as this machine has them now."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 
@@ -8,16 +9,18 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.build.machine import BuildMachine
+from lanes.build.reads import ObservedFiles, Reads
+from lanes.build.store import Store
 from lanes.build.toolchain import Toolchain
 from lanes.config.project import ROLES, Project
 from lanes.config.schema import Tool
 from lanes.core.errors import CrosslaneError, HarnessError
 from lanes.core.files import describe
-from lanes.core.inputs import Inputs
+from lanes.core.inputs import Inputs, is_same_on_every_machine
 from lanes.core.targets import Target, native_target
 from lanes.core.terminal_text import say
 from lanes.discover.case import BaseSuite
-from lanes.report.model import ToolRecord
+from lanes.report.model import Run, ToolRecord
 from lanes.report.terminal import show_notes
 from lanes.session.plan import Plan
 from lanes.session.session import Session
@@ -35,14 +38,22 @@ class _Seen(msgspec.Struct):
     installed: str = ""  # that part of the compiler's record, where its host was asked
 
 
+def changed_read(project: Project, read: Mapping[str, str]) -> str:
+    """A file that is not as a report says that its builds read it, if any."""
+    observed = ObservedFiles(project.root, None, [project.root / "reports"], [])
+    return observed.difference(Reads(frozenset(read.items())), str(project.root))
+
+
 class Tools:
     """Remembers each suite's tools as they were last seen, since the next `prepare` may replace them."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, store: Store | None = None) -> None:
+        """A `store` remembers the digests of large files."""
         self._project = project
-        self._describe = cache(describe)
+        self._describe = cache(store.describe if store else describe)
         self._build_machine = BuildMachine(native_target(project.targets), say, self._describe)
         self._identities: dict[bytes, Identity] = {}  # since the last look began
+        self.changed_reads: dict[str, str] = {}  # by the id of a run
         self._seen: dict[_Cells, _Seen | CrosslaneError] = {}
 
     def look_at(self, places: Iterable[tuple[Plan, Target]]) -> None:
@@ -68,8 +79,21 @@ class Tools:
             )
             self._seen.update(dict.fromkeys(cells.values(), HarnessError(problem, error.remedy)))
 
+    def check_reads(self, run: Run) -> None:
+        """For a run that may have been made on another machine, which may have more installed."""
+        read = {
+            name: state
+            for name, state in run.read.items()
+            if is_same_on_every_machine(name) and (name[0] != "/" or os.path.exists(name))
+        }
+        if changed := changed_read(self._project, read):
+            self.changed_reads[run.id] = changed
+
     def records(self, plan: Plan, suite: BaseSuite, target: Target) -> tuple[ToolRecord, ...]:
         return tuple(identity.record for identity in self._last_seen(plan, suite, target).tools)
+
+    def toolchains(self, plan: Plan, suite: BaseSuite, target: Target) -> list[Toolchain]:
+        return [identity.toolchain for identity in self._last_seen(plan, suite, target).tools]
 
     def inputs(self, plan: Plan, suite: BaseSuite, target: Target) -> Inputs:
         """The record that a run would have, less its cases and its host."""

@@ -1,6 +1,6 @@
 """Opens the targets of a plan. Nothing else does."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,7 @@ from lanes.session.log import RunLog
 from lanes.session.plan import Plan
 from lanes.target.open_target import OpenTarget
 from lanes.target.steps import Machines
-from lanes.target.watched_files import watch_workload
+from lanes.target.watched_files import observe_builds, watch_workload
 
 T = TypeVar("T")
 
@@ -22,9 +22,10 @@ T = TypeVar("T")
 class Opener:
     """`own_folders` are those that the run itself writes to. Whoever opens a target closes it."""
 
-    def __init__(self, plan: Plan, log: RunLog, machines: Machines, own_folders: Iterable[Path] = ()) -> None:
+    def __init__(self, plan: Plan, log: RunLog, machines: Machines, own_folders: Sequence[Path] = ()) -> None:
         self._plan, self._log, self._machines = plan, log, machines
         self.watcher = watch_workload(plan, own_folders)
+        self.observed = observe_builds(plan, self.watcher, own_folders)
 
     def on_one_host(self, target: Target, alias: str = "") -> OpenTarget:
         """Without an `alias`, on the first of its hosts that answers."""
@@ -53,7 +54,9 @@ class Opener:
         return ready
 
     def _open(self, target: Target, alias: str) -> OpenTarget:
-        return OpenTarget(self._plan, target, alias, self._machines, self.watcher, self._notify)
+        return OpenTarget(
+            self._plan, target, alias, self._machines, self.watcher, self.observed, self._notify
+        )
 
     def _notify(self, text: str) -> None:
         self._log.emit(Note(text))

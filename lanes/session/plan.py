@@ -26,6 +26,7 @@ from lanes.judge.expectations import FORMAT as EXPECTATIONS_FORMAT
 from lanes.judge.expectations import load_entries
 from lanes.report.history import History, read_history
 from lanes.report.model import Result, RuleRecord, Run
+from lanes.session.shards import Shards, balanced_shards
 from lanes.session.targets import chosen_targets
 from lanes.target.inputs import preparation_digest, selected_cases
 from lanes.target.workload import Workload, recording_policy
@@ -45,6 +46,7 @@ class Plan(Workload, frozen=True, kw_only=True):
     targets: tuple[Target, ...]
     selection: Selection
     history: History
+    shards: Shards
     seen_cases: frozenset[str]  # the ids that discovery came across, selected or not
     seen_files: frozenset[str]
 
@@ -61,7 +63,8 @@ class Plan(Workload, frozen=True, kw_only=True):
         case, modes = job.case, job.modes
         if self.options.shard:
             index, count = self.options.shard
-            modes = tuple(mode for mode in modes if shard_of(case, target, mode, count) == index)
+            cell = (case.suite.name, case.id, target.triple)
+            modes = tuple(mode for mode in modes if self.shards.number_of(*cell, mode, count) == index)
         if self.options.failed:
             failed = self.history.failed.get((target.triple, case.suite.name, case.id), ())
             modes = tuple(mode for mode in modes if mode in failed)
@@ -143,6 +146,7 @@ class Plan(Workload, frozen=True, kw_only=True):
             corpus=self.corpus_digest(),
             settings=self.settings_digest(),
             params=self.project.settings.params,
+            timings=self.shards.digest,
             timed=tuple(suite.name for suite in self.suites if suite.timed),
             rules=tuple(
                 RuleRecord(suite.name, rule.settings.name, rule.settings.reason)
@@ -159,12 +163,6 @@ class Plan(Workload, frozen=True, kw_only=True):
             files = tree_digest(case.files) if case.files else ""
             digest.update(msgspec.json.encode((case.suite.name, case.id, case.source.digest, files)))
         return digest.hexdigest()
-
-
-def shard_of(case: Case, target: Target, mode: str, count: int) -> int:
-    """Depends on the cell alone, so that machines agree without talking. Counts from 1."""
-    cell = "\0".join((case.suite.name, case.id, target.triple, mode))
-    return int.from_bytes(hashlib.sha256(cell.encode()).digest()[:8]) % count + 1
 
 
 def make_plan(
@@ -193,15 +191,24 @@ def make_plan(
         selected=selected,
         selection=selection,
         history=read_history(project.root, lane.name),
+        shards=_shards(options, project_suites),
         began=began,
         expectations=load_entries(project),
         project_suites=tuple(project_suites),
+        records_reads=options.live,
         seen_cases=frozenset(seen_cases if options.filtered else ()),
         seen_files=frozenset(seen_files if options.filtered else ()),
     )
     if options.failed and not (plan.history.failed and (options.shard or any(map(plan.jobs, plan.targets)))):
         raise UsageError("--failed selects no case: nothing failed last time.", "Leave out --failed.")
     return plan
+
+
+def _shards(options: Options, suites: Sequence[BaseSuite]) -> Shards:
+    if not (options.shard and options.timings):
+        return Shards()
+    whole_suites = frozenset(suite.name for suite in suites if suite.runs_tests_together)
+    return balanced_shards(options.timings, options.lane, options.shard[1], whole_suites)
 
 
 def _noting(test: Callable[[str], bool], seen: set[str]) -> Callable[[str], bool]:

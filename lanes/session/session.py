@@ -13,6 +13,7 @@ from typing import Any, Self, Unpack
 import msgspec
 from msgspec.structs import replace
 
+from lanes.build.reads import ReadsByCase
 from lanes.case.context import CaseContext
 from lanes.config.flags import LaneFlags, options_from_keywords
 from lanes.config.options import Options
@@ -26,6 +27,7 @@ from lanes.discover.case import Case, Job
 from lanes.report.events import Listener, Note, Problem
 from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.history import update_history
+from lanes.report.merging import check_apart
 from lanes.report.model import Report, Result, Run
 from lanes.report.ownership import remove_old_run
 from lanes.session.cell_runner import CellRunner, cell_runners
@@ -120,11 +122,16 @@ class Session:
         run_id: str = "",
         expect_failures: bool = True,
         conclude: Conclude | None = None,
+        reads: ReadsByCase | None = None,
     ) -> Report:
-        """Runs every cell as the project is now, and writes the report to `out`."""
+        """Runs every cell as the project is now, and writes the report to `out`.
+
+        The other keywords are for Crosslane's own commands. `reads` gets what each case's builds have read.
+        """
         log = RunLog([*self._listeners, *_checked_listeners(listeners)], fail_fast=self.options.fail_fast)
         path = None if out is None else _checked_folder(out)
         if path and not self._has_fixed_plan:
+            check_apart(path, [Path(self.options.timings)] if self.options.timings else [])
             remove_old_run(path)  # no old pass may outlive a bad start
         with ExitStack() as held:
             plan = self.plan if self._has_fixed_plan else self._plan_under_lock(log, held)
@@ -133,6 +140,7 @@ class Session:
             folder = RunFolder(path or default_folder(plan.project.root, run_id))
             scheduler = Scheduler(plan.options)
             run = LaneRun(plan, folder, log, scheduler, expect_failures=expect_failures, conclude=conclude)
+            run.observed.by_case = reads
             scheduler.run(run.task(run_id))
             if not self._has_fixed_plan:
                 update_history(plan.project.root, plan.lane.name, run.report)
@@ -280,6 +288,8 @@ class Session:
     @cached_property
     def _cells(self) -> dict[Cell, tuple[Target, Job]]:
         plan, cells = self.plan, {}
+        if plan.options.changed:
+            raise UsageError("`changed` is only for `run`, which builds the cells to tell.", "Leave it out.")
         self.log.emit(*map(Note, plan.warnings()))
         # A run names its settings in its report. Here, each result would be taken for the current ones'.
         paths = [str(plan.project.file), *(path for suite in plan.suites for path in suite.code_files)]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from lanes.discover.case import Job
 from lanes.report.model import Result
 from lanes.session.cell_runner import CellRunner
+from lanes.session.last_passes import UNCHANGED
 from lanes.target.steps import Steps
 
 # What a client has a worker do on one host. It gives the results of any cells that it visits.
@@ -43,7 +44,7 @@ class _Host:
 
     def learn(self, result: Result) -> None:
         seconds = result.binary_seconds + result.oracle_seconds
-        if not self._works_ahead or result.verdict == "skipped":
+        if not self._works_ahead or result.verdict in ("skipped", UNCHANGED):
             return
         built = result.build_seconds and result.build_cache != "audited"  # an audit is one build in fifty
         waits_for_builds = built and self.steps is self._builds

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain
 
+from lanes.build.places import Places
 from lanes.config.lanes import Lane
 from lanes.config.project import Project
 from lanes.core.errors import HarnessError
@@ -87,7 +88,9 @@ class TargetHosts:
         if not self._main:
             return ""
         launcher = [file.digest for file in self.launcher_files]
-        return digest_of([self.record, self._main.current.machine.env, launcher])
+        masked = Places(self._workload.project.root).masked
+        variables = {name: masked(value) for name, value in self._main.current.machine.env.items()}
+        return digest_of([self.record, variables, launcher])
 
     def _open_main(self) -> ReconnectingHost | None:
         workload, target = self._workload, self._target

@@ -1,7 +1,6 @@
 """Builds the record of what is tested. Nothing else decides what a result depends on."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -13,6 +12,7 @@ from msgspec.structs import asdict, replace
 from lanes.build.binary_format import is_script
 from lanes.build.named_files import named_files, names_in
 from lanes.build.toolchain import BuildSpec, Toolchain
+from lanes.build.variables import describes_the_account
 from lanes.config.paths import relative_path
 from lanes.config.project import Project
 from lanes.config.schema import Tool, listed
@@ -26,18 +26,6 @@ from lanes.discover.directives import NONE, Directives
 from lanes.target.identity import Identity
 from lanes.target.workload import Workload
 
-# Every variable is part of the record but these, which differ from one shell or CI job to the next.
-_PASSING = re.compile(
-    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|HOSTNAME|TMPDIR|INVOCATION_ID|JOURNAL_STREAM|STY|CI"
-    r"|SYSTEMD_EXEC_PID|__DASK_PARENT_PID"
-    r"|(LANES|SSH|XDG|DBUS|GPG|DOCKER|TERM|COLORTERM|TMUX|ITERM|VSCODE|KITTY|PYTEST|DASK)(_.*)?"
-    r"|(GITHUB|RUNNER|ACTIONS|CI|BUILDKITE|CIRCLE|JENKINS|SLURM|KUBERNETES)_.*"
-)
-# These count on one machine, but each user, machine and job of a CI matrix has its own.
-_ACCOUNT = re.compile(
-    r"PATH|HOME|USER|LOGNAME|SHELL|MAIL|VIRTUAL_ENV(_PROMPT)?|EDITOR|VISUAL|PAGER|LESS.*|LS_COLORS|PS[1-4]"
-    r"|MOTD_SHOWN|SUDO_.*|Image(OS|Version)|LANE|SHARD"
-)
 # These point a compiler at folders whose content no digest covers.
 _SEARCH_PATHS = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "INCLUDE", "SDKROOT"),
@@ -168,9 +156,10 @@ def tool_inputs(identity: Identity, *, has_harness: bool = False) -> ToolInputs:
     toolchain = identity.toolchain
     tool, project = toolchain.tool, toolchain.project
     # A `run` command gets a small fixed environment. A build and a harness get the user's.
-    inherited = toolchain.environment if tool.build or has_harness else {}
-    variables = {name: value for name, value in inherited.items() if not _PASSING.fullmatch(name)}
-    account = {name: variables.pop(name) for name in list(variables) if _ACCOUNT.fullmatch(name)}
+    inherited = toolchain.build_environment if tool.build or has_harness else {}
+    masked = toolchain.places.masked
+    variables = {name: masked(value) for name, value in inherited.items()}
+    account = {name: variables.pop(name) for name in list(variables) if describes_the_account(name)}
     declared = {file.origin for file in toolchain.inputs}
     programs = [file for file in toolchain.programs if file.origin not in declared]
     packs = {pack.name: "" for pack in identity.record.packs}
@@ -181,11 +170,11 @@ def tool_inputs(identity: Identity, *, has_harness: bool = False) -> ToolInputs:
         files=_files(toolchain.inputs),
         packs=packs,
         programs=_digest(sorted({file.digest for file in programs})),
-        version="" if identity.answers_on_host else _digest([identity.record.version]),
+        version="" if identity.answers_on_host else _digest([masked(identity.record.version)]),
         installed=_digest(identity.installed),
         environment=_variables(variables),
         account=_variables(account),
-        paths=_digest([os.fsencode(os.path.realpath(file.origin)) for file in programs]),
+        paths=_digest(sorted(os.fsencode(masked(os.path.realpath(file.origin))) for file in programs)),
     )
 
 

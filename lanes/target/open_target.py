@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lanes.build.cache.keys import Audit
 from lanes.build.input_watcher import InputWatcher
+from lanes.build.reads import ObservedFiles
 from lanes.build.toolchain import Toolchain
 from lanes.core.inputs import Inputs
 from lanes.core.targets import Target
@@ -24,7 +25,7 @@ from lanes.target.workload import Workload
 class OpenTarget:
     """Opens the host and probes every tool, so that what is missing is said once, before any case.
 
-    Only a session makes one. Its targets share `machines` and `watcher`.
+    Only a session makes one. Its targets share `machines`, `watcher` and `observed`.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class OpenTarget:
         alias: str,
         machines: Machines,
         watcher: InputWatcher,
+        observed: ObservedFiles,
         notify: Notify,
     ) -> None:
         self.workload, self.target, self.watcher, self.notify = workload, target, watcher, notify
@@ -48,12 +50,13 @@ class OpenTarget:
             self.hosts = TargetHosts(workload, target, alias, machines, notify, opened)
             watcher.watch("The launcher", self.hosts.launcher_files)
             watcher.watch("A launcher's probe", self.hosts.launcher_proof.supplied)
-            self.toolchains = Toolchains(workload, target, self.hosts, machines, watcher, notify, closed_last)
+            self.toolchains = Toolchains(
+                workload, target, self.hosts, machines, watcher, observed, notify, closed_last
+            )
             self.record = self._record()
             self.oracle_audit = None
             if self.toolchains.store and self.hosts.record:
-                subject = ("oracles", str(self.project.root), self.hosts.digest)
-                self.oracle_audit = Audit(self.toolchains.store, subject)
+                self.oracle_audit = Audit(self.toolchains.store, ("oracles", self.hosts.digest))
             self._opened = opened.pop_all()
 
     def inputs(self, suite: BaseSuite, tools: SuiteTools) -> Inputs:
@@ -82,7 +85,7 @@ class OpenTarget:
             f"{audit.unchecked_hits} cached {what} were used before an audit showed the cache to be stale.\n"
             "They have been dropped. Complete `inputs` and `uses`, and run again."
             for what, audit in audits.items()
-            if audit.failed and audit.unchecked_hits
+            if audit and audit.failed and audit.unchecked_hits
         ]
 
     def _record(self) -> TargetRecord:

@@ -9,10 +9,13 @@ from msgspec.structs import replace
 
 from lanes.build.absent_source import AbsentSourceProbe
 from lanes.build.cache.builds import BuildCache
+from lanes.build.cache.declared import DeclaredBuilds
 from lanes.build.cache.pending import PendingWrites
-from lanes.build.cache.store import Store
+from lanes.build.cache.traced import TracedBuilds
 from lanes.build.input_watcher import InputWatcher
 from lanes.build.machine import BuildMachine
+from lanes.build.reads import ObservedFiles
+from lanes.build.store import Store
 from lanes.build.toolchain import Toolchain
 from lanes.config.project import Project
 from lanes.config.schema import Tool
@@ -51,11 +54,12 @@ class Toolchains:
         hosts: TargetHosts,
         machines: Machines,
         watcher: InputWatcher,
+        observed: ObservedFiles,
         notify: Notify,
         opened: ExitStack,
     ) -> None:
         self._workload, self._target, self._hosts = workload, target, hosts
-        self._watcher, self._notify = watcher, notify
+        self._watcher, self.observed, self._notify = watcher, observed, notify
         self._fresh_builds = machines.built_here
         self._made: dict[bytes, Toolchain] = {}
         self._engines: dict[str, Toolchain | str] = {}
@@ -116,18 +120,24 @@ class Toolchains:
         watch_toolchain(self._watcher, toolchain, identity.executables)
         if self.store and tool.build:
             self.tool_inputs[toolchain] = tool_inputs(identity)
-            self.build_caches[toolchain] = BuildCache(
-                self.store,
-                toolchain,
-                identity.record.digest,
-                self._watcher,
-                self._notify,
-                undeclared=why_tool_undeclared(toolchain),
-                write_only=self._workload.options.live,
-                fresh_builds=self._fresh_builds,
-            )
+            self.build_caches[toolchain] = self._build_cache(self.store, identity)
         self._made[key], self.identities[toolchain] = toolchain, identity
         return toolchain
+
+    def _build_cache(self, store: Store, identity: Identity) -> BuildCache:
+        toolchain = identity.toolchain
+        fresh_builds = self._fresh_builds if self._workload.options.live else None
+        if self.build_machine.can_trace:
+            return TracedBuilds(store, toolchain, fresh_builds, self.observed)
+        undeclared = why_tool_undeclared(toolchain)
+        return DeclaredBuilds(
+            store,
+            toolchain,
+            fresh_builds,
+            self._watcher,
+            identity=identity.record.digest,
+            undeclared=undeclared,
+        )
 
     def _of_revision(self, revision: Revision, tool: Tool, output_name: str) -> Toolchain:
         # `inputs` serve only the caches, and may name what this revision lacks.

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lanes.build.input_watcher import InputWatcher
+from lanes.build.reads import ObservedFiles
+from lanes.build.store import Store
 from lanes.build.toolchain import Toolchain
 from lanes.config.schema import listed
 from lanes.core import globs
@@ -35,6 +37,16 @@ def watch_workload(workload: Workload, ignored: Iterable[Path] = ()) -> InputWat
         watcher.watch(role, used)
         _watch_globs(watcher, role, root, listed(suite.settings.uses), used, source_folders)
     return watcher
+
+
+def observe_builds(workload: Workload, watcher: InputWatcher, own_folders: Iterable[Path]) -> ObservedFiles:
+    """Follows the files that traced builds turn out to read."""
+    root = workload.project.root
+    store = None if workload.options.no_cache else Store(workload.cache_folder)
+    # A staged case's folder has nothing but its own files, which are in its record.
+    observed = ObservedFiles(root, store, [root / "reports", *own_folders], [staging_folder()])
+    watcher.watch_through("A file that a build read", observed.changes)
+    return observed
 
 
 def watch_toolchain(watcher: InputWatcher, toolchain: Toolchain, executables: Iterable[File]) -> None:

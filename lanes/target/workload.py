@@ -40,6 +40,7 @@ class Workload(msgspec.Struct, frozen=True, kw_only=True):
     # With any, neither these folders nor the project may change, even in a build.
     read_only: tuple[str, ...] = ()
     revision: Revision | None = None
+    records_reads: bool = False  # every build is traced, even where no cache gains by it
 
     def blank_result(self, triple: str, case: Case, mode: str) -> Result:
         return Result(case.id, case.suite.name, self.lane.name, triple, mode, "not-run")

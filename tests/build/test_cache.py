@@ -14,7 +14,7 @@ from lab_fixtures import eventually
 from workspace import SHELL, C, need, sides
 
 from lanes.build.cache.depfiles import read_depfile
-from lanes.build.cache.store import Store
+from lanes.build.store import Store
 from lanes.core.disk import PARTIAL_PREFIX
 
 # The binary takes in the library when it is built; the oracle reads it when it runs.
@@ -123,7 +123,7 @@ def test_after_random_edits_cached_and_uncached_runs_agree(vouched, seed):
 
 
 def test_a_large_compiler_edited_in_place_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr("lanes.build.cache.store._SETTLED_NS", 0)
+    monkeypatch.setattr("lanes.build.store._SETTLED_NS", 0)
     path = tmp_path / "compiler"
     path.write_bytes(b"a" * 2**20)
     status, before = path.stat(), Store().describe(str(path), "")

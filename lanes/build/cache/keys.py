@@ -5,11 +5,12 @@ import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TypeVar
 
 import msgspec
 
-from lanes.build.cache.store import Store
+from lanes.build.store import Store
 from lanes.core.files import digest_of
 from lanes.core.inputs import Comparison, Inputs
 
@@ -54,30 +55,36 @@ class Audit:
         return generation
 
 
-class Key(msgspec.Struct, frozen=True):
+class Key(msgspec.Struct, frozen=True, dict=True):
     """`subject` is what an entry is about, such as a case in a mode. It depends on the compared `inputs`."""
 
-    audit: Audit
+    store: Store
     subject: object
     inputs: Inputs
     comparison: Comparison
+    audit: Audit | None = None
 
     def read(self, section: str, record: type[T]) -> T | None:
-        return None if self.audit.failed else self.audit.store.read(section, self.digest(), record)
+        return None if self.audit and self.audit.failed else self.store.read(section, self.digest, record)
 
     def write(self, section: str, entry: object) -> None:
-        self.audit.store.write(section, self.digest(), entry)
-        self.audit.store.write("latest", digest_of(self.subject), self.comparison.view(self.inputs))
+        self.store.write(section, self.digest, entry)
+        self.store.write("latest", digest_of(self.subject), self._view)
 
     def remove(self, section: str) -> None:
-        self.audit.store.remove(section, self.digest())
+        self.store.remove(section, self.digest)
 
     def why_missed(self) -> str:
-        before = self.audit.store.read("latest", digest_of(self.subject), Inputs)
+        before = self.store.read("latest", digest_of(self.subject), Inputs)
         if before is None:
             return "miss: not seen before"
         changed = ", ".join(self.comparison.changes(before, self.inputs))
         return f"miss: changed {changed}" if changed else "miss: evicted, damaged, or dropped by an audit"
 
+    @property
     def digest(self) -> str:
-        return digest_of((self.subject, self.comparison.view(self.inputs), self.audit.generation))
+        return digest_of((self.subject, self._view, self.audit.generation if self.audit else ""))
+
+    @cached_property
+    def _view(self) -> Inputs:
+        return self.comparison.view(self.inputs)

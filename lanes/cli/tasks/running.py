@@ -9,7 +9,7 @@ from lanes.cli.flags import Flags
 @task(
     "name! project target mode filter jobs out host repeat shard no_cache suite select list_name failed "
     "fail_fast execute recorded live seed count watch scheduler param timeout_factor verbose no_prepare "
-    "unconfined",
+    "unconfined changed timings",
     name="The lane: plain, sanitized, linux, windows, emulated, library-cross, or one of the project's own.",
 )
 def lane(flags: Flags) -> int:
@@ -27,6 +27,8 @@ def lane(flags: Flags) -> int:
     """
     out, options = flags.out_folder(), flags.options(flags.name)
     flags.refuse_together("watch", "scheduler")
+    flags.refuse_together("changed", "scheduler")
+    flags.refuse_together("timings", "scheduler")
     if flags.watch:
         from lanes.commands.watch.watcher import watch_lane
 
@@ -40,7 +42,7 @@ def lane(flags: Flags) -> int:
     return run(flags.project, options, out)
 
 
-@task("lane project target mode filter suite select list_name shard failed seed count")
+@task("lane project target mode filter suite select list_name shard timings failed seed count")
 def cases(flags: Flags) -> None:
     """List the cases that a lane would run with the same flags."""
     from lanes.commands.cases import print_cases

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from lanes.build.cache.store import Store
+from lanes.build.store import Store
 from lanes.core.patterns import compile_pattern
 from lanes.core.terminal_text import one_line, say
 from lanes.report.folder import read_report

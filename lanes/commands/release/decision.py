@@ -29,7 +29,7 @@ class Decision:
         self._reports = reports
         self._stale_faults = stale_faults
         lanes = {requirement.lane for requirement in required.needs}
-        self._runs = [run for report in reports for run in report.runs if run.options.lane in lanes]
+        self.runs = [run for report in reports for run in report.runs if run.options.lane in lanes]
         self._results: dict[tuple[str, ...], list[Result]] = defaultdict(list)
         for result in (result for report in reports for result in report.results):
             self._results[result.lane, result.target, result.suite, result.mode].append(result)
@@ -59,7 +59,7 @@ class Decision:
         wanted = {(requirement.lane, place.triple) for requirement, place in self._places}
         found = (
             Ran(run.options.lane, target.triple, target.host, target.tools)
-            for run in self._runs
+            for run in self.runs
             for target in run.targets
         )
         return tuple(dict.fromkeys(ran for ran in found if (ran.lane, ran.target) in wanted))
@@ -81,7 +81,7 @@ class Decision:
         ]
 
     def hosts(self, requirement: Requirement, place: Place) -> list[HostRecord]:
-        runs = (run for run in self._runs if run.options.lane == requirement.lane)
+        runs = (run for run in self.runs if run.options.lane == requirement.lane)
         targets = (target for run in runs for target in run.targets if target.triple == place.triple)
         return list(dict.fromkeys(target.host for target in targets if target.host))
 
@@ -109,13 +109,13 @@ class Decision:
         required = self._required
         yield from (Fault("broken", text) for text in required.obstacles)
         yield from (Fault("failed", text) for text in artifact_faults(required))
-        for run in self._runs:
+        for run in self.runs:
             subject = f"{run.options.lane} on {', '.join(run.options.targets)}"
             yield from (Fault("broken", f"{subject}: {problem}") for problem in run.problems)
             if run.interrupted:
                 yield Fault("broken", f"{subject}: the run was interrupted.")
         yield from (Fault("unfit", text) for text in conflicts(self._reports))
-        yield from (Fault("unfit", text) for text in unfit_runs(required, self._runs, self._stale_faults))
+        yield from (Fault("unfit", text) for text in unfit_runs(required, self.runs, self._stale_faults))
         for requirement, place in self._places:
             for kind, text in (
                 *self._cell_faults(requirement, place),

@@ -86,6 +86,7 @@ class Requirements(Record, frozen=True):
     obstacles: tuple[str, ...] = ()  # what kept the lanes from running, or a tool from being identified
     fresh_builds: bool = False  # no build may come from the cache; the first records allowed that
     earlier_runs: bool = False  # the reports come from other commands, through --run
+    changed_reads: dict[str, str] = {}  # by the id of such a run: a file that is not as its builds read it
 
     def places_of(self, lane: str) -> list[Place]:
         return [place for need in self.needs if need.lane == lane for place in need.places]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import asdict
 
+from lanes.build.file_states import is_file
 from lanes.commands.release.decision import Decision
 from lanes.commands.release.model import Cases, Qualification, Requirement, Sources, Waiver
 from lanes.core.terminal_text import counted, shell_line, some
@@ -63,6 +64,9 @@ def _statements(record: Qualification, decision: Decision) -> Iterator[str]:
                 suites_by_fact[requirement.lane, fact][cases.suite] = None
     for (lane, fact), suites in suites_by_fact.items():
         yield f"{', '.join(suites)} ({lane}): {fact}."
+    read = {name for run in decision.runs for name, state in run.read.items() if is_file(state)}
+    if read:
+        yield f"Its builds read {counted(len(read), 'file')} beside the cases: see `read` in report.json."
     if cached := sum(result.build_cache == "hit" for result in decision.required):
         yield f"{counted(cached, 'cell')} with a build from the cache."
 
@@ -80,7 +84,7 @@ def _facts(requirement: Requirement, cases: Cases, only_compiled: int) -> Iterat
     if only_compiled:
         yield f"{counted(only_compiled, 'case')} compiled, with nothing to run"
     if cases.undeclared:
-        yield f"the hashes cover only the files that the project names ({cases.undeclared})"
+        yield f"the hashes cover only files that the project names, or that builds read ({cases.undeclared})"
 
 
 def _allowed(record: Qualification, decision: Decision) -> list[tuple[str, str]]:

@@ -30,7 +30,7 @@ def _run_faults(required: Requirements, run: Run, stale_faults: StaleFaults) -> 
     sources = next((one for one in required.sources if selection_of(one) == selection_of(options)), None)
     if run.crosslane != required.crosslane:
         yield f"{lane}: it was run by Crosslane {run.crosslane}, not {required.crosslane}"
-    if options.filter or options.select or options.list_name or options.failed:
+    if options.filter or options.select or options.list_name or options.failed or options.changed:
         yield f"{lane}: it was filtered"
     elif options.seed is not None or options.count is not None:
         yield f"{lane}: --seed or --count chose its generated cases"
@@ -45,6 +45,8 @@ def _run_faults(required: Requirements, run: Run, stale_faults: StaleFaults) -> 
 def changed_inputs(required: Requirements, sources: Sources, run: Run) -> Iterator[str]:
     lane = run.options.lane
     places = required.places_of(lane)
+    if changed := required.changed_reads.get(run.id):
+        yield f"{lane}: since it ran, this file that its builds read has changed: {changed}"
     for target in run.targets:
         own = [place for place in places if place.triple == target.triple]
         for text in why_not_current(own, sources, target, is_earlier=required.earlier_runs) if own else ():

@@ -93,6 +93,7 @@ def find_requirements(
         obstacles=tuple(survey.obstacles),
         fresh_builds=True,
         earlier_runs=bool(runs),
+        changed_reads=tools.changed_reads,
     )
 
 

@@ -20,7 +20,7 @@ from lanes.report.merging import copy_outputs
 from lanes.report.model import Report, Run, TargetRecord
 from lanes.report.ownership import remove_old_run, subfolder
 from lanes.report.terminal import show_notes
-from lanes.session.local_tools import Tools
+from lanes.session.local_tools import Tools, changed_read
 from lanes.session.plan import Plan
 from lanes.session.planning import plan_afresh
 from lanes.session.session import Session
@@ -44,6 +44,9 @@ class RequiredLanes:
         for turn in self._turns():
             self._tools.look_at(turn.values())
             for plan, target in turn.values():
+                for run in earlier:
+                    if any(_records([run], plan, target)):
+                        self._tools.check_reads(run)
                 for record in _records(earlier, plan, target):
                     if any(inputs.compiler.installed for inputs in record.inputs.values()):
                         self._tools.ask_host(plan, target, _alias(record, plan, target))
@@ -100,6 +103,9 @@ class RequiredLanes:
 
 def _changes_since(report: Report, plan: Plan, target: Target) -> Iterator[str]:
     """Opens the host, since only it knows its image and its programs."""
+    for run in report.runs:
+        if changed := changed_read(plan.project, run.read):
+            yield f"Since it ran, this file that its builds read has changed: {changed}."
     for record in _records(report.runs, plan, target):
         try:
             with Session.with_plan(plan, [show_notes]) as session:

@@ -8,24 +8,19 @@ from pathlib import Path
 
 from msgspec.structs import astuple, replace
 
+from lanes.build.reads import ReadsByCase
 from lanes.core import globs
 from lanes.core.errors import Status
 from lanes.core.terminal_text import counted
 from lanes.core.verdicts import status_of
-from lanes.discover.case import Case
 from lanes.report.events import Note
 from lanes.report.folder import RunFolder
 from lanes.report.history import update_history
 from lanes.report.model import Report, Result, Stream
 from lanes.report.terminal import Terminal
+from lanes.session.changed_cases import Key, key_of
 from lanes.session.plan import Plan
 from lanes.session.session import Session
-
-Key = tuple[str, str]  # a suite and a case
-
-
-def key_of(case: Case) -> Key:
-    return case.suite.name, case.id
 
 
 def owner_of(result: Result, keys: Set[Key]) -> Key | None:
@@ -41,8 +36,8 @@ class Rounds:
         self._out, self.stash = out, stash
         self._failures: list[Result] = []
 
-    def run(self, plan: Plan, keys: Set[Key]) -> Report:
-        """Runs those cases of the plan."""
+    def run(self, plan: Plan, keys: Set[Key], reads: ReadsByCase) -> Report:
+        """Runs those cases of the plan, and adds to `reads` what their builds read."""
         others = {key_of(job.case) for job in plan.selected} - keys
         kept = self._failures = [result for result in self._failures if owner_of(result, others)]
         if others:  # so that the report does not pass for one of the whole lane
@@ -52,7 +47,9 @@ class Rounds:
             plan = replace(plan, options=options, selected=jobs, suites=suites)
         terminal = Terminal(self._out)
         conclude = partial(_with_kept_failures, kept, self.stash, terminal)
-        report = Session.with_plan(plan).run(self._out, [terminal], conclude=conclude)
+        report = Session.with_plan(replace(plan, records_reads=True)).run(
+            self._out, [terminal], conclude=conclude, reads=reads
+        )
         update_history(plan.project.root, plan.lane.name, report)
         self._failures = [result for result in report.results if status_of(result.verdict) == Status.FAILED]
         self._stash_outputs()

@@ -60,7 +60,7 @@ def run_harness(
         server.inherited = env
         timeout = suite.settings.timeout * open_target.hosts.timeout_factor
         own = {name: value for name, value in env.items() if os.environ.get(name) != value}
-        open_target.toolchains.build_machine.trace(f"run the harness of {suite.name}", argv, own)
+        open_target.toolchains.build_machine.show_command(f"run the harness of {suite.name}", argv, own)
         seen = open_target.toolchains.build_machine.run(argv, suite.project.root, env, timeout)
     try:
         _check_ending(server, seen, timeout)

@@ -42,6 +42,7 @@ class LibrarySuite(Suite):
             packs=library.packs,
             inputs=library.inputs,
             hide_env=library.hide_env,
+            keep_env=library.keep_env,
         )
         self._check_commands()
         self._check_patterns()

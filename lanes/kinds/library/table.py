@@ -23,3 +23,4 @@ class Library(Table, frozen=True):
     inputs: Strings | None = None
     uses: Strings | None = None
     hide_env: Strings = ()
+    keep_env: Strings = ()

@@ -96,7 +96,7 @@ typedef struct {
     bool watched; // The client acts on output as it comes. Otherwise small output travels with the ending.
     double timeout, seconds, unhindered;
     uint64_t limit, sizes[2];
-    Buffer outgoing, refused;
+    Buffer outgoing, notes;
     Ending ending;
     const char *interference;
     Child *child;
@@ -186,7 +186,7 @@ static void follow(Run *run, Child *child, Turn *turn) {
     run->seconds = steady_seconds() - turn->began;
     turn_end(turn);
     if (run->watched) set_watched(run->id, NULL);
-    child_finish(child, &run->ending, &run->refused);
+    child_finish(child, &run->ending, &run->notes);
     if (!run->ending.kind) return;
     if (flooded) run->ending = (Ending){.kind = "output-limit"};
     else if (!strcmp(run->ending.kind, "killed"))
@@ -218,11 +218,13 @@ void command_run(Job *job) {
     run.limit = take_number(frame);
     command.argv = take_list(frame);
     command.env = take_list(frame);
+    command.traced = take_number(frame);
     command.strict = take_number(frame);
     command.rules = take_list(frame);
     command.input = frame->next, command.input_size = (size_t)(frame->end - frame->next);
     if (!command.argv[0]) fail("the command is empty");
     else if (WINDOWS && command.rules[0]) fail("no program can be confined on Windows");
+    else if (command.traced && (WINDOWS || command.strict)) fail("this command cannot be traced");
     else if (places_succeeded(job)) launch(&run, &command);
     if (run.ending.kind) {
         Buffer fields = {0};
@@ -234,13 +236,17 @@ void command_run(Job *job) {
         add_number(&fields, run.sizes[1]);
         add_field(&fields, run.interference);
         add_number(&fields, (uint64_t)(run.unhindered * 1e6));
-        EACH_FIELD(path, run.refused) add_field(&fields, path);
+        for (size_t sent = 0; command.traced && sent < run.notes.size; sent += CHUNK) {
+            size_t left = run.notes.size - sent;
+            add_frame(&run.outgoing, TRACE, run.id, run.notes.data + sent, left < CHUNK ? left : CHUNK);
+        }
+        if (!command.traced) append(&fields, run.notes.data, run.notes.size);
         add_frame(&run.outgoing, DONE, run.id, fields.data, fields.size);
         free(fields.data);
     } else {
         add_frame(&run.outgoing, REFUSED, run.id, failure(), strlen(failure()));
     }
     (frame->kind == LEAD ? queue_buffer : send_buffer)(&run.outgoing);
-    free(run.outgoing.data), free(run.received.data), free(run.feeding.data), free(run.refused.data);
+    free(run.outgoing.data), free(run.received.data), free(run.feeding.data), free(run.notes.data);
     free(command.program), free(command.argv), free(command.env), free(command.rules);
 }

@@ -80,26 +80,30 @@ static bool relist(const char *folder, const Status *status, Listing *listing, L
         return true;
     }
     Signature taken = sign(status);
-    if (!list_folder(folder, &listing->names)) return false;
+    if (!list_statuses(folder, &listing->names, &listing->statuses) && !list_folder(folder, &listing->names))
+        return false;
     listing->signature = taken;
     return true;
 }
 
 // Removes all that is of no more use, and marks what is already right as present.
-static bool sweep(const char *folder, Buffer names, size_t prefix, Layout *wanted, const Layout *before) {
+static bool sweep(const char *folder, const Listing *listing, size_t prefix, Layout *wanted, const Layout *before) {
     bool fine = true;
-    EACH_FIELD(name, names) {
+    const Status *listed = (const Status *)listing->statuses.data;
+    EACH_FIELD(name, listing->names) {
         char *path = join(folder, name);
         Item *item = layout_find(wanted, path + prefix), *old = layout_find(before, path + prefix);
         Status status;
-        if (item && may_stay(item, old) && status_of(path, &status) && status.kind == item->kind) {
+        if (listed) status = *listed++;
+        bool is_as_placed = listed && old && is_unchanged(&old->signature, &status);
+        if (item && may_stay(item, old) && (is_as_placed || status_of(path, &status)) && status.kind == item->kind) {
             if (item->kind == REGULAR) reuse(path, &status, item, old);
             else item->present = status.mode == folder_mode(false) || set_mode(path, folder_mode(false));
         }
         if (!item || !(item->present || item->stale_size)) fine = remove_tree(path);
         else if (item->kind == FOLDER)
             fine = relist(path, &status, &item->listing, old ? &old->listing : NULL) &&
-                   sweep(path, item->listing.names, prefix, wanted, before);
+                   sweep(path, &item->listing, prefix, wanted, before);
         free(path);
         if (!fine) break;
     }
@@ -116,6 +120,11 @@ static bool fill(const char *directory, Layout *wanted) {
         fine = item->kind == FOLDER ? make_folder(path, false)
                                     : item_write(item, path) && status_of(path, &item->signature.status);
         free(path);
+    }
+    // No program has been here meanwhile, so what was written a while ago need not be hashed next time.
+    for (size_t i = 0; fine && i < wanted->count; i++) {
+        Item *item = wanted->items[i];
+        if (!item->present && item->kind == REGULAR) item->signature = sign(&item->signature.status);
     }
     return fine;
 }
@@ -140,7 +149,7 @@ void place_exactly(Job *job) {
     Status status;
     bool placed = owned && repair_folder(directory) && status_of(directory, &status) &&
                   relist(directory, &status, &wanted->top, before ? &before->top : NULL) &&
-                  sweep(directory, wanted->top.names, strlen(directory) + 1, wanted, before) &&
+                  sweep(directory, &wanted->top, strlen(directory) + 1, wanted, before) &&
                   fill(directory, wanted);
     record_outcome(job, placed);
     layout_keep(directory, owned ? wanted : before);

@@ -12,7 +12,7 @@
 // An order to start comes with three descriptors, and is followed by `size` bytes of fields: directory,
 // program, arguments, environment, rules. An order of size zero kills.
 typedef struct {
-    uint32_t size, arguments, variables, rules, strict;
+    uint32_t size, arguments, variables, rules, strict, traced;
 } Order;
 
 typedef union {
@@ -21,10 +21,10 @@ typedef union {
 } Descriptors;
 
 typedef struct {
-    enum { RUNNING, NO_DIRECTORY, NOT_CONFINED, NOT_SPAWNED, ENDED, KILLED } what;
+    enum { RUNNING, NO_DIRECTORY, NOT_CONFINED, NOT_TRACED, NOT_SPAWNED, ENDED, KILLED } what;
     int value;   // A pid, an errno or a wait status.
     bool adopts; // Orphans of the tree come to the keeper, so none can have escaped.
-    uint32_t refused_size; // So many bytes of fields follow: what a strict command was refused.
+    uint32_t notes_size; // So many bytes of fields follow: a strict command's refusals, or a trace.
 } News;
 
 _Noreturn void keep(int socket);
@@ -62,6 +62,13 @@ bool confinement_allows(const char *path);
 // posix_calls.c
 int calls_watch(void);
 void calls_answer(int listener, Buffer *refused); // An empty field stands for a signal.
+
+// posix_trace.c. A command cannot be both strict and traced, since a process can have only one listener.
+void trace_begin(Buffer *notes); // In the keeper.
+int trace_enter(void);           // In its child. Returns the listener for trace_answer, or -1 with errno.
+void trace_exec(const char *program, char **argv, char **env);
+void trace_program(const char *path);
+void trace_answer(int listener);
 
 #ifdef __linux__
 #include <sys/syscall.h>

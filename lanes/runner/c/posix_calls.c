@@ -6,15 +6,10 @@
 #include "posix.h"
 
 #ifdef __linux__
-#include <limits.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
+#include "posix_seccomp.h"
 
 typedef enum { OPENS, CREATES, REMOVES, ALTERS, ALTERS_LINK, SIGNALS } Action;
-enum { NONE = -1, IS_64_BIT = (int)0x80000000u, MOST_NOTED = 8192 };
-enum { WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC, WAIT_KILLABLE = 1 << 5 };
+enum { MOST_NOTED = 8192 };
 
 // The last three are positions of arguments. A call with no path is about its descriptor.
 // For a signal they are the process, the signal, and nothing.
@@ -103,20 +98,14 @@ static long number_of(const Call *call, bool native) {
     return native ? call->number : NONE;
 }
 
-typedef struct sock_filter Instruction;
-#define LOAD(offset) (Instruction) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(offset))
-#define JUMP(test, value, yes, no) (Instruction) BPF_JUMP(BPF_JMP | test | BPF_K, (uint32_t)(value), yes, no)
-#define RETURN(action) (Instruction) BPF_STMT(BPF_RET | BPF_K, action)
-
 static Instruction *add_calls(Instruction *next, bool native) {
-    size_t low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0;
     *next++ = LOAD(offsetof(struct seccomp_data, nr));
     for (const Call *call = CALLS; call < CALLS + CALL_COUNT; call++) {
         if (number_of(call, native) == NONE) continue;
         bool by_flags = call->action == OPENS && call->flags != NONE;
         *next++ = JUMP(BPF_JEQ, number_of(call, native), 0, by_flags ? 4 : 1);
         if (by_flags) {
-            *next++ = LOAD(offsetof(struct seccomp_data, args) + 8 * (size_t)call->flags + low_half);
+            *next++ = LOAD_ARGUMENT(call->flags);
             *next++ = JUMP(BPF_JSET, WRITING, 1, 0);
             *next++ = RETURN(SECCOMP_RET_ALLOW);
         }
@@ -132,11 +121,7 @@ int calls_watch(void) {
     uint8_t skip = (uint8_t)(foreign - code - 2);
     code[0] = LOAD(offsetof(struct seccomp_data, arch));
     code[1] = sizeof(long) == 8 ? JUMP(BPF_JSET, IS_64_BIT, 0, skip) : JUMP(BPF_JSET, IS_64_BIT, skip, 0);
-    struct sock_fprog program = {(unsigned short)(end - code), code};
-    long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    // From Linux 5.19, the program's own signals need not interrupt a call that waits for its answer.
-    long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | WAIT_KILLABLE, &program);
-    return (int)(listener >= 0 ? listener : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+    return install_filter(code, end);
 }
 
 static bool read_path(pid_t pid, uint64_t address, char path[PATH_MAX]) {
@@ -223,21 +208,14 @@ static bool check_signal(const Call *call, const struct seccomp_notif *notice, B
 }
 
 void calls_answer(int listener, Buffer *refused) {
-    // A later kernel may fill in more than this one's headers know of.
-    union {
-        struct seccomp_notif notice;
-        char space[256];
-    } asked = {.space = {0}};
+    Question asked = {.space = {0}};
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &asked)) return;
     const struct seccomp_notif *notice = &asked.notice;
     bool native = !!(notice->data.arch & (unsigned)IS_64_BIT) == (sizeof(long) == 8), allowed = true;
     for (const Call *call = CALLS; call < CALLS + CALL_COUNT; call++)
         if (number_of(call, native) == notice->data.nr)
             allowed = (call->action == SIGNALS ? check_signal : check_write)(call, notice, refused);
-    struct seccomp_notif_resp answer = {.id = notice->id};
-    if (allowed) answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    else answer.error = -EPERM;
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    answer_call(listener, notice->id, allowed ? 0 : EPERM);
 }
 
 #else

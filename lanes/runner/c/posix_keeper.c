@@ -11,8 +11,8 @@
 enum { LINK_FD = 3, MAX_INHERITED = 8192, PATIENCE_MS = 3000 };
 static int alarms[2];
 static bool adopts;
-static int listener = -1; // For the system calls of a strict command.
-static Buffer refused;
+static int listener = -1; // For the system calls of a strict or a traced command.
+static Buffer notes;
 
 static void on_child(int number) {
     int saved = errno;
@@ -21,10 +21,10 @@ static void on_child(int number) {
 }
 
 static void tell(News news) {
-    news.adopts = adopts, news.refused_size = (uint32_t)refused.size;
+    news.adopts = adopts, news.notes_size = (uint32_t)notes.size;
     file_write(LINK_FD, &news, sizeof news);
-    if (refused.size) file_write(LINK_FD, refused.data, refused.size);
-    refused.size = 0;
+    if (notes.size) file_write(LINK_FD, notes.data, notes.size);
+    notes.size = 0;
 }
 
 static void close_listener(void) {
@@ -75,18 +75,24 @@ typedef struct {
     const char *program;
     char **argv, **env;
     const int *streams;
-    bool confined, strict;
+    bool confined, strict, traced;
 } Launch;
+
+static void exec(const char *program, char **argv, char **env) { execve(program, argv, env); }
 
 static _Noreturn void become(const Launch *launch, int report) {
     News news = {.what = NOT_CONFINED};
     int own_listener = -1;
-    if (!launch->confined || confinement_enter(&own_listener)) {
-        bool ready = (!launch->strict || send_descriptor(report, own_listener)) && !setpgid(0, 0);
+    bool has_listener = launch->strict || launch->traced;
+    bool entered = !launch->confined || confinement_enter(&own_listener);
+    if (entered && launch->traced) news.what = NOT_TRACED, entered = (own_listener = trace_enter()) >= 0;
+    if (entered) {
+        bool ready = (!has_listener || send_descriptor(report, own_listener)) && !setpgid(0, 0);
         for (int i = 0; i < 3 && ready; i++)
             ready = dup2(launch->streams[i], i) == i && !close(launch->streams[i]);
-        if (ready) news.what = NOT_SPAWNED, execve(launch->program, launch->argv, launch->env);
-    } else if (launch->strict) {
+        if (ready) news.what = NOT_SPAWNED;
+        if (ready) (launch->traced ? trace_exec : exec)(launch->program, launch->argv, launch->env);
+    } else if (has_listener) {
         int cause = errno;
         send_descriptor(report, report); // The keeper waits for one.
         errno = cause;
@@ -99,14 +105,15 @@ static _Noreturn void become(const Launch *launch, int report) {
 // A failure comes through a pipe, since an emulator's vfork shares no memory.
 static News start(const Launch *launch) {
     int report[2];
-    if (launch->strict ? socketpair(AF_UNIX, SOCK_STREAM, 0, report) : pipe(report))
+    bool has_listener = launch->strict || launch->traced;
+    if (has_listener ? socketpair(AF_UNIX, SOCK_STREAM, 0, report) : pipe(report))
         return (News){.what = NOT_SPAWNED, .value = errno};
     for (int i = 0; i < 2; i++) fcntl(report[i], F_SETFD, FD_CLOEXEC);
     pid_t pid = vfork();
     if (!pid) become(launch, report[1]);
     News news = {.what = pid < 0 ? NOT_SPAWNED : RUNNING, .value = pid < 0 ? errno : pid};
     close(report[1]);
-    if (pid > 0 && launch->strict) listener = receive_descriptor(report[0]);
+    if (pid > 0 && has_listener) listener = receive_descriptor(report[0]);
     if (pid > 0 && read_exactly(report[0], &news, sizeof news)) waitpid(pid, NULL, 0), close_listener();
     close(report[0]);
     return news;
@@ -118,9 +125,10 @@ static char **take_fields(Frame *fields, uint32_t count) {
     return list;
 }
 
-static News spawn(const Order *order, Frame *fields, const int streams[3]) {
+static News spawn(const Order *order, Frame *fields, const int streams[3], const char **program) {
     char *directory = take_field(fields);
     Launch launch = {take_field(fields), .streams = streams, .confined = order->rules, .strict = order->strict};
+    launch.traced = order->traced, *program = launch.program;
     launch.argv = take_fields(fields, order->arguments);
     launch.env = take_fields(fields, order->variables);
     char **rules = take_fields(fields, order->rules);
@@ -159,7 +167,7 @@ static void kill_survivors(pid_t group) {
 }
 
 // An order to kill stays unread until the next command is awaited, and so does the end of the link.
-static News await(pid_t pid) {
+static News await(pid_t pid, bool traced) {
     struct pollfd waits[] = {{.fd = alarms[0], .events = POLLIN},
                              {.fd = LINK_FD, .events = POLLIN},
                              {.fd = listener, .events = POLLIN}};
@@ -169,10 +177,12 @@ static News await(pid_t pid) {
         int ready = poll(waits, killed ? 1 : 3, -1);
         // Drained before looking, so that a death just after the look still ends the next poll.
         if (ready > 0 && waits[0].revents) (void)!read(alarms[0], drained, sizeof drained);
-        if (has_ended(pid, &status)) break;
+        bool is_only_a_call = ready == 1 && !killed && waits[2].revents == POLLIN;
+        if (!is_only_a_call && has_ended(pid, &status)) break;
         if (ready > 0 && !killed && waits[2].revents) {
-            if (waits[2].revents & POLLIN) calls_answer(listener, &refused);
-            else waits[2].fd = -1;
+            if (!(waits[2].revents & POLLIN)) waits[2].fd = -1;
+            else if (traced) trace_answer(listener);
+            else calls_answer(listener, &notes);
         }
         if (ready > 0 && !killed && waits[1].revents) {
             // Stopped first, so that it cannot see its children die and end in some other way.
@@ -205,11 +215,13 @@ _Noreturn void keep(int socket) {
         if (!order.size) continue;
         char *text = allocate(order.size);
         if (!read_exactly(LINK_FD, text, order.size)) break;
-        News news = spawn(&order, &(Frame){.next = text, .end = text + order.size}, streams);
+        const char *program;
+        News news = spawn(&order, &(Frame){.next = text, .end = text + order.size}, streams, &program);
         close(streams[0]), close(streams[2]);
-        free(text);
         tell(news);
-        if (news.what == RUNNING) tell(await(news.value));
+        if (news.what == RUNNING && order.traced) trace_begin(&notes), trace_program(program);
+        if (news.what == RUNNING) tell(await(news.value, order.traced));
+        free(text);
         close(streams[1]); // Wakes the runner, which then finds all the news at once.
     }
     _exit(0);

@@ -109,7 +109,7 @@ static Buffer order_for(const Command *command) {
     for (char **field = command->argv; *field; field++) add_field(&text, *field), order.arguments++;
     for (char **field = command->env; *field; field++) add_field(&text, *field), order.variables++;
     for (char **field = command->rules; *field; field++) add_field(&text, *field), order.rules++;
-    order.strict = command->strict;
+    order.strict = command->strict, order.traced = command->traced;
     order.size = (uint32_t)(text.size - sizeof order);
     memcpy(text.data, &order, sizeof order);
     return text;
@@ -156,6 +156,8 @@ static void explain(const Command *command, News news, Ending *ending) {
         fail_os("enter", command->directory);
     } else if (news.what == NOT_CONFINED) {
         fail_os("confine", command->program);
+    } else if (news.what == NOT_TRACED) {
+        fail_os("trace", command->program);
     } else if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE || error == EIO ||
                error == ETXTBSY || error == E2BIG) {
         fail_os("start", command->program);
@@ -285,11 +287,12 @@ static void name_signal(int number, Ending *ending) {
     else snprintf(ending->detail, sizeof ending->detail, "SIG%d", number);
 }
 
-void child_finish(Child *child, Ending *ending, Buffer *refused) {
+void child_finish(Child *child, Ending *ending, Buffer *notes) {
     int status = child->news.value;
-    if (!child->lost && child->news.refused_size) {
-        child->lost = !read_exactly(child->link, child->data, child->news.refused_size);
-        append(refused, child->data, child->news.refused_size);
+    for (size_t left = child->news.notes_size, size; left && !child->lost; left -= size) {
+        size = left < CHUNK ? left : CHUNK;
+        child->lost = !read_exactly(child->link, child->data, size);
+        append(notes, child->data, size);
     }
     bool lost = child->lost;
     if (lost) ending->kind = NULL;

@@ -52,7 +52,7 @@ void sha256_end(Sha256 *, Digest);
 // frames.c; lanes/runner/frames.py has the same numbers.
 enum { HELLO = 1, BEAT, OFFER, CONTENT, DROP, TREE, FORGET, PLACE, ENSURE, CHANGES };
 enum { LOCATE = 11, START, STOP, LEAD, STDIN };
-enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, RESEND, TAKEN };
+enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, RESEND, TAKEN, TRACE };
 typedef struct {
     int kind;
     uint32_t id;
@@ -111,7 +111,7 @@ typedef struct {
 } Tree;
 typedef struct {
     Signature signature;
-    Buffer names;
+    Buffer names, statuses; // The second is empty where a listing has none.
 } Listing;
 typedef struct {
     char *key;

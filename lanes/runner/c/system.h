@@ -64,6 +64,11 @@ uint64_t folder_mode(bool private);
 bool set_mode(const char *path, uint64_t mode);
 void touch(const char *path);
 bool list_folder(const char *path, Buffer *names);
+#ifdef _WIN32 // Opening each file for its status costs far more there than reading it from the folder.
+bool list_statuses(const char *path, Buffer *names, Buffer *statuses); // A Status for each name.
+#else
+#define list_statuses(path, names, statuses) ((void)(path), (void)(names), (void)(statuses), false)
+#endif
 bool make_folder(const char *path, bool private);
 bool remove_entry(const char *path, Kind); // A folder must be empty.
 bool move(const char *from, const char *to);
@@ -92,6 +97,7 @@ typedef struct {
     bool merge_stderr, open_stdin; // An open stdin goes on after `input`, with child_give_input.
     char **rules;   // Paths, each after + if it may write there or - if not. With none, it is not confined.
     bool strict;    // It may write nowhere else, and may signal only its own processes.
+    bool traced;    // The files that it uses are noted.
     Turn *turn; // Awaited just before the program can run.
 } Command;
 
@@ -114,7 +120,7 @@ void child_kill(Child *); // From any thread.
 void child_wake(Child *);        // From any thread. Makes child_next return.
 bool child_needs_input(Child *); // Whether stdin is open, and all that was given is written to it.
 void child_give_input(Child *, const char *data, size_t size); // Borrows `data`. No bytes mean the end.
-void child_finish(Child *, Ending *, Buffer *refused); // Adds what confinement refused it, as fields.
+void child_finish(Child *, Ending *, Buffer *notes); // Adds its trace, or what confinement refused it.
 void kill_all_children(void);
 
 // Only Linux can tell these. Elsewhere they are zero.

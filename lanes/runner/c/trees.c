@@ -113,8 +113,8 @@ Item *layout_find(const Layout *layout, const char *path) {
 void layout_free(Layout *layout) {
     if (!layout) return;
     for (Item **item = layout->items; item < layout->items + layout->count; item++)
-        free((*item)->key), free((*item)->listing.names.data), free(*item);
-    free(layout->top.names.data);
+        free((*item)->key), free((*item)->listing.names.data), free((*item)->listing.statuses.data), free(*item);
+    free(layout->top.names.data), free(layout->top.statuses.data);
     map_clear(&layout->by_key);
     free(layout->items);
     free(layout);

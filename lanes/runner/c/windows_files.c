@@ -73,7 +73,6 @@ bool status_of(const char *path, Status *status) {
     *status = (Status){
         .kind = REGULAR,
         .mode = basic.FileAttributes & MODE_BITS,
-        .links = standard.NumberOfLinks,
         .inode = (uint64_t)index.QuadPart,
         .size = (uint64_t)standard.EndOfFile.QuadPart,
         .modified = since_1970(basic.LastWriteTime.QuadPart),
@@ -113,6 +112,34 @@ bool list_folder(const char *path, Buffer *names) {
     } while (FindNextFileW(search, &entry));
     bool whole = GetLastError() == ERROR_NO_MORE_FILES || fail_os("list", path);
     FindClose(search);
+    return whole;
+}
+
+// NTFS brings a folder's entry up to date when a handle to its file is closed.
+bool list_statuses(const char *path, Buffer *names, Buffer *statuses) {
+    HANDLE folder = open_as(path, FILE_LIST_DIRECTORY, OPEN_EXISTING, NO_FOLLOW);
+    if (folder == NO_HANDLE) return false;
+    char *block = allocate(CHUNK);
+    while (GetFileInformationByHandleEx(folder, FileIdBothDirectoryInfo, block, CHUNK))
+        for (char *next = block; next;) {
+            const FILE_ID_BOTH_DIR_INFO *entry = (void *)next;
+            next = entry->NextEntryOffset ? next + entry->NextEntryOffset : NULL;
+            char *name = narrow(entry->FileName, entry->FileNameLength / sizeof(wchar_t));
+            bool is_file = !(entry->FileAttributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT));
+            Status status = {
+                .kind = is_file ? REGULAR : SPECIAL,
+                .mode = entry->FileAttributes & MODE_BITS,
+                .inode = (uint64_t)entry->FileId.QuadPart,
+                .size = (uint64_t)entry->EndOfFile.QuadPart,
+                .modified = since_1970(entry->LastWriteTime.QuadPart),
+                .changed = since_1970(entry->ChangeTime.QuadPart),
+            };
+            if (strcmp(name, ".") && strcmp(name, "..")) add_field(names, name), append(statuses, &status, sizeof status);
+            free(name);
+        }
+    bool whole = GetLastError() == ERROR_NO_MORE_FILES;
+    free(block), CloseHandle(folder);
+    if (!whole) names->size = statuses->size = 0;
     return whole;
 }
 

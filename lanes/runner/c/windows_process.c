@@ -280,8 +280,8 @@ void child_kill(Child *child) {
     TerminateJobObject(child->job, KILLED);
 }
 
-void child_finish(Child *child, Ending *ending, Buffer *refused) {
-    (void)refused;
+void child_finish(Child *child, Ending *ending, Buffer *notes) {
+    (void)notes;
     DWORD code = 0;
     bool known = GetExitCodeProcess(child->process, &code) || fail_os("get the exit code of", "the program");
     ending->kind = !known ? NULL : child->killed && code == KILLED ? "killed" : "exit";

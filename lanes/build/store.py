@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 # The user may point LANES_CACHE_DIR at a folder with other things in it, so ours have a folder of their own.
 _LAYOUT = "crosslane-1"
-_SECTIONS = ("builds", "digests", "generations", "latest", "oracles", "programs")
+_SECTIONS = ("builds", "digests", "generations", "latest", "oracles", "programs", "reads")
 _ENTRY_NAME = re.compile(rf"[0-9a-f]{{64}}|{re.escape(PARTIAL_PREFIX)}[0-9a-f]+")
 _ABANDONED_SECONDS = 3600
 _SETTLED_NS = 2 * 10**9

@@ -1,0 +1,64 @@
+"""Caches builds by the files that they were seen to use."""
+
+import os
+
+from msgspec.structs import replace
+
+from lanes.build.cache.builds import BuildCache, BuildRequest, FreshBuilds
+from lanes.build.cache.entries import Entry
+from lanes.build.cache.keys import Key
+from lanes.build.reads import Group, ObservedFiles, Reads
+from lanes.build.store import Store
+from lanes.build.toolchain import BuildSpec, Program, Toolchain
+from lanes.core.files import digest_of
+
+
+class TracedBuilds(BuildCache):
+    def __init__(
+        self, store: Store, toolchain: Toolchain, fresh_builds: FreshBuilds | None, observed: ObservedFiles
+    ) -> None:
+        super().__init__(store, toolchain, fresh_builds)
+        self._observed = observed
+        self._groups: dict[str, Group] = {}  # by their digests
+        self._digests: dict[Group, str] = {}  # of those that this run has stored
+
+    def _difference(self, entry: Entry) -> str:
+        reads = self._reads(entry)
+        return self._observed.difference(reads, entry.built_in) if reads else "the cache's list of its files"
+
+    def _restore(self, entry: Entry, spec: BuildSpec) -> Program | None:
+        cached, reads = super()._restore(entry, spec), self._reads(entry)
+        return (
+            replace(cached, reads=self._observed.moved(reads, entry.built_in)) if cached and reads else None
+        )
+
+    def _hit(self, request: BuildRequest, key: Key, entry: Entry, cached: Program) -> Program:
+        return cached
+
+    def _build(self, request: BuildRequest, key: Key, why: str) -> Program:
+        program = request.build(True)
+        reads = program.reads
+        assert reads
+        if reads.doubt:
+            return replace(program, cache=f"off: {reads.doubt}")
+        nearby = tuple((os.fsencode(name), state) for name, state in reads.nearby)
+        self._keep(request, key, program, common=self._stored(reads.common), nearby=nearby)
+        return replace(program, cache=why)
+
+    def _stored(self, group: Group) -> str:
+        if group not in self._digests:
+            rows = [(os.fsencode(name), state) for name, state in sorted(group)]
+            digest = digest_of(rows)
+            self._store.write("reads", digest, rows)
+            self._digests[group] = digest
+        return self._digests[group]
+
+    def _reads(self, entry: Entry) -> Reads | None:
+        if entry.common not in self._groups:
+            rows = self._store.read("reads", entry.common, list[tuple[bytes, str]]) if entry.common else None
+            if rows is None:
+                return None
+            group = frozenset((os.fsdecode(name), state) for name, state in rows)
+            self._groups[entry.common] = self._observed.shared(group)
+        nearby = tuple((os.fsdecode(name), state) for name, state in entry.nearby)
+        return Reads(self._groups[entry.common], nearby)
