@@ -223,12 +223,15 @@ class ObservedFiles:
 
     def difference(self, reads: Reads, built_in: str) -> str:
         """A file that is not as a build found it, if any. `built_in` is that build's project."""
+        name = self.changed_in(reads.common, built_in) or self._first_difference(reads.nearby, built_in)
+        return name and shown(self.places.in_work_tree(name))
+
+    def changed_in(self, group: Group, built_in: str) -> str:
         with self._lock:
-            key = (reads.common, built_in)
-            known = self._checked.get(key)
+            known = self._checked.get((group, built_in))
             if known is None:
-                known = self._checked[key] = self._first_difference(reads.common, built_in)
-            return known or self._first_difference(reads.nearby, built_in)
+                known = self._checked[group, built_in] = self._first_difference(sorted(group), built_in)
+            return known
 
     def _first_difference(self, reads: Iterable[Read], built_in: str) -> str:
         for name, state in reads:
@@ -237,7 +240,7 @@ class ObservedFiles:
                 names = self.places.counterparts(name, built_in, was_absent=state == ABSENT)
             for one in names:
                 if self.state(one) != state:
-                    return shown(self.places.in_work_tree(one))
+                    return one
         return ""
 
     def moved(self, reads: Reads, built_in: str) -> Reads:

@@ -6,6 +6,7 @@ No failure here is an error. A damaged entry is a miss, and a full disk only sto
 import hashlib
 import os
 import re
+import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -17,7 +18,7 @@ import msgspec
 
 from lanes.config.options import whole_number
 from lanes.core.disk import PARTIAL_PREFIX
-from lanes.core.files import File, describe, write_atomically
+from lanes.core.files import File, describe
 from lanes.core.folders import home
 
 T = TypeVar("T")
@@ -61,7 +62,7 @@ class Store:
 
     def write(self, section: str, key: str, record: object) -> None:
         body = msgspec.json.encode(record)
-        self._put(section, key, len(body), lambda path: write_atomically(path, _checksum(key, body) + body))
+        self._put(section, key, len(body), lambda path: Path(path).write_bytes(_checksum(key, body) + body))
 
     def remove(self, section: str, key: str) -> None:
         with suppress(OSError):
@@ -77,7 +78,7 @@ class Store:
         return None
 
     def keep(self, file: File) -> None:
-        self._put("programs", file.digest, file.size, lambda path: write_atomically(path, Path(file.origin)))
+        self._put("programs", file.digest, file.size, lambda path: shutil.copyfile(file.origin, path))
 
     def describe(self, origin: str, name: str) -> File:
         """Remembers the digest of a large file for as long as its inode and ctime, which no edit keeps."""
@@ -99,10 +100,17 @@ class Store:
         self.write("digests", key, file.digest)
         return file
 
-    def _put(self, section: str, key: str, size: int, write: Callable[[str], None]) -> None:
-        with suppress(OSError):
-            os.makedirs(f"{self._root}/{section}", exist_ok=True)
-            write(f"{self._root}/{section}/{key}")
+    def _put(self, section: str, key: str, size: int, write: Callable[[str], object]) -> None:
+        folder = f"{self._root}/{section}"
+        partial = f"{folder}/{PARTIAL_PREFIX}{os.urandom(6).hex()}"
+        try:
+            if not os.path.isdir(folder):
+                os.makedirs(folder, exist_ok=True)
+            write(partial)
+            os.replace(partial, f"{folder}/{key}")
+        except OSError:
+            with suppress(OSError):
+                os.unlink(partial)
         self._written += max(size, _BLOCK)
         if self._written > max(self.limit // 8, 64 << 20):
             self.sweep(spare_since=self._opened)

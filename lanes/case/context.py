@@ -17,7 +17,6 @@ from lanes.case.witness import Witness
 from lanes.config.placeholders import names_in
 from lanes.config.schema import listed
 from lanes.core.errors import ConnectionLostError
-from lanes.core.inputs import ORACLE_CACHE
 from lanes.core.observation import Observation
 from lanes.core.patterns import compile_pattern
 from lanes.discover.case import Case
@@ -378,7 +377,9 @@ class CaseContext(CaseExecutor):
         workload, triple = self.open_target.workload, self.open_target.target.triple
         subject = (workload.lane.name, triple, self.case.id, self.case.source.path, mode)
         inputs = with_oracle_output(self.inputs, oracle.program.all_files)
-        return Key(audit.store, subject, inputs, ORACLE_CACHE, audit)
+        last_seen = self.open_target.toolchains.last_oracle_inputs
+        assert last_seen
+        return Key(audit.store, subject, inputs, last_seen, audit)
 
     def _consult_engines(self, outcome: Outcome, mode: str) -> Outcome:
         finding, trial = outcome.finding, outcome.trial

@@ -177,6 +177,7 @@ class CaseExecutor:
                     spec=spec,
                     inputs=inputs,
                     declares_uses=self.case.suite.settings.uses is not None,
+                    must_trace=self.open_target.workload.records_reads,
                     folder=folder,
                     reuse=self.reuse,
                     build=build,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from lanes.build.absent_source import AbsentSourceProbe
 from lanes.build.cache.builds import BuildCache
 from lanes.build.cache.declared import DeclaredBuilds
+from lanes.build.cache.last_seen import LastSeen
 from lanes.build.cache.pending import PendingWrites
 from lanes.build.cache.traced import TracedBuilds
 from lanes.build.input_watcher import InputWatcher
@@ -21,7 +22,7 @@ from lanes.config.project import Project
 from lanes.config.schema import Tool
 from lanes.core.errors import CrosslaneError, UnbuiltError
 from lanes.core.files import describe
-from lanes.core.inputs import ToolInputs
+from lanes.core.inputs import ORACLE_CACHE, ToolInputs
 from lanes.core.targets import Target, native_target
 from lanes.core.terminal_text import Notify
 from lanes.discover.case import BaseSuite
@@ -71,9 +72,12 @@ class Toolchains:
         self.absent_source = AbsentSourceProbe()
         self.cache_writes = PendingWrites(watcher)
         self.store = None if workload.options.no_cache else Store(workload.cache_folder)
+        self.last_oracle_inputs: LastSeen | None = None
         if self.store:
+            scope = ("oracles", workload.lane.name, target.triple, str(workload.project.root))
+            self.last_oracle_inputs = LastSeen(self.store, scope, ORACLE_CACHE)
             opened.callback(self.store.sweep)
-            opened.callback(self.cache_writes.flush)
+            opened.callback(self._close_caches)
         self.build_machine = BuildMachine(
             native_target(workload.project.targets),
             notify,
@@ -85,6 +89,13 @@ class Toolchains:
             self.build_machine.protect(workload.read_only)
         self.of_suite = {suite: self._suite_tools(suite) for suite in workload.suites}
         self.project_compiler = self._project_compiler_digest()
+
+    def _close_caches(self) -> None:
+        self.cache_writes.flush()
+        for cache in self.build_caches.values():
+            cache.close()
+        if self.last_oracle_inputs:
+            self.last_oracle_inputs.save()
 
     def get(self, name: str, tool: Tool, output_name: str = "") -> Toolchain:
         """`name` is that of the tool's table."""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from lanes.build.cache.entries import Entry, entry_for, restore
 from lanes.build.cache.keys import Audit, Key
+from lanes.build.cache.last_seen import LastSeen
 from lanes.build.cache.pending import Write
 from lanes.build.store import Store
 from lanes.build.toolchain import BuildSpec, Program, Toolchain
@@ -37,6 +38,7 @@ class BuildRequest(msgspec.Struct, frozen=True):
     spec: BuildSpec
     inputs: Inputs
     declares_uses: bool  # the suite has listed the files that its cases use
+    must_trace: bool  # even where the cache does not gain by it
     folder: str
     reuse: Reuse
     build: Callable[[bool], Program]  # afresh, in `folder`, and traced or not
@@ -54,6 +56,11 @@ class BuildCache(ABC):
         self._toolchain = toolchain
         self._fresh_builds = fresh_builds
         self._root = str(toolchain.project.root)
+        self._scope = (toolchain.name, toolchain.target.triple, self._root)
+        self._last_seen = LastSeen(store, self._scope, BUILD_CACHE)
+
+    def close(self) -> None:
+        self._last_seen.save()
 
     @abstractmethod
     def _difference(self, entry: Entry) -> str:
@@ -89,7 +96,7 @@ class BuildCache(ABC):
         folder = os.path.dirname(spec.source.origin)
         sources = [path.removeprefix(folder) for path in spec.sources]
         subject = (toolchain.name, toolchain.target.triple, spec.source.path, spec.flags, sources)
-        return Key(self._store, (*subject, spec.log_only), request.inputs, BUILD_CACHE, self.audit)
+        return Key(self._store, (*subject, spec.log_only), request.inputs, self._last_seen, self.audit)
 
     def _distance(self, entry: Entry) -> tuple[bool, bool]:
         return entry.built_in != self._root, entry.machine != platform.node()

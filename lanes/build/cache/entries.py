@@ -18,6 +18,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     root: bytes  # the folder of the project that built it
     machine: str
     program: str = ""  # its digest; none for a refusal or a folder
+    executable: bool = False
     log: bytes = b""
     command: tuple[bytes, ...] = ()
     status: int = 0  # of a `log_only` build
@@ -47,6 +48,7 @@ def entry_for(program: Program, store: Store) -> Entry | None:
         root=os.fsencode(program.toolchain.project.root),
         machine=platform.node(),
         program=program.artifact.digest if program.artifact else "",
+        executable=bool(program.artifact and program.artifact.executable),
         log=program.log,
         command=tuple(map(os.fsencode, program.command)),
         status=program.status,
@@ -76,6 +78,7 @@ def restore(entry: Entry, store: Store, toolchain: Toolchain, spec: BuildSpec) -
     if crashed_but_succeeded(toolchain.name, toolchain.tool, spec.sources, log):
         return None  # it was stored under another `crash` pattern
     artifact = store.file(entry.program, toolchain.output_name) if entry.program else None
+    artifact = artifact and replace(artifact, executable=entry.executable)
     files = tuple(
         replace(file, executable=executable)
         for path, digest, executable in entry.files

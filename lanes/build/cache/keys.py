@@ -10,9 +10,10 @@ from typing import TypeVar
 
 import msgspec
 
+from lanes.build.cache.last_seen import LastSeen
 from lanes.build.store import Store
 from lanes.core.files import digest_of
-from lanes.core.inputs import Comparison, Inputs
+from lanes.core.inputs import Inputs
 
 _EVERY = 50
 T = TypeVar("T")
@@ -61,7 +62,7 @@ class Key(msgspec.Struct, frozen=True, dict=True):
     store: Store
     subject: object
     inputs: Inputs
-    comparison: Comparison
+    last_seen: LastSeen
     audit: Audit | None = None
 
     def read(self, section: str, record: type[T]) -> T | None:
@@ -69,22 +70,30 @@ class Key(msgspec.Struct, frozen=True, dict=True):
 
     def write(self, section: str, entry: object) -> None:
         self.store.write(section, self.digest, entry)
-        self.store.write("latest", digest_of(self.subject), self._view)
+        self.last_seen.note(self.subject, self.view)
 
     def remove(self, section: str) -> None:
         self.store.remove(section, self.digest)
 
     def why_missed(self) -> str:
-        before = self.store.read("latest", digest_of(self.subject), Inputs)
+        before = self.last_seen.inputs(self.subject)
         if before is None:
             return "miss: not seen before"
-        changed = ", ".join(self.comparison.changes(before, self.inputs))
+        changed = ", ".join(self.last_seen.comparison.changes(before, self.inputs))
         return f"miss: changed {changed}" if changed else "miss: evicted, damaged, or dropped by an audit"
 
     @property
     def digest(self) -> str:
-        return digest_of((self.subject, self._view, self.audit.generation if self.audit else ""))
+        return (
+            digest_of((self._digest_of_inputs, self.audit.generation))
+            if self.audit
+            else self._digest_of_inputs
+        )
 
     @cached_property
-    def _view(self) -> Inputs:
-        return self.comparison.view(self.inputs)
+    def _digest_of_inputs(self) -> str:
+        return digest_of((self.subject, self.view))
+
+    @cached_property
+    def view(self) -> Inputs:
+        return self.last_seen.comparison.view(self.inputs)

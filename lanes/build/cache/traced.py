@@ -4,6 +4,7 @@ import os
 
 from msgspec.structs import replace
 
+from lanes.build.cache.budget import TracingBudget
 from lanes.build.cache.builds import BuildCache, BuildRequest, FreshBuilds
 from lanes.build.cache.entries import Entry
 from lanes.build.cache.keys import Key
@@ -19,6 +20,7 @@ class TracedBuilds(BuildCache):
     ) -> None:
         super().__init__(store, toolchain, fresh_builds)
         self._observed = observed
+        self._budget = TracingBudget(store, self._scope)
         self._groups: dict[str, Group] = {}  # by their digests
         self._digests: dict[Group, str] = {}  # of those that this run has stored
 
@@ -36,14 +38,32 @@ class TracedBuilds(BuildCache):
         return cached
 
     def _build(self, request: BuildRequest, key: Key, why: str) -> Program:
+        if not (request.must_trace or self._budget.allows(self._compiler_change(key))):
+            program = request.build(False)
+            self._budget.note(program.seconds, 0)
+            self._last_seen.note(key.subject, key.view)
+            return replace(
+                program, cache=f"{why}, and not kept: tracing does not pay while the compiler changes"
+            )
         program = request.build(True)
         reads = program.reads
         assert reads
+        self._budget.note(program.seconds, 1 + len(reads.common) + len(reads.nearby))
         if reads.doubt:
             return replace(program, cache=f"off: {reads.doubt}")
         nearby = tuple((os.fsencode(name), state) for name, state in reads.nearby)
         self._keep(request, key, program, common=self._stored(reads.common), nearby=nearby)
         return replace(program, cache=why)
+
+    def _compiler_change(self, key: Key) -> str:
+        """Names the compiler as it is now, if the cache has missed because that has changed."""
+        before, compiler = self._last_seen.inputs(key.subject), key.view.compiler
+        if before and before.compiler != compiler:
+            return digest_of(compiler)
+        entry = next(iter(key.read("builds", list[Entry]) or ()), None) if before else None
+        reads = entry and self._reads(entry)
+        changed = self._observed.changed_in(reads.common, entry.built_in) if entry and reads else ""
+        return digest_of([ascii(changed), self._observed.state(changed)]) if changed else ""
 
     def _stored(self, group: Group) -> str:
         if group not in self._digests:
