@@ -12,6 +12,7 @@ After `?` stands a reason why the trace may lack something, and after `!` one wh
 
 import os
 import threading
+from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -43,12 +44,13 @@ Read = tuple[str, str]  # a name as `Places` gives it, and a state
 Group = frozenset[Read]
 _SUFFIXES = {"R": "", "X": "", "K": LINK, "L": LISTING}
 _MOST_INTERPRETERS = 5
+_MOST_CORES = 16
 
 
 class Reads(msgspec.Struct, frozen=True):
     """What one build depends on, beside its case's own files."""
 
-    common: Group = frozenset()  # many builds have the same
+    groups: tuple[Group, ...] = ()  # many builds have the same
     nearby: tuple[Read, ...] = ()  # in and below the folder of its source
     doubt: str = ""  # why they may not be all
 
@@ -78,6 +80,7 @@ class ObservedFiles:
         self._looks: dict[str, Look] = {}  # by path
         self._notes: dict[str, tuple[Read, ...]] = {}  # what each note comes to
         self._groups: dict[Group, Group] = {}
+        self._cores: deque[Group] = deque(maxlen=_MOST_CORES)
         self._checked: dict[tuple[Group, str], str] = {}
         self._moved: dict[tuple[Group, str], Group] = {}
         self._changed: dict[str, None] = {}
@@ -103,10 +106,19 @@ class ObservedFiles:
             common = frozenset(found.difference(nearby))
             from_root = f"./{os.path.relpath(folder or '/', self.places.root)}".removesuffix("/.")
             return Reads(
-                self.shared(common),
+                self._split(common),
                 tuple(sorted((from_root + name[len(folder) :], state) for name, state in nearby)),
                 doubt,
             )
+
+    def _split(self, reads: Group) -> tuple[Group, ...]:
+        """Into the toolchain's own files, which are most and which every build has, and the rest."""
+        core = max((one for one in self._cores if one <= reads), key=len, default=frozenset())
+        if len(core) * 2 < len(reads):
+            core = max((one & reads for one in self._cores), key=len, default=core)
+            core = core if len(core) * 2 >= len(reads) else reads
+            self._cores.append(core)
+        return tuple(self.shared(group) for group in (core, reads - core) if group)
 
     def shared(self, group: Group) -> Group:
         """The one copy of it that is kept."""
@@ -223,15 +235,18 @@ class ObservedFiles:
 
     def difference(self, reads: Reads, built_in: str) -> str:
         """A file that is not as a build found it, if any. `built_in` is that build's project."""
-        name = self.changed_in(reads.common, built_in) or self._first_difference(reads.nearby, built_in)
+        name = self.changed_in(reads.groups, built_in) or self._first_difference(reads.nearby, built_in)
         return name and shown(self.places.in_work_tree(name))
 
-    def changed_in(self, group: Group, built_in: str) -> str:
+    def changed_in(self, groups: Iterable[Group], built_in: str) -> str:
         with self._lock:
-            known = self._checked.get((group, built_in))
-            if known is None:
-                known = self._checked[group, built_in] = self._first_difference(sorted(group), built_in)
-            return known
+            for group in groups:
+                name = self._checked.get((group, built_in))
+                if name is None:
+                    name = self._checked[group, built_in] = self._first_difference(sorted(group), built_in)
+                if name:
+                    return name
+            return ""
 
     def _first_difference(self, reads: Iterable[Read], built_in: str) -> str:
         for name, state in reads:
@@ -247,17 +262,17 @@ class ObservedFiles:
         """The same, with the paths that they have in this checkout."""
         if built_in == self.places.root:
             return reads
-        key = (reads.common, built_in)
-        if key not in self._moved:
-            twin = partial(self.places.counterparts, other_root=built_in, was_absent=False)
-            moved = ((twin(name)[0] if name[0] == "/" else name, state) for name, state in reads.common)
-            self._moved[key] = frozenset(moved)
-        return Reads(self._moved[key], reads.nearby)
+        twin = partial(self.places.counterparts, other_root=built_in, was_absent=False)
+        for group in reads.groups:
+            if (group, built_in) not in self._moved:
+                moved = ((twin(name)[0] if name[0] == "/" else name, state) for name, state in group)
+                self._moved[group, built_in] = frozenset(moved)
+        return Reads(tuple(self._moved[group, built_in] for group in reads.groups), reads.nearby)
 
     def note_use(self, reads: Reads, suite: str, case: str) -> None:
         """The run has a program that was built from these."""
         with self._lock:
-            self._used.add(reads.common)
+            self._used.update(reads.groups)
             self._used_nearby.update(reads.nearby)
             if self.by_case is not None:
                 self.by_case.setdefault((suite, case), []).append(reads)

@@ -70,7 +70,7 @@ class ChangedCases:
         """The files to watch: those of the tools, and those that builds read, but for the system's own."""
         places = Places(self._root)
         groups = {
-            group for builds in self.reads.values() for one in builds for group in (one.common, one.nearby)
+            group for builds in self.reads.values() for one in builds for group in (*one.groups, one.nearby)
         }
         read = {
             places.path_of(name)

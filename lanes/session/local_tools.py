@@ -41,7 +41,7 @@ class _Seen(msgspec.Struct):
 def changed_read(project: Project, read: Mapping[str, str]) -> str:
     """A file that is not as a report says that its builds read it, if any."""
     observed = ObservedFiles(project.root, None, [project.root / "reports"], [])
-    return observed.difference(Reads(frozenset(read.items())), str(project.root))
+    return observed.difference(Reads((frozenset(read.items()),)), str(project.root))
 
 
 class Tools:

@@ -96,7 +96,13 @@ class BuildCache(ABC):
         folder = os.path.dirname(spec.source.origin)
         sources = [path.removeprefix(folder) for path in spec.sources]
         subject = (toolchain.name, toolchain.target.triple, spec.source.path, spec.flags, sources)
-        return Key(self._store, (*subject, spec.log_only), request.inputs, self._last_seen, self.audit)
+        return Key(
+            self._store,
+            (*subject, spec.log_only, type(self).__name__),
+            request.inputs,
+            self._last_seen,
+            self.audit,
+        )
 
     def _distance(self, entry: Entry) -> tuple[bool, bool]:
         return entry.built_in != self._root, entry.machine != platform.node()
@@ -126,7 +132,7 @@ class BuildCache(ABC):
 
     def _write(self, key: Key, entry: Entry) -> None:
         def state(one: Entry) -> object:
-            return one.root, one.common, one.nearby, one.state
+            return one.root, one.groups, one.nearby, one.state
 
         others = [one for one in key.read("builds", list[Entry]) or () if state(one) != state(entry)]
         key.write("builds", [entry, *others][:_MOST_ENTRIES])

@@ -25,8 +25,8 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     files: tuple[tuple[str, str, bool], ...] = ()  # the others: each one's path, digest and executable bit
     unshipped: tuple[str, ...] = ()
     stays: bool = False  # it may use files of its checkout as it runs, so no other can have it
-    # What it depends on. Traced: the digest of a stored group, and some more names with their states.
-    common: str = ""
+    # What it depends on. Traced: the digests of stored groups, and some more names with their states.
+    groups: tuple[str, ...] = ()
     nearby: tuple[tuple[bytes, str], ...] = ()
     # Declared: the files in its depfile, and one state of them all.
     listed: tuple[str, ...] = ()

@@ -48,11 +48,11 @@ class TracedBuilds(BuildCache):
         program = request.build(True)
         reads = program.reads
         assert reads
-        self._budget.note(program.seconds, 1 + len(reads.common) + len(reads.nearby))
+        self._budget.note(program.seconds, 1 + sum(map(len, reads.groups)) + len(reads.nearby))
         if reads.doubt:
             return replace(program, cache=f"off: {reads.doubt}")
         nearby = tuple((os.fsencode(name), state) for name, state in reads.nearby)
-        self._keep(request, key, program, common=self._stored(reads.common), nearby=nearby)
+        self._keep(request, key, program, groups=tuple(map(self._stored, reads.groups)), nearby=nearby)
         return replace(program, cache=why)
 
     def _compiler_change(self, key: Key) -> str:
@@ -62,7 +62,7 @@ class TracedBuilds(BuildCache):
             return digest_of(compiler)
         entry = next(iter(key.read("builds", list[Entry]) or ()), None) if before else None
         reads = entry and self._reads(entry)
-        changed = self._observed.changed_in(reads.common, entry.built_in) if entry and reads else ""
+        changed = self._observed.changed_in(reads.groups, entry.built_in) if entry and reads else ""
         return digest_of([ascii(changed), self._observed.state(changed)]) if changed else ""
 
     def _stored(self, group: Group) -> str:
@@ -74,11 +74,12 @@ class TracedBuilds(BuildCache):
         return self._digests[group]
 
     def _reads(self, entry: Entry) -> Reads | None:
-        if entry.common not in self._groups:
-            rows = self._store.read("reads", entry.common, list[tuple[bytes, str]]) if entry.common else None
-            if rows is None:
-                return None
-            group = frozenset((os.fsdecode(name), state) for name, state in rows)
-            self._groups[entry.common] = self._observed.shared(group)
+        for digest in entry.groups:
+            if digest not in self._groups:
+                rows = self._store.read("reads", digest, list[tuple[bytes, str]])
+                if rows is None:
+                    return None
+                group = frozenset((os.fsdecode(name), state) for name, state in rows)
+                self._groups[digest] = self._observed.shared(group)
         nearby = tuple((os.fsdecode(name), state) for name, state in entry.nearby)
-        return Reads(self._groups[entry.common], nearby)
+        return Reads(tuple(self._groups[digest] for digest in entry.groups), nearby)
