@@ -23,6 +23,7 @@ _WIND_DOWN_SECONDS = 10
 _BRIEF_SECONDS = 0.25
 _STREAK = 8
 _LEAST_SPARES, _MOST_SPARES = 4, 64
+_MANY_FILES = 200  # in a suite's `uses`: copying them for a spare worker costs more than it saves
 
 
 class _Host:
@@ -31,6 +32,7 @@ class _Host:
         self.workers = 0
         self.own: deque[Job] = deque()  # the tests that it has listed
         self._works_ahead = works_ahead
+        self._takes_spares = all(len(suite.uses) < _MANY_FILES for suite in cells.open_target.workload.suites)
         self._streak = 0
         self._seconds = 0.0  # a moving average of the time that a cell's programs run
         self.steps = cells.open_target.hosts.run_steps
@@ -44,7 +46,7 @@ class _Host:
 
     def learn(self, result: Result) -> None:
         seconds = result.binary_seconds + result.oracle_seconds
-        if not self._works_ahead or result.verdict in ("skipped", UNCHANGED):
+        if not (self._works_ahead and self._takes_spares) or result.verdict in ("skipped", UNCHANGED):
             return
         built = result.build_seconds and result.build_cache != "audited"  # an audit is one build in fifty
         waits_for_builds = built and self.steps is self._builds

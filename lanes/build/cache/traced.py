@@ -43,7 +43,7 @@ class TracedBuilds(BuildCache):
             self._budget.note(program.seconds, 0)
             self._last_seen.note(key.subject, key.view)
             return replace(
-                program, cache=f"{why}, and not kept: tracing does not pay while the compiler changes"
+                program, cache=f"{why}, and not kept: the next run with this compiler will keep it"
             )
         program = request.build(True)
         reads = program.reads
@@ -56,11 +56,11 @@ class TracedBuilds(BuildCache):
         return replace(program, cache=why)
 
     def _compiler_change(self, key: Key) -> str:
-        """Names the compiler as it is now, if the cache has missed because that has changed."""
+        """Names the compiler as it is now, if the cache has missed because that is new or changed."""
         before, compiler = self._last_seen.inputs(key.subject), key.view.compiler
-        if before and before.compiler != compiler:
+        if before is None or before.compiler != compiler:
             return digest_of(compiler)
-        entry = next(iter(key.read("builds", list[Entry]) or ()), None) if before else None
+        entry = next(iter(key.read("builds", list[Entry]) or ()), None)
         reads = entry and self._reads(entry)
         changed = self._observed.changed_in(reads.groups, entry.built_in) if entry and reads else ""
         return digest_of([ascii(changed), self._observed.state(changed)]) if changed else ""

@@ -200,6 +200,10 @@ char *real_path(const char *path) {
 }
 
 char *name_key(const char *path) {
+    char *plain = copy_text(path), *next = plain;
+    for (; *next > 0; next++) *next = *next >= 'a' && *next <= 'z' ? *next - 32 : *next;
+    if (!*next) return plain; // It is all ASCII.
+    free(plain);
     wchar_t *wide = widen(path);
     int length = (int)wcslen(wide);
     LCMapStringW(LOCALE_INVARIANT, LCMAP_UPPERCASE, wide, length, wide, length);
