@@ -171,6 +171,12 @@ def project(tmp_path):
 
 
 @pytest.fixture
+def untraced(monkeypatch):
+    """As on a Mac. It holds for commands that run in this process."""
+    monkeypatch.setattr("lanes.build.machine.BuildMachine.can_trace", False)
+
+
+@pytest.fixture
 def on(request):
     """The words of `lane` for one of LANES. Use `@hosts(...)`."""
     if request.param in LAUNCHERS:

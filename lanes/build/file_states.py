@@ -1,6 +1,7 @@
 """Says in one string what is at a path, so that two builds that find the same can be told alike.
 
-A path that ends in `/` stands for the names in that folder, and one that ends in `//` for a link itself.
+A path that ends in `/` stands for the names in that folder, one that ends in `//` for a link itself,
+and one that ends in `///` for the time at which a file was written.
 """
 
 import os
@@ -10,9 +11,10 @@ from typing import NamedTuple
 
 from lanes.core.declared_files import is_litter
 from lanes.core.files import File, digest_of
+from lanes.core.folders import MANIFEST_NAME
 
 ABSENT, FOLDER = "absent", "folder"
-LISTING, LINK = "/", "//"
+LISTING, LINK, TIME = "/", "//", "///"
 FOLDER_STAMP = "/"  # how the stamp of a folder begins
 _DIGEST_LENGTH = 32
 
@@ -24,7 +26,8 @@ class Look(NamedTuple):
 
 def stamp_of(path: str) -> str:
     try:
-        status = os.lstat(path[: -len(LINK)] or "/") if path.endswith(LINK) else os.stat(path)
+        is_link = path.endswith(LINK) and not path.endswith(TIME)
+        status = os.lstat(path[: -len(LINK)] or "/") if is_link else os.stat(path.removesuffix(TIME))
     except OSError:
         return "-"
     if stat.S_ISDIR(status.st_mode) and not path.endswith(LISTING):
@@ -49,16 +52,30 @@ def look_at(path: str, describe: Callable[[str, str], File], unlisted: Container
 
 
 def _state(path: str, describe: Callable[[str, str], File], unlisted: Container[str]) -> str:
+    if path.endswith(TIME):
+        return f"time {os.stat(path.removesuffix(TIME)).st_mtime_ns}"
     if path.endswith(LINK):
         return f"link {digest_of(ascii(os.readlink(path[: -len(LINK)])))[:_DIGEST_LENGTH]}"
     if path.endswith(LISTING):
         folder = os.path.normpath(path)
         with os.scandir(path) as entries:
             names = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in entries]
-        kept = [one for one in names if not is_litter(one[0]) and f"{folder}/{one[0]}" not in unlisted]
+        kept = [
+            (name, is_folder)
+            for name, is_folder in names
+            if not (
+                is_litter(name)
+                or f"{folder}/{name}" in unlisted
+                or (is_folder and _is_a_run(f"{folder}/{name}"))
+            )
+        ]
         return f"listing {digest_of(ascii(sorted(kept)))[:_DIGEST_LENGTH]}"
     file = describe(path, "")
     return f"{'program' if file.executable else 'file'} {file.digest[:_DIGEST_LENGTH]}"
+
+
+def _is_a_run(folder: str) -> bool:
+    return os.path.exists(f"{folder}/{MANIFEST_NAME}")
 
 
 def is_file(state: str) -> bool:
@@ -68,6 +85,8 @@ def is_file(state: str) -> bool:
 def shown(name: str) -> str:
     """A name as a message gives it."""
     path = name.removeprefix("./") or "./"
+    if name.endswith(TIME):
+        return f"the time of {path.removesuffix(TIME)}"
     if name.endswith(LINK):
         return f"the link {path[: -len(LINK)]}"
     return f"the names in {path}" if name.endswith(LISTING) else path

@@ -28,12 +28,14 @@ from lanes.build.file_states import (
     FOLDER_STAMP,
     LINK,
     LISTING,
+    TIME,
     Look,
     is_file,
     look_at,
     shown,
     stamp_of,
 )
+from lanes.build.local_paths import is_the_users
 from lanes.build.places import Places, is_within
 from lanes.build.rewritten_files import RewrittenFiles
 from lanes.build.store import Store
@@ -43,6 +45,8 @@ from lanes.core.zig import zig_cache
 Read = tuple[str, str]  # a name as `Places` gives it, and a state
 Group = frozenset[Read]
 _SUFFIXES = {"R": "", "X": "", "K": LINK, "L": LISTING}
+_WRITTEN = "written "  # before the state in which the build itself left a path
+_GO_BY_TIMES = ("/make", "/gmake", "/bmake", "/ninja")
 _MOST_INTERPRETERS = 5
 _MOST_CORES = 16
 
@@ -101,6 +105,8 @@ class ObservedFiles:
                 else:
                     found.update(known)
             doubt = self._take_new(new_notes, scratch, own_files, found)
+            if any(note[0] == "X" and note.endswith(_GO_BY_TIMES) for note in trace):
+                found.update(self._times(found))
             folder = os.path.dirname(own_files[0]).rstrip("/")
             nearby = [read for read in found if read[0].startswith(f"{folder}/")]
             common = frozenset(found.difference(nearby))
@@ -110,6 +116,12 @@ class ObservedFiles:
                 tuple(sorted((from_root + name[len(folder) :], state) for name, state in nearby)),
                 doubt,
             )
+
+    def _times(self, reads: Iterable[Read]) -> list[Read]:
+        """Those of the user's own files among them."""
+        files = ((name, self.places.path_of(name)) for name, state in reads if is_file(state))
+        own = [(name, path) for name, path in files if is_the_users(os.path.normpath(path), self.places)]
+        return [(name + TIME, self._look(path + TIME, "").state) for name, path in own]
 
     def _split(self, reads: Group) -> tuple[Group, ...]:
         """Into the toolchain's own files, which are most and which every build has, and the rest."""
@@ -146,19 +158,18 @@ class ObservedFiles:
             if note[0] not in _SUFFIXES or self._leads_to_a_place(note, plain, scratch):
                 continue
             suffix = _SUFFIXES[note[0]]
+            is_altered, is_rewritten = plain + suffix in altered, self._rewritten.has(plain + suffix)
             look = self._look(path + suffix, stamp)
-            reads = [(self.places.name_of(path) + suffix, self._state(path + suffix, look))]
-            if note[0] == "X":
-                reads += self._interpreters(path)
+            state = self._left_state(plain + suffix, look) if is_altered and is_rewritten else look.state
+            interpreters = self._interpreters(path) if note[0] == "X" else []
+            reads = ((self.places.name_of(path) + suffix, state), *interpreters)
             found.update(reads)
-            if plain + suffix in altered or self._rewritten.has(plain + suffix):
-                continue
-            if look.stamp == stamp:
-                self._notes[note] = tuple(reads)
-            else:
+            if not is_altered and look.stamp != stamp:
                 doubts.append(f"{shown(reads[0][0])} changed during the build")
                 if is_file(look.state):
                     self._changed[path] = None
+            elif not (is_altered or is_rewritten):
+                self._notes[note] = reads
         return next(iter(doubts), "")
 
     def _take_writes(self, notes: list[tuple[str, str, str, str]], source: str, found: set[Read]) -> set[str]:
@@ -181,7 +192,7 @@ class ObservedFiles:
                 self._rewritten.expect(plain)
                 continue
             self._note_write(plain, source, is_output=True)
-            found.add((self.places.name_of(path), self._state(plain, self._look(plain, ""))))
+            found.add((self.places.name_of(path), self._left_state(plain, self._look(plain, ""))))
         return altered
 
     def _note_write(self, path: str, source: str, *, is_output: bool) -> None:
@@ -225,18 +236,26 @@ class ObservedFiles:
                 self._changed[path] = None
         return look
 
-    def _state(self, path: str, look: Look) -> str:
-        return self._rewritten.first_state(path) or look.state
+    def _left_state(self, path: str, look: Look) -> str:
+        return _WRITTEN + (self._rewritten.first_state(path) or look.state)
+
+    def _has_state(self, name: str, state: str) -> bool:
+        path = self.places.path_of(name)
+        look = self._look(path)
+        return state == (self._left_state(path, look) if state.startswith(_WRITTEN) else look.state)
 
     def state(self, name: str) -> str:
-        path = self.places.path_of(name)
         with self._lock:
-            return self._state(path, self._look(path))
+            return self._look(self.places.path_of(name)).state
 
     def difference(self, reads: Reads, built_in: str) -> str:
         """A file that is not as a build found it, if any. `built_in` is that build's project."""
-        name = self.changed_in(reads.groups, built_in) or self._first_difference(reads.nearby, built_in)
+        name = self.changed_in(reads.groups, built_in) or self._nearby_difference(reads, built_in)
         return name and shown(self.places.in_work_tree(name))
+
+    def _nearby_difference(self, reads: Reads, built_in: str) -> str:
+        with self._lock:
+            return self._first_difference(reads.nearby, built_in)
 
     def changed_in(self, groups: Iterable[Group], built_in: str) -> str:
         with self._lock:
@@ -254,7 +273,7 @@ class ObservedFiles:
             if name[0] == "/" and built_in != self.places.root:
                 names = self.places.counterparts(name, built_in, was_absent=state == ABSENT)
             for one in names:
-                if self.state(one) != state:
+                if not self._has_state(one, state):
                     return one
         return ""
 
@@ -283,7 +302,8 @@ class ObservedFiles:
             reads = self._used_nearby.union(*self._used)
         found = {}
         for name, state in reads:
-            if self._rewritten.has(self.places.path_of(name)) or state.startswith(FOLDER):
+            is_written = state.startswith(_WRITTEN) or self._rewritten.has(self.places.path_of(name))
+            if is_written or state.startswith(FOLDER) or name.endswith(TIME):
                 continue
             moved = self.places.in_work_tree(name)
             if moved[0] == "." or is_file(state):

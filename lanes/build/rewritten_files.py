@@ -1,7 +1,7 @@
 """Follows the files that builds themselves write outside their own folders, such as a compiler's cache.
 
-One that the builds of several cases rewrite never stays as any of them left it. So it keeps the state
-that it first had, for as long as nothing but builds changes it.
+One that the builds of several cases each leave otherwise, such as an index, never stays as any of them left
+it. So for those builds it keeps the state that it first had, for as long as nothing but builds changes it.
 """
 
 import os
@@ -56,7 +56,7 @@ class RewrittenFiles:
         """The build of `source` has left it in that state."""
         if path not in self._first_states:
             first_source, first_state = self._by_one_case.get(path, (source, state))
-            if first_source == source:
+            if first_source == source or first_state == state:
                 self._by_one_case[path] = source, state
             else:
                 self._first_states[path] = first_state

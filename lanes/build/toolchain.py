@@ -4,9 +4,9 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property, reduce
+from functools import cached_property
 
 import msgspec
 from msgspec.structs import replace
@@ -15,7 +15,6 @@ from lanes.build.binary_format import (
     built_for_the_builder,
     is_script,
     is_truncated,
-    loaded_parts,
     read_header,
     wrong_target,
 )
@@ -27,11 +26,12 @@ from lanes.build.failures import (
     crashed_but_succeeded,
     truncated_program,
 )
+from lanes.build.local_paths import holds_a_local_path, is_the_users
 from lanes.build.machine import BuildMachine
 from lanes.build.named_files import named_files, names_in
 from lanes.build.outputs import find_outputs
 from lanes.build.packs import Pack, load_pack
-from lanes.build.places import Places
+from lanes.build.places import Places, is_within
 from lanes.build.reads import Reads
 from lanes.build.variables import is_withheld
 from lanes.config import placeholders
@@ -39,7 +39,6 @@ from lanes.config.paths import project_paths, relative_path
 from lanes.config.project import Project
 from lanes.config.schema import Tool, listed
 from lanes.core.declared_files import declared_paths
-from lanes.core.disk import read_file
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import File, collapse
 from lanes.core.observation import SUCCESS, Observation, Output
@@ -91,18 +90,10 @@ class Program(msgspec.Struct, frozen=True):
     def all_files(self) -> tuple[File, ...]:
         return (self.artifact, *self.files) if self.artifact else self.files
 
-    def names_its_checkout(self) -> bool:
-        """Whether it holds a path into the work tree, such as an RPATH, beyond those of its own sources."""
-        tree = os.fsencode(self.toolchain.places.work_tree)
-        for file in self.all_files:
-            content = read_file(file.origin)
-            for part in loaded_parts(content) if tree in content else ():
-                rest = reduce(
-                    lambda text, path: text.replace(os.fsencode(path), b""), self.spec.sources, part
-                )
-                if tree in rest:
-                    return True
-        return False
+    def holds_a_local_path(self) -> bool:
+        """Whether it may use the user's files as it runs. The paths of its own sources do not count."""
+        harmless = (*self.spec.sources, self.toolchain.build_machine.scratch_root)
+        return holds_a_local_path((file.origin for file in self.all_files), self.toolchain.places, harmless)
 
 
 class Toolchain:
@@ -184,6 +175,20 @@ class Toolchain:
         name = self.run_words[0]
         path = collapse(self.project.root / name)
         return path if "/" in name and os.path.isfile(path) and not is_script(path) else ""
+
+    @cached_property
+    def runs_local_files(self) -> bool:
+        """Whether `run` or `env` names a script, a folder or a file of the user's, which may lead to more."""
+        started = shutil.which(self.run_words[0]) if self.run_words and "/" not in self.run_words[0] else None
+        if started and is_the_users(started, self.places):
+            is_in_the_tree = is_within(os.path.realpath(started), self.places.work_tree)
+            if is_in_the_tree or is_script(started):
+                return True
+        return self.names_local_files([*self.run_words, *self.variables(self._configured).values()])
+
+    def names_local_files(self, words: Iterable[str]) -> bool:
+        paths = (collapse(self.project.root / name) for name in names_in(words) if name and "\0" not in name)
+        return any(is_the_users(path, self.places) for path in paths)
 
     def command(
         self, words: tuple[str, ...], spec: BuildSpec, values: placeholders.Values

@@ -7,6 +7,7 @@ import platformdirs
 
 _PACKAGE = Path(__file__).parents[1]
 CHECKOUT = None if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
+MANIFEST_NAME = ".crosslane-manifest"  # in each folder that Crosslane writes for the user
 DATA = CHECKOUT or _PACKAGE / "data"
 
 

@@ -18,13 +18,12 @@ import msgspec
 from lanes.core.disk import PARTIAL_PREFIX, read_file, replace_file
 from lanes.core.errors import UsageError
 from lanes.core.files import describe, digest_of
-from lanes.core.folders import home
+from lanes.core.folders import MANIFEST_NAME, home
 from lanes.core.formats import check_version
 from lanes.core.saved_text import unconverted, without_mark
 from lanes.core.terminal_text import progress
 from lanes.report.unlisted import unlisted_files
 
-FILE_NAME = ".crosslane-manifest"
 FORMAT = 1
 SET_ASIDE = "earlier"
 _HEADER_BYTES = 1000
@@ -48,7 +47,7 @@ class Manifest:
 
     def __init__(self, folder: Path, file: Path | None = None, remedy: str = _OTHER_FOLDER) -> None:
         self.folder = folder
-        self._file = file or folder / FILE_NAME
+        self._file = file or folder / MANIFEST_NAME
         self._remedy = remedy
 
     @classmethod

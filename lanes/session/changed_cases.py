@@ -9,7 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.build.file_states import is_file
-from lanes.build.places import Places, is_within
+from lanes.build.local_paths import is_the_users
+from lanes.build.places import Places
 from lanes.build.reads import ObservedFiles, ReadsByCase
 from lanes.build.store import Store
 from lanes.case.recordings import path_for_lane
@@ -78,12 +79,8 @@ class ChangedCases:
             for name, state in group
             if is_file(state) and name[0] != "{"
         }
-        own = (path for path in map(os.path.normpath, read) if not _is_the_systems(path))
+        own = (path for path in map(os.path.normpath, read) if is_the_users(path, places))
         return self._tool_paths.union(own)
-
-
-def _is_the_systems(path: str) -> bool:
-    return any(is_within(path, folder) for folder in ("/bin", "/etc", "/lib", "/lib64", "/nix", "/usr"))
 
 
 def _case_parts(plan: Plan, case: Case) -> Iterator[object]:

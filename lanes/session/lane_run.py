@@ -66,7 +66,9 @@ class LaneRun:
             yield from self._scheduler.together(
                 (self._run_target(target), bool(plan.ssh_aliases(target))) for target in targets
             )
-            log.emit(*map(Problem, self._opener.watcher.changes()))
+            if changes := self._opener.watcher.changes():
+                advice = Note("If a build writes that file, move that step to the tool's `prepare`.")
+                log.emit(*map(Problem, changes), advice)
             log.emit(*map(Note, self._expectations.closing_notes()))
         with interrupt_deferred(), log.lock:
             self._finish(run)

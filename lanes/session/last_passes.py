@@ -13,13 +13,13 @@ from lanes.core.files import describe, digest_of, write_atomically
 from lanes.core.inputs import LAST_PASS
 from lanes.core.version import VERSION
 from lanes.discover.case import BaseSuite
+from lanes.discover.neighbours import with_neighbours
 from lanes.report.history import history_path
 from lanes.report.model import Result
 from lanes.session.plan import Plan
 
 # The verdict of a cell on its way from a worker to being left out. No report has it.
 UNCHANGED = "unchanged"
-_LIBRARY_PATHS = ("LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "DYLD_INSERT_LIBRARIES")
 _DIGEST_LENGTH = 24
 
 # Digests of a cell's programs and all that bears on running them, and of its compiler.
@@ -49,16 +49,13 @@ class LastPasses:
         now = self._state(context, cell)
         if now[0] != before[0]:
             return
-        if _may_run_compilers_files(context):
-            undeclared = context.inputs.undeclared
-            if undeclared:
-                context.open_target.notify(
-                    f"--changed cannot see all that the suite '{cell.suite}' reads as it runs, "
-                    f"so it leaves none of those cells out: {undeclared}."
-                )
-            if undeclared or now[1] != before[1]:
-                return
-        raise UnchangedError
+        if why := _why_unseen(context):
+            context.open_target.notify(
+                f"--changed cannot see all that cells of the suite '{cell.suite}' read as they run, "
+                f"so it does not leave those out: {why}."
+            )
+        elif now[1] == before[1] or not _runs_compilers_files(context):
+            raise UnchangedError
 
     def note_pass(self, context: CaseContext, cell: Result) -> None:
         state = self._state(context, cell)
@@ -109,6 +106,8 @@ class LastPasses:
             running if compiler.tool.run else None,
             programs,
             recording,
+            # No trace shows what a program reads as it runs.
+            [(file.path, file.digest) for file in with_neighbours(context.case).files],
         ]
         return digest_of(parts)[:_DIGEST_LENGTH], digest_of(context.inputs.compiler)[:_DIGEST_LENGTH]
 
@@ -132,13 +131,21 @@ def _key(cell: Result) -> str:
     return digest_of(cell.cell)[:_DIGEST_LENGTH]
 
 
-def _may_run_compilers_files(context: CaseContext) -> bool:
+def _runs_compilers_files(context: CaseContext) -> bool:
     """Whether the same bytes may do otherwise, as under an interpreter or with a runtime library in place."""
     compiler = context.tools.compiler
-    own = (program for program in context.programs.values() if program.toolchain is compiler)
     return bool(
         compiler.tool.run_has("source")
-        or compiler.installed_program
-        or any(name in context.env or name in compiler.tool.env for name in _LIBRARY_PATHS)
-        or any(program.names_its_checkout() for program in own)
+        or compiler.runs_local_files
+        or compiler.names_local_files(context.env.values())
     )
+
+
+def _why_unseen(context: CaseContext) -> str:
+    """Why the cell may read a file that no part of its record covers."""
+    oracle = context.tools.oracle
+    if any(program.holds_a_local_path() for program in context.programs.values()):
+        return "their programs hold a path of this machine, such as an RPATH"
+    if oracle and oracle.runs_local_files and oracle.why_undeclared:
+        return f"for the oracle, {oracle.why_undeclared}"
+    return context.inputs.undeclared if _runs_compilers_files(context) else ""

@@ -14,12 +14,12 @@ from lanes.config.project import FILE_NAME
 from lanes.core.disk import PARTIAL_PREFIX, read_file
 from lanes.core.errors import UsageError
 from lanes.core.files import climb
+from lanes.core.folders import MANIFEST_NAME
 from lanes.core.passwords import bytes_without_passwords, redacted, without_passwords
 from lanes.core.terminal_text import printable, shell_line
 from lanes.discover.neighbours import with_neighbours
 from lanes.kinds.base import kind_of
 from lanes.report.folder import RunFolder
-from lanes.report.manifest import FILE_NAME as MANIFEST
 from lanes.report.manifest import Manifest
 from lanes.report.model import Report, Result, Run
 from lanes.report.ownership import OUTPUTS
@@ -87,7 +87,7 @@ def check_out(out: Path) -> None:
     is_reproduction = out.is_dir() and SUMMARY in manifest.names()
     # A run that was killed before it wrote its summary has left no more than these.
     is_unused = out.is_dir() and all(
-        name in (MANIFEST, OUTPUTS) or name.startswith(PARTIAL_PREFIX) for name in os.listdir(out)
+        name in (MANIFEST_NAME, OUTPUTS) or name.startswith(PARTIAL_PREFIX) for name in os.listdir(out)
     )
     if not (is_reproduction or is_unused):
         raise UsageError(f"{out} is in use for something else.", "Name a new folder with --out.")

@@ -93,6 +93,13 @@ def test_a_second_run_hits_and_audits_and_still_executes(vouched, tmp_path):
     assert len((tmp_path / "runs").read_text().split()) == 3 + (use(again)[1] != "hit")
 
 
+@pytest.fixture(params=["traced", "declared"])
+def either_way(request):
+    if request.param == "declared":
+        request.getfixturevalue("untraced")
+
+
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("what", EDITS)
 def test_an_edit_is_never_answered_from_the_cache(vouched, what):
     vouched.lane()
@@ -108,6 +115,7 @@ def test_an_edit_is_never_answered_from_the_cache(vouched, what):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.usefixtures("either_way")
 def test_after_random_edits_cached_and_uncached_runs_agree(vouched, seed):
     chance, seen = random.Random(seed), set()
     for _ in range(8):
@@ -132,6 +140,7 @@ def test_a_large_compiler_edited_in_place_is_noticed(tmp_path, monkeypatch):
     assert Store().describe(str(path), "").digest != before.digest
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_program_that_the_command_names_is_part_of_the_key(vouched, tmp_path):
     shutil.copy(vouched.root / "cc", tmp_path / "far-cc")
     vouched.write({"lanes.toml": VOUCHED.replace('"./cc"', '"env", "far-cc"')})
@@ -141,6 +150,7 @@ def test_a_program_that_the_command_names_is_part_of_the_key(vouched, tmp_path):
     assert vouched.lane(env=env).verdicts["a"] == "diverged"
 
 
+@pytest.mark.usefixtures("untraced")
 def test_a_depfile_covers_headers_and_a_new_one_that_shadows_another(project):
     toml = C.replace('"-O1",', '"-O1", "-Ifirst", "-Isecond", "-MD", "-MF", "{depfile}",')
     toml = toml.replace("[oracle]", "inputs = []\n[oracle]")
@@ -173,6 +183,7 @@ def test_a_depfile_reads_back(paths, gap):
         ('"./cc"', '"opaque"', {}, "is a wrapper script"),
     ],
 )
+@pytest.mark.usefixtures("untraced")
 def test_what_is_not_vouched_for_is_built_every_time_and_the_run_says_why_once(
     vouched, tmp_path, old, new, env, said
 ):
@@ -290,7 +301,7 @@ def test_two_runs_at_once_and_a_kill_in_mid_write_leave_a_usable_cache(vouched):
     together = [vouched.start("lane", "plain", "--out", vouched.new_out()) for _ in range(2)]
 
     assert [vouched.finish(process).status for process in together] == [0, 0]
-    assert {result["build_cache"] for result in vouched.lane().results.values()} == {"hit", "audited"}
+    assert {result["build_cache"] for result in vouched.lane().results.values()} == {"hit"}
 
 
 def test_a_full_disk_only_stops_the_caching(vouched, tmp_path):

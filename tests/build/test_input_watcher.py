@@ -261,6 +261,7 @@ SOUND = '{ echo "#!/bin/sh\nR=1 M=1 # $2"; cat "$1"; } >"$2"'
 @pytest.mark.parametrize(
     ("broken", "verdict"), [("exit 1", "build-failed"), (SOUND.replace("R=1", "R=2"), "diverged")]
 )
+@pytest.mark.usefixtures("untraced")
 def test_the_audit_catches_a_compiler_that_changed_unseen(switchable, broken, verdict):
     assert undeclared(switchable, SOUND).lane().status == 0
     done = switchable.write({"../hidden/cc": broken}).lane()
@@ -269,6 +270,7 @@ def test_the_audit_catches_a_compiler_that_changed_unseen(switchable, broken, ve
     assert set(switchable.lane().verdicts.values()) == {verdict}
 
 
+@pytest.mark.usefixtures("untraced")
 def test_a_build_with_other_bytes_and_the_same_behaviour_passes_its_audit(switchable):
     undeclared(switchable, SOUND).lane()
     done = switchable.lane()
@@ -276,6 +278,7 @@ def test_a_build_with_other_bytes_and_the_same_behaviour_passes_its_audit(switch
     assert "incomplete" not in done.stdout
 
 
+@pytest.mark.usefixtures("untraced")
 def test_hits_taken_before_a_failed_audit_make_the_run_incomplete(switchable):
     undeclared(switchable, SOUND).write({f"corpus/n{number:02}.sh": "echo $R" for number in range(100)})
     switchable.write({"corpus/a.sh": "true", "corpus/b.sh": "true"}).lane()
@@ -285,6 +288,7 @@ def test_hits_taken_before_a_failed_audit_make_the_run_incomplete(switchable):
     done.refused("were used before an audit", status=3)
 
 
+@pytest.mark.usefixtures("untraced")
 def test_an_inputs_glob_that_matches_nothing_turns_both_caches_off(switchable):
     toml = TOML.replace('["../dist"]', '["../dsit/**"]').replace("inputs = []", 'inputs = ["*.so"]')
     switchable.write({"lanes.toml": toml}).lane()

@@ -98,3 +98,16 @@ def test_a_run_must_have_had_the_host_that_its_lane_names(project, lab, key, com
     elsewhere = project.lane("linux", "--live", "--host", "linux-board", "--target", GLIBC)
     assert elsewhere.status == 0, elsewhere.said
     says_no(qualify(project, *runs(elsewhere)), complaint)
+
+
+def test_a_file_that_only_a_trace_shows_is_named_and_compared(project):
+    reads = f'{COMPILE_SH}cat "$(echo run)time" >>"$2"\n'
+    project.shell({"a": "echo\n"}, PLAIN, VOUCHED).write({"compile.sh": reads, "runtime": ""})
+    first = qualify(project)
+    assert first.status == 0, first.said
+    assert "./runtime" in first.report["runs"][0]["read"]
+
+    project.write({"runtime": "echo wrong"})
+
+    says_no(qualify(project, *runs(first)), "runtime")
+    says_no(qualify(project, "--resume", out=first.out), "diverged")

@@ -55,9 +55,10 @@ def watch(project):
 def test_each_kind_of_file_reruns_just_its_cases(project, watch):
     toml = SHELL.replace("[oracle]", 'inputs = ["../dist/**"]\n[oracle]') + MORE
     project.shell({"a": "echo", "b": "echo"}, toml=toml)
-    project.write({"other/c.sh": ': "c.inc"', "other/c.inc": "", "lib/x": "", "../dist/one": ""})
+    project.write(
+        {"other/c.sh": ': "c.inc"', "other/c.inc": "", "lib/x": "", "../dist/one": "", "../tail": ""}
+    )
     watching = watch()
-    everything = {"a", "b", "c", "new"}
 
     assert watching.ran() == {"a": "pass", "b": "pass", "c": "pass"}
     project.write({"notes.txt": "unrelated", "corpus/b.sh": "echo"})
@@ -65,13 +66,14 @@ def test_each_kind_of_file_reruns_just_its_cases(project, watch):
     assert watching.ran({"corpus/deeper/new.sh": "echo"}) == {"new": "pass"}
     assert watching.ran({"lib/y": ""}).keys() == {"a", "b", "new"}
     assert watching.ran({"other/c.inc": "changed"}).keys() == {"c"}
-    assert watching.ran({"compile.sh": f"{COMPILE_SH}# edited"}).keys() == everything
-    assert watching.ran({"../dist/two": ""}).keys() == everything
+    assert watching.ran({"compile.sh": f"{COMPILE_SH}cat ../tail >>$2"}) == {}
+    assert watching.ran({"../tail": "\n# in every program"}).keys() == {"a", "b", "c", "new"}
+    assert watching.ran({"../dist/two": ""}) == {}
     skip = '[[skip]]\ncase = "corpus/a.sh"\nreason = "later"'
     assert watching.ran({"expectations.toml": skip}) == {"a": "skipped"}
     project.write({"lanes.toml": "[compiler"})
     watching.until("not valid TOML")
-    assert watching.ran({"lanes.toml": f"{toml}timeout = 5"}).keys() == {"c"}
+    assert watching.ran({"lanes.toml": f"{toml}timeout = 5"}) == {"a": "skipped", "c": "pass"}
 
 
 def test_a_failure_stays_with_its_evidence_until_its_case_passes_or_goes(project, watch):

@@ -42,6 +42,12 @@ def lane(project):
     return project.run_lane()
 
 
+def changed(project):
+    passed(project.run_lane())
+    yield
+    return project.run_lane("--changed")
+
+
 def repeat(project):
     passed(project.run_lane())
     yield
@@ -138,6 +144,7 @@ def bless(project):
 
 COMMANDS = {
     "lane": Command(lane, "lane"),
+    "lane --changed": Command(changed, "lane"),
     "lane --repeat": Command(repeat, "lane"),
     "gate": Command(gate, "gate", {"sanitized"}, {"local"}),
     "record": Command(recordings, "record lane", {"oracle"}),

@@ -58,6 +58,7 @@ FAULTS = {
     "the compiler's variable": Fault(lambda project, subject: project.env.update(BUG="wrong")),
     "what prepare reads": Fault(_file("to-prepare.sh", "BUG=wrong\n"), {"prepared"}),
     "a file in uses": Fault(_file("included.sh", "BUG=wrong\n")),
+    "a file that only a trace shows": Fault(_file("unlisted.sh", "BUG=wrong\n"), {"builds"}),
     "the case": Fault(_line("binary-only fault wrong")),
     "its arguments": Fault(_line('// @args: ["trigger"]'), {"directives"}),
     "its variables": Fault(_suite_variable, {"runs"}),

@@ -23,7 +23,7 @@ LAUNCHERS = {
 }
 # A line `do COMMAND` of a case is one of the player's. Each input of the compiler can add a fault.
 COMPILE = """. ./players.sh
-grep -q '^do steady' "$1" || { . ./bug.sh; . ./prepared.sh; . ./included.sh; }
+grep -q '^do steady' "$1" || { . ./bug.sh; . ./prepared.sh; . ./included.sh; . ./unlisted.sh; }
 script() {
     echo "fault ${BUG:-none}"; echo latent; sed -n 's/^do //p; s/^binary-only //p' "$1"; printf '\\0'
 }
@@ -85,7 +85,8 @@ class RowProject:
         self.tables = ""  # more of lanes.toml
         foreign = "s390x-linux-musl" if self.triple.startswith("x86_64-linux") else "x86_64-linux-musl"
         (own, at), (other, other_at) = player_for(self.triple), player_for(foreign)
-        self.write(dict.fromkeys(("bug.sh", "to-prepare.sh", "included.sh", "oracle-bug.sh"), ""))
+        empty = ("bug.sh", "to-prepare.sh", "included.sh", "unlisted.sh", "oracle-bug.sh")
+        self.write(dict.fromkeys(empty, ""))
         self.write({"players.sh": f"PLAYER='{own}' AT={at} FOREIGN='{other}' FOREIGN_AT={other_at}\n"})
         self.write({"compile.sh": COMPILE + LINK, "reference.sh": REFERENCE})
         if host in LAUNCHERS:

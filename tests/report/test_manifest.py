@@ -7,10 +7,11 @@ import pytest
 from reporting import STORED, cell, report_of, written
 
 from lanes.core.errors import UsageError
+from lanes.core.folders import MANIFEST_NAME
 from lanes.core.observation import Output
 from lanes.report import manifest as manifests
 from lanes.report.folder import RunFolder, read_report
-from lanes.report.manifest import FILE_NAME, Manifest
+from lanes.report.manifest import Manifest
 from lanes.report.ownership import REPORT_FILES
 
 
@@ -43,7 +44,7 @@ def test_a_run_that_is_killed_as_it_replaces_a_file_still_owns_it(tmp_path, monk
         patch.setattr(manifests, "replace_file", killed)
         with pytest.raises(KeyboardInterrupt):
             Manifest(tmp_path).write("a", b"second")
-    with open(tmp_path / FILE_NAME, "a") as stream:
+    with open(tmp_path / MANIFEST_NAME, "a") as stream:
         stream.write('\n{"path": "cut sh')
     Manifest(tmp_path).write("a", b"third")
     Manifest(tmp_path).remove(["a"])
@@ -56,7 +57,7 @@ def test_nothing_is_removed_outside_the_folder(tmp_path):
         manifest.write(name, b"same")
     (tmp_path / "out/moved").rename(tmp_path / "kept")
     (tmp_path / "out/moved").symlink_to(tmp_path / "kept")
-    file = tmp_path / "out" / FILE_NAME
+    file = tmp_path / "out" / MANIFEST_NAME
     file.write_text(file.read_text().replace('"b"', '"../kept/a"'))
     manifest.remove(["moved/a", "../kept/a"])
     assert (tmp_path / "kept/a").exists()
@@ -73,7 +74,7 @@ def test_a_folder_with_no_manifest_is_used_again_and_loses_nothing(tmp_path):
 
 def test_a_manifest_of_format_1_opens(tmp_path):
     digest = "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb"
-    (tmp_path / FILE_NAME).write_text(f'{{"format":1}}\n{{"path": "index.html", "sha256": "{digest}"}}')
+    (tmp_path / MANIFEST_NAME).write_text(f'{{"format":1}}\n{{"path": "index.html", "sha256": "{digest}"}}')
     (tmp_path / "index.html").write_text("a")
     RunFolder(tmp_path)
     assert not os.listdir(tmp_path)
@@ -83,7 +84,7 @@ def test_a_manifest_of_format_1_opens(tmp_path):
     ("content", "words"), [('{"format": 2}', "later Crosslane"), ("mine", "not written")]
 )
 def test_another_file_in_the_manifests_place_is_refused(tmp_path, content, words):
-    (tmp_path / FILE_NAME).write_text(content)
+    (tmp_path / MANIFEST_NAME).write_text(content)
     with pytest.raises(UsageError, match=words):
         Manifest(tmp_path).write("a", b"")
-    assert (tmp_path / FILE_NAME).read_text() == content
+    assert (tmp_path / MANIFEST_NAME).read_text() == content

@@ -225,7 +225,14 @@ def test_spare_workers_run_no_more_cases_at_once_than_jobs(project, tmp_path, mo
 def test_a_program_that_went_with_the_runner_is_no_failed_build(project, monkeypatch):
     project.shell({"a": ":"})
     run = BuildMachine.run
-    monkeypatch.setattr(BuildMachine, "run", lambda shop, *args: (run(shop, *args), shop.close())[0])
+
+    def run_and_end(machine, argv, *more, **named):
+        seen = run(machine, argv, *more, **named)
+        if "compile.sh" in argv:
+            machine.close()
+        return seen
+
+    monkeypatch.setattr(BuildMachine, "run", run_and_end)
 
     report = Session(project.root).run(project.new_out())
 

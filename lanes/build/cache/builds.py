@@ -110,7 +110,7 @@ class BuildCache(ABC):
     def _why_unfit(self, entry: Entry, reuse: Reuse) -> str:
         other_folder, other_machine = self._distance(entry)
         if other_folder and entry.stays:
-            return "miss: the cached program names the checkout that built it"
+            return "miss: the cached program holds a path that may belong to the checkout that built it"
         if (other_folder and reuse != Reuse.ANYWHERE) or (other_machine and reuse == Reuse.HERE):
             return "miss: the cached program was built elsewhere"
         changed = self._difference(entry)

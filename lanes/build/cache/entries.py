@@ -54,7 +54,7 @@ def entry_for(program: Program, store: Store) -> Entry | None:
         status=program.status,
         files=tuple((file.path, file.digest, file.executable) for file in program.files),
         unshipped=program.unshipped,
-        stays=program.names_its_checkout(),
+        stays=program.holds_a_local_path(),
     )
 
 

@@ -30,7 +30,9 @@ def _run_faults(required: Requirements, run: Run, stale_faults: StaleFaults) -> 
     sources = next((one for one in required.sources if selection_of(one) == selection_of(options)), None)
     if run.crosslane != required.crosslane:
         yield f"{lane}: it was run by Crosslane {run.crosslane}, not {required.crosslane}"
-    if options.filter or options.select or options.list_name or options.failed or options.changed:
+    if options.changed:
+        yield f"{lane}: it was run with --changed"
+    elif options.filter or options.select or options.list_name or options.failed:
         yield f"{lane}: it was filtered"
     elif options.seed is not None or options.count is not None:
         yield f"{lane}: --seed or --count chose its generated cases"

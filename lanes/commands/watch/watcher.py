@@ -91,9 +91,12 @@ class _Watcher:
 
     def _affected(self, plan: Plan) -> set[Key]:
         affected = self._changed_cases.look(plan)
+        self._find_places(plan)
+        return affected
+
+    def _find_places(self, plan: Plan) -> None:
         paths = {*_glob_roots(plan), *self._changed_cases.paths()}
         self._places = _outermost({str(self._root), *filter(self._matters, paths)})
-        return affected
 
     def _run(self, plan: Plan, keys: set[Key]) -> None:
         self._undecided = keys
@@ -107,6 +110,7 @@ class _Watcher:
             broken = (result for result in report.results if status_of(result.verdict) == Status.BROKEN)
             if not report.runs[0].problems:  # such as a file that was saved meanwhile
                 self._undecided = set(filter(None, (owner_of(result, keys) for result in broken)))
+        self._find_places(plan)  # with what its builds have read
         say("Watching for changes. Ctrl-C ends it.")
 
 
