@@ -17,6 +17,7 @@ from lanes.target.lab import docker_engine, find_lab
 
 TESTS = Path(__file__).parent
 LAB = find_lab()  # before any test moves LANES_HOME
+SSH_TO_BOARD = ["ssh", "-F", str(LAB.ssh_config), "-T", "linux-board"]
 DOCKER_TRIPLES = {"docker-amd64": "x86_64-linux-gnu.2.36", "docker-arm64": "aarch64-linux-musl"}
 
 
@@ -40,7 +41,7 @@ def lab(running_lab, monkeypatch):
     return running_lab
 
 
-@pytest.fixture(params=["local", *DOCKER_TRIPLES, "windows"])
+@pytest.fixture(params=["local", *DOCKER_TRIPLES, "command", "windows"])
 def any_host(request, tmp_path):
     """A host that is not connected yet, and its target. In Docker, `tmp_path` is writable."""
     if request.param == "local":
@@ -54,6 +55,11 @@ def any_host(request, tmp_path):
 
         target = load_targets()["x86_64-windows-gnu"]
         return SshHost("windows-dev", target, print), target
+    if request.param == "command":
+        from lanes.hosts.command import CommandHost, HostCommand
+
+        target = native_target()
+        return CommandHost(HostCommand("board", SSH_TO_BOARD, tmp_path), target, print), target
     from lanes.hosts.docker import DockerHost
 
     target = load_targets()[DOCKER_TRIPLES[request.param]]

@@ -48,6 +48,7 @@ LANES = {
     "docker": ("linux", "--target", "x86_64-linux-gnu.2.36"),
     "docker-arm64": ("linux", "--target", "aarch64-linux-musl"),
     "board": ("linux", "--host", "linux-board"),
+    "command": ("linux", "--target", "x86_64-linux-gnu.2.36", "--host", "by-command"),
     "windows": ("windows",),
     "qemu": ("emulated", "--target", "s390x-linux-musl"),
     "wasi": ("emulated", "--target", "wasm32-wasi"),

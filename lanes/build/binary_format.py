@@ -116,6 +116,11 @@ def interpreter_of(path: str) -> str:
     return ""
 
 
+def is_dynamic_program(header: bytes) -> bool:
+    start = _Header(header)
+    return start.is_elf and any(True for _ in start.segments(_PT_INTERP))
+
+
 def loaded_parts(content: bytes) -> list[bytes]:
     """What a program can read of itself. That leaves out the debug information of an ELF file."""
     header = _Header(content)

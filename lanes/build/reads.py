@@ -40,6 +40,7 @@ from lanes.build.places import Places, is_within
 from lanes.build.rewritten_files import RewrittenFiles
 from lanes.build.store import Store
 from lanes.core.files import describe
+from lanes.core.inputs import is_same_on_every_machine
 from lanes.core.zig import zig_cache
 
 Read = tuple[str, str]  # a name as `Places` gives it, and a state
@@ -316,7 +317,9 @@ class ObservedFiles:
             for path in list(self._looks):
                 self._look(path, "")
             self._rewritten.save()
-            return [path for path in self._changed if not (self._rewritten.has(path) or "/.git/" in path)]
+            # Installing any package rewrites /etc/ld.so.cache. The libraries that a build loads count.
+            changed = filter(is_same_on_every_machine, self._changed)
+            return [path for path in changed if not self._rewritten.has(path)]
 
 
 def _compiler_caches() -> list[str]:

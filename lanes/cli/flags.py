@@ -29,7 +29,7 @@ FLAGS: dict[str, tuple[object, str]] = {
     "good": ("", "A revision of the compiler at which the case passes."),
     "host": (
         "",
-        "An SSH alias, or several with commas between. Default: Docker for linux, windows-dev for windows.",
+        "An SSH alias or a [hosts] name, or several with commas. Default: Docker for linux, else the lane's.",
     ),
     "install": (False, "Install the Debian packages that the lab lacks."),
     "iterations": ("5", "How many exact rebuilds, and how many after an edit. Default: 5."),

@@ -11,7 +11,7 @@ import msgspec
 from lanes.commands import bench
 from lanes.commands.release.policy import Release
 from lanes.config.presets import load_preset, preset_names
-from lanes.config.schema import LaneSettings, ProjectSettings, SuiteSettings, Tool
+from lanes.config.schema import HostSettings, LaneSettings, ProjectSettings, SuiteSettings, Tool
 from lanes.core.documents import read_toml
 from lanes.core.targets import Target
 from lanes.discover.command_generator import CommandSettings
@@ -46,6 +46,7 @@ _CHECKED_LATER: dict[type, dict[str, Any]] = {
 _DESCRIBED: dict[type, str] = {
     ProjectSettings: "project",
     Tool: "tool",
+    HostSettings: "hosts",
     SuiteSettings: "suites",
     CommandSettings: "generator",
     ContractSettings: "generator",

@@ -13,7 +13,7 @@ from lanes.core.errors import UsageError, suggest
 class Lane(msgspec.Struct, frozen=True):
     name: str
     # The OS of its targets. "native" is this machine's target alone.
-    os: Literal["native", "linux", "windows", "any"]
+    os: Literal["native", "linux", "windows", "macos", "any"]
     default_host: str = ""
     sanitized: bool = False
     table: Literal["suites", "libraries"] = "suites"  # of lanes.toml, where its cases come from
@@ -37,6 +37,7 @@ LANES = {
         Lane("sanitized", "native", sanitized=True),
         Lane("linux", "linux"),
         Lane("windows", "windows", default_host="windows-dev"),
+        Lane("macos", "macos"),
         Lane("emulated", "any", emulated=True),
         Lane("library-cross", "any", default_host="windows-dev", table="libraries", builds_only=True),
     )

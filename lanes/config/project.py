@@ -17,7 +17,7 @@ from lanes.core.documents import convert, load_toml
 from lanes.core.errors import UsageError, suggest
 from lanes.core.folders import CHECKOUT
 from lanes.core.patterns import compile_pattern
-from lanes.core.targets import Target, check_command_list, command_list, load_targets
+from lanes.core.targets import Target, check_command_list, command_list, load_targets, native_target
 
 FILE_NAME = "lanes.toml"
 Role = Literal["compiler", "oracle"]
@@ -28,6 +28,7 @@ class Project(msgspec.Struct, frozen=True):
     root: Path
     settings: ProjectSettings
     targets: dict[str, Target]
+    other_builder: Target | None = None  # to plan a run that another machine makes
 
     @property
     def file(self) -> Path:
@@ -68,13 +69,22 @@ class Project(msgspec.Struct, frozen=True):
     def placeholders(self, target: Target) -> dict[str, str]:
         """Those that lanes.toml and the target decide. A variable of other targets alone is empty."""
         others = {f"var:{name}": "" for one in self.targets.values() for name in one.vars}
-        params = {f"param:{name}": value for name, value in self.settings.params.items()}
+        params = self.parameter_placeholders
         return others | target.placeholders | params
 
     @property
     def placeholder_names(self) -> set[str]:
         names = {name for target in self.targets.values() for name in self.placeholders(target)}
         return names | {"target", "os", "arch", "python"}
+
+    @property
+    def builder(self) -> Target:
+        """The machine that builds."""
+        return self.other_builder or native_target(self.targets)
+
+    @property
+    def parameter_placeholders(self) -> dict[str, str]:
+        return {f"param:{name}": value for name, value in self.settings.params.items()}
 
     def check_vars(self, words: Iterable[str], target: Target, user: str) -> None:
         for name in sorted(placeholders.names_in(tuple(words)) - target.placeholders.keys()):
@@ -191,6 +201,10 @@ def load_project(folder: str | os.PathLike[str] | None = None, fallback: str = "
     for name in ("", *project.settings.lanes):
         for role in ROLES:
             project.tool(role, name)
+    for name, host in project.settings.hosts.items():
+        placeholders.check(
+            host.command, project.parameter_placeholders, project.where(f"hosts.{name}.command")
+        )
     for name, engine in project.settings.engines.items():
         project.check_tool(engine, f"engines.{name}")
     for name, directive in project.settings.directives.items():

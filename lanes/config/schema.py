@@ -14,6 +14,7 @@ Commands = tuple[Word | Annotated[Argv, Meta(min_length=1)], ...]  # one command
 Strings = str | tuple[str, ...]
 Variable = Annotated[str, Meta(pattern=r"^[^=\x00]+$", extra={"must": "be a variable's name, without ="})]
 Environment = dict[Variable, Word]
+HostName = Annotated[str, Meta(pattern=r"^[^\s,]+$", extra={"must": "have no space or comma"})]
 MAX_SECONDS = 86400
 Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
 StderrPolicy = Literal["auto", "always", "never"]
@@ -55,6 +56,11 @@ class Tool(Table, frozen=True):
     @property
     def build_words(self) -> Argv:
         return tuple(word for command in self.build_commands for word in command)
+
+    @property
+    def command(self) -> Argv:
+        """What a report calls it by: `build` with `&&` between its commands, or else `run`."""
+        return tuple(word for argv in self.build_commands for word in ("&&", *argv))[1:] or self.run
 
     @property
     def words(self) -> Argv:
@@ -149,6 +155,11 @@ class LaneSettings(Table, frozen=True):
     timeout_factor: Factor | None = None
 
 
+class HostSettings(Table, frozen=True):
+    command: Annotated[Argv, Meta(min_length=1)]
+    folder: Word = ""
+
+
 class ProjectSettings(Table, frozen=True):
     compiler: dict[str, Any] = {}
     oracle: dict[str, Any] = {}
@@ -167,3 +178,4 @@ class ProjectSettings(Table, frozen=True):
     jobs: Annotated[int, Meta(ge=1, le=512)] | None = None
     params: dict[Name, Word] = {}
     targets: dict[str, dict[str, Any]] = {}
+    hosts: dict[HostName, HostSettings] = {}

@@ -191,6 +191,14 @@ _EACH_MACHINES_OWN = {
 }
 # For `merge` and `qualify --run`, whose reports come from several machines.
 ACROSS_MACHINES = Comparison(_EACH_MACHINES_OWN)
+_EACH_BUILDERS_OWN = _EACH_MACHINES_OWN | {
+    "compiler project_compiler shipped harness": "a revision or an artifact ties them down",
+    "oracle.command oracle.prepare oracle.settings": "they are part of the settings",
+    "oracle.packs oracle.environment": "each builder has its own",
+}
+# For a requirement with another `builder`. At one clean revision, it may have built its own oracle too.
+ACROSS_BUILDERS = Comparison(_EACH_BUILDERS_OWN)
+AT_ONE_REVISION = Comparison(_EACH_BUILDERS_OWN | {"oracle.files": "the revision ties them down"})
 # For the runs that `qualify` has just made or kept: was the project edited meanwhile?
 AFTER_A_RUN = Comparison(_EACH_MACHINES_OWN | {"compiler.installed": "the host has just been asked"})
 

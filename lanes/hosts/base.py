@@ -12,13 +12,14 @@ from lanes.runner.pipe import Pipe
 class HostIdentity(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a host says of itself, beside what the runner finds there."""
 
-    kind: Literal["local", "docker", "ssh"]
-    name: str = ""  # the image or the SSH alias
+    kind: Literal["local", "docker", "ssh", "command"]
+    name: str = ""  # the image, the SSH alias or the name under [hosts]
     image_id: str = ""
     emulation: str = ""  # how it is emulated, where the host knows that it is
     stand_in: str = ""  # what it only stands in for, such as Alpine
     engine_labels: tuple[str, ...] = ()  # of its Docker engine, as KEY=VALUE
     key_files: tuple[Path, ...] = ()  # those that the ssh config gives for its login
+    command: tuple[str, ...] = ()  # that leads to it
 
 
 class Host(Protocol):

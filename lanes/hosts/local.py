@@ -23,8 +23,13 @@ class ProcessPipe:
     """The stdin and stdout of a child. It has a session of its own, so Ctrl-C reaches only Crosslane."""
 
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: str | None = None
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        cwd: str | None = None,
+        remedy: str = "Set LANES_HOME to a folder from which programs may run.",
     ) -> None:
+        """`remedy` is for a program that does not start."""
         # Sockets, because shutting one down wakes the threads that are blocked on it. A pipe does not.
         # One for each way, because each read would also wake whoever waits to read at the other end.
         (self._to, stdin), (self._from, stdout) = socket.socketpair(), socket.socketpair()
@@ -34,6 +39,7 @@ class ProcessPipe:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the pipe
         self._last_words = ""
         self._closing = threading.Lock()
+        self.is_closing = False
         try:
             with stdin, stdout:
                 self.process = subprocess.Popen(
@@ -47,10 +53,7 @@ class ProcessPipe:
                 )
         except OSError as error:
             self._release()
-            raise HarnessError(
-                f"Cannot start {argv[0]}: {error.strerror}.",
-                "Set LANES_HOME to a folder from which programs may run.",
-            ) from None
+            raise HarnessError(f"Cannot start {argv[0]}: {error.strerror}.", remedy) from None
 
     def send(self, data: bytes) -> None:
         self._to.sendall(data)
@@ -62,6 +65,7 @@ class ProcessPipe:
             return b""
 
     def close(self) -> None:
+        self.is_closing = True
         with self._closing:
             if self._stderr.closed:
                 return

@@ -1,20 +1,28 @@
-"""The SSH host: a Windows machine or a Linux board, reached as ssh reaches it."""
+"""The SSH host: a Windows machine, a Mac or a Linux board, reached as ssh reaches it."""
 
 from __future__ import annotations
 
 import os
-import re
-import shlex
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lanes.core.errors import HarnessError
-from lanes.core.targets import Target, canonical_arch
+from lanes.core.targets import Target
 from lanes.core.terminal_text import Notify
 from lanes.hosts.base import HostIdentity
 from lanes.hosts.launcher import Launcher
+from lanes.hosts.remote_system import (
+    FOLDER,
+    UNAME,
+    WINDOWS_PROBE,
+    RemoteSystem,
+    read_system,
+    runner_name,
+    script_command,
+    start_command,
+    unknown_system,
+)
 from lanes.hosts.ssh_config import Destination, SshConfig, resolve, users_config
 from lanes.runner.binary import runner_binary
 from lanes.runner.pipe import Pipe
@@ -24,11 +32,7 @@ if TYPE_CHECKING:
 
     from lanes.hosts.ssh_connection import SshConnection
 
-FOLDER = ".crosslane"
-# A bare `cmd` would keep the closing quote that Win32-OpenSSH puts after the command. `cmd.exe` does not.
-_WINDOWS_PROBE = "cmd.exe /c set PROCESSOR_ARCHITECTURE"
 _RENAME_DELAYS = (0.1, 0.2, 0.4, 0.8, 1.5, 3, 4)  # seconds
-_32_BIT = {"x86_64": "x86", "aarch64": "arm"}
 
 
 class SshHost:
@@ -58,49 +62,24 @@ class SshHost:
         except BaseException:
             session.close()
             raise
-        name = f"runner-{runner.digest[:16]}{self._target.suffix}"
+        name = runner_name(runner.digest, self._target)
         with session.step(f"put the runner in {FOLDER}"):
             channel = session.transport.open_session()
             channel.invoke_subsystem("sftp")
             with SFTPClient(channel) as sftp:
                 path, content = f"{FOLDER}/{name}", Path(runner.origin).read_bytes()
-                if not _holds(sftp, path, content):
-                    self._check_kind(session)
+                if not _holds(sftp, path, content):  # a host that has this runner has passed already
+                    _probe(session).check_can_run(self._target, session.destination)
                     _upload(sftp, path, content)
         with session.step("start the runner"):
             return ChannelPipe(session, session.start(start_command(name)))
 
     def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
-        command = batch_file_command(f"{script}.cmd") if self._target.os == "windows" else shlex.quote(script)
+        command = script_command(script, self._target)
         return ["ssh", *self._config.flags, "-t" if terminal else "-T", "--", self._alias, command]
 
-    def _check_kind(self, session: SshConnection) -> None:
-        """Only before an upload: a host that has this runner has passed already."""
-        system, arch = _probe(session)
-        # Windows on Arm runs x86_64 programs, and a 64-bit kernel may run its family's 32-bit ones.
-        runs = (arch, _32_BIT.get(arch))
-        if system != self._target.os or (system == "linux" and canonical_arch(self._target.arch) not in runs):
-            raise HarnessError(
-                f"{session.destination} is {system} on {arch}, which cannot run {self._target.triple}.",
-                "Choose another --host or --target.",
-            )
 
-
-def start_command(name: str) -> str:
-    """One spelling for cmd, PowerShell and sh, relative to the home so that the user's name is not in it.
-
-    cmd takes a bare slash for a switch, sh drops a backslash, and PowerShell takes a word that begins with
-    a quote for a string. All three read a quoted slash inside a word as part of a path.
-    """
-    return f'{FOLDER}"/"{name} --store {FOLDER}/store'
-
-
-def batch_file_command(path: str) -> str:
-    """Runs a batch file on a Windows host, whether its shell is cmd or PowerShell."""
-    return 'cmd.exe /c "{}"'.format(path.replace("/", "\\"))
-
-
-def probe_os_arch(alias: str, config: SshConfig | None = None) -> tuple[str, str]:
+def system_of(alias: str, config: SshConfig | None = None) -> RemoteSystem:
     with closing(_session(resolve(alias, config))) as session, session.step("detect its operating system"):
         return _probe(session)
 
@@ -111,24 +90,16 @@ def _session(destination: Destination) -> SshConnection:
     return SshConnection(destination)
 
 
-def _probe(session: SshConnection) -> tuple[str, str]:
+def _probe(session: SshConnection) -> RemoteSystem:
     def ask(command: str) -> str:
         with session.start(command) as channel:  # no EOF, which the command's end can overtake
             return bytes(channel.makefile("rb").read(1 << 16)).decode(errors="replace")
 
-    uname = ask("uname -sm")
-    if found := re.search(r"^Linux (\w+)", uname, re.MULTILINE):
-        return "linux", canonical_arch(found[1])
-    # A Cygwin or MSYS shell has uname, and would take /c for a path.
-    found = re.search(r"_NT\S* (\w+)", uname) or re.search(
-        r"PROCESSOR_ARCHITECTURE=(\w+)", ask(_WINDOWS_PROBE)
-    )
-    if not found:
-        raise HarnessError(
-            f"{session.destination} is neither Linux nor Windows: `uname -sm` gave {uname.strip()[:80]!r}.",
-            "Choose another --host.",
-        )
-    return "windows", canonical_arch(found[1])
+    uname = ask(UNAME)
+    # A Cygwin or MSYS shell would take /c for a path.
+    if system := read_system(uname) or read_system(ask(WINDOWS_PROBE)):
+        return system
+    raise unknown_system(session.destination, uname)
 
 
 def _holds(sftp: SFTPClient, path: str, content: bytes) -> bool:

@@ -101,13 +101,16 @@ def _selection(options: Options) -> Options:
     return replace(options, **own, **sets)
 
 
-def differences(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
-    """What should have been the same on every machine and was not, with two runs that show it."""
+def differences(runs: Sequence[Run], *, by_builder: bool = False) -> Iterator[tuple[str, Run, Run]]:
+    """What should have been the same on every machine and was not, with two runs that show it.
+
+    With `by_builder`, each kind of machine may have a compiler of its own.
+    """
     first: dict[Hashable, tuple[Run, object]] = {}
     said = set()
     yield from _different_reads(runs)
     for run in runs:
-        for what, scope, value in _facts(run):
+        for what, scope, value in _facts(run, run.builder if by_builder else ""):
             other, known = first.setdefault((what, scope), (run, value))
             if isinstance(known, Inputs) and isinstance(value, Inputs):
                 changed = ACROSS_MACHINES.changes(known, value)
@@ -131,7 +134,7 @@ def _different_reads(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Run]]:
                 return
 
 
-def _facts(run: Run) -> Iterator[tuple[str, Hashable, object]]:
+def _facts(run: Run, builder: str) -> Iterator[tuple[str, Hashable, object]]:
     """Each must have one value among the runs that share its scope."""
     selection = replace(_selection(run.options), targets=())
     yield "a different version of Crosslane", (), run.crosslane
@@ -141,14 +144,14 @@ def _facts(run: Run) -> Iterator[tuple[str, Hashable, object]]:
     yield "different settings or expectations", selection, run.settings
     for target in run.targets:
         if target.compiler:
-            yield "a different compiler", target.prepared, target.compiler
+            yield "a different compiler", (builder, target.prepared), target.compiler
         place, by_suite = (selection, target.triple), target.inputs or upgraded_inputs(target)
         if by_suite:
             yield "a different version of Crosslane", place, bool(target.inputs)
         for suite, inputs in by_suite.items():
             yield "different inputs", (place, suite), inputs
             for name, digest in inputs.compiler.packs.items():
-                compiler = (target.triple, target.prepared, inputs.compiler.command)
+                compiler = (builder, target.triple, target.prepared, inputs.compiler.command)
                 yield f"a different pack '{name}'", compiler, digest
 
 

@@ -150,6 +150,11 @@ class HostRecord(Record, frozen=True):
         return ", ".join(filter(None, parts))
 
     @property
+    def is_remote(self) -> bool:
+        """Whether `--host` named it."""
+        return self.kind in ("ssh", "command")
+
+    @property
     def stands_in_for(self) -> str:
         """What the host only imitates, if anything. An emulated processor alone does not make a stand-in."""
         system = _SYSTEM_NAMES.get(self.os, "")
@@ -185,6 +190,11 @@ class RuleRecord(Record, frozen=True):
     reason: str
 
 
+class GitRevision(Record, frozen=True):
+    commits: tuple[str, ...] = ()  # the project's, then those of other repositories that hold its compiler
+    doubt: str = ""  # why they may not be what was tested, such as a file that is not committed
+
+
 class Run(Record, frozen=True):
     """One invocation of one lane."""
 
@@ -211,6 +221,8 @@ class Run(Record, frozen=True):
     left_out: int = 0  # by --changed
     # What its builds were seen to read, by path: each file's SHA-256 cut to 128 bits, or that it was absent.
     read: dict[str, str] = {}
+    builder: str = ""  # the triple of the machine that ran Crosslane
+    revision: GitRevision = GitRevision()  # with --live
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

@@ -29,7 +29,7 @@ class RunProgress:
         self._hosts: dict[str, list[str]] = {}  # by open target
 
     def opened(self, target: TargetRecord) -> None:
-        alias = target.host.name if target.host and target.host.kind == "ssh" else ""
+        alias = target.host.name if target.host and target.host.is_remote else ""
         self._hosts.setdefault(target.triple, []).append(alias)
 
     def add(self, result: Result) -> None:

@@ -64,7 +64,7 @@ class LaneRun:
             log.emit(*map(Note, self._expectations.orphans() + plan.warnings()))
             targets = (target for target in plan.targets if self._jobs[target.triple])
             yield from self._scheduler.together(
-                (self._run_target(target), bool(plan.ssh_aliases(target))) for target in targets
+                (self._run_target(target), bool(plan.host_aliases(target))) for target in targets
             )
             if changes := self._opener.watcher.changes():
                 advice = Note("If a build writes that file, move that step to the tool's `prepare`.")

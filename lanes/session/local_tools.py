@@ -25,7 +25,7 @@ from lanes.report.terminal import show_notes
 from lanes.session.plan import Plan
 from lanes.session.session import Session
 from lanes.target.identity import Identity
-from lanes.target.inputs import cell_inputs
+from lanes.target.inputs import cell_inputs, inputs_without_tools, tool_inputs
 
 _Cells = tuple[str, str, str]  # a lane, a triple and a suite
 
@@ -101,6 +101,14 @@ class Tools:
         project_compiler = seen.project_compiler.digest if seen.project_compiler else ""
         inputs = cell_inputs(plan, suite, target, seen.tools, project_compiler, host="")
         return replace(inputs, compiler=replace(inputs.compiler, installed=seen.installed))
+
+    def inputs_elsewhere(self, plan: Plan, suite: BaseSuite, target: Target) -> Inputs:
+        """The parts that a run on another builder would have too. This machine may lack its oracle."""
+        inputs, oracle = inputs_without_tools(plan, suite, target), suite.tool("oracle", plan.lane.name)
+        with suppress(CrosslaneError):
+            if oracle:
+                return replace(inputs, oracle=tool_inputs(self._identify("oracle", oracle, target)))
+        return inputs
 
     def project_compiler(self) -> ToolRecord | None:
         """`[compiler]` with no overrides, as it was for a suite that has it so, or else for the first."""

@@ -29,13 +29,13 @@ class Opener:
 
     def on_one_host(self, target: Target, alias: str = "") -> OpenTarget:
         """Without an `alias`, on the first of its hosts that answers."""
-        aliases = [alias] if alias else self._plan.ssh_aliases(target)
+        aliases = [alias] if alias else self._plan.host_aliases(target)
         return first_that_answers(aliases, lambda one: self._open(target, one), self._notify)
 
     def on_every_host(self, target: Target, opened: ExitStack) -> list[OpenTarget]:
         """Each is ready for its suites, and `opened` closes it. Of several equal hosts, one is enough."""
         ready, errors = [], []
-        for alias in self._plan.ssh_aliases(target) or [""]:
+        for alias in self._plan.host_aliases(target) or [""]:
             try:
                 ready.append(self._open(target, alias))
                 opened.callback(ready[-1].close)

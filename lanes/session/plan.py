@@ -20,12 +20,14 @@ from lanes.core.targets import Target, native_target
 from lanes.core.version import VERSION
 from lanes.discover.case import BaseSuite, Case, Job, undeclared_warnings
 from lanes.discover.case_commands import check_commands_get_case
+from lanes.discover.neighbours import tool_paths
 from lanes.discover.selection import Selection
 from lanes.discover.suites import discover
 from lanes.judge.expectations import FORMAT as EXPECTATIONS_FORMAT
 from lanes.judge.expectations import load_entries
 from lanes.report.history import History, read_history
-from lanes.report.model import Result, RuleRecord, Run
+from lanes.report.model import GitRevision, Result, RuleRecord, Run
+from lanes.session.revision import revision_of
 from lanes.session.shards import Shards, balanced_shards
 from lanes.session.targets import chosen_targets
 from lanes.target.inputs import preparation_digest, selected_cases
@@ -147,6 +149,8 @@ class Plan(Workload, frozen=True, kw_only=True):
             settings=self.settings_digest(),
             params=self.project.settings.params,
             timings=self.shards.digest,
+            builder=self.project.builder.triple,
+            revision=self._revision() if self.options.live else GitRevision(),
             timed=tuple(suite.name for suite in self.suites if suite.timed),
             rules=tuple(
                 RuleRecord(suite.name, rule.settings.name, rule.settings.reason)
@@ -154,6 +158,11 @@ class Plan(Workload, frozen=True, kw_only=True):
                 for rule in suite.rules
             ),
         )
+
+    def _revision(self) -> GitRevision:
+        tools = filter(None, (suite.tool("compiler", self.lane.name) for suite in self.suites))
+        files = {path for tool in tools for path in tool_paths(self.project, tool)}
+        return revision_of(self.project.root, files)
 
     def corpus_digest(self) -> str:
         """Covers every selected case and what it uses, and is the same for all shards and checkouts."""

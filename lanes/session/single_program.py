@@ -15,7 +15,7 @@ from lanes.target.exec.request import Request
 from lanes.target.hosts import host_for
 from lanes.target.open_host import OpenHost
 from lanes.target.sanitizer import Sanitizer
-from lanes.target.workload import ssh_aliases
+from lanes.target.workload import host_aliases
 
 _OUTPUT_LIMIT = 4000 << 20
 
@@ -30,7 +30,7 @@ def run_single_program(project: Project, options: Options, request: Request) -> 
     def connect(alias: str) -> OpenHost:
         return OpenHost(host_for(project, lane, target, alias, writable, _keep_quiet), target)
 
-    host = first_that_answers(ssh_aliases(lane, options, target), connect, _keep_quiet)
+    host = first_that_answers(host_aliases(lane, options, target), connect, _keep_quiet)
     with closing(host.connection):
         sanitizer = Sanitizer(settings, host.machine.emulation, _keep_quiet) if lane.sanitized else None
         runner = ProgramRunner(host, target, settings.env, _OUTPUT_LIMIT, writable, sanitizer=sanitizer)

@@ -8,16 +8,16 @@ from lanes.config.lanes import Lane
 from lanes.config.options import Options, complete
 from lanes.config.project import Project
 from lanes.core.errors import HarnessError, UsageError
-from lanes.core.targets import Target, find_target, native_target, with_own_launcher
+from lanes.core.targets import Target, find_target, with_own_launcher
 from lanes.core.terminal_text import say
-from lanes.target.hosts import target_of_ssh_host
+from lanes.target.hosts import target_of_host
 
 
 def served_targets(project: Project, lane: Lane) -> list[Target]:
     if lane.os == "native":
-        return [native_target(project.targets)]
+        return [project.builder]
     if lane.emulated:
-        native = native_target(project.targets)
+        native = project.builder
         return [one for one in project.targets.values() if one.launcher or one.has_processor_of(native)]
     return [target for target in project.targets.values() if lane.os in (target.os, "any")]
 
@@ -51,12 +51,20 @@ def with_image(project: Project, lane: Lane, target: Target) -> Target:
 
 
 def targets_of_run(project: Project, options: Options) -> tuple[Target, ...]:
-    """A Linux host that is named without a target is asked which one it is."""
+    """A Linux host or a Mac that is named without a target is asked which one it is."""
+    project = project.with_params(options.params)
     options, lane = complete(options, project), project.find_lane(options.lane)
-    if options.targets or not options.aliases or lane.os != "linux":
+    if lane.os == "macos" and not options.aliases:
+        return _targets_on_this_mac(project, lane, options)
+    if options.targets or not options.aliases or lane.os not in ("linux", "macos"):
         return chosen_targets(project, lane, options)
     served, (*others, last) = served_targets(project, lane), options.aliases
     for alias in others:
         with suppress(HarnessError):  # one of several equal hosts may be down
-            return (with_image(project, lane, target_of_ssh_host(alias, served, say)),)
-    return (with_image(project, lane, target_of_ssh_host(last, served, say)),)
+            return (with_image(project, lane, target_of_host(project, alias, served, say)),)
+    return (with_image(project, lane, target_of_host(project, last, served, say)),)
+
+
+def _targets_on_this_mac(project: Project, lane: Lane, options: Options) -> tuple[Target, ...]:
+    native = project.builder
+    return chosen_targets(project, lane, options) if options.targets or native.os != "macos" else (native,)

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from itertools import chain
 
 from lanes.build.places import Places
+from lanes.config import placeholders
 from lanes.config.lanes import Lane
 from lanes.config.project import Project
 from lanes.core.errors import HarnessError
@@ -13,21 +14,22 @@ from lanes.core.targets import Target, canonical_arch, native_target
 from lanes.core.terminal_text import Notify
 from lanes.discover.staging import staging_folder
 from lanes.hosts.base import Host
+from lanes.hosts.command import CommandHost, HostCommand
 from lanes.hosts.emulated import EmulatedHost
 from lanes.hosts.local import LocalHost
-from lanes.runner.connection import Connection
+from lanes.runner.binary import runner_binary
 from lanes.target import lab
 from lanes.target.case_files import source_folders
 from lanes.target.confinement import Confiner
 from lanes.target.launcher_proof import LauncherProof
-from lanes.target.open_host import ReconnectingHost
+from lanes.target.open_host import ReconnectingHost, start_runner
 from lanes.target.sanitizer import Sanitizer
 from lanes.target.steps import Machines
 from lanes.target.workload import Workload
 
 
 class TargetHosts:
-    """`alias` names the SSH host, if there is one. `opened` closes the connections."""
+    """`alias` names the remote host, if there is one. `opened` closes the connections."""
 
     def __init__(
         self,
@@ -96,7 +98,7 @@ class TargetHosts:
         workload, target = self._workload, self._target
         if not any(suite.needs_host(workload.options) for suite in workload.suites):
             return None
-        if target.os == "macos" and not workload.lane.on_this_machine:
+        if target.os == "macos" and workload.lane.builds_only:
             return self._open_mac()
         staged = str(staging_folder())
         own = (file.origin for job in workload.selected for file in (job.case.source, *job.case.files))
@@ -141,34 +143,55 @@ def host_for(
     """`writable` are the folders that a container mirrors."""
     if lane.emulated or (lane.os == "any" and target.only_launched):
         return EmulatedHost(target, project.root, project.placeholders(target), notify)
-    if lane.os == "native":
-        return LocalHost(target, notify)
     if alias:
-        return ssh_host(alias, target, notify)
+        return remote_host(project, alias, target, notify)
+    if lane.os == "macos" and native_target(project.targets).os != "macos":
+        raise HarnessError(
+            f"The {lane.name} lane needs a Mac.",
+            f"Name one with --host, or with `host` under [lanes.{lane.name}].",
+        )
+    if lane.os in ("native", "macos"):
+        return LocalHost(target, notify)
     from lanes.hosts.docker import DockerHost  # slow to import, as the SSH host is
 
     return DockerHost(target, project.root, writable, notify, lab.docker_engine(notify))
 
 
-def ssh_host(alias: str, target: Target, notify: Notify) -> Host:
+def remote_host(project: Project, alias: str, target: Target, notify: Notify) -> Host:
+    """An entry of [hosts], or else an SSH alias."""
+    if alias in project.settings.hosts:
+        return CommandHost(_host_command(project, alias), target, notify)
     from lanes.hosts.ssh import SshHost
 
     return SshHost(alias, target, notify, lab.ssh_config(alias, notify))
 
 
-def target_of_ssh_host(alias: str, targets: Iterable[Target], notify: Notify) -> Target:
-    """Asks an SSH host which of the targets it is."""
-    from lanes.hosts.ssh import SshHost, probe_os_arch
+def _host_command(project: Project, name: str) -> HostCommand:
+    settings = project.settings.hosts[name]
+    words = placeholders.expand(settings.command, project.parameter_placeholders)
+    return HostCommand(name, words, project.root, settings.folder)
 
-    config = lab.ssh_config(alias, lambda _: None)  # whoever opens the host says whose it is
-    system, arch = probe_os_arch(alias, config)
-    fitting = [target for target in targets if (target.os, canonical_arch(target.arch)) == (system, arch)]
+
+def target_of_host(project: Project, alias: str, targets: Iterable[Target], notify: Notify) -> Target:
+    """Asks a remote host which of the targets it is."""
+    if alias in project.settings.hosts:
+        system = _host_command(project, alias).system()
+    else:
+        from lanes.hosts.ssh import system_of
+
+        system = system_of(alias, lab.ssh_config(alias, _keep_quiet))
+    fitting = [target for target in targets if (target.os, canonical_arch(target.arch)) == system]
     if not fitting:
         raise HarnessError(
-            f"'{alias}' is {system} on {arch}, which no target of this lane describes.",
+            f"'{alias}' is {system.os} on {system.arch}, which no target of this lane describes.",
             "Use another lane or host, or add [targets.TRIPLE] to lanes.toml.",
         )
     if len(fitting) > 1:
-        with closing(Connection(SshHost(alias, fitting[0], notify, config).connect())) as connection:
+        runner_binary(fitting[0], notify)
+        with closing(start_runner(remote_host(project, alias, fitting[0], _keep_quiet))) as connection:
             fitting.sort(key=lambda target: target.libc != connection.machine.libc)
     return fitting[0]
+
+
+def _keep_quiet(note: str) -> None:
+    """Whoever opens the host says whose it is."""

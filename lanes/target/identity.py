@@ -18,7 +18,7 @@ from lanes.target.open_host import OpenHost
 
 _VERSION_SECONDS = 120
 _PROGRAM_NAME = re.compile(r"(?:/[\w.+/-]*/)?[A-Za-z_][\w.+-]*")
-_INSTALL = {"local": "Install it", "docker": "Use an `image` that has it", "ssh": "Install it there"}
+_INSTALL = {"local": "Install it", "docker": "Use an `image` that has it"}
 
 
 class Identity:
@@ -52,7 +52,7 @@ class Identity:
         settings = sorted(toolchain.settings.items())
         self.record = ToolRecord(
             role=toolchain.name,
-            command=tuple(word for argv in tool.build_commands for word in ("&&", *argv))[1:] or tool.run,
+            command=tool.command,
             version=version,
             pin=tool.pin,
             executable=next(iter(digests), ""),
@@ -130,14 +130,17 @@ class Identity:
         if found is None:
             place = "this machine" if open_host.kind == "local" else f"the host for {toolchain.target.triple}"
             elsewhere = open_host.kind != "local" or open_host.launcher
+            install = _INSTALL.get(open_host.kind, "Install it there")
             raise (UsageError if open_host.shares_disk else HarnessError)(
                 f"The [{toolchain.name}] program '{name}' is missing or not executable on {place}.",
-                f"{_INSTALL[open_host.kind]}, correct `run`, or add a runtime pack that has it to `packs`."
+                f"{install}, correct `run`, or add a runtime pack that has it to `packs`."
                 + (self._native_hint() if elsewhere else ""),
             )
         path = found[0].replace("\\", "/")
         header, launcher = open_host.connection.header(path), open_host.launcher
         self._check_format(name, header)
+        if open_host.has_other_libc and toolchain.name == "compiler":
+            open_host.check_static(f"The [compiler] program '{name}'", [header], must_be_native=True)
         if launcher and launcher.runs_only_elf and header.startswith(b"#!") and not toolchain.tool.native:
             raise UsageError(
                 f"The [{toolchain.name}] program '{name}' is a script, which {launcher.name} cannot run.",

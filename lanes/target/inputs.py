@@ -45,23 +45,29 @@ def cell_inputs(
     host: str,
 ) -> Inputs:
     """What the cells of a suite share on a target. `tools` are its compiler, then any oracle."""
-    settings, lane, compiler = suite.settings, workload.project.lane(workload.lane.name), tools[0].toolchain
-    has_harness = suite.runs_tests_together
+    compiler, has_harness = tools[0].toolchain, suite.runs_tests_together
     return replace(
-        _suite_inputs(suite, workload.lane.name),
+        inputs_without_tools(workload, suite, target),
         compiler=tool_inputs(tools[0], has_harness=has_harness),
         oracle=tool_inputs(tools[1]) if tools[1:] else ToolInputs(),
         project_compiler="" if _is_project_compiler(compiler) else project_compiler,
-        hidden_uses=_files(suite.hidden_uses),
         shipped=_files(compiler.uses),
         harness=_harness(suite, compiler) if has_harness else "",
+        host=host,
+        undeclared=_why_suite_undeclared(suite, compiler),
+    )
+
+
+def inputs_without_tools(workload: Workload, suite: BaseSuite, target: Target) -> Inputs:
+    settings, lane = suite.settings, workload.project.lane(workload.lane.name)
+    return replace(
+        _suite_inputs(suite, workload.lane.name),
+        hidden_uses=_files(suite.hidden_uses),
         sanitizer=_digest([lane.audit, lane.chatter]),
         limits=_digest([settings.timeout, settings.output_limit_mb]),
         timeout_factor=_digest([workload.timeout_factor(target)]),
         launcher=_launcher(workload.project, target),
-        host=host,
         settings=workload.project_digest(),
-        undeclared=_why_suite_undeclared(suite, compiler),
     )
 
 
@@ -134,7 +140,7 @@ def _configured_suite(suite: BaseSuite, lane: str, oracle_lane: str, triple: str
     shared = _suite_inputs(suite, lane)
     if oracle is None:
         return shared
-    values = {f"param:{name}": value for name, value in project.settings.params.items()}
+    values = project.parameter_placeholders
     if triple in project.targets:
         values = project.placeholders(project.targets[triple])
     return replace(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from lanes.build.binary_format import read_header
 from lanes.build.toolchain import Program, Toolchain
 from lanes.discover.case import Case
 from lanes.runner.confinement import Confinement
@@ -78,8 +79,19 @@ class CaseCommands(msgspec.Struct, frozen=True):
         )
 
     def program(self, deployed: DeployedProgram) -> Command:
+        if self.open_host.has_other_libc and not deployed.native:
+            self._check_static(deployed.program)
         command = self._program(deployed)
         return command if deployed.native else self.open_host.launched(command)
+
+    def _check_static(self, program: Program) -> None:
+        toolchain = program.toolchain
+        starts_itself = not toolchain.tool.run or toolchain.tool.run[0].startswith(("{output}", "{source}"))
+        self.open_host.check_static(
+            f"What the {toolchain.name} built",
+            [read_header(file.origin) for file in program.all_files or (program.spec.source,)],
+            must_be_native=starts_itself and toolchain.name == "compiler",
+        )
 
     def _program(self, deployed: DeployedProgram) -> Command:
         toolchain, spec = deployed.program.toolchain, deployed.program.spec

@@ -4,10 +4,11 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
+from lanes.build.binary_format import is_dynamic_program
 from lanes.build.packs import Pack
 from lanes.core.errors import ConnectionLostError, HarnessError
 from lanes.core.observation import Observation
@@ -22,13 +23,20 @@ from lanes.target.lab import is_in_lab
 T = TypeVar("T")
 
 
+def start_runner(host: Host) -> Connection:
+    """Tries once more if the host is reached and its runner does not answer."""
+    try:
+        return Connection(host.connect(), same_disk=host.shares_disk)
+    except ConnectionLostError:
+        return Connection(host.connect(), same_disk=host.shares_disk)
+
+
 class OpenHost:
     """One connection to a host, with the packs and the folders that are in place on it."""
 
     def __init__(self, host: Host, target: Target) -> None:
-        pipe = host.connect()
+        self.connection = start_runner(host)
         self.shares_disk, self.mirrors_paths = host.shares_disk, host.mirrors_paths
-        self.connection = Connection(pipe, same_disk=self.shares_disk)
         self.machine = self.connection.machine
         self.isolated = host.isolated
         self.confinement = ConfinementProbe(self.connection)
@@ -38,6 +46,9 @@ class OpenHost:
         self._lock = threading.Lock()
         self._free: list[str] = []
         self._numbers = itertools.count(1)
+        self._target, self._name = target, host.identity.name or "here"
+        # An image with no C library at all says nothing against the triple: no dynamic program starts there.
+        self.has_other_libc = not self.launcher and self.machine.libc not in (target.libc, "")
         try:
             if not self.launcher:
                 _check_machine(self.machine, target, host)
@@ -49,6 +60,19 @@ class OpenHost:
     def has_sources_in_place(self) -> bool:
         """Whether a case runs from the path that the compiler saw: a mirror's, or a read-only one."""
         return self.mirrors_paths or (self.shares_disk and not self.confinement.cannot_protect)
+
+    def check_static(self, name: str, headers: Sequence[bytes], *, must_be_native: bool) -> None:
+        """For a host that `has_other_libc`: a program that ran with that one would pass for the target's.
+
+        `headers` are those of a program's files. With `must_be_native`, a script is refused too.
+        """
+        is_dynamic = any(map(is_dynamic_program, headers))
+        if is_dynamic or (must_be_native and not any(header.startswith(b"\x7fELF") for header in headers)):
+            raise HarnessError(
+                f"{name} is no static program, so it needs the C library of {self._target.triple}, "
+                f"and the host {self._name} has {self.machine.libc}.",
+                "Link it statically, or use a host that matches the target.",
+            )
 
     def launched(self, command: Command) -> Command:
         """The command that runs one of the target's programs on this host."""
@@ -82,11 +106,10 @@ class OpenHost:
 
 
 def _check_machine(machine: Machine, target: Target, host: Host) -> None:
-    found = machine.os, machine.arch, machine.libc
-    # An image with no C library at all still runs static programs, and says nothing against the triple.
-    if found not in {(target.os, canonical_arch(target.arch), libc) for libc in (target.libc, "")}:
+    found = machine.os, machine.arch
+    if found != (target.os, canonical_arch(target.arch)):
         raise HarnessError(
-            f"The host {host.identity.name or 'here'} is {' '.join(found).strip()}, not {target.triple}.",
+            f"The host {host.identity.name or 'here'} is {' '.join(found)}, not {target.triple}.",
             "Use a host that matches the target, or name the host's target with --target.",
         )
 

@@ -48,8 +48,8 @@ class Workload(msgspec.Struct, frozen=True, kw_only=True):
     def recorded(self, suite: BaseSuite) -> Recorded:
         return recording_policy(self.options, suite)
 
-    def ssh_aliases(self, target: Target) -> list[str]:
-        return ssh_aliases(self.lane, self.options, target)
+    def host_aliases(self, target: Target) -> list[str]:
+        return host_aliases(self.lane, self.options, target)
 
     def timeout_factor(self, target: Target) -> float:
         """For the deadline of a program on that target."""
@@ -78,7 +78,7 @@ def recording_policy(options: Options, suite: BaseSuite) -> Recorded:
     return suite.settings.recorded or suite.project.lane(options.lane).recorded or "never"
 
 
-def ssh_aliases(lane: Lane, options: Options, target: Target) -> list[str]:
-    """The equal SSH hosts that the target runs on, if any."""
+def host_aliases(lane: Lane, options: Options, target: Target) -> list[str]:
+    """The equal remote hosts that the target runs on, if any."""
     may_be_remote = target.os == "windows" or lane.os != "any"
     return options.aliases if may_be_remote and not lane.on_this_machine else []

@@ -14,7 +14,7 @@ from lanes.core.errors import HarnessError, UsageError
 from lanes.core.targets import load_targets
 from lanes.hosts.docker import DockerHost
 from lanes.hosts.docker_engine import answers
-from lanes.hosts.ssh import probe_os_arch
+from lanes.hosts.ssh import system_of
 from lanes.runner.connection import Connection
 from lanes.target.lab import Lab, find_lab
 
@@ -35,7 +35,7 @@ def assert_works(lab, monkeypatch):
     monkeypatch.setenv("LANES_SSH_CONFIG", str(lab.ssh_config))
     assert_echoes(DockerHost(ARM64, None, [], print).connect())
     assert lab.engine_link.samefile(lab.docker_socket)
-    assert probe_os_arch("windows-dev") == ("windows", "x86_64")
+    assert system_of("windows-dev") == ("windows", "x86_64")
 
 
 def namespaces(lab):

@@ -6,7 +6,7 @@ from typing import Any
 from faults.row_project import LAUNCHERS
 from workspace import LANES
 
-POSIX_HOSTS = {"local", "docker", "board"}
+POSIX_HOSTS = {"local", "docker", "board", "command"}
 
 
 @dataclass

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
+from lab_fixtures import SSH_TO_BOARD
 from workspace import CHECKOUT, LANES
 
 from lanes.core.files import describe
@@ -107,6 +108,9 @@ class RowProject:
         text = SETTINGS.format(lane=self.lane, triple=self.triple, build_seconds=build_seconds)
         if self.host == "board":
             text += '[lanes.linux]\nhost = "linux-board"\n'
+        if self.host == "command":
+            text += '[lanes.linux]\nhost = "by-command"\n'
+            text += f"[hosts.by-command]\ncommand = {json.dumps(SSH_TO_BOARD)}\n"
         if self.host in LAUNCHERS:
             text += f'[targets."{self.triple}"]\nlauncher = ["sh", "./launch.sh"]\ntimeout_factor = 1\n'
         if self.suite:

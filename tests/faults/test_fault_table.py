@@ -26,10 +26,20 @@ HOST_CLASSES = {
     "LocalHost": {"local"},
     "EmulatedHost": {"qemu", "wasi"},
     "DockerHost": {"docker", "docker-arm64"},
+    "CommandHost": {"command"},
     "SshHost": {"board", "windows"},
 }
 # Roughly how long a row takes there. The cheapest host takes the pairs that any could.
-HOST_COST = {"local": 0, "qemu": 1, "wasi": 1, "board": 2, "docker": 2, "docker-arm64": 3, "windows": 4}
+HOST_COST = {
+    "local": 0,
+    "qemu": 1,
+    "wasi": 1,
+    "board": 2,
+    "command": 2,
+    "docker": 2,
+    "docker-arm64": 3,
+    "windows": 4,
+}
 
 
 class Row(NamedTuple):

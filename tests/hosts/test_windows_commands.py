@@ -12,6 +12,7 @@ from programs.rig import actor_for
 from lanes.commands.lab import sshd
 from lanes.core.errors import HarnessError
 from lanes.hosts import ssh
+from lanes.hosts.remote_system import batch_file_command, start_command
 from lanes.hosts.ssh_config import resolve
 from lanes.hosts.ssh_connection import SshConnection
 
@@ -52,14 +53,14 @@ def real_cmd(lab, monkeypatch):
 
 
 def test_these_are_all_the_commands_and_the_probe_survives_the_stock_shell(real_cmd):
-    assert ssh.probe_os_arch("windows-dev") == ("windows", "x86_64")
-    assert [*real_cmd, ssh.start_command("runner-0a.exe"), ssh.batch_file_command(SCRIPT)] == list(COMMANDS)
+    assert ssh.system_of("windows-dev") == ("windows", "x86_64")
+    assert [*real_cmd, start_command("runner-0a.exe"), batch_file_command(SCRIPT)] == list(COMMANDS)
 
 
 def test_a_probe_that_starts_with_a_bare_cmd_does_not(real_cmd, monkeypatch):
     monkeypatch.setattr(ssh, "_WINDOWS_PROBE", "cmd /c set PROCESSOR_ARCHITECTURE")
-    with pytest.raises(HarnessError, match="neither Linux nor Windows"):
-        ssh.probe_os_arch("windows-dev")
+    with pytest.raises(HarnessError, match="not Linux, macOS or Windows"):
+        ssh.system_of("windows-dev")
 
 
 @pytest.mark.parametrize("shell", SHELLS)
@@ -94,7 +95,7 @@ def test_a_batch_file_runs_from_a_folder_with_a_space(lab, real_cmd):
     script = lab.folder / "wine" / "drive_c" / "a b" / "say.cmd"
     script.parent.mkdir(exist_ok=True)
     script.write_bytes(b"@echo said\r\n")
-    assert output_of(ssh.batch_file_command("C:/a b/say.cmd")) == b"said\r\n"
+    assert output_of(batch_file_command("C:/a b/say.cmd")) == b"said\r\n"
     shutil.rmtree(script.parent)
 
 

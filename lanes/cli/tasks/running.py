@@ -10,7 +10,7 @@ from lanes.cli.flags import Flags
     "name! project target mode filter jobs out host repeat shard no_cache suite select list_name failed "
     "fail_fast execute recorded live seed count watch scheduler param timeout_factor verbose no_prepare "
     "unconfined changed timings",
-    name="The lane: plain, sanitized, linux, windows, emulated, library-cross, or one of the project's own.",
+    name="The lane: plain, sanitized, linux, windows, macos, emulated, library-cross, or the project's own.",
 )
 def lane(flags: Flags) -> int:
     """Build the test cases, run them on the lane's targets, and check what they do.

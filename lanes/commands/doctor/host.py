@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lanes.build.machine import BuildMachine
 from lanes.build.toolchain import BuildSpec, Toolchain
-from lanes.config.project import Project, load_project
+from lanes.config.project import Project, find_project, load_project
 from lanes.config.schema import ProjectSettings, Tool
-from lanes.core.errors import HarnessError, Status
+from lanes.core.errors import HarnessError, Status, UsageError
 from lanes.core.files import describe
 from lanes.core.observation import Ending, Observation
 from lanes.core.targets import Target, load_targets, native_target
@@ -16,7 +16,7 @@ from lanes.core.terminal_text import say
 from lanes.hosts.base import Host
 from lanes.judge.trials import Rules
 from lanes.runner.connection import Command, Tree
-from lanes.target.hosts import ssh_host, target_of_ssh_host
+from lanes.target.hosts import remote_host, target_of_host
 from lanes.target.launch import DeployedProgram, environment
 from lanes.target.open_host import ReconnectingHost
 
@@ -24,14 +24,25 @@ _SOURCE = Path(__file__).with_name("proof.c")
 _BUILD = Tool(build=("{zig}", "cc", "-target", "{target}", "-O2", "-s", "{source}", "-o", "{output}"))
 
 
-def prove_host(alias: str, project: str) -> Status:
-    targets = load_project(project).targets if project else load_targets()
-    target = target_of_ssh_host(alias, targets.values(), say)
+def prove_host(alias: str, folder: str) -> Status:
+    project = _project(folder)
+    target = target_of_host(project, alias, project.targets.values(), say)
     failed = False
-    for claim, holds in proofs(ssh_host(alias, target, say), target):
+    for claim, holds in proofs(remote_host(project, alias, target, say), target):
         say(f"{'ok  ' if holds else 'FAIL'}  {claim}")
         failed |= not holds
     return Status.BROKEN if failed else Status.FINE
+
+
+def _project(folder: str) -> Project:
+    """An SSH alias needs none."""
+    try:
+        root = find_project(folder)
+    except UsageError:
+        if folder:
+            raise
+        return Project(Path.cwd(), ProjectSettings(), load_targets())
+    return load_project(root)
 
 
 def proofs(host: Host, target: Target) -> Iterator[tuple[str, bool]]:

@@ -5,12 +5,17 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from lanes.commands.release.model import Place, Sources
-from lanes.core.inputs import ACROSS_MACHINES, AFTER_A_RUN, Comparison, Inputs
+from lanes.core.inputs import Comparison, Inputs
 from lanes.report.model import HostRecord, TargetRecord
 
 
 def why_not_current(
-    places: Sequence[Place], sources: Sources, target: TargetRecord, *, is_earlier: bool
+    places: Sequence[Place],
+    sources: Sources,
+    target: TargetRecord,
+    comparison: Comparison,
+    *,
+    is_earlier: bool,
 ) -> Iterator[str]:
     """`places` are the required ones of the run's lane and target. `is_earlier`: another command made it."""
     if not target.inputs:
@@ -24,7 +29,7 @@ def why_not_current(
             if then is None:
                 yield f"it did not have the suite '{suite}'"
                 continue
-            yield from changes(suite, then, now, ACROSS_MACHINES if is_earlier else AFTER_A_RUN)
+            yield from changes(suite, then, now, comparison)
             if is_earlier:
                 yield from unseen_changes(suite, then, now)
         yield from _tool_faults(place, sources, target)
@@ -35,7 +40,7 @@ def changes(suite: str, then: Inputs, now: Inputs, comparison: Comparison) -> It
     if not changed:
         return
     text = f"since the suite '{suite}' ran, this has changed: {', '.join(changed)}"
-    if then.compiler.environment != now.compiler.environment:
+    if comparison.view(then).compiler.environment != comparison.view(now).compiler.environment:
         text += "; `hide_env` withholds a variable that the tools do not need"
     yield text
 
@@ -49,7 +54,7 @@ def unseen_changes(suite: str, then: Inputs, now: Inputs) -> Iterator[str]:
 def _host_faults(place: Place, host: HostRecord | None) -> Iterator[str]:
     if host is None:
         return
-    if place.hosts and not (host.kind == "ssh" and host.name in place.hosts):
+    if place.hosts and not (host.is_remote and host.name in place.hosts):
         yield f"it ran on {host.name or 'this machine'}, and the lane's host is {' or '.join(place.hosts)}"
     elif place.image and host.kind != "docker":
         yield f"it ran on {host.name or 'this machine'}, and not in the lane's image {place.image}"

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from lanes.commands.release.builders import builder_faults, builders_of
 from lanes.commands.release.doubts import Doubt, host_doubts, project_doubts, result_doubts
-from lanes.commands.release.model import Cases, Place, Ran, Requirement, Requirements, Waiver
+from lanes.commands.release.model import Builder, Cases, Place, Ran, Requirement, Requirements, Waiver
 from lanes.commands.release.provenance import StaleFaults, artifact_faults, changed_inputs, unfit_runs
 from lanes.core.errors import Status
 from lanes.core.terminal_text import some
@@ -65,6 +66,10 @@ class Decision:
         return tuple(dict.fromkeys(ran for ran in found if (ran.lane, ran.target) in wanted))
 
     @property
+    def builders(self) -> tuple[Builder, ...]:
+        return builders_of(self._required, self.runs)
+
+    @property
     def waivers(self) -> tuple[Waiver, ...]:
         return tuple(
             Waiver(*result.cell, result.verdict, result.expected or result.reason)
@@ -108,7 +113,8 @@ class Decision:
     def _faults(self) -> Iterator[Fault]:
         required = self._required
         yield from (Fault("broken", text) for text in required.obstacles)
-        yield from (Fault("failed", text) for text in artifact_faults(required))
+        yield from (Fault("failed", text) for text in artifact_faults(required, self.runs))
+        yield from (Fault("unfit", text) for text in builder_faults(required, self.runs))
         for run in self.runs:
             subject = f"{run.options.lane} on {', '.join(run.options.targets)}"
             yield from (Fault("broken", f"{subject}: {problem}") for problem in run.problems)
@@ -129,7 +135,8 @@ class Decision:
     def _cell_faults(self, requirement: Requirement, place: Place) -> Iterator[Fault]:
         results = self.results(requirement, place)
         if not results:
-            yield Fault("unfit", "there is no report of it")
+            how = f"; run it on {requirement.builder} with --live, and give every report to --run"
+            yield Fault("unfit", f"there is no report of it{how if requirement.is_built_elsewhere else ''}")
             return
         if missing := [
             name for cases in requirement.cases for name in self._missing(requirement, place, cases)
@@ -183,9 +190,9 @@ class Decision:
             if place.runnable and needed_a_host and None in hosts:
                 yield Fault("unfit", "nothing was executed on a host")
         for host in self.hosts(requirement, place) if place.runnable else ():
-            # A host with no C library can only have run static programs, which need none.
-            if (host.os, host.arch, host.libc or place.libc) != (place.os, place.arch, place.libc):
-                yield Fault("unfit", f"its host was {f'{host.os} {host.arch} {host.libc}'.strip()}")
+            # On a host with another C library, a run starts only static programs.
+            if (host.os, host.arch) != (place.os, place.arch):
+                yield Fault("unfit", f"its host was {host.os} {host.arch}")
 
     def _policy_faults(self) -> Iterator[str]:
         required, policy = self._required, self._required.policy

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from lanes.core.inputs import CaseInputs, Inputs
-from lanes.report.model import HostRecord, Record, ToolRecord
+from lanes.report.model import GitRevision, HostRecord, Record, ToolRecord
 
 FORMAT = 2
 
@@ -46,6 +46,8 @@ class Requirement(Record, frozen=True):
     libraries: bool = False
     lacks_canary: bool = False  # it is sanitized, and nothing proves that its builds are instrumented
     native: bool = False  # its target is the machine that builds, so the compiler itself runs there
+    builder: str = ""  # the triple that it names
+    is_built_elsewhere: bool = False  # than on the machine that judged, which had no look at its compiler
 
 
 class Sources(Record, frozen=True):
@@ -87,6 +89,7 @@ class Requirements(Record, frozen=True):
     fresh_builds: bool = False  # no build may come from the cache; the first records allowed that
     earlier_runs: bool = False  # the reports come from other commands, through --run
     changed_reads: dict[str, str] = {}  # by the id of such a run: a file that is not as its builds read it
+    revision: GitRevision = GitRevision()  # the project's, where a requirement is built elsewhere
 
     def places_of(self, lane: str) -> list[Place]:
         return [place for need in self.needs if need.lane == lane for place in need.places]
@@ -99,6 +102,12 @@ class Ran(Record, frozen=True):
     target: str
     host: HostRecord | None
     tools: tuple[ToolRecord, ...]
+
+
+class Builder(Record, frozen=True):
+    triple: str
+    compiler: str  # the digest of its [compiler]
+    commits: tuple[str, ...] = ()  # if its work tree was clean
 
 
 class Waiver(Record, frozen=True):
@@ -140,3 +149,4 @@ class Qualification(Record, frozen=True):
     reports: tuple[str, ...]  # those that were judged, by their paths in the folder
     files: dict[str, str] = {}  # the SHA-256 of each file, by its path in the folder
     changes: tuple[CellChange, ...] | None = None  # since the baseline, if there was one
+    builders: tuple[Builder, ...] = ()  # if a requirement names one

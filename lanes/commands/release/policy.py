@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.config.options import Options
 from lanes.config.project import Project
@@ -20,6 +21,7 @@ class RequireTable(Table, frozen=True):
     targets: Names | None = None
     modes: Names | None = None
     suites: Names | None = None
+    builder: str = ""
 
 
 class Release(Table, frozen=True):
@@ -40,6 +42,17 @@ def load_release(project: Project) -> Release:
             'Add a table [[release.require]] for each lane, such as lane = "plain".',
         )
     return release
+
+
+def on_its_builder(requirement: RequireTable, project: Project, where: str) -> Project:
+    """The project as the requirement's builder has it."""
+    if requirement.builder in ("", project.builder.triple):
+        return project
+    builders = {triple: one for triple, one in project.targets.items() if one.os in ("linux", "macos")}
+    if requirement.builder not in builders:
+        problem = f"{where} names the unknown builder '{requirement.builder}'."
+        raise UsageError(problem, suggest(requirement.builder, builders))
+    return replace(project, other_builder=builders[requirement.builder])
 
 
 def options_for(requirement: RequireTable, project: Project, where: str) -> Options:

@@ -32,6 +32,9 @@ def requirement_lines(record: Qualification, decision: Decision) -> Iterator[str
 
 def scope_lines(record: Qualification, decision: Decision) -> Iterator[str]:
     """What was tested where that is not the usual, and each doubt that `[release]` allowed."""
+    for builder in record.builders:
+        revision = f", from the revision {' '.join(builder.commits)}" if builder.commits else ""
+        yield f"Builder {builder.triple}: compiler {builder.compiler or 'none'}{revision}"
     yield from (f"Tested: {text}" for text in _statements(record, decision))
     yield from (f"Allowed by {key}: {text}." for key, text in _allowed(record, decision))
 
@@ -127,8 +130,10 @@ def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
 
 def _parts(record: Qualification) -> Iterator[tuple[str, str, str]]:
     required = record.demand
-    if required.compiler:
+    if required.compiler and not record.builders:
         yield "[compiler]", _name(required.compiler), required.compiler.digest
+    for builder in record.builders:
+        yield f"[compiler] of {builder.triple}", " ".join(builder.commits), builder.compiler
     yield from (("artifact", one.name, one.sha256) for one in required.artifacts)
     for sources in required.sources:
         yield f"corpus of {_lane(sources)}", some(sources.covers), sources.corpus

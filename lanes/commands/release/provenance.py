@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 
+from lanes.commands.release.builders import why_not_one_revision
 from lanes.commands.release.current_runs import why_not_current
-from lanes.commands.release.model import Requirements, Sources
+from lanes.commands.release.model import Requirement, Requirements, Sources
 from lanes.commands.release.requirements import selection_of
+from lanes.core.inputs import ACROSS_BUILDERS, ACROSS_MACHINES, AFTER_A_RUN, AT_ONE_REVISION, Comparison
 from lanes.core.terminal_text import some
 from lanes.report.merging import differences, run_name
 from lanes.report.model import Run
@@ -21,7 +24,7 @@ def unfit_runs(required: Requirements, runs: Sequence[Run], stale_faults: StaleF
     for text, names in found.items():
         yield f"{text} (run {some(names)})."
     if not found:  # what only runs on a target cannot be held to the project's, so it is held to itself
-        for what, run, other in differences(runs):
+        for what, run, other in differences(runs, by_builder=any(one.builder for one in required.needs)):
             yield f"{run_name(run)} had {what} than {run_name(other)}."
 
 
@@ -46,17 +49,40 @@ def _run_faults(required: Requirements, run: Run, stale_faults: StaleFaults) -> 
 
 def changed_inputs(required: Requirements, sources: Sources, run: Run) -> Iterator[str]:
     lane = run.options.lane
-    places = required.places_of(lane)
     if changed := required.changed_reads.get(run.id):
         yield f"{lane}: since it ran, this file that its builds read has changed: {changed}"
-    for target in run.targets:
-        own = [place for place in places if place.triple == target.triple]
-        for text in why_not_current(own, sources, target, is_earlier=required.earlier_runs) if own else ():
+    for requirement, target in product(required.needs, run.targets):
+        own = [place for place in requirement.places if place.triple == target.triple]
+        if requirement.lane != lane or not own:
+            continue
+        shares_a_suite = any(cases.suite in sources.cases for cases in requirement.cases)
+        if shares_a_suite and requirement.builder not in ("", run.builder):
+            builder = run.builder or "a machine that its report does not name"
+            yield f"{lane} on {target.triple}: it was built on {builder}, and not on {requirement.builder}"
+            continue
+        comparison = _comparison(required, requirement, run)
+        for text in why_not_current(own, sources, target, comparison, is_earlier=required.earlier_runs):
             yield f"{lane} on {target.triple}: {text}"
 
 
-def artifact_faults(required: Requirements) -> Iterator[str]:
-    """Each artifact must be a pack of the compiler, and no suite may be built without one of those packs."""
+def _comparison(required: Requirements, requirement: Requirement, run: Run) -> Comparison:
+    if requirement.is_built_elsewhere:
+        return ACROSS_BUILDERS if why_not_one_revision(required, [run]) else AT_ONE_REVISION
+    return ACROSS_MACHINES if required.earlier_runs else AFTER_A_RUN
+
+
+def artifact_faults(required: Requirements, runs: Sequence[Run] = ()) -> Iterator[str]:
+    """Each artifact must be a pack of the compiler, and no suite may be built without one of those packs.
+
+    Only its `runs` show the packs of another builder.
+    """
+    elsewhere = {requirement.builder for requirement in required.needs if requirement.is_built_elsewhere}
+    tools_elsewhere = (
+        tool for run in runs if run.builder in elsewhere for one in run.targets for tool in one.tools
+    )
+    packs_elsewhere = {
+        pack.digest for tool in tools_elsewhere if tool.role != "oracle" for pack in tool.packs
+    }
     compilers = [
         (requirement, suite, tool.packs)
         for requirement in required.needs
@@ -68,7 +94,7 @@ def artifact_faults(required: Requirements) -> Iterator[str]:
     names: set[str] = set()  # not digests: a pack may be another file for each target
     for artifact in required.artifacts:
         found = {pack.name for *_, packs in compilers for pack in packs if pack.digest == artifact.sha256}
-        if not found:
+        if not found and artifact.sha256 not in packs_elsewhere:
             yield f"{artifact.name} (SHA-256 {artifact.sha256[:12]}) is not a pack of the qualified compiler."
         names |= found
     for requirement, suite, packs in compilers if names else ():

@@ -130,6 +130,7 @@ def _conclude(
         demand=required,
         ran=decision.ran,
         waivers=decision.waivers,
+        builders=decision.builders,
         reports=tuple(names),
         changes=changes.changes(baseline, merged) if baseline else None,
     )

@@ -125,7 +125,7 @@ def _contents(record: Qualification, decision: Decision) -> Iterator[str]:
     yield from older_rules(record)
     for artifact in record.demand.artifacts:
         yield f"Artifact: {artifact.name}, SHA-256 {artifact.sha256}"
-    if compiler := record.demand.compiler:
+    if (compiler := record.demand.compiler) and not record.builders:
         yield " ".join(["Compiler:", compiler.digest, *compiler.version.splitlines()[:1]])
 
 
@@ -205,5 +205,5 @@ def _contradictions(record: Qualification, decision: Decision, *, is_merge: bool
     """Catches an edit whose hashes were brought up to date."""
     if not is_merge:
         yield f"{REPORT} is not the merge of the recorded reports."
-    if (decision.ran, decision.waivers) != (record.ran, record.waivers):
+    if (decision.ran, decision.waivers, decision.builders) != (record.ran, record.waivers, record.builders):
         yield "The record's hosts, tools, skips or expected failures are not those of its reports."

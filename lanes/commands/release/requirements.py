@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from lanes.build.prepare import Preparer
 from lanes.commands.release.model import Artifact, Cases, Place, Policy, Requirement, Requirements, Sources
-from lanes.commands.release.policy import load_release, options_for
+from lanes.commands.release.policy import load_release, on_its_builder, options_for
 from lanes.config.options import Options
 from lanes.config.project import Project
 from lanes.config.schema import Tool
@@ -23,33 +23,37 @@ from lanes.core.targets import Target
 from lanes.core.terminal_text import printable
 from lanes.core.version import VERSION
 from lanes.discover.case import BaseSuite
-from lanes.report.model import Run, ToolRecord
+from lanes.report.model import GitRevision, Run, ToolRecord
 from lanes.session.local_tools import Tools
 from lanes.session.plan import Plan, check_tools
 from lanes.session.planning import plan_lane
+from lanes.session.revision import revision_of
 from lanes.session.targets import targets_of_run
 
 T = TypeVar("T")
 
 
 def prepare_release(project: Project) -> Preparer:
-    """Runs the `prepare` commands of every required lane."""
-    asked = [
-        options_for(requirement, project, project.where(f"release.require[{number}]"))
-        for number, requirement in enumerate(load_release(project).require, 1)
-    ]
+    """Runs the `prepare` commands of every required lane that this machine builds."""
+    asked = [options for own, options, _ in _required_runs(project) if not own.other_builder]
     return Preparer(project, [(options, targets_of_run(project, options)) for options in asked])
+
+
+def _required_runs(project: Project) -> Iterator[tuple[Project, Options, str]]:
+    """Each with the project as its builder has it, and its place in lanes.toml."""
+    for number, requirement in enumerate(load_release(project).require, 1):
+        where = project.where(f"release.require[{number}]")
+        own = on_its_builder(requirement, project, where)
+        yield own, options_for(requirement, own, where), where
 
 
 def required_plans(project: Project) -> list[Plan]:
     """One for each `[[release.require]]`."""
     plans = []
     owners: dict[tuple[str, ...], int] = {}
-    for number, requirement in enumerate(load_release(project).require, 1):
-        where = project.where(f"release.require[{number}]")
-        options = options_for(requirement, project, where)
+    for number, (own, options, where) in enumerate(_required_runs(project), 1):
         try:
-            plan = plan_lane(project, options)
+            plan = plan_lane(own, options)
             check_tools(plan)
         except UsageError as error:
             raise UsageError(f"{where}: {error.problem}", error.remedy) from None
@@ -81,8 +85,12 @@ def find_requirements(
     project = plans[0].project
     release = load_release(project)
     survey = _Survey(tools)
-    compiler = survey.attempt(tools.project_compiler)
-    needs = tuple(survey.requirement(plan) for plan in plans)
+    elsewhere = [plan for plan in plans if plan.project.other_builder]
+    compiler = survey.attempt(tools.project_compiler) if len(elsewhere) < len(plans) else None
+    needs = tuple(
+        replace(survey.requirement(plan), builder=table.builder)
+        for plan, table in zip(plans, release.require, strict=True)
+    )
     return Requirements(
         crosslane=VERSION,
         compiler=compiler,
@@ -94,6 +102,7 @@ def find_requirements(
         fresh_builds=True,
         earlier_runs=bool(runs),
         changed_reads=tools.changed_reads,
+        revision=revision_of(project.root) if elsewhere else GitRevision(),
     )
 
 
@@ -147,16 +156,21 @@ class _Survey:
             libraries=plan.lane.builds_only,
             lacks_canary=plan.lane.sanitized and runs_programs and not has_canary,
             native=plan.lane.os == "native",
+            is_built_elsewhere=bool(plan.project.other_builder),
         )
 
     def _place(self, plan: Plan, target: Target) -> Place:
         tools, inputs = {}, {}
         for suite in plan.suites:
+            if plan.project.other_builder:
+                inputs[suite.name] = self._tools.inputs_elsewhere(plan, suite, target)
+                tools[suite.name] = _oracle_elsewhere(plan, suite)
+                continue
             records = self.attempt(partial(self._tools.records, plan, suite, target)) or ()
             tools[suite.name] = tuple(map(_as_expected, records))
             if records:
                 inputs[suite.name] = self._tools.inputs(plan, suite, target)
-        runnable = plan.lane.on_this_machine or target.os != "macos"
+        runnable = not (plan.lane.builds_only and target.os == "macos")
         hosts, image = _named_hosts(plan, target)
         return Place(
             target.triple, target.os, target.arch, target.libc, runnable, tools, inputs, hosts, image
@@ -168,9 +182,14 @@ def _as_expected(record: ToolRecord) -> ToolRecord:
     return replace(record, executable="", version="", digest="") if record.role == "oracle" else record
 
 
+def _oracle_elsewhere(plan: Plan, suite: BaseSuite) -> tuple[ToolRecord, ...]:
+    oracle = suite.tool("oracle", plan.lane.name)
+    return (ToolRecord("oracle", oracle.command, pin=oracle.pin, native=oracle.native),) if oracle else ()
+
+
 def _named_hosts(plan: Plan, target: Target) -> tuple[tuple[str, ...], str]:
     """The hosts that lanes.toml gives the lane, or else its image. With neither, any host will do."""
-    project, lane, hosts = plan.project, plan.lane, tuple(plan.ssh_aliases(target))
+    project, lane, hosts = plan.project, plan.lane, tuple(plan.host_aliases(target))
     settings = project.lane(lane.name)
     if hosts:
         is_named = settings.host or (lane.default_host and project.lane("windows").host)

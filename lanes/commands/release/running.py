@@ -36,6 +36,7 @@ class RequiredLanes:
             f"runs/{number}-{plan.lane.name}-{target.triple}/{FILE_NAME}": (plan, target)
             for number, plan in enumerate(plans, 1)
             for target in plan.targets
+            if not plan.project.other_builder
         }
         self.reports: list[str] = []  # the paths in the folder of those that `run` made or kept
 
@@ -58,7 +59,7 @@ class RequiredLanes:
         files = {name: subfolder(folder.path, os.path.dirname(name)) / FILE_NAME for name in self._places}
         reached = set()  # the reports of a later turn are an older command's until then
         try:
-            with lane_locks(self._plans, self._preparer):
+            with lane_locks([plan for plan in self._plans if not plan.project.other_builder], self._preparer):
                 for turn in self._turns():
                     runs = []
                     for name, (plan, target) in turn.items():
@@ -69,7 +70,7 @@ class RequiredLanes:
                             remove_old_run(file.parent)
                             options = replace(plan.options, targets=(target.triple,), **cores)
                             plan_now = partial(plan_afresh, plan.project.root, options)
-                            runs.append(QueuedLane(plan_now, file.parent, bool(plan.ssh_aliases(target))))
+                            runs.append(QueuedLane(plan_now, file.parent, bool(plan.host_aliases(target))))
                         reached.add(name)
                     run_together(replace(first, **cores), runs)
                     self._tools.look_at(turn.values())
@@ -126,4 +127,4 @@ def _records(runs: Sequence[Run], plan: Plan, target: Target) -> Iterator[Target
 
 def _alias(record: TargetRecord, plan: Plan, target: Target) -> str:
     """The SSH host that it ran on, if the lane still has it. No other name from a report is connected to."""
-    return record.host.name if record.host and record.host.name in plan.ssh_aliases(target) else ""
+    return record.host.name if record.host and record.host.name in plan.host_aliases(target) else ""
