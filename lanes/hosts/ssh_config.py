@@ -3,6 +3,7 @@
 import getpass
 import os
 import re
+import shlex
 import socket
 import subprocess
 from pathlib import Path
@@ -21,6 +22,10 @@ _DESTINATION_OPTIONS = (
     "proxyjump",
     "proxycommand",
 )
+
+
+class LoginError(HarnessError):
+    """Crosslane cannot log in, though ssh may."""
 
 
 class SshConfig(msgspec.Struct, frozen=True):
@@ -48,6 +53,13 @@ class Destination(msgspec.Struct, frozen=True):
     def option(self, name: str) -> str:
         value = self.options.get(name, [""])[0]
         return "" if value == "none" else value
+
+    @property
+    def flags(self) -> list[str]:
+        """What ssh needs to run a command of ours there, from any folder."""
+        file = self.config.file
+        config = ["-F", file if file == "none" else os.path.abspath(file)] if file else []
+        return [*config, "-o", "RemoteCommand=none"] if self.option("remotecommand") else config
 
     @property
     def port(self) -> int:
@@ -101,6 +113,19 @@ def resolve(alias: str, config: SshConfig | None = None) -> Destination:
         raise UsageError(f"{alias!r} is not an SSH alias.", "Give a Host of your ssh config, or USER@HOST.")
     config = config or users_config()
     return Destination(alias, config, _ask(alias, config))
+
+
+def ssh_command(destination: Destination, *flags: str) -> str:
+    return shlex.join(["ssh", *destination.config.flags, *flags, destination.alias])
+
+
+def command_host_remedy(destination: Destination) -> str:
+    """Gives the `[hosts]` entry with which ssh itself carries the connection."""
+    import tomlkit
+
+    command = ["ssh", *destination.flags, "-T", destination.alias]
+    entry = tomlkit.dumps({"hosts": {destination.alias: {"command": command}}}).strip()
+    return f"If `{ssh_command(destination)}` logs in with no prompt, add this to lanes.toml:\n{entry}"
 
 
 def run_openssh(*command: str) -> subprocess.CompletedProcess[bytes]:

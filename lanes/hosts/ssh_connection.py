@@ -6,6 +6,7 @@ is waiting to hear from it.
 """
 
 import logging
+import os
 import socket
 import subprocess
 import tempfile
@@ -19,8 +20,9 @@ import fabric
 import paramiko
 
 from lanes.core.errors import HarnessError, UsageError
-from lanes.hosts.ssh_config import Destination
-from lanes.hosts.ssh_keys import KnownHosts, Login, ssh_command
+from lanes.hosts.ssh_config import Destination, LoginError, command_host_remedy
+from lanes.hosts.ssh_keys import KnownHosts
+from lanes.hosts.ssh_login import Login
 
 FAULTS = (OSError, EOFError, paramiko.SSHException, paramiko.SFTPError)
 _WINDOW = 64 << 20
@@ -39,7 +41,11 @@ class SshConnection:
         self._closing = threading.Lock()
         self._proxy_log: IO[bytes] | None = None
         with self.step("connect"):
-            self.transport = self._log_in(destination, _MAX_JUMPS)
+            try:
+                self.transport = self._log_in(destination, _MAX_JUMPS)
+            except LoginError as error:  # perhaps at a jump host, but the entry is for the last
+                remedy = f"{error.remedy} {command_host_remedy(destination)}".strip()
+                raise HarnessError(error.problem, remedy) from None
 
     @contextmanager
     def step(self, action: str) -> Iterator[None]:
@@ -50,8 +56,7 @@ class SshConnection:
                     yield
                 except FAULTS as error:
                     why = "timed out" if timer.is_set() else self._proxy_complaint() or _reason(error)
-                    command = ssh_command(self.destination)
-                    check = f"Check that the host is up, and that `{command}` and sftp work."
+                    check = f"Check that the host is up. {command_host_remedy(self.destination)}"
                     remedy = self.destination.config.remedy or check
                     raise HarnessError(f"{self.destination}: cannot {action}: {why}.", remedy) from None
         except BaseException:
@@ -115,7 +120,10 @@ class SshConnection:
                 "direct-tcpip", address, ("127.0.0.1", 0), timeout=destination.timeout
             )
         if command := destination.option("proxycommand"):
-            return self._proxy(destination.expand(command))
+            proxy = self._proxy(destination.expand(command))
+            if destination.option("proxyusefdpass") == "yes":
+                return self._held.enter_context(_passed_socket(proxy, destination.timeout))
+            return proxy
         direct = self._held.enter_context(socket.create_connection(address, destination.timeout))
         direct.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return direct
@@ -126,7 +134,7 @@ class SshConnection:
         with theirs:
             # In its own session, or Ctrl-C would cut the connection before the run has wound down.
             process = subprocess.Popen(
-                ["/bin/sh", "-c", f"exec {command}"],
+                [os.environ.get("SHELL") or "/bin/sh", "-c", f"exec {command}"],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=self._proxy_log,
@@ -185,11 +193,21 @@ class ChannelPipe:
         )
 
 
+def _passed_socket(proxy: socket.socket, timeout: int) -> socket.socket:
+    """With ProxyUseFdpass, the command connects, hands over its socket and exits."""
+    proxy.settimeout(timeout)
+    _, descriptors, _, _ = socket.recv_fds(proxy, 1, 1)
+    if not descriptors:
+        raise OSError("its ProxyCommand passed no connection, which ProxyUseFdpass asks of it")
+    os.set_inheritable(descriptors[0], False)
+    return socket.socket(fileno=descriptors[0])
+
+
 def _transport(known: KnownHosts, sock: Any, **settings: Any) -> paramiko.Transport:
     transport = paramiko.Transport(sock, default_window_size=_WINDOW, **settings)
     offer = transport.get_security_options()
-    # A host has several keys: ask for one that is on record. GCM saves a separate pass for the MAC.
-    offer.key_types = sorted(offer.key_types, key=lambda algorithm: not known.knows(algorithm))
+    offer.key_types = known.preferred(list(offer.key_types))
+    # GCM saves a separate pass for the MAC.
     offer.ciphers = sorted(offer.ciphers, key=lambda cipher: "gcm" not in cipher)
     return transport
 

@@ -1,19 +1,24 @@
-"""Checks a host's key and logs in with the user's keys. It never prompts, and never learns a key."""
+"""Checks a host's key. It never prompts, and takes an unknown key only where the ssh config says to."""
 
 import base64
+import ipaddress
 import os
 import re
 import shlex
-import socket
-from collections.abc import Iterator
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import paramiko
-from paramiko.agent import AgentSSH
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
 
 from lanes.core.errors import HarnessError
-from lanes.hosts.ssh_config import Destination, run_openssh
+from lanes.hosts.ssh_config import Destination, LoginError, run_openssh, ssh_command
+from lanes.hosts.ssh_identities import CERTIFICATE
+
+# With one of these, ssh may refuse a key for a reason that is in no known_hosts file.
+_OTHER_RECORDS = ("knownhostscommand", "revokedhostkeys")
 
 
 class KnownHosts(paramiko.MissingHostKeyPolicy):
@@ -25,10 +30,10 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
         self._name = destination.option("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}")
         self._known: dict[tuple[str, str], str] = {}  # a key's type and text, and the file that has it
         self._revoked: set[str] = set()
-        # ssh -G joins the files with spaces, which their names may hold too.
-        own, shared = destination.option("userknownhostsfile"), destination.option("globalknownhostsfile")
-        files = f"{own} {shared}".strip()
-        for file in map(os.path.expanduser, re.split(r" +(?=[/~])", files)):
+        self._authorities: set[str] = set()
+        own = _files(destination.option("userknownhostsfile"))
+        self._own_file = own[0] if own and own[0] != os.devnull else ""  # to which ssh adds a new key
+        for file in [*own, *_files(destination.option("globalknownhostsfile"))]:
             if os.path.isfile(file):
                 self._load(file)
 
@@ -38,89 +43,95 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
             match line.split():
                 case ["@revoked", _, _, key, *_]:
                     self._revoked.add(key)
+                case ["@cert-authority", _, _, key, *_]:
+                    self._authorities.add(key)
                 case [hosts, kind, key, *_] if hosts[0] not in "#@":
                     self._known[kind, key] = file
 
-    def knows(self, algorithm: str) -> bool:
+    def preferred(self, algorithms: list[str]) -> list[str]:
+        """A host has several keys: this order asks for one that can be checked."""
+        certificates = [algorithm + CERTIFICATE for algorithm in algorithms] if self._authorities else []
+        return sorted([*certificates, *algorithms], key=lambda algorithm: not self._knows(algorithm))
+
+    def _knows(self, algorithm: str) -> bool:
         kind = "ssh-rsa" if algorithm in ("rsa-sha2-256", "rsa-sha2-512") else algorithm
         return any(kind == known for known, _ in self._known)
 
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
         subject = f"The host key of {self._destination}"
-        if key.get_base64() in self._revoked:
+        authority = self._authority(key)
+        if self._revoked & {key.get_base64(), authority}:
             raise HarnessError(f"{subject} is revoked: {key.fingerprint}.", "Give the host a new key.")
-        if (key.get_name(), key.get_base64()) in self._known:
+        if (key.get_name(), key.get_base64()) in self._known or self._is_exempt(client):
             return
-        learn = f"run `{ssh_command(self._destination)}` once and check the fingerprint"
-        if not self._known:
-            raise HarnessError(f"{subject} is unknown: {key.fingerprint}.", f"To trust it, {learn}.")
-        forget = shlex.join(["ssh-keygen", "-R", self._name, "-f", next(iter(self._known.values()))])
-        raise HarnessError(
-            f"{subject} has changed to {key.fingerprint}. Someone may be intercepting the connection.",
-            f"If you know why it changed, run `{forget}`, then {learn}.",
-        )
+        unknown = f"{subject} is unknown: {key.fingerprint}."
+        if any(map(self._destination.option, _OTHER_RECORDS)):
+            raise LoginError(f"{unknown} Crosslane reads neither KnownHostsCommand nor RevokedHostKeys.")
+        if authority in self._authorities:
+            return
+        if self._known:
+            forget = shlex.join(["ssh-keygen", "-R", self._name, "-f", next(iter(self._known.values()))])
+            raise HarnessError(
+                f"{subject} has changed to {key.fingerprint}. Someone may be intercepting the connection.",
+                f"If you know why it changed, run `{forget}`, then {self._how_to_trust()}.",
+            )
+        if self._destination.option("stricthostkeychecking") not in ("false", "accept-new"):
+            raise LoginError(unknown, f"To trust it, {self._how_to_trust()}.")
+        self._record(key)
 
-
-class Login:
-    """paramiko's `auth_strategy`. In ssh's order: the agent's named keys, its others, then files."""
-
-    def __init__(self, destination: Destination) -> None:
-        self._destination = destination
-        self._agent = AgentSSH()
-        self._unusable: list[str] = []
-
-    def authenticate(self, transport: paramiko.Transport) -> None:
-        with socket.socket(socket.AF_UNIX) as agent:
-            agent.settimeout(60)  # it may ask its owner to confirm
-            with suppress(OSError, paramiko.SSHException):
-                agent.connect(self._agent_path())
-                self._agent._connect(agent)  # type: ignore[attr-defined]  # paramiko has no IdentityAgent
-            for key in self._keys():
-                with suppress(paramiko.SSHException):
-                    transport.auth_publickey(self._destination.option("user"), key)
-                if transport.is_authenticated():
-                    return
-        unusable = f" Locked or unreadable: {', '.join(self._unusable)}." if self._unusable else ""
-        raise HarnessError(
-            f"{self._destination} accepted none of your keys.{unusable}",
-            f"`{ssh_command(self._destination)}` must log in with no prompt; `ssh-add` unlocks a key.",
-        )
-
-    def _agent_path(self) -> str:
-        setting = self._destination.options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
-        if setting == "none":
+    def _authority(self, key: paramiko.PKey) -> str:
+        """The key that signed the host's certificate, if it has one that is valid for it now."""
+        if not key.public_blob:
             return ""
-        if setting == "SSH_AUTH_SOCK":
-            return os.environ.get(setting, "")
-        return str(self._destination.path(setting))
+        line = key.public_blob.key_type.encode() + b" " + base64.b64encode(key.public_blob.key_blob)
+        name = self._destination.option("hostkeyalias") or self._destination.option("hostname")
+        with suppress(ValueError, InvalidSignature, UnsupportedAlgorithm):
+            certificate = serialization.load_ssh_public_identity(line)
+            assert isinstance(certificate, serialization.SSHCertificate)
+            certificate.verify_cert_signature()
+            if (
+                certificate.type == serialization.SSHCertificateType.HOST
+                and certificate.valid_after <= time.time() < certificate.valid_before
+                and os.fsencode(name) in certificate.valid_principals
+                and not certificate.critical_options
+            ):
+                form = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+                return certificate.signature_key().public_bytes(*form).split()[1].decode()
+        return ""
 
-    def _keys(self) -> Iterator[paramiko.PKey]:
-        files = self._destination.identity_files
-        named = b"".join(map(_blobs, files))
-        held = self._agent.get_keys()
-        yield from (key for key in held if key.asbytes() in named)
-        if self._destination.option("identitiesonly") != "yes":
-            yield from (key for key in held if key.asbytes() not in named)
-        for file in filter(os.path.exists, files):
-            try:
-                key = paramiko.PKey.from_path(file)
-            except Exception:  # each format and each library beneath has its own
-                self._unusable.append(str(file))
-            else:
-                yield key
+    def _is_exempt(self, client: paramiko.SSHClient) -> bool:
+        option, transport = self._destination.option, client.get_transport()
+        if option("nohostauthenticationforlocalhost") != "yes" or not transport:
+            return False
+        if option("hostkeyalias") or option("proxyjump") or option("proxycommand"):
+            return False
+        return ipaddress.ip_address(transport.getpeername()[0]).is_loopback
+
+    def _how_to_trust(self) -> str:
+        if not self._own_file:
+            return f"give it a UserKnownHostsFile in {self._destination.config} that holds its key"
+        is_strict = self._destination.option("stricthostkeychecking") == "true"  # so ssh would not ask
+        flags = ["-o", "StrictHostKeyChecking=ask"] if is_strict else []
+        if self._destination.option("batchmode") == "yes":
+            flags += ["-o", "BatchMode=no"]
+        if self._destination.option("controlpath"):  # through a master, ssh would see no key
+            flags += ["-S", "none"]
+        return f"run `{ssh_command(self._destination, *flags)}` once and check the fingerprint"
+
+    def _record(self, key: paramiko.PKey) -> None:
+        """Adds the key as ssh would. Otherwise every later key would be new too, and so be taken."""
+        if not self._own_file:
+            return
+        is_hashed = self._destination.option("hashknownhosts") == "yes"
+        name = paramiko.HostKeys.hash_host(self._name) if is_hashed else self._name
+        file = Path(self._own_file)
+        with suppress(OSError):  # ssh goes on too
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+            is_unended = file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n")
+            with file.open("a", encoding="utf-8") as stream:
+                stream.write(("\n" if is_unended else "") + f"{name} {key.get_name()} {key.get_base64()}\n")
 
 
-def ssh_command(destination: Destination) -> str:
-    return shlex.join(["ssh", *destination.config.flags, destination.alias])
-
-
-def _blobs(identity: Path) -> bytes:
-    """Its files, decoded. They hold the public key: even a locked one has that in the clear."""
-    blobs = b""
-    for file in (identity, Path(f"{identity}.pub")):
-        with suppress(OSError, ValueError, IndexError):
-            text = file.read_bytes()
-            # A public key is the second word of a line; a private one lies between two lines of dashes.
-            encoded = text.split(b"-----")[2] if text.startswith(b"-----") else text.split()[1]
-            blobs += base64.b64decode(encoded)
-    return blobs
+def _files(option: str) -> list[str]:
+    """ssh -G joins the files with spaces, which their names may hold too."""
+    return [os.path.expanduser(file) for file in re.split(r" +(?=[/~])", option) if file]

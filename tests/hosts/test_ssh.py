@@ -223,8 +223,7 @@ run_through(pipe, "/bin/sleep", "{mark}")
     eventually(lambda: not processes_with(f"sleep\0{mark}"))
 
 
-def test_an_unknown_host_key_is_refused_whatever_the_config_says(user):
-    user.configure("StrictHostKeyChecking no")
+def test_an_unknown_host_key_is_refused(user):
     user.known_hosts.write_text("")
     with pytest.raises(HarnessError, match=r"is unknown: SHA256:.*\n.*ssh -F"):
         ssh_description("box")
