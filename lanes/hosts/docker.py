@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import io
-import os
+import re
 import shutil
 import tarfile
-import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from lanes.core.errors import HarnessError, UsageError
+from lanes.core.errors import HarnessError
 from lanes.core.interrupts import interrupt_deferred
 from lanes.core.targets import Target
 from lanes.core.terminal_text import Notify
 from lanes.hosts.base import HostIdentity
-from lanes.hosts.docker_engine import DockerEngine, find_engine
+from lanes.hosts.docker_engine import DockerEngine, find_engine, reason
 from lanes.hosts.docker_image import cannot_run, provide
+from lanes.hosts.docker_limits import Limits
 from lanes.hosts.docker_pipe import ContainerPipe
-from lanes.hosts.docker_platform import Platform
 from lanes.hosts.docker_store import CONTAINER_LABEL, Image, ImageStore
 from lanes.hosts.launcher import Launcher
 from lanes.runner.binary import runner_binary
@@ -31,10 +30,14 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 NOBODY = 65534
-MEMORY_MB = 4096
-PROCESSES = 4096
 ABANDONED_SECONDS = 3600
+_TRIAL_SECONDS = 30
+_ENDING_SECONDS = 2
 _COMMAND = ["/.crosslane/runner", "/.crosslane/work"]
+
+
+class _StartError(Exception):
+    """Holds what the engine or the runner said."""
 
 
 class DockerHost:
@@ -59,6 +62,7 @@ class DockerHost:
         self._writable = writable
         self._notify = notify
         self._engine = engine
+        self._limits: Limits | None = None
 
     def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
         assert self._engine
@@ -70,25 +74,57 @@ class DockerHost:
         return ["docker", *host, "exec", "-it" if terminal else "-i", pipe.container, "/bin/sh", script]
 
     def connect(self) -> ContainerPipe:
-        memory = _memory_limit()
+        limits = self._limits = self._limits or Limits()  # a refused one is not asked for again
         engine = self._engine = self._engine or find_engine()  # a run never moves to another
         self.machine_name = "" if engine.url.startswith("unix:") else engine.url
-        with engine.blamed(), ExitStack() as undo:
-            client = engine.open()
-            undo.callback(client.close)
+        with engine.client() as client:
             image = self._provide_image(client)
-            runner = Path(runner_binary(self._target, self._notify).origin).read_bytes()
             _sweep(client)
-            # The engine would go on creating it after an interrupt, and nothing would know its id.
-            with interrupt_deferred():
-                pipe = ContainerPipe(client, _create(client, image, self._target, memory))
-                undo.callback(pipe.close)
-                client.put_archive(pipe.container, "/", _runner_archive(runner, self._writable))
-                pipe.start()
+        runner = Path(runner_binary(self._target, self._notify).origin).read_bytes()
+        archive = _runner_archive(runner, self._writable)
+        has_failed = False
+        while True:
+            try:
+                with engine.blamed():
+                    return self._start(engine.open(), image, archive, limits)
+            except _StartError as error:
+                said = str(error)
+            if refused := limits.give_up(said):
+                self._notify(f"The engine cannot limit {refused}, so this run has no such limit: {said}")
+            elif has_failed:
+                raise self._start_failure(image, said)
+            else:
+                has_failed = True
+                self._notify(f"The container for {self._target.triple} did not start: {said}\nTrying again.")
+
+    def _start(self, client: APIClient, image: Image, archive: bytes, limits: Limits) -> ContainerPipe:
+        """The pipe owns the client. A failure leaves neither, and no container."""
+        from docker.errors import APIError
+
+        with ExitStack() as undo:
+            undo.callback(client.close)
+            try:
+                # The engine would go on creating it after an interrupt, and nothing would know its id.
+                with interrupt_deferred():
+                    pipe = ContainerPipe(client, _create(client, image, self._target, limits))
+                    undo.callback(pipe.close)
+                    client.put_archive(pipe.container, "/", archive)
+                    pipe.start()
+            except APIError as error:
+                raise _StartError(reason(error)) from None
             if self.identity.emulation:
-                _prove_emulation(client, pipe, image.platform)
+                _await_runner(client, pipe)
             undo.pop_all()
         return pipe
+
+    def _start_failure(self, image: Image, said: str) -> HarnessError:
+        remedy = f"Check the engine's log, and that it can run the image {image.name}."
+        if self.identity.emulation:
+            if "exec format error" in said.lower():
+                return cannot_run(image.platform, said)
+            if re.search(r"(?i)\b(qemu|rosetta)\b", said):
+                remedy = "Update the engine's emulator, or name a real machine with --host."
+        return HarnessError(f"The container for {self._target.triple} failed to start twice: {said}", remedy)
 
     def _provide_image(self, client: APIClient) -> Image:
         facts = client.info()
@@ -107,25 +143,16 @@ class DockerHost:
         return image
 
 
-def _memory_limit() -> int:
-    text = os.environ.get("LANES_DOCKER_MEMORY_MB", "").strip() or str(MEMORY_MB)
-    if not (text.isdecimal() and len(text) < 10 and int(text) >= 16):
-        raise UsageError(f"LANES_DOCKER_MEMORY_MB is {text!r}.", "Give a whole number of MiB, 16 or more.")
-    return int(text) << 20
-
-
-def _create(client: APIClient, image: Image, target: Target, memory: int) -> str:
+def _create(client: APIClient, image: Image, target: Target, limits: Limits) -> str:
     from docker.types import LogConfig
 
-    limits = client.create_host_config(
+    confinement = client.create_host_config(
         auto_remove=True,
         network_mode="none",
         cap_drop=["ALL"],
         security_opt=["no-new-privileges"],
-        mem_limit=memory,
-        memswap_limit=memory,
-        pids_limit=PROCESSES,
         log_config=LogConfig(type="none"),  # any other driver copies every frame to disk
+        **limits.settings,
     )
     # An open stdin that is not detached sets StdinOnce: however Crosslane dies, the runner sees the end
     # of its input and exits, and the engine removes the container.
@@ -138,7 +165,7 @@ def _create(client: APIClient, image: Image, target: Target, memory: int) -> str
         working_dir="/",
         labels={CONTAINER_LABEL: target.triple},
         healthcheck={"test": ["NONE"]},
-        host_config=limits,
+        host_config=confinement,
         use_config_proxy=False,
         platform=str(image.platform),
     )
@@ -175,25 +202,24 @@ def _runner_archive(runner: bytes, writable: Sequence[str]) -> bytes:
     return buffer.getvalue()[: archive.offset]
 
 
-def _prove_emulation(client: APIClient, pipe: ContainerPipe, platform: Platform) -> None:
-    """An engine reports a container as started before it learns that it cannot execute the program."""
+def _await_runner(client: APIClient, pipe: ContainerPipe) -> None:
+    """An engine reports a container as started before it learns that it cannot execute the program.
+
+    A second runner shows when it has. If that fails while the first lives on, the greeting will decide.
+    """
     from docker.errors import APIError
 
     with suppress(APIError):
         trial = client.exec_create(pipe.container, _COMMAND)["Id"]  # a runner with no input exits at once
         client.exec_start(trial, detach=True)
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + _TRIAL_SECONDS
         while (status := client.exec_inspect(trial)["ExitCode"]) is None and time.monotonic() < deadline:
             time.sleep(0.01)
         if status == 0:
             return
-    patience = threading.Timer(5, pipe.close)
-    patience.start()
-    pipe.receive()
-    patience.cancel()
-    if "exec format error" in pipe.complaint().lower():
-        raise cannot_run(platform)
-    raise HarnessError(
-        f"The runner does not start under emulation of {platform}: {pipe.complaint()}",
-        "Update the engine's emulator, or name a real machine with --host.",
-    )
+    deadline = time.monotonic() + _ENDING_SECONDS
+    while client.containers(filters={"id": pipe.container, "status": "running"}):
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.05)
+    raise _StartError(pipe.last_words() or "the runner ended and said nothing")

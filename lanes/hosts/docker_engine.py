@@ -11,12 +11,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import msgspec
 
 from lanes.core.errors import HarnessError
-from lanes.hosts.ssh_config import resolve
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -55,10 +53,13 @@ class DockerEngine(msgspec.Struct, frozen=True):
     def _client(self, version: str, timeout: int) -> APIClient:
         from docker import APIClient
 
-        parts, url = urlsplit(self.url), self.url
-        if parts.scheme == "ssh" and not parts.port:  # docker-py would force port 22 on an alias
-            url = f"ssh://{parts.netloc}:{resolve(parts.netloc).port}"
-        client = APIClient(url, version, timeout, self.tls, use_ssh_client=parts.scheme == "ssh")
+        if self.url.startswith("ssh://"):
+            from lanes.hosts.docker_ssh import SshAdapter
+
+            client = APIClient("unix:///unused", version, timeout)
+            client.mount("http+docker://", SshAdapter(self.url, timeout))
+        else:
+            client = APIClient(self.url, version, timeout, self.tls)
         # Or REQUESTS_CA_BUNDLE would replace the engine's own authority. So the version is not "auto",
         # which makes a request before this can be set.
         client.trust_env = False

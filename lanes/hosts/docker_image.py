@@ -42,9 +42,9 @@ def provide(store: ImageStore, target: Target, project: Path | None, notify: Not
     return image
 
 
-def cannot_run(platform: Platform) -> HarnessError:
+def cannot_run(platform: Platform, said: str) -> HarnessError:
     return HarnessError(
-        f"The Docker engine cannot run {platform} programs.",
+        f"The Docker engine cannot run {platform} programs: {said}",
         "Install emulation on the engine's machine (Debian: qemu-user-static), "
         "name a real machine with --host, or use `lane emulated`.",
     )
@@ -60,7 +60,7 @@ def _obtain(store: ImageStore, source: Source, platform: Platform | None, remedy
 def _build(store: ImageStore, folder: Path, dockerfile: str, name: str, platform: Platform | None) -> Image:
     failure = store.build(folder, dockerfile, name, platform)
     if "exec format error" in failure.lower():
-        raise cannot_run(platform or store.native)
+        raise cannot_run(platform or store.native, failure)
     if failure or not (image := store.find(name)):
         raise HarnessError(
             f"The image of {folder} did not build: {failure or 'the engine gave no reason'}",

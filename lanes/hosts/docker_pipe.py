@@ -68,6 +68,14 @@ class ContainerPipe:
     def complaint(self) -> str:
         return self._stderr.decode(errors="replace").strip() or f"container {self.container[:12]} ended"
 
+    def last_words(self) -> str:
+        """All that a runner which has ended wrote to stderr."""
+        self._output.settimeout(_REMOVAL_SECONDS)
+        with suppress(OSError):
+            while self.receive():
+                pass
+        return self._stderr.decode(errors="replace").strip()
+
     def _attach(self, *streams: str) -> Any:
         attachment = self._client.attach_socket(self.container, dict.fromkeys([*streams, "stream"], 1))
         self._attachments.append(attachment)
@@ -98,16 +106,11 @@ class ContainerPipe:
 
 
 def _socket(attachment: Any) -> Any:
-    """docker-py hands out a file over the socket, except for TLS and SSH."""
+    """docker-py hands out a file over the socket, except for TLS."""
     return getattr(attachment, "_sock", attachment)
 
 
 def _cut(attachment: Any) -> None:
     """Wakes any thread that is blocked on it."""
-    connection = _socket(attachment)
-    with suppress(OSError, TypeError):
-        if process := getattr(connection, "proc", None):  # an ssh:// engine, reached through the ssh command
-            process.kill()
-            process.wait()
-        else:
-            socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath TLS, which another thread is in
+    with suppress(OSError, TypeError):  # beneath TLS, which another thread is in
+        socket.socket.shutdown(_socket(attachment), socket.SHUT_RDWR)

@@ -258,9 +258,11 @@ def _failure(request: Callable[[], Iterable[dict[str, Any]]]) -> str:
     try:
         for event in request():
             output = (output + event.get("stream", ""))[-2000:]
-            if "error" in event:
+            if "errorDetail" in event or "error" in event:  # API 1.48 deprecates the second
+                detail = event.get("errorDetail") or {}
+                why = detail.get("message") or event.get("error") or f"the engine gave no reason: {detail}"
                 lines = re.sub(r"\x1b\[\d*m", "", output).split("\n")
-                return "\n".join([event["error"], *[line for line in lines if line.strip()][-4:]])
+                return "\n".join([why, *[line for line in lines if line.strip()][-4:]])
     except APIError as error:
         return reason(error)
     return ""
