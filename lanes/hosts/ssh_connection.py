@@ -20,7 +20,7 @@ import fabric
 import paramiko
 
 from lanes.core.errors import HarnessError, UsageError
-from lanes.hosts.ssh_config import Destination, LoginError, command_host_remedy
+from lanes.hosts.ssh_config import Destination, LoginError, command_host_remedy, ssh_command
 from lanes.hosts.ssh_keys import KnownHosts
 from lanes.hosts.ssh_login import Login
 
@@ -40,7 +40,7 @@ class SshConnection:
         self._held = ExitStack()
         self._closing = threading.Lock()
         self._proxy_log: IO[bytes] | None = None
-        with self.step("connect"):
+        with self.step("connect", ssh_may_succeed=True):
             try:
                 self.transport = self._log_in(destination, _MAX_JUMPS)
             except LoginError as error:  # perhaps at a jump host, but the entry is for the last
@@ -48,7 +48,7 @@ class SshConnection:
                 raise HarnessError(error.problem, remedy) from None
 
     @contextmanager
-    def step(self, action: str) -> Iterator[None]:
+    def step(self, action: str, *, ssh_may_succeed: bool = False) -> Iterator[None]:
         """Gives a step a deadline, which many of paramiko's waits lack. A failure closes the session."""
         try:
             with self.deadline(_STEP_SECONDS + self.destination.timeout) as timer:
@@ -56,7 +56,10 @@ class SshConnection:
                     yield
                 except FAULTS as error:
                     why = "timed out" if timer.is_set() else self._proxy_complaint() or _reason(error)
-                    check = f"Check that the host is up. {command_host_remedy(self.destination)}"
+                    command = ssh_command(self.destination)
+                    check = f"Check that the host is up, and that `{command}` and sftp work."
+                    if ssh_may_succeed:
+                        check = f"Check that the host is up. {command_host_remedy(self.destination)}"
                     remedy = self.destination.config.remedy or check
                     raise HarnessError(f"{self.destination}: cannot {action}: {why}.", remedy) from None
         except BaseException:

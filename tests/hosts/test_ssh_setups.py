@@ -333,12 +333,12 @@ def test_algorithms_that_only_ssh_has(box):
     assert_the_entry_works(refusal.value)
 
 
-def test_a_host_with_no_sftp(box, fake_runner):
+def test_the_entry_reaches_a_host_with_no_sftp(box, fake_runner):
     fake_runner(ECHO)
     box.sshd(sftp=False)
-    with pytest.raises(HarnessError) as refusal:
+    with pytest.raises(HarnessError, match=r"(?i)sftp"):
         SshHost("box", LINUX, print).connect()
-    assert_the_entry_works(refusal.value)
+    assert_the_entry_works(HarnessError("", command_host_remedy(resolve("box"))))
 
 
 def test_a_jump_host_that_refuses_gives_the_entry_of_the_last(box):
