@@ -85,6 +85,8 @@ class SshAdapter(UnixHTTPAdapter):
 
 def _command(url: str) -> list[str]:
     parts = urlsplit(url)
+    if parts.password is not None:  # ssh would take it for a part of the user's name, and print it
+        raise ValueError("an ssh:// address cannot hold a password")
     login = parts.netloc.rpartition(":")[0] if parts.port else parts.netloc
     destination = resolve(login.replace("[", "").replace("]", ""))
     # As a master it would take other connections with it when it ends.

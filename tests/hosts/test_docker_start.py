@@ -75,6 +75,12 @@ def test_what_ssh_said_is_shown(box, capfd):
     assert not capfd.readouterr().err
 
 
+def test_a_password_in_an_ssh_address_is_refused_and_not_shown():
+    with pytest.raises(HarnessError, match="cannot hold a password") as refusal:
+        DockerEngine("ssh://me:hunter2@127.0.0.1:1", "DOCKER_HOST").open()
+    assert "hunter2" not in str(refusal.value)
+
+
 @pytest.mark.parametrize("event", [{"errorDetail": {"message": "no room"}}, {"error": "no room"}])
 def test_a_stream_fails_by_either_field(event):
     assert _failure(lambda: [{"stream": "Step 1\n"}, event]) == "no room\nStep 1"
