@@ -63,14 +63,15 @@ class SshHost:
             session.close()
             raise
         name = runner_name(runner.digest, self._target)
-        with session.step(f"put the runner in {FOLDER}"):
+        with session.step("start SFTP", ssh_may_succeed=True):
             channel = session.transport.open_session()
             channel.invoke_subsystem("sftp")
-            with SFTPClient(channel) as sftp:
-                path, content = f"{FOLDER}/{name}", Path(runner.origin).read_bytes()
-                if not _holds(sftp, path, content):  # a host that has this runner has passed already
-                    _probe(session).check_can_run(self._target, session.destination)
-                    _upload(sftp, path, content)
+            sftp = SFTPClient(channel)
+        with session.step(f"put the runner in {FOLDER}"), sftp:
+            path, content = f"{FOLDER}/{name}", Path(runner.origin).read_bytes()
+            if not _holds(sftp, path, content):  # a host that has this runner has passed already
+                _probe(session).check_can_run(self._target, session.destination)
+                _upload(sftp, path, content)
         with session.step("start the runner"):
             return ChannelPipe(session, session.start(start_command(name)))
 

@@ -1,13 +1,11 @@
-"""Checks a host's key. It never prompts, and takes an unknown key only where the ssh config says to."""
+"""Checks a host's key. It never prompts and never adds a key, whatever the ssh config says."""
 
 import base64
-import ipaddress
 import os
 import re
 import shlex
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import paramiko
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -62,7 +60,7 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
         authority = self._authority(key)
         if self._revoked & {key.get_base64(), authority}:
             raise HarnessError(f"{subject} is revoked: {key.fingerprint}.", "Give the host a new key.")
-        if (key.get_name(), key.get_base64()) in self._known or self._is_exempt(client):
+        if (key.get_name(), key.get_base64()) in self._known:
             return
         unknown = f"{subject} is unknown: {key.fingerprint}."
         if any(map(self._destination.option, _OTHER_RECORDS)):
@@ -75,9 +73,7 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
                 f"{subject} has changed to {key.fingerprint}. Someone may be intercepting the connection.",
                 f"If you know why it changed, run `{forget}`, then {self._how_to_trust()}.",
             )
-        if self._destination.option("stricthostkeychecking") not in ("false", "accept-new"):
-            raise LoginError(unknown, f"To trust it, {self._how_to_trust()}.")
-        self._record(key)
+        raise LoginError(unknown, f"To trust it, {self._how_to_trust()}.")
 
     def _authority(self, key: paramiko.PKey) -> str:
         """The key that signed the host's certificate, if it has one that is valid for it now."""
@@ -99,14 +95,6 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
                 return certificate.signature_key().public_bytes(*form).split()[1].decode()
         return ""
 
-    def _is_exempt(self, client: paramiko.SSHClient) -> bool:
-        option, transport = self._destination.option, client.get_transport()
-        if option("nohostauthenticationforlocalhost") != "yes" or not transport:
-            return False
-        if option("hostkeyalias") or option("proxyjump") or option("proxycommand"):
-            return False
-        return ipaddress.ip_address(transport.getpeername()[0]).is_loopback
-
     def _how_to_trust(self) -> str:
         if not self._own_file:
             return f"give it a UserKnownHostsFile in {self._destination.config} that holds its key"
@@ -116,20 +104,9 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
             flags += ["-o", "BatchMode=no"]
         if self._destination.option("controlpath"):  # through a master, ssh would see no key
             flags += ["-S", "none"]
+        if self._destination.option("nohostauthenticationforlocalhost") == "yes":
+            flags += ["-o", "NoHostAuthenticationForLocalhost=no"]
         return f"run `{ssh_command(self._destination, *flags)}` once and check the fingerprint"
-
-    def _record(self, key: paramiko.PKey) -> None:
-        """Adds the key as ssh would. Otherwise every later key would be new too, and so be taken."""
-        if not self._own_file:
-            return
-        is_hashed = self._destination.option("hashknownhosts") == "yes"
-        name = paramiko.HostKeys.hash_host(self._name) if is_hashed else self._name
-        file = Path(self._own_file)
-        with suppress(OSError):  # ssh goes on too
-            file.parent.mkdir(mode=0o700, exist_ok=True)
-            is_unended = file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n")
-            with file.open("a", encoding="utf-8") as stream:
-                stream.write(("\n" if is_unended else "") + f"{name} {key.get_name()} {key.get_base64()}\n")
 
 
 def _files(option: str) -> list[str]:

@@ -25,12 +25,14 @@ from lab_fixtures import (
     ssh_description,
 )
 
+from lanes.config.project import Project
+from lanes.config.schema import ProjectSettings
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.targets import load_targets
 from lanes.hosts import ssh_connection as ssh_session
-from lanes.hosts.ssh import SshHost, probe_os_arch
+from lanes.hosts.ssh import SshHost, system_of
 from lanes.hosts.ssh_config import resolve, users_config
-from lanes.target.hosts import ssh_host
+from lanes.target.hosts import remote_host
 from lanes.target.lab import Lab, is_in_lab, ssh_config
 from lanes.target.open_host import ReconnectingHost
 
@@ -99,7 +101,11 @@ def agent(user):
 
 
 def logs_in(alias="box"):
-    return probe_os_arch(alias) == ("linux", "x86_64")
+    return system_of(alias) == ("linux", "x86_64")
+
+
+def ssh_host(alias, target, notify):
+    return remote_host(Project(Path(), ProjectSettings(), {}), alias, target, notify)
 
 
 def test_a_linux_board(lab):
@@ -112,7 +118,7 @@ def test_a_windows_host(lab):
     host = SshHost("windows-dev", WINDOWS, print)
     assert run_through(host.connect(), "cmd", "/c", "exit", "300").ending.code == 300
     assert is_in_lab(host.identity)
-    assert probe_os_arch("windows-dev") == ("windows", "x86_64")
+    assert system_of("windows-dev") == ("windows", "x86_64")
 
 
 def test_the_lab_keeps_windows_in_utc(lab):
@@ -223,7 +229,8 @@ run_through(pipe, "/bin/sleep", "{mark}")
     eventually(lambda: not processes_with(f"sleep\0{mark}"))
 
 
-def test_an_unknown_host_key_is_refused(user):
+def test_an_unknown_host_key_is_refused_whatever_the_config_says(user):
+    user.configure("StrictHostKeyChecking no")
     user.known_hosts.write_text("")
     with pytest.raises(HarnessError, match=r"is unknown: SHA256:.*\n.*ssh -F"):
         ssh_description("box")

@@ -235,9 +235,11 @@ def test_dropbear_that_asks_for_nothing(box):
     "setting",
     ["StrictHostKeyChecking no", "StrictHostKeyChecking accept-new", "NoHostAuthenticationForLocalhost yes"],
 )
-def test_a_virtual_machine_whose_key_is_kept_nowhere(box, setting):
+def test_a_virtual_machine_whose_key_is_kept_nowhere_is_told_the_entry_that_works(box, setting):
     box.configure("UserKnownHostsFile /dev/null", setting)
-    both_log_in(box)
+    with pytest.raises(HarnessError, match="is unknown") as refusal:
+        log_in()
+    assert_the_entry_works(refusal.value)
 
 
 @pytest.mark.parametrize("file", ["/dev/null", "none"])
@@ -261,31 +263,10 @@ def test_an_unknown_key_is_refused_and_the_advice_helps(box, setting):
     log_in()
 
 
-@pytest.mark.parametrize(("checking", "hashed"), [("accept-new", "yes"), ("no", "no")])
-def test_a_new_key_that_the_config_accepts_is_recorded_and_must_not_change(box, checking, hashed):
-    box.known_hosts.write_text("# no end of line")
-    box.configure(f"StrictHostKeyChecking {checking}", f"HashKnownHosts {hashed}")
-    log_in()
-    log_in()
-    _, added = box.known_hosts.read_text().splitlines()
-    assert added.startswith("|1|" if hashed == "yes" else box.name)
-    assert box.ssh_logs_in("-o", "StrictHostKeyChecking=yes")
-    (box.folder / "host").unlink()
-    box.new_key("host")
-    with pytest.raises(HarnessError, match="has changed"):
-        log_in()
-
-
 def test_a_new_key_is_not_accepted_past_a_list_of_revoked_ones(box):
     box.known_hosts.write_text("")
     box.configure("StrictHostKeyChecking accept-new", f"RevokedHostKeys {box.folder}/host.pub")
     both_refuse(box, "RevokedHostKeys")
-
-
-def test_the_exemption_for_localhost_does_not_reach_through_a_jump(box):
-    box.known_hosts.write_text("")
-    box.configure("NoHostAuthenticationForLocalhost yes", "Host box", "ProxyJump hop")
-    both_refuse(box, "host key of box .* is unknown")
 
 
 def test_a_host_certificate(box):
@@ -336,9 +317,9 @@ def test_algorithms_that_only_ssh_has(box):
 def test_the_entry_reaches_a_host_with_no_sftp(box, fake_runner):
     fake_runner(ECHO)
     box.sshd(sftp=False)
-    with pytest.raises(HarnessError, match=r"(?i)sftp"):
+    with pytest.raises(HarnessError, match="SFTP") as refusal:
         SshHost("box", LINUX, print).connect()
-    assert_the_entry_works(HarnessError("", command_host_remedy(resolve("box"))))
+    assert_the_entry_works(refusal.value)
 
 
 def test_a_jump_host_that_refuses_gives_the_entry_of_the_last(box):
