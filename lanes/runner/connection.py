@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 
 from lanes.core.errors import HarnessError
-from lanes.core.observation import FileChange, Observation
+from lanes.core.observation import FileChange, Observation, Output
 from lanes.runner.confinement import through_sandbox_exec
 from lanes.runner.frames import FrameKind, decode_fields, encode_fields, encode_frame
 from lanes.runner.multiplexer import Multiplexer, Reply
@@ -114,6 +114,12 @@ class Connection:
             msgspec.convert({"path": path, "kind": kind, "content": content}, FileChange)
             for path, kind, content in sorted(zip(fields, fields, fields, strict=False))
         )
+
+    def fetch(self, directory: str, path: str) -> tuple[Output, bool]:
+        """The content of a regular file, and whether it is executable. `changes` has its digest."""
+        reply = self._multiplexer.ask(FrameKind.FETCH, self._request(directory, [path]))
+        executable = reply.wait() == ["1"]
+        return reply.stdout, executable
 
     def locate(self, name: str, env: dict[str, str], *, digest: bool = False) -> tuple[str, str] | None:
         """The program that `start` would run, and its SHA-256 if asked. Relative paths start at the root."""

@@ -28,6 +28,8 @@ class FrameKind(IntEnum):
     STOP = 13
     LEAD = 14
     STDIN = 15
+    SIGNAL = 16
+    FETCH = 17
     DONE = 32
     REFUSED = 33
     STDOUT = 34

@@ -100,6 +100,13 @@ class Process:
             self._multiplexer.flush()
         self._reply.wait()
 
+    def send_signal(self, name: str, *, to_group: bool = False) -> None:
+        """`name` is such as SIGTERM. It does nothing on Windows, or once the process has ended."""
+        if not self._reply.ended:
+            fields = [str(self._reply.number), name, "1" if to_group else "0"]
+            self._multiplexer.queue(encode_frame(FrameKind.SIGNAL, 0, encode_fields(fields)))
+            self._multiplexer.flush()
+
     def write(self, data: bytes) -> bool:
         """Feeds an open stdin, and waits while the program is behind. False once the process has ended."""
         reply = self._reply

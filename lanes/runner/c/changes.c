@@ -1,4 +1,4 @@
-// What differs, by content, between a directory and its last exact place.
+// What differs, by content, between a directory and its last exact place, and the content itself.
 #include "runner.h"
 
 typedef struct {
@@ -77,4 +77,23 @@ void report_changes(Job *job) {
     if (fine) flush(&survey);
     add_number(&survey.found, survey.sent);
     reply(survey.id, fine, &survey.found);
+}
+
+void send_file(Job *job) {
+    char *path = join(job->directory, take_field(&job->frame)), data[CHUNK];
+    Status status;
+    bool fine = status_of(path, &status) && (status.kind == REGULAR || fail("%s is not a file", path));
+    if (fine && !WINDOWS && !(status.mode & 0400)) set_mode(path, status.mode | 0400);
+    Handle file = fine ? file_open(path) : NO_HANDLE;
+    int64_t size = -1;
+    if (file != NO_HANDLE) {
+        while ((size = file_read(file, data, sizeof data)) > 0 && !leaving)
+            send_frame(STDOUT, job->frame.id, data, (size_t)size);
+        if (size) fail_os("read", path);
+        file_close(file);
+    }
+    Buffer fields = {0};
+    add_number(&fields, fine && !WINDOWS && status.mode & 0100);
+    reply(job->frame.id, !size, &fields);
+    free(path);
 }

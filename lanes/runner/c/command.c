@@ -120,6 +120,15 @@ void command_stop(Frame *frame) {
     unlock(&guard);
 }
 
+void command_signal(Frame *frame) {
+    char *key = take_field(frame), *name = take_field(frame);
+    bool to_group = take_number(frame);
+    lock(&guard);
+    Run *run = map_get(&watched_runs, key);
+    if (run) child_signal(run->child, name, to_group);
+    unlock(&guard);
+}
+
 // The client limits what it sends ahead of TAKEN, so this never has to wait for the program.
 void command_input(Frame *frame) {
     char *key = take_field(frame);

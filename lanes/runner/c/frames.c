@@ -34,7 +34,7 @@ bool receive_frame(Frame *frame) {
     uint32_t size = little_endian(header);
     frame->id = little_endian(header + 4);
     frame->kind = header[8];
-    if (size > MAX_REQUEST || frame->kind < HELLO || frame->kind > STDIN) leave("received a damaged frame");
+    if (size > MAX_REQUEST || frame->kind < HELLO || frame->kind > FETCH) leave("received a damaged frame");
     frame->next = frame->data = allocate(size);
     frame->end = frame->data + size;
     return receive(frame->data, size);

@@ -32,6 +32,7 @@ static void perform(Job *job) {
     case PLACE: place_exactly(job); break;
     case ENSURE: ensure_files(job); break;
     case CHANGES: report_changes(job); break;
+    case FETCH: send_file(job); break;
     case LOCATE: command_locate(job); break;
     case LEAD:
     case START: command_run(job); break;

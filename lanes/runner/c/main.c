@@ -55,6 +55,7 @@ static void read_requests(void) {
         case TREE: tree_define(&frame); break;
         case FORGET: tree_forget(&frame); break;
         case STOP: command_stop(&frame); break;
+        case SIGNAL: command_signal(&frame); break;
         case STDIN: command_input(&frame); break;
         default: job_submit(&frame);
         }

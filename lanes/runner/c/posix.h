@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 // An order to start comes with three descriptors, and is followed by `size` bytes of fields: directory,
-// program, arguments, environment, rules. An order of size zero kills.
+// program, arguments, environment, rules. An order of size zero sends its signal, or with none kills.
 typedef struct {
-    uint32_t size, arguments, variables, rules, strict, traced;
+    uint32_t size, arguments, variables, rules, strict, traced, signal, to_group;
 } Order;
 
 typedef union {

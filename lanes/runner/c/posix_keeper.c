@@ -166,6 +166,17 @@ static void kill_survivors(pid_t group) {
     }
 }
 
+// Takes the waiting order only if it is for a signal.
+static bool pass_signal(pid_t pid) {
+    Order order;
+    ssize_t size;
+    do size = recv(LINK_FD, &order, sizeof order, MSG_PEEK);
+    while (size < 0 && errno == EINTR);
+    if (size != sizeof order || !order.signal || !read_exactly(LINK_FD, &order, sizeof order)) return false;
+    kill(order.to_group && getpgid(pid) == pid ? -pid : pid, (int)order.signal);
+    return true;
+}
+
 // An order to kill stays unread until the next command is awaited, and so does the end of the link.
 static News await(pid_t pid, bool traced) {
     struct pollfd waits[] = {{.fd = alarms[0], .events = POLLIN},
@@ -184,7 +195,7 @@ static News await(pid_t pid, bool traced) {
             else if (traced) trace_answer(listener);
             else calls_answer(listener, &notes);
         }
-        if (ready > 0 && !killed && waits[1].revents) {
+        if (ready > 0 && !killed && waits[1].revents && !pass_signal(pid)) {
             // Stopped first, so that it cannot see its children die and end in some other way.
             kill(-pid, SIGSTOP);
             kill_descendants(getpid());

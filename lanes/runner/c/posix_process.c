@@ -266,24 +266,35 @@ void child_kill(Child *child) {
 CpuUse child_cpu_use(Child *child) { return cpu_use_below(child->keeper); }
 #endif
 
-static void name_signal(int number, Ending *ending) {
+// Systems number signals differently, so they travel by name.
 #define NAME(name) [SIG##name] = "SIG" #name
-    static const char *const names[] = {
-        NAME(HUP),  NAME(INT),    NAME(QUIT), NAME(ILL),  NAME(TRAP), NAME(ABRT),   NAME(BUS),
-        NAME(FPE),  NAME(KILL),   NAME(USR1), NAME(SEGV), NAME(USR2), NAME(PIPE),   NAME(ALRM),
-        NAME(TERM), NAME(XCPU),   NAME(XFSZ), NAME(PROF), NAME(IO),   NAME(VTALRM), NAME(SYS),
+static const char *const SIGNAL_NAMES[] = {
+    NAME(HUP),  NAME(INT),  NAME(QUIT), NAME(ILL),    NAME(TRAP), NAME(ABRT),  NAME(BUS),  NAME(FPE),
+    NAME(KILL), NAME(USR1), NAME(SEGV), NAME(USR2),   NAME(PIPE), NAME(ALRM),  NAME(TERM), NAME(XCPU),
+    NAME(XFSZ), NAME(PROF), NAME(IO),   NAME(VTALRM), NAME(SYS),  NAME(WINCH),
 #ifdef SIGPWR
-        NAME(PWR),
+    NAME(PWR),
 #endif
 #ifdef SIGSTKFLT
-        NAME(STKFLT),
+    NAME(STKFLT),
 #endif
 #ifdef SIGEMT
-        NAME(EMT),
+    NAME(EMT),
 #endif
-    };
+};
+enum { SIGNAL_COUNT = sizeof SIGNAL_NAMES / sizeof *SIGNAL_NAMES };
+
+// The keeper sends it, since only that knows whether the pid is still the program's.
+void child_signal(Child *child, const char *name, bool to_group) {
+    for (uint32_t number = 1; number < SIGNAL_COUNT; number++)
+        if (SIGNAL_NAMES[number] && !strcmp(SIGNAL_NAMES[number], name))
+            file_write(child->link, &(Order){.signal = number, .to_group = to_group}, sizeof(Order));
+    kill(child->keeper, SIGCONT);
+}
+
+static void name_signal(int number, Ending *ending) {
     ending->kind = "signal";
-    if ((size_t)number < sizeof names / sizeof *names && names[number]) strcpy(ending->detail, names[number]);
+    if (number < SIGNAL_COUNT && SIGNAL_NAMES[number]) strcpy(ending->detail, SIGNAL_NAMES[number]);
     else snprintf(ending->detail, sizeof ending->detail, "SIG%d", number);
 }
 

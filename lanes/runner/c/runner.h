@@ -51,7 +51,7 @@ void sha256_end(Sha256 *, Digest);
 
 // frames.c; lanes/runner/frames.py has the same numbers.
 enum { HELLO = 1, BEAT, OFFER, CONTENT, DROP, TREE, FORGET, PLACE, ENSURE, CHANGES };
-enum { LOCATE = 11, START, STOP, LEAD, STDIN };
+enum { LOCATE = 11, START, STOP, LEAD, STDIN, SIGNAL, FETCH };
 enum { DONE = 32, REFUSED, STDOUT, STDERR, STARTED, RESEND, TAKEN, TRACE };
 typedef struct {
     int kind;
@@ -160,6 +160,7 @@ Layout *layout_take(const char *directory);
 void layout_keep(const char *directory, Layout *);
 void ensure_files(Job *);
 void report_changes(Job *);
+void send_file(Job *);
 
 // turns.c
 struct Turn {
@@ -186,6 +187,7 @@ const char *excuse_for_timeout(Child *, double timeout, double paused_before, do
 void command_locate(Job *);
 void command_run(Job *);
 void command_stop(Frame *);
+void command_signal(Frame *);
 void command_input(Frame *);
 
 // main.c

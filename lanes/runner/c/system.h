@@ -116,6 +116,11 @@ Child *child_start(const Command *, Ending *ending);
 // Feeds stdin and waits for output. GOT_END comes once the tree is dead and its output is read.
 Event child_next(Child *, double seconds, char **data, size_t *size);
 void child_kill(Child *); // From any thread.
+#ifdef _WIN32 // It has no signals.
+#define child_signal(child, name, to_group) ((void)(child), (void)(name), (void)(to_group))
+#else
+void child_signal(Child *, const char *name, bool to_group); // From any thread. Ignores an unknown name.
+#endif
 // These three are for an open stdin.
 void child_wake(Child *);        // From any thread. Makes child_next return.
 bool child_needs_input(Child *); // Whether stdin is open, and all that was given is written to it.
