@@ -263,13 +263,27 @@ class Session:
         return self.log.report(run, planned)
 
     def run_program(
-        self, command: Sequence[str], files: Sequence[str], env: Sequence[str], timeout: str
+        self,
+        command: Sequence[str],
+        files: Sequence[str],
+        env: Sequence[str],
+        timeout: str,
+        fetch: Sequence[str] = (),
     ) -> Observation:
         """Runs one program that is already built, with this process's standard streams. It plans no case."""
         from lanes.session.single_program import run_single_program
         from lanes.target.exec.request import make_request
 
-        request = make_request(os.getcwd(), os.environ, command, files, env, timeout)
+        request = make_request(
+            os.getcwd(),
+            os.environ,
+            command,
+            files=files,
+            fetch=fetch,
+            variables=env,
+            timeout=timeout,
+            project=str(self.project.root) if self.project.file.is_file() else "",
+        )
         return run_single_program(self.project, self.options, request)
 
     def _plan_afresh(self) -> Plan:
