@@ -21,6 +21,7 @@ def run_program(
     host: str,
     folder: str,
     files: Sequence[str],
+    fetch: Sequence[str],
     env: Sequence[str],
     timeout: str,
 ) -> Observation:
@@ -30,7 +31,7 @@ def run_program(
     if lane.builds_only:
         raise UsageError(f"The {lane.name} lane is for libraries.", "Leave out --lane.")
     with Session(project, lane=lane.name, target=triple, host=host or None) as session:
-        return session.run_program(command, files, env, timeout)
+        return session.run_program(command, files, env, timeout, fetch)
 
 
 def _open_standard_streams() -> None:

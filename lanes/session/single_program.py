@@ -1,5 +1,6 @@
 """Opens a target's host for one program. All that it prints is the program's, unless something fails."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from lanes.target.case_files import source_folders
 from lanes.target.exec.program import ProgramRunner
 from lanes.target.exec.relay import Streams
 from lanes.target.exec.request import Request
+from lanes.target.exec.signals import own_signals_forwarded
 from lanes.target.hosts import host_for
 from lanes.target.open_host import OpenHost
 from lanes.target.sanitizer import Sanitizer
@@ -24,8 +26,7 @@ def run_single_program(project: Project, options: Options, request: Request) -> 
     options = complete(options, project)
     lane, settings = project.find_lane(options.lane), project.lane(options.lane)
     [target] = chosen_targets(project, lane, options)
-    folders = source_folders(Path(request.directory), request.files) if request.files else []
-    writable = [folder for folder in folders if folder != "/"]
+    writable = _mirrored_folders(request)
 
     def connect(alias: str) -> OpenHost:
         return OpenHost(host_for(project, lane, target, alias, writable, _keep_quiet), target)
@@ -34,7 +35,16 @@ def run_single_program(project: Project, options: Options, request: Request) -> 
     with closing(host.connection):
         sanitizer = Sanitizer(settings, host.machine.emulation, _keep_quiet) if lane.sanitized else None
         runner = ProgramRunner(host, target, settings.env, _OUTPUT_LIMIT, writable, sanitizer=sanitizer)
-        return runner.run(request, Streams(0, 1, 2))
+        return runner.run(request, Streams(0, 1, 2), own_signals_forwarded)
+
+
+def _mirrored_folders(request: Request) -> list[str]:
+    """Where a container must be able to hold copies at the paths that they have here."""
+    named = (one.path for one in request.named if one.is_absolute and os.path.exists(one.path))
+    inside = [f"{path}/" if os.path.isdir(path) else path for path in (*named, *request.embedded)]
+    paths = [*request.files, *inside]
+    folders = source_folders(Path(request.directory), paths) if paths else []
+    return [folder for folder in folders if folder != "/"]
 
 
 def _keep_quiet(note: str) -> None:

@@ -11,22 +11,24 @@ EXEC_BAD_USAGE = 125  # any smaller status could be the program's
 
 
 @task(
-    "target host lane project file env timeout",
-    defaults={"target": "", "lane": "", "file": None, "env": None, "timeout": ""},
+    "target host lane project file fetch env timeout",
+    defaults={"target": "", "lane": "", "file": None, "fetch": None, "env": None, "timeout": ""},
     target="The triple that the program is built for.",
     lane="The lane whose host and variables to use. Default: linux, windows or emulated, by the target.",
     project="A folder with lanes.toml, for its targets and lanes. Default: the nearest one, if any.",
     file="A file, a folder or a glob to ship with the program. Repeatable.",
+    fetch="A glob of files to bring back, in the working directory or a path in the arguments. Repeatable.",
     env="NAME=VALUE, or a NAME or a pattern such as 'CARGO_*' to pass on from here. Repeatable.",
     timeout="End the program after this many seconds. Default: never.",
 )
 def exec(flags: Flags) -> int:  # noqa: A001 - the function's name is the task's
-    """Run one program on a target, and pass on its stdin, stdout, stderr and exit status.
+    """Run one program on a target, and pass on its streams, signals and exit status.
 
     For example:
 
       exec --target aarch64-linux-musl -- ./hello one two
       exec --target x86_64-windows-gnu --file testdata --env SEED=1 -- ./test.exe
+      exec --target aarch64-linux-musl --fetch '*.png' -- ./render scene.txt
 
     If the program dies of a signal, so does this command. If the program never started or was cut off,
     as by --timeout, or if Crosslane or the host failed, it says why and dies of SIGABRT.
@@ -51,6 +53,7 @@ def exec(flags: Flags) -> int:  # noqa: A001 - the function's name is the task's
                 host=flags.host,
                 folder=flags.project,
                 files=flags.file or (),
+                fetch=flags.fetch or (),
                 env=flags.env or (),
                 timeout=flags.timeout,
             )

@@ -9,7 +9,7 @@ import socket
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -18,11 +18,11 @@ from lanes.core.observation import Observation, SanitizerReport
 from lanes.core.terminal_text import printable
 from lanes.judge.trials import out_of_memory
 from lanes.kinds.external.accounting import Calls
-from lanes.runner.connection import Process
 from lanes.target.exec import client
 from lanes.target.exec.program import ProgramRunner
 from lanes.target.exec.relay import Streams, write_all
 from lanes.target.exec.request import Request, parse_request
+from lanes.target.exec.signals import RunningProgram
 from lanes.target.exec.status import BAD_USAGE, NO_RESULT, exit_status, fatal_signal, is_bad_usage
 
 _WIND_DOWN_SECONDS = 10
@@ -39,7 +39,7 @@ class ExecServer:
     wrong is kept here too.
     """
 
-    def __init__(self, folder: str, runner: ProgramRunner) -> None:
+    def __init__(self, folder: str, runner: ProgramRunner, project: str) -> None:
         """`folder` must be private, and its path short enough for a socket."""
         self.program = f"{folder}/exec"
         self.inherited: Mapping[str, str] = {}  # the environment that the harness starts with
@@ -47,6 +47,7 @@ class ExecServer:
         self.breakdown: str = ""  # the first failure of the host, or of Crosslane
         self.sanitizer_report: SanitizerReport | None = None  # the first
         self._runner = runner
+        self._project = project
         self._address = f"{folder}/socket"
         self._links: dict[socket.socket, threading.Thread] = {}
         self._lock = threading.Lock()
@@ -105,8 +106,7 @@ class ExecServer:
         try:
             header, descriptors, _, _ = socket.recv_fds(link, 8, 3)
             size = int.from_bytes(header)
-            with link.makefile("rb") as stream:
-                request = stream.read(size)
+            request = _receive(link, size)
             if not request or len(request) < size:  # the client was killed
                 return
             if len(descriptors) < 3:
@@ -122,7 +122,7 @@ class ExecServer:
             for descriptor in descriptors:
                 os.close(descriptor)
             with suppress(OSError):
-                link.shutdown(socket.SHUT_RDWR)  # which wakes `_stop_with_client`
+                link.shutdown(socket.SHUT_RDWR)  # which wakes `_follow_client`
             with self._lock:
                 del self._links[link]
             link.close()
@@ -132,13 +132,14 @@ class ExecServer:
         directory, count, *rest = map(os.fsdecode, data.split(b"\0"))
         words, variables = rest[: int(count)], (one.partition("=") for one in rest[int(count) :])
 
-        def on_start(process: Process) -> None:
-            threading.Thread(target=_stop_with_client, args=(link.dup(), process), daemon=True).start()
+        def attend(program: RunningProgram) -> AbstractContextManager[None]:
+            threading.Thread(target=_follow_client, args=(link.dup(), program), daemon=True).start()
+            return nullcontext()
 
         try:
             environment = {name: value for name, _, value in variables}
-            request = parse_request(directory, environment, words, self.inherited)
-            seen = self._runner.run(request, streams, on_start)
+            request = parse_request(directory, environment, words, self.inherited, self._project)
+            seen = self._runner.run(request, streams, attend)
         except Exception as error:
             if isinstance(error, UsageError):
                 self.calls.unstarted.append(str(error))
@@ -166,9 +167,22 @@ class ExecServer:
             self.calls.ran += 1
 
 
-def _stop_with_client(link: socket.socket, process: Process) -> None:
-    """A client sends nothing after its request, so this wakes only when the link ends."""
+def _receive(link: socket.socket, size: int) -> bytes:
+    """Reads no further, since signals follow."""
+    data = b""
+    while len(data) < size and (piece := link.recv(min(size - len(data), 1 << 16))):
+        data += piece
+    return data
+
+
+def _follow_client(link: socket.socket, program: RunningProgram) -> None:
+    """After its request a client sends only the signals that it gets. Its end is the program's too."""
+
+    def release_client(number: int) -> None:
+        with suppress(OSError):
+            link.sendall(bytes([128 + number, number]))
+
     with link, suppress(OSError):
-        link.recv(1)
-    with suppress(Exception):  # a lost host is reported by the thread that waits for the process
-        process.stop()
+        while received := link.recv(1):
+            program.send(received[0], release_client)
+    program.stop()

@@ -4,11 +4,16 @@ It starts once for each test, so it imports only what is built into Python. `soc
 double its time.
 """
 
+import _signal  # type: ignore[import-not-found]
 import _socket
 import posix
 import sys
 
 _SIGABRT = 6
+FORWARDED: list[int] = [
+    getattr(_signal, f"SIG{name}")
+    for name in ("HUP", "INT", "QUIT", "ABRT", "USR1", "USR2", "ALRM", "TERM", "WINCH")
+]
 
 
 def main(address: str, words: list[str]) -> int:
@@ -22,6 +27,7 @@ def main(address: str, words: list[str]) -> int:
         link.connect(address)
         link.sendmsg([len(request).to_bytes(8)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
         link.sendall(request)
+        _forward_signals(link)
         if reply := link.recv(2, _socket.MSG_WAITALL):
             status, fatal_signal = reply
             if fatal_signal:
@@ -47,6 +53,20 @@ def die_of(number: int) -> None:
         signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
     signal.raise_signal(number)
+
+
+def _forward_signals(link: _socket.socket) -> None:
+    """Each goes as one byte. One that the caller ignores, as under nohup, stays ignored."""
+
+    def forward(number: int, _: object) -> None:
+        try:
+            link.send(bytes([number]))
+        except OSError:  # the program has ended, and the reply says how
+            return
+
+    for number in FORWARDED:
+        if _signal.getsignal(number) != _signal.SIG_IGN:
+            _signal.signal(number, forward)
 
 
 def _standard_streams() -> list[int]:

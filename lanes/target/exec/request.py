@@ -1,6 +1,7 @@
 """What `exec` is asked to run, and the files that go with it."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -8,17 +9,24 @@ from pathlib import Path
 
 import msgspec
 
+from lanes.build.places import is_within
 from lanes.config.schema import MAX_SECONDS
 from lanes.core import globs
 from lanes.core.errors import UsageError, suggest
 from lanes.core.files import collapse
+from lanes.target.exec import named_paths
+from lanes.target.exec.fetch_globs import FetchGlobs
+from lanes.target.exec.named_paths import NamedPath
 from lanes.target.exec.status import CannotStartError
 
-_FLAGS = ("--file", "--env", "--timeout")
+_FLAGS = ("--file", "--fetch", "--env", "--timeout")
 # These name places on this machine, or are kept up by its shells. The host gives the program its own.
 _OF_THIS_MACHINE = (
     *("PATH", "HOME", "TMPDIR", "TMP", "TEMP", "TEMPDIR", "PWD", "OLDPWD", "SHLVL", "_"),
     "__CF_USER_TEXT_ENCODING",
+)
+_SECRET = re.compile(
+    r"TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|(?:API|ACCESS|PRIVATE)_?KEY", re.IGNORECASE
 )
 # Python sets one of these when it starts in the C locale, as the program behind {exec} may.
 _SET_BY_PYTHON = (("LC_CTYPE", "C.UTF-8"), ("LC_CTYPE", "C.utf8"), ("LC_CTYPE", "UTF-8"))
@@ -33,17 +41,27 @@ class Request(msgspec.Struct, frozen=True):
     files: tuple[str, ...]
     env: dict[str, str]
     timeout: float | None
+    fetch: FetchGlobs
+    named: tuple[NamedPath, ...]  # by the arguments and the variables
+    embedded: tuple[str, ...]  # in the program
+
+    def comes_back(self, named: NamedPath) -> bool:
+        """Whether `--fetch` may bring back what the program writes there."""
+        return any(is_within(named.path, place) for place in self.fetch.places)
 
 
 def make_request(
     directory: str,
     environment: Mapping[str, str],
     command: Sequence[str],
+    *,
     files: Sequence[str],
+    fetch: Sequence[str],
     variables: Sequence[str],
     timeout: str,
+    project: str,
 ) -> Request:
-    """`directory` and `environment` are the caller's. The rest is as the flags gave it."""
+    """`directory` and `environment` are the caller's, and `project` may be empty. The rest are the flags."""
     if command and command[0] == "env" and not os.path.isfile(os.path.join(directory, "env")):
         assignments = list(takewhile(lambda word: "=" in word, command[1:]))
         command, variables = command[1 + len(assignments) :], [*variables, *assignments]
@@ -61,18 +79,30 @@ def make_request(
                 f"--file names '{pattern}', which is not there.",
                 f"Give an absolute path, or one relative to {directory}.",
             )
+    if not all(fetch):
+        raise UsageError("--fetch needs a value.", "Write a glob after the flag.")
+    args, env = tuple(command[1:]), _variables(variables, environment)
+    own = named_paths.own_folders(directory, program, project)
+    in_arguments = list(named_paths.in_arguments(directory, args))
     return Request(
-        directory,
-        program,
-        tuple(command[1:]),
-        tuple(globs.expand(Path(directory), files)),
-        _variables(variables, environment),
-        _seconds(timeout) if timeout else None,
+        directory=directory,
+        program=program,
+        args=args,
+        files=tuple(globs.expand(Path(directory), files)),
+        env=env,
+        timeout=_seconds(timeout) if timeout else None,
+        fetch=FetchGlobs(fetch, directory, [one.path for one in in_arguments]),
+        named=(*in_arguments, *named_paths.in_variables(directory, env, own)),
+        embedded=tuple(named_paths.in_program(program, own)),
     )
 
 
 def parse_request(
-    directory: str, environment: Mapping[str, str], words: Sequence[str], inherited: Mapping[str, str]
+    directory: str,
+    environment: Mapping[str, str],
+    words: Sequence[str],
+    inherited: Mapping[str, str],
+    project: str,
 ) -> Request:
     """For `{exec}`, whose flags end at the program or at `--`.
 
@@ -91,7 +121,16 @@ def parse_request(
         given[flag].append(value)
     timeout = given["--timeout"][-1] if given["--timeout"] else ""
     variables = [*_set_by_harness(environment, inherited), *given["--env"]]
-    return make_request(directory, environment, rest[::-1], given["--file"], variables, timeout)
+    return make_request(
+        directory,
+        environment,
+        rest[::-1],
+        files=given["--file"],
+        fetch=given["--fetch"],
+        variables=variables,
+        timeout=timeout,
+        project=project,
+    )
 
 
 def _set_by_harness(environment: Mapping[str, str], inherited: Mapping[str, str]) -> list[str]:
@@ -112,8 +151,16 @@ def _variables(words: Sequence[str], environment: Mapping[str, str]) -> dict[str
         if equals:
             variables[name] = value
         else:
-            variables |= {one: environment[one] for one in environment if fnmatchcase(one, name)}
+            variables |= {one: environment[one] for one in environment if _passes_on(name, one)}
     return variables
+
+
+def _passes_on(pattern: str, name: str) -> bool:
+    """A wildcard takes no secret unless the pattern asks for one, and `*` nothing of this machine's."""
+    if pattern == "*" and name in _OF_THIS_MACHINE:
+        return False
+    is_unasked_secret = _SECRET.search(name) and not _SECRET.search(pattern)
+    return fnmatchcase(name, pattern) and not is_unasked_secret
 
 
 def _seconds(text: str) -> float:
