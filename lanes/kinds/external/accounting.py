@@ -17,6 +17,7 @@ from lanes.kinds.external.reported import Reported, shared_names, with_unique_na
 
 # What says "a test failed" and no more: in most harnesses, in CTest, in Catch2 and in nextest.
 FAILURE_EXITS = (1, 8, 42, 100)
+_SIGNAL_EXITS = 128  # from here on, a shell tells of a child that died
 _ONE_PROGRAM_PER_TEST = ("ctest", "nextest")
 _NEXTEST_SCRIPT = "@setup-script:"  # it runs on this machine, and is listed as a test
 
@@ -37,6 +38,7 @@ class HarnessFacts(msgspec.Struct, frozen=True, kw_only=True):
     calls: Calls
     needs_exec: bool  # whether a program that the harness starts by itself misses the target
     failure_exits: Sequence[int] = FAILURE_EXITS
+    build_failed: bool = False  # which is a result of its own, and explains an exit with a failure
     lit_results: Sequence[LitResult] = ()
     command: Sequence[str] = ()
     environment: Mapping[str, str] = {}
@@ -111,7 +113,7 @@ def _was_started(test: Reported) -> bool:
 
 def _unexplained_ending(facts: HarnessFacts, tests: Sequence[Reported]) -> Iterator[str]:
     ending = facts.ending
-    if ending == SUCCESS:
+    if ending == SUCCESS or (facts.build_failed and ending.kind == "exit" and ending.code < _SIGNAL_EXITS):
         return
     explained = set(facts.failure_exits)
     if any(test.dialect == "catch2" for test in tests):  # whose earlier versions exit with the count
@@ -139,6 +141,8 @@ def _left_out_of_the_report(facts: HarnessFacts, tests: Sequence[Reported]) -> I
         yield f"The harness stopped early: {sign}. Make it go on after a failure, or leave that test out."
     elif fail_fast and any(test.status == "failed" for test in tests):
         yield f"A test failed, and {fail_fast} makes the harness stop there. Remove it."
+    if any(document.has_build_errors for document in facts.documents) and not facts.build_failed:
+        yield "The harness counts errors that belong to no test."
     if console.hides_ctest_retries(facts.command, facts.stdout):
         yield "CTest may have retried tests, and only its progress lines say which. Let it print them."
 

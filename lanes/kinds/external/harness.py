@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from lanes.case.context import CaseContext
 from lanes.config import placeholders
+from lanes.config.schema import Tool
 from lanes.core.errors import HarnessError
 from lanes.core.observation import Observation, Output, SanitizerReport
 from lanes.core.terminal_text import counted
@@ -21,6 +22,7 @@ from lanes.core.zig import zig_path
 from lanes.judge.finding import Finding
 from lanes.kinds.external import lit
 from lanes.kinds.external.accounting import Accounted, HarnessFacts, account
+from lanes.kinds.external.failed_builds import build_failure
 from lanes.kinds.external.junit import Document, JUnitError
 from lanes.kinds.external.outdated_ids import outdated_entries
 from lanes.kinds.external.result_files import read_results
@@ -51,7 +53,7 @@ def run_harness(
     os.makedirs(f"{scratch}/tmp")
     with (
         _socket_folder(scratch) as folder,
-        ExecServer(folder, _program_runner(context, open_host)) as server,
+        ExecServer(folder, _program_runner(context, open_host), str(suite.project.root)) as server,
     ):
         began = os.stat(f"{scratch}/tmp").st_mtime_ns  # by the clock of the file system
         values = {"exec": server.program, "junit": f"{scratch}/junit.xml", "tmp": f"{scratch}/tmp"}
@@ -61,13 +63,19 @@ def run_harness(
         timeout = suite.settings.timeout * open_target.hosts.timeout_factor
         own = {name: value for name, value in env.items() if os.environ.get(name) != value}
         open_target.toolchains.build_machine.show_command(f"run the harness of {suite.name}", argv, own)
-        seen = open_target.toolchains.build_machine.run(argv, suite.project.root, env, timeout)
+        # In a bisection that is the project's folder in the clone, where a path leads to that revision.
+        directory = context.tools.compiler.project.root
+        seen = open_target.toolchains.build_machine.run(argv, directory, env, timeout)
+    mask = _masker(scratch, folder, open_host.machine.root)
     try:
         _check_ending(server, seen, timeout)
         documents = _read_results(values["junit"], began, seen)
         lit_results = lit.read_lit_results(f"{scratch}/lit.json", argv)
     except HarnessError as error:
-        return HarnessRun([], _incomplete([str(error), *server.calls.unstarted[:1]], seen))
+        is_ours = server.breakdown or server.calls.unstarted
+        unbuilt = None if is_ours else _build_failure(context, seen, [], mask)
+        return HarnessRun([], unbuilt or _incomplete([str(error), *server.calls.unstarted[:1]], seen))
+    unbuilt = _build_failure(context, seen, documents, mask)
     has_launcher = bool(open_host.launcher and open_host.launcher.argv)
     facts = HarnessFacts(
         documents=documents,
@@ -76,6 +84,7 @@ def run_harness(
         # A container or an SSH host of this machine's own triple is still not this machine.
         needs_exec=open_target.workload.lane.os != "native" or has_launcher,
         failure_exits=failure_exits,
+        build_failed=bool(unbuilt),
         lit_results=lit_results,
         command=argv,
         environment=env,
@@ -88,11 +97,24 @@ def run_harness(
             f"On {open_target.target.triple}, {counted(len(crashes), 'program')} of '{suite.name}' died of "
             f"{', '.join(sorted(set(crashes)))} under {{exec}}. Only the harness knows if that was meant."
         )
-    mask = _masker(scratch, folder, open_host.machine.root)
     results = [_masked(result, mask) for result in accounted.results]
     problems = [*accounted.unexplained, *outdated_entries(context, mode, accounted.shared_names)]
     finding = _incomplete(problems, seen) if problems else _sanitizer_finding(server.sanitizer_report)
-    return HarnessRun(results, finding, server.calls.had_arguments)
+    return HarnessRun(results, finding or unbuilt, server.calls.had_arguments)
+
+
+def _build_failure(
+    context: CaseContext, seen: Observation, documents: Sequence[Document], mask: Callable[[str], str]
+) -> Finding | None:
+    if seen.ending.kind != "exit" or not seen.ending.code or seen.interference:
+        return None
+    tests = [test for document in documents for test in document.tests]
+    return build_failure(
+        mask(f"{_text(seen.stdout)}\n{_text(seen.stderr)}"),
+        context.tools.compiler.tool.crash,
+        has_results=bool(tests),
+        a_test_failed=any(test.status == "failed" for test in tests),
+    )
 
 
 def _text(output: Output) -> str:
@@ -137,7 +159,10 @@ def _invocation(
     context: CaseContext, command: Sequence[str], mode: str, paths: Mapping[str, str]
 ) -> tuple[list[str], dict[str, str]]:
     compiler, open_target = context.tools.compiler, context.open_target
-    flags = compiler.tool.modes.get(mode, ())
+    flags, variables = compiler.tool.modes.get(mode, ()), context.case.suite.settings.env
+    if revision := open_target.workload.revision:
+        moved = revision.move(Tool(run=tuple(command), env=variables))
+        command, variables = moved.run, moved.env
     values = {
         **compiler.build_values,
         **paths,
@@ -148,7 +173,7 @@ def _invocation(
     argv = [
         one for word in command for one in (flags if word == "{flags}" else [placeholders.fill(word, values)])
     ]
-    own = {name: placeholders.fill(value, values) for name, value in context.case.suite.settings.env.items()}
+    own = {name: placeholders.fill(value, values) for name, value in variables.items()}
     return argv, compiler.environment | compiler.variables(values) | open_target.lane_settings.env | own
 
 

@@ -46,6 +46,7 @@ class Document(msgspec.Struct, frozen=True):
     tests: list[Reported]
     unexplained: list[str]  # what the file says that its tests do not account for
     failed_assertions: int = 0
+    has_build_errors: bool = False  # it counts errors that belong to no test
 
 
 def read_junit(stream: IO[bytes]) -> Document:
@@ -61,11 +62,14 @@ def read_junit(stream: IO[bytes]) -> Document:
     top = Element("testsuites")
     top.append(root)
     unexplained: list[str] = []
+    dialect = _dialect(root)
+    # At the top, gotestsum counts the lines that `go test` wrote to stderr.
+    build_errors = root.attrib.pop("errors", "0") if dialect == "go" and root.tag == "testsuites" else "0"
     try:
-        tests = _read_suite(top, (), _dialect(root), unexplained)
+        tests = _read_suite(top, (), dialect, unexplained)
     except RecursionError:
         raise JUnitError("has its suites nested too deeply") from None
-    return Document(tests, unexplained, _count(root, _FAILURES))
+    return Document(tests, unexplained, _count(root, _FAILURES), has_build_errors=build_errors != "0")
 
 
 def _dialect(root: Element) -> Dialect:
