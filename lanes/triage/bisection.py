@@ -141,9 +141,10 @@ def _check_bad(
                 finding, fingerprint = outcome.finding, fingerprint_with_message(outcome)
                 if not (finding and fingerprint):
                     continue
-                if finding.verdict in (*ORACLE_FAULTS, "skipped"):
+                if finding.verdict in (*ORACLE_FAULTS, "skipped", "error", "not-run"):
                     raise UsageError(
-                        f"{subject.case} is {finding.verdict}: {finding.reason}.", "Fix that first."
+                        f"{subject.case} is {finding.verdict}: {finding.reason.removesuffix('.')}.",
+                        "Fix that first.",
                     )
                 progress(f"Bisecting {subject.case} [{mode}, {target}], {finding.verdict}: {finding.reason}")
                 sample = take_sample(run, fingerprint, runs, repeat)

@@ -20,6 +20,7 @@ from lanes.config import placeholders
 from lanes.config.paths import project_paths
 from lanes.config.project import Project
 from lanes.config.schema import Argv, Seconds, Strings, Tool, listed
+from lanes.core import globs
 from lanes.core.documents import Table, convert
 from lanes.core.errors import UnbuiltError
 from lanes.core.folders import home
@@ -30,6 +31,7 @@ from lanes.core.targets import command_list, native_target
 from lanes.core.terminal_text import one_line, progress
 from lanes.core.zig import zig_cache
 from lanes.discover.neighbours import tool_paths
+from lanes.discover.suites import matching_files
 from lanes.report.terminal import show_notes_on_stderr
 from lanes.session.plan import Plan
 from lanes.session.session import Session
@@ -37,6 +39,7 @@ from lanes.target.confinement import blames_confinement
 from lanes.target.workload import Revision
 from lanes.triage.error_message import fingerprint_with_message
 from lanes.triage.failure import Subject
+from lanes.triage.harness_tests import outcome_in_harness
 from lanes.triage.moved_paths import MovedPaths
 from lanes.triage.outward_links import explain_links, outward_links
 from lanes.triage.repeats import Sample
@@ -110,12 +113,17 @@ class Scratch(msgspec.Struct, frozen=True):
         self._build(plan, then, commit)
         revision = Revision(then, self.moved_variables(), self.moved_tool)
         with Session.with_plan(replace(plan, revision=revision), [show_notes_on_stderr]) as session:
-            case = self.subject.find(session.open())
+            open_target, mode = session.open(), plan.options.modes[0]
+            whole = open_target.workload.selected[0].case
+            in_harness = whole.suite.runs_tests_together
+            case = whole if in_harness else self.subject.find(open_target)
 
             def run() -> Outcome:
                 check_stop()
+                if in_harness:
+                    return outcome_in_harness(session, case, self.subject.case, mode)
                 with session.context(case) as context:
-                    return context.outcome(plan.options.modes[0])
+                    return context.outcome(mode)
 
             yield run
 
@@ -167,6 +175,11 @@ class Scratch(msgspec.Struct, frozen=True):
         compiler = tool_paths(project, replace(tool, build=placeholders.expand(fixed, known), run=()))
         revised = {path for path in compiler if Path(path).is_relative_to(self.repository)}
         paths = {file.origin for file in suite.uses} | compiler
+        if suite.runs_tests_together:
+            of_harness = self._harness_files(plan)
+            paths |= of_harness
+            if suite.compiler_table != "compiler":  # then the harness only stands in for one
+                revised -= of_harness
         paths |= {*map(str, project.root.glob("runtime-packs/*.toml")), str(project.file)}
         for path in paths - revised | {*project_paths(project, settings_of(project).keep, "bisect.keep")}:
             twin = self.twin(path)
@@ -174,6 +187,21 @@ class Scratch(msgspec.Struct, frozen=True):
                 twin.parent.mkdir(parents=True, exist_ok=True)
                 twin.unlink(missing_ok=True)
                 shutil.copy(path, twin)
+
+    def _harness_files(self, plan: Plan) -> set[str]:
+        """The suite's `files`, and the uncommitted ones that its command names.
+
+        A named file that is committed or ignored may be the compiler, or a build of it.
+        """
+        suite, root = plan.suites[0], plan.project.root
+        listed_files = (
+            globs.expand(root, (path for _, path in matching_files(suite))) if suite.settings.files else []
+        )
+        uncommitted = git(self.repository, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
+        ours = {os.path.join(self.repository, name) for name in uncommitted}
+        origins = {file.origin for file in plan.selected[0].case.files}
+        named = {path for path in origins if path in ours or not Path(path).is_relative_to(self.repository)}
+        return origins.intersection(listed_files) | named
 
     def _build(self, plan: Plan, then: Project, commit: str) -> None:
         """Runs `build` of [bisect], then the compiler's `prepare`, in the mirror."""
