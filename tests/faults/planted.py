@@ -67,6 +67,9 @@ FAULTS = {
     # A harness goes wrong.
     "harness never starts": Fault(_file("harness-bug.sh", "exit 0\n"), {"harness"}, of_host=True),
     "harness stops early": Fault(_file("harness-bug.sh", "ABORT=1\n"), {"harness"}, of_host=True),
+    "the compiler fails in a harness's build": Fault(
+        _file("harness-bug.sh", "echo 'cc: internal compiler error: in fold' >&2; exit 2\n"), {"harness"}
+    ),
     "harness avoids the target": Fault(
         _file("harness-bug.sh", "here() { echo ' 42'; }; run=here\n"),
         {"harness"},
