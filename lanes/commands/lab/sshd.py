@@ -16,7 +16,32 @@ _WINDOWS_LOGIN = Path(__file__).with_name("windows_login.c")
 _WINE = """
 export WINEPREFIX=/run/lab/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;winedbg.exe=d'
 export LANG=C.UTF-8 TZ=UTC TMPDIR=/run/wine USER=lab
-wine="setarch --addr-no-randomize wine"
+export WINELOADER=/usr/lib/wine/wine64 WINESERVER=/usr/lib/wine/wineserver64
+apart="unshare --root=/run/windows --wd=$WINEPREFIX/drive_c/users/lab"
+wine="setarch --addr-no-randomize $WINELOADER"
+wine_apart="setarch --addr-no-randomize $apart $WINELOADER"
+"""
+
+# A real Windows machine has none of the builder's files. Taking away the drive Z: does not hide them, since
+# Wine also opens Linux paths as they are. So Wine gets a root folder that holds only what it needs to run.
+_WINE_ROOT = """
+mkdir -p /run/windows
+mount -t tmpfs -o mode=755 windows /run/windows
+for folder in /dev /proc /sys /usr/lib /usr/lib64 /usr/share/wine /run/wine "$WINEPREFIX"; do
+    mkdir -p "/run/windows$folder"
+    mount --rbind "$folder" "/run/windows$folder"
+done
+ln -s usr/lib usr/lib64 /run/windows
+mkdir -p /run/windows/etc/fonts
+# Without this file, a program that loads the window system complains on stderr.
+echo '<fontconfig><cachedir>/run/wine/fonts</cachedir></fontconfig>' >/run/windows/etc/fonts/fonts.conf
+printf '127.0.0.1 localhost\\n::1 localhost\\n' >/run/windows/etc/hosts
+cp /run/ssh/login.exe /run/windows
+mount -o remount,ro /run/windows
+rm -f "$WINEPREFIX/dosdevices/z:"
+for folder in "$WINEPREFIX"/drive_c/users/lab/*; do  # Wine links Documents and the like to the Linux home
+    if [ -L "$folder" ]; then rm "$folder"; mkdir "$folder"; fi
+done
 """
 
 # wineboot starts Wine's own services, which would otherwise inherit the pipes of the first login.
@@ -34,9 +59,10 @@ if [ ! -e "$WINEPREFIX/complete" ]; then
     wineserver --wait  # it writes the registry as it ends
     touch "$WINEPREFIX/complete"
 fi
-wineserver --foreground --persistent &
+{_WINE_ROOT}
+$apart $WINESERVER --foreground --persistent &
 until [ -S /run/wine/*/server-*/socket ]; do kill -0 $!; sleep 0.05; done
-$wine wineboot </dev/null
+$wine_apart wineboot </dev/null
 /usr/sbin/sshd -D -e -f /run/ssh/sshd_config &
 """
 
@@ -45,7 +71,7 @@ _LOGINS = {
     "windows-dev": f"""{_WINE}
 cd "$WINEPREFIX/drive_c/users/lab" || exit
 {_SFTP}
-exec $wine /run/ssh/login.exe
+exec $wine_apart /login.exe
 """,
     "linux-board": f"""
 cd || exit
