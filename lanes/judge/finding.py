@@ -33,6 +33,7 @@ class Finding(msgspec.Struct, frozen=True):
     whole_log: bytes = b""  # of a build
     errors: tuple[str, ...] = ()  # of a refusal: every line that a gate must match
     crash: str = ""  # of a build: what shows that the compiler crashed
+    former_facts: tuple[Fact, ...] = ()  # what an earlier release signed, where that held more
 
 
 def with_facts(finding: Finding, seen: Observation | None, build_log: bytes = b"") -> Finding:

@@ -6,6 +6,8 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from lanes.core.observation import Output
 from lanes.core.verdicts import without_vote
 from lanes.judge.finding import Finding, Log
@@ -85,3 +87,10 @@ def signature(finding: Finding, paths: Mapping[str, str], rules: Sequence[Rule] 
         else:
             digest.update(masked_digest(Output(fact.encode()) if isinstance(fact, str) else fact, paths))
     return f"{without_vote(finding.verdict)}:{digest.hexdigest()[:12]}"
+
+
+def former_signature(finding: Finding, paths: Mapping[str, str], rules: Sequence[Rule] = ()) -> str:
+    """What an earlier release called this failure, if that differs. Entries that hold it still match."""
+    if finding.former_facts in ((), finding.facts):
+        return ""
+    return signature(replace(finding, facts=finding.former_facts), paths, rules)
