@@ -12,7 +12,7 @@ from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import Case
 from lanes.judge.finding import Finding, with_facts
 from lanes.judge.proof import decide
-from lanes.judge.signature import signature
+from lanes.judge.signature import former_signature, signature
 from lanes.report.folder import RunFolder
 from lanes.report.model import Evidence, Result, Side, Stream
 
@@ -60,6 +60,7 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
         result,
         reason=finding.reason,
         signature=signature(finding, outcome.paths, outcome.rules),
+        former_signature=former_signature(finding, outcome.paths, outcome.rules),
         symptom=finding.symptom,
         evidence=replace(
             evidence,

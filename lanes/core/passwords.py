@@ -41,7 +41,7 @@ _BARE_ADDRESS = re.compile(r"(?P<login>[^\s/:@]+:(?!//).+)@[^@\s]+")
 _WHOLE_ADDRESS = re.compile(rf"\b(?P<scheme>[a-z]+){_IN_URL.pattern}(?P<host>[\w.:\[\]-]*)", re.IGNORECASE)
 # These say which test it was, or are compared with what users have stored.
 _IDENTITIES = frozenset(
-    {"case", "signature", "legacy_signature", "run_signatures"}
+    {"case", "signature", "legacy_signature", "former_signature", "run_signatures"}
     | {"project", "lane", "suite", "suites", "target", "targets", "mode", "modes"}
 )
 # Shorter values, and plain words such as "postgres", also occur in text that is no secret.

@@ -6,6 +6,7 @@ from collections import Counter
 import msgspec
 
 from lanes.config.options import Options
+from lanes.config.schema import listed
 from lanes.core.errors import Status
 from lanes.core.inputs import Inputs
 from lanes.core.observation import Ending, SanitizerReport
@@ -85,6 +86,7 @@ class Result(Record, frozen=True, gc=False):
     run_signatures: tuple[str, ...] = ()  # of each run that failed, where the runs were not alike
     host: str = ""  # the SSH host that ran it, where the lane has several
     only_compiled: bool = False  # it passed, and no program of it ran
+    former_signature: str = ""  # what an earlier release called this failure, if that differs
 
     @property
     def cell(self) -> tuple[str, str, str, str, str]:
@@ -97,6 +99,8 @@ class Result(Record, frozen=True, gc=False):
 
     def is_pinned_by(self, entry: Xfail) -> bool:
         verdict = self.actual or self.verdict
+        if self.former_signature in listed(entry.signature):
+            entry = msgspec.structs.replace(entry, signature=(*listed(entry.signature), self.signature))
         return entry.pins(verdict, self.signature, self.run_signatures)
 
 

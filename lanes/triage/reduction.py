@@ -11,7 +11,7 @@ from lanes.core.errors import UsageError
 from lanes.core.verdicts import without_vote
 from lanes.discover.case import Case
 from lanes.judge.fingerprint import Fingerprint
-from lanes.judge.signature import signature
+from lanes.judge.signature import former_signature, signature
 from lanes.target.confinement import explain_refusals
 from lanes.target.open_target import OpenTarget
 from lanes.triage.check import Aim
@@ -50,8 +50,9 @@ class Reduction:
             )
         with CaseContext.open(open_target, replace(case, made_up=True)) as context:
             first = context.outcome(self._mode)
-            found = first.finding and signature(first.finding, first.paths, first.rules)
-            if context.refused and stored not in ("", found):
+            signers = (signature, former_signature)
+            found = [sign(first.finding, first.paths, first.rules) for sign in signers if first.finding]
+            if context.refused and stored not in ("", *found):
                 raise UsageError(
                     f"Confined as its candidates will be, {case.id} does not fail as it did in its lane.",
                     explain_refusals(case, context.refused),

@@ -20,6 +20,7 @@ from lanes.core.observation import Observation, Output, SanitizerReport
 from lanes.core.terminal_text import counted
 from lanes.core.zig import zig_path
 from lanes.judge.finding import Finding
+from lanes.judge.stacks import steady_frames
 from lanes.kinds.external import lit
 from lanes.kinds.external.accounting import Accounted, HarnessFacts, account
 from lanes.kinds.external.failed_builds import build_failure
@@ -203,7 +204,8 @@ def _sanitizer_finding(report: SanitizerReport | None) -> Finding | None:
     if report is None:
         return None
     reason = f"a sanitizer reports {report.kind} in a program of the harness"
-    return Finding("sanitizer", reason, report.kind, (report.kind, *report.frames), log=report.text)
+    facts, former = (report.kind, *steady_frames(report.frames)), (report.kind, *report.frames)
+    return Finding("sanitizer", reason, report.kind, facts, log=report.text, former_facts=former)
 
 
 def _incomplete(problems: Sequence[str], seen: Observation) -> Finding:
