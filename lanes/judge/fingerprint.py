@@ -17,6 +17,7 @@ from lanes.core.verdicts import without_vote
 from lanes.judge.difference import Difference
 from lanes.judge.finding import Finding
 from lanes.judge.signature import masked
+from lanes.judge.stacks import functions, steady_frames
 from lanes.judge.trials import Trial
 
 _READ_BYTES = 1 << 20
@@ -65,7 +66,7 @@ def fingerprint(finding: Finding, trial: Trial | None, paths: Mapping[str, str])
             return Fingerprint((*general, *_token_types(*lines)), (symptom, *lines))
         return Fingerprint((*general, _first_error(binary.stderr, paths) if binary else ""), (symptom,))
     if verdict == "sanitizer" and binary and (report := binary.sanitizer_report):
-        return Fingerprint((verdict, symptom), tuple(frame.split()[0] for frame in report.frames[:1]))
+        return Fingerprint((verdict, symptom), tuple(functions(steady_frames(report.frames)[:1])))
     if verdict == "refused":
         return Fingerprint((verdict, without_data(symptom), without_data(finding.reason)))
     log = binary.stderr if verdict == "crashed" and binary else Output(finding.log.encode())

@@ -12,6 +12,7 @@ from lanes.judge import steady_facts
 from lanes.judge.crashes import unforeseen_crash
 from lanes.judge.finding import Fact, Finding, Log, compare, with_facts
 from lanes.judge.signature import masked_digest
+from lanes.judge.stacks import functions, steady_frames
 
 # Windows has no signals: these are the ways in which the same faults end a process there.
 _WINDOWS_FAULTS = {
@@ -170,17 +171,13 @@ def out_of_memory(seen: Observation) -> bool:
 def _sanitizer(rules: Rules, oracle: Observation | None, binary: Observation) -> Finding | None:
     if not (sanitizer_report := binary.sanitizer_report):
         return None
-    functions = [frame.split()[0] for frame in sanitizer_report.frames]
-    reason = (
-        f"{sanitizer_report.kind} in {sanitizer_report.frames[0]}"
-        if sanitizer_report.frames
-        else sanitizer_report.kind
-    )
+    kind, frames = sanitizer_report.kind, steady_frames(sanitizer_report.frames)
     return Finding(
         "sanitizer",
-        reason,
-        sanitizer_report.kind,
-        (sanitizer_report.kind, *functions[:2], binary.stdout),
+        f"{kind} in {frames[0]}" if frames else kind,
+        kind,
+        (kind, *functions(frames[:2]), binary.stdout),
+        former_facts=(kind, *functions(sanitizer_report.frames[:2]), binary.stdout),
         log=sanitizer_report.text,
     )
 
