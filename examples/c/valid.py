@@ -7,6 +7,7 @@ zig's clang makes two of those. Where gcc is installed it makes the second, with
 
 import json
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -103,6 +104,8 @@ def main() -> None:
     program = f"{folder}/program"
     common = ["-std=gnu11", "-idirafter", "/usr/include/csmith", *(f"-Werror={name}" for name in ERRORS)]
     clang = [zig, "cc", *common, *(f"-Werror={name}" for name in CLANG_ERRORS), "-O0"]
+    if sys.platform == "darwin":  # with no target, zig 0.15.2 takes Xcode's SDK, and cannot link with 26.4's
+        clang += ["-target", f"{platform.machine().replace('arm64', 'aarch64')}-macos"]
 
     def run(*command: str) -> tuple[int, bytes]:
         build(*command, "-o", program, "-lm")
