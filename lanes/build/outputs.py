@@ -27,7 +27,9 @@ def find_outputs(folder: str, output_name: str, patterns: tuple[str, ...]) -> Ou
     inside = [] if is_file or not os.path.isdir(output) else _files_below(output, ())
     if not (is_file or inside):
         return None
-    names = {path[len(folder) + 1 :] for path in (*inside, *globs.expand(Path(folder), patterns))}
+    # On a Mac the debug information lies beside the program, where sanitizers and debuggers look for it.
+    symbols = _files_below(f"{output}.dSYM", ()) if os.path.isdir(f"{output}.dSYM") else []
+    names = {path[len(folder) + 1 :] for path in (*inside, *symbols, *globs.expand(Path(folder), patterns))}
     names = {name for name in names if name != output_name and name.partition("/")[0] not in _OWN}
     left = {*os.listdir(folder)} - {output_name, *_OWN, *(name.partition("/")[0] for name in names)}
     return Outputs(
