@@ -1,6 +1,7 @@
 """Where a command may write, and how a runner is told."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -8,6 +9,8 @@ import msgspec
 
 from lanes.core.observation import Ending, Observation, Output
 
+# These are links into /private on every Mac. A path for a remote one cannot be resolved here.
+_MAC_LINKS = re.compile(r"^/(?=(?:tmp|var|etc)(?:/|$))")
 _MAC_DEVICES = r'(regex #"^/dev/(null|zero|u?random|tty.*|ptmx|fd/[0-9]+|std(out|err)|dtracehelper)$")'
 
 
@@ -28,10 +31,9 @@ class Confinement(msgspec.Struct, frozen=True, dict=True):
 
     def with_sandbox_exec(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[str, ...]:
         """The command for macOS, where paths must be real ones and the last rule that matches decides."""
-        rules = sorted(
-            [*(("deny", path) for path in self.read_only), *(("allow", path) for path in self.writable)],
-            key=lambda rule: len(rule[1]),
-        )
+        rules = [*(("deny", path) for path in self.read_only), *(("allow", path) for path in self.writable)]
+        rules = [(action, _MAC_LINKS.sub("/private/", path)) for action, path in rules]
+        rules.sort(key=lambda rule: len(rule[1]))
         profile = ["(version 1)", "(allow default)"]
         if self.strict:
             profile += ["(deny signal)", "(allow signal (target same-sandbox))"]

@@ -21,6 +21,9 @@ from lanes.runner.wine import check_for_gaps
 __all__ = ["Command", "Connection", "Machine", "Process", "Tree"]
 
 _MAX_TIMEOUT = 1e9
+# macOS holds each new program before its first instruction while Gatekeeper checks it, for about 0.2 s.
+# Programs that start together may wait for each other's checks.
+_GATEKEEPER_SECONDS = 0.5
 _DOTS = re.compile(r"/\.\.?(/|$)|.//")
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//[^/]")
 
@@ -182,12 +185,15 @@ class Connection:
         argv, confinement = command.argv, command.confinement
         if confinement and self.machine.os == "macos":
             argv, confinement = confinement.with_sandbox_exec(argv, command.env), None
+        timeout = max(command.timeout, 0)
+        if self.machine.os == "macos":
+            timeout += _GATEKEEPER_SECONDS * (command.at_once or self.machine.cpus)
         fields = [
             str(command.at_once),
             "1" if watched else "0",
             "1" if command.merge_stderr else "0",
             "1" if command.open_stdin else "0",
-            str(round(min(max(command.timeout, 0), _MAX_TIMEOUT) * 1000)),
+            str(round(min(timeout, _MAX_TIMEOUT) * 1000)),
             str(max(command.output_limit, 0)),
             str(len(argv)),
             *argv,
