@@ -4,9 +4,7 @@ import os
 import re
 import resource
 import select
-import shlex
 import socket
-import sys
 import threading
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
@@ -15,6 +13,7 @@ from typing import Self
 
 from lanes.core.errors import UsageError, describe_error
 from lanes.core.observation import Observation, SanitizerReport
+from lanes.core.python_script import python_script
 from lanes.core.terminal_text import printable
 from lanes.judge.trials import out_of_memory
 from lanes.kinds.external.accounting import Calls
@@ -54,8 +53,7 @@ class ExecServer:
 
     def __enter__(self) -> Self:
         # The address is in the script, since harnesses give their tests an environment of their own.
-        words = shlex.join([sys.executable, "-I", "-S", client.__file__, self._address])
-        Path(self.program).write_bytes(os.fsencode(f'#!/bin/sh\nexec {words} "$@"\n'))
+        Path(self.program).write_bytes(os.fsencode(python_script(client.__file__, self._address)))
         os.chmod(self.program, 0o700)
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(self._address)
