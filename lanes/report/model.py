@@ -159,6 +159,11 @@ class HostRecord(Record, frozen=True):
         return self.kind in ("ssh", "command")
 
     @property
+    def emulated_for_expectations(self) -> bool:
+        """Windows on Arm emulates the processor, but is real Windows: entries for Wine do not cover it."""
+        return self.emulation not in ("", "Windows on Arm")
+
+    @property
     def stands_in_for(self) -> str:
         """What the host only imitates, if anything. An emulated processor alone does not make a stand-in."""
         system = _SYSTEM_NAMES.get(self.os, "")

@@ -75,7 +75,7 @@ class TargetHosts:
 
     @property
     def emulated(self) -> bool:
-        return bool(self.record and self.record.emulation)
+        return bool(self.record and self.record.emulated_for_expectations)
 
     @property
     def down(self) -> HarnessError | None:

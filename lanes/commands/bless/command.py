@@ -116,7 +116,10 @@ class _Blessing:
             self._modes[globs.escape(result.case), result.lane, result.target].add(result.mode)
         index = Index(self._entries)
         emulated = {
-            one.triple for run in report.runs for one in run.targets if one.host and one.host.emulation
+            one.triple
+            for run in report.runs
+            for one in run.targets
+            if one.host and one.host.emulated_for_expectations
         }
         for result in results:
             self._sort(result, dict(index.covering(result.cell, result.target in emulated)))
