@@ -11,7 +11,7 @@ from lanes.config.schema import ProjectSettings, Tool
 from lanes.core.errors import HarnessError, Status, UsageError
 from lanes.core.files import describe
 from lanes.core.observation import Ending, Observation
-from lanes.core.targets import Target, load_targets, native_target
+from lanes.core.targets import Target, canonical_arch, load_targets, native_target
 from lanes.core.terminal_text import say
 from lanes.hosts.base import Host
 from lanes.judge.trials import Rules
@@ -26,11 +26,14 @@ _BUILD = Tool(build=("{zig}", "cc", "-target", "{target}", "-O2", "-s", "{source
 
 def prove_host(alias: str, folder: str) -> Status:
     project = _project(folder)
-    target = target_of_host(project, alias, project.targets.values(), say)
+    own = target_of_host(project, alias, project.targets.values(), say)
+    # Windows on Arm also runs x86_64 programs, and those are what `lane windows` sends it by default.
+    is_windows_on_arm = (own.os, canonical_arch(own.arch)) == ("windows", "aarch64")
     failed = False
-    for claim, holds in proofs(remote_host(project, alias, target, say), target):
-        say(f"{'ok  ' if holds else 'FAIL'}  {claim}")
-        failed |= not holds
+    for target in [own, project.targets["x86_64-windows-gnu"]] if is_windows_on_arm else [own]:
+        for claim, holds in proofs(remote_host(project, alias, target, say), target):
+            say(f"{'ok  ' if holds else 'FAIL'}  {claim}")
+            failed |= not holds
     return Status.BROKEN if failed else Status.FINE
 
 
