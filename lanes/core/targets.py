@@ -31,6 +31,8 @@ _ARCH_ALIASES = {
     "ppc64le": "powerpc64le",
     "riscv64gc": "riscv64",
 }
+# Projects had to define these themselves. Such a definition must not take on keys such as `by_default`.
+_SHIPPED_LATER = {"aarch64-windows-gnu"}
 
 
 class Target(Table, frozen=True):
@@ -111,7 +113,8 @@ def load_targets(
                 f"{path}: the new target '{triple}' needs `os`, `arch` and `format`.",
                 f"Add them, or correct the triple. {suggest(triple, merged)}",
             )
-        before = merged.get(triple, {})
+        is_own = triple in _SHIPPED_LATER and table.keys() >= {"os", "arch", "format"}
+        before = {} if is_own else merged.get(triple, {})
         merged[triple] = {**before, **table, "triple": triple}
         if isinstance(table.get("vars"), dict):
             merged[triple]["vars"] = before.get("vars", {}) | table["vars"]

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from release_fixtures import PLAIN, qualify, says_no
 from workspace import sides
 
+from lanes.core.targets import load_targets
 from lanes.runner.connection import Connection
 
 SKIP = '[[skip]]\ncase = "corpus/a.sh"\nemulated = true\nreason = "Wine lacks it"\n'
@@ -54,3 +55,9 @@ def test_doctor_tries_both_of_its_targets(project, lab, monkeypatch):
     )
     done = project.crosslane("doctor", "--host", "windows-dev")
     assert (done.status, done.stdout) == (3, "ok    aarch64-windows-gnu\nFAIL  x86_64-windows-gnu\n")
+
+
+def test_a_projects_own_definition_of_the_target_still_runs_unasked():
+    triple, own = "aarch64-windows-gnu", {"os": "windows", "arch": "aarch64", "format": "coff"}
+    assert load_targets(tables={triple: own})[triple].by_default
+    assert not load_targets(tables={triple: {"timeout_factor": 2}})[triple].by_default
