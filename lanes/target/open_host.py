@@ -27,7 +27,10 @@ def start_runner(host: Host) -> Connection:
     """Tries once more if the host is reached and its runner does not answer."""
     try:
         return Connection(host.connect(), same_disk=host.shares_disk)
-    except ConnectionLostError:
+    except ConnectionLostError as error:
+        if "Bad CPU type" in error.problem:  # as a Mac refuses another processor's program
+            remedy = "For x86_64 on Apple silicon, run `softwareupdate --install-rosetta` there."
+            raise HarnessError(error.problem, f"{remedy} An Intel Mac cannot run aarch64.") from None
         return Connection(host.connect(), same_disk=host.shares_disk)
 
 

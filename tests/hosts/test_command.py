@@ -245,6 +245,14 @@ def test_no_other_program_passes_for_a_c_library_that_it_did_not_use(project, he
     assert "is no static program" in done.said
 
 
+def test_exec_refuses_a_dynamic_program_there(project, here):
+    words = "--lane", "linux", "--target", MUSL, "--host", "box"
+
+    done = project.shell({}, entry(here)).crosslane("exec", *words, "--", "/bin/true")
+
+    assert (done.status != 0, "is no static program" in done.stderr) == (True, True)
+
+
 @pytest.mark.parametrize(
     ("uname", "runs_it"), [("Darwin arm64", True), ("Darwin x86_64", True), ("Linux x86_64", False)]
 )

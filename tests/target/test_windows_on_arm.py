@@ -6,6 +6,7 @@ from release_fixtures import PLAIN, qualify, says_no
 from workspace import sides
 
 from lanes.core.targets import load_targets
+from lanes.hosts.remote_system import RemoteSystem
 from lanes.runner.connection import Connection
 
 SKIP = '[[skip]]\ncase = "corpus/a.sh"\nemulated = true\nreason = "Wine lacks it"\n'
@@ -49,7 +50,7 @@ def test_a_release_still_counts_it_as_emulated(project, emulate):
 
 
 def test_doctor_tries_both_of_its_targets(project, lab, monkeypatch):
-    monkeypatch.setattr("lanes.hosts.ssh.probe_os_arch", lambda *_: ("windows", "aarch64"))
+    monkeypatch.setattr("lanes.hosts.ssh.system_of", lambda *_: RemoteSystem("windows", "aarch64"))
     monkeypatch.setattr(
         "lanes.commands.doctor.host.proofs", lambda _, target: [(target.triple, target.arch == "aarch64")]
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.build.binary_format import read_header
 from lanes.build.places import is_within
 from lanes.core.errors import HarnessError
 from lanes.core.files import File, describe
@@ -80,6 +81,8 @@ class ProgramRunner:
         """`attend` gives the context in which the program runs, to pass on signals."""
         open_host, launcher = self._open_host, self._open_host.launcher
         check_program(request.program, self._target, launcher)
+        if open_host.has_other_libc:
+            open_host.check_static(request.program, [read_header(request.program)], must_be_native=True)
         shipment = Shipment(
             request, self._uses, shares_disk=open_host.shares_disk, mirrors_paths=open_host.mirrors_paths
         )
