@@ -52,11 +52,18 @@ LANES = {
     "windows": ("windows",),
     "qemu": ("emulated", "--target", "s390x-linux-musl"),
     "wasi": ("emulated", "--target", "wasm32-wasi"),
+    "cortex-m": ("emulated", "--target", "thumbv7m-none-eabi"),
+    "riscv32": ("emulated", "--target", "riscv32-none-elf"),
 }
 # For a made-up target whose programs are scripts: the key of its table, and the files.
 PROBES_KEY = 'launcher_probes = ["probes/prints", "probes/fails"]'
 PROBES = {"probes/prints": "#!/bin/sh\necho hello\n", "probes/fails": "#!/bin/sh\nexit 3\n"}
-LAUNCHERS = {"qemu": "qemu-s390x-static", "wasi": "node"}
+LAUNCHERS = {
+    "qemu": "qemu-s390x-static",
+    "wasi": "node",
+    "cortex-m": "qemu-system-arm",
+    "riscv32": "qemu-system-riscv32",
+}
 # These die of a signal, take the terminal, use up Invoke's help texts, or leave threads behind.
 NEED_A_PROCESS = {"exec", "--shell", "--help", "-h", "--scheduler", "--watch", "lab.up", "lab.down"}
 

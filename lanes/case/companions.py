@@ -4,7 +4,7 @@ Every server binds port 0 and prints the port that it got, so fixtures run side 
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -13,17 +13,23 @@ from lanes.core.errors import HarnessError
 from lanes.core.observation import SUCCESS, Ending, Observation, Output
 from lanes.discover.fixture import Companion, Fixture
 from lanes.judge.signature import masked
-from lanes.runner.connection import Command, Connection, Process
+from lanes.runner.connection import Command, Process
 from lanes.target.launch import extended
+from lanes.target.open_host import OpenHost
 
 
 def run_fixture(
-    connection: Connection, fixture: Fixture, command: Command, companions: Mapping[Companion, Command]
+    open_host: OpenHost,
+    fixture: Fixture,
+    command: Command,
+    start_program: Callable[[Command], Process],
+    companions: Mapping[Companion, Command],
+    launched: Collection[Companion],
 ) -> Observation:
+    """The `launched` companions are programs of the target. The others are the host's."""
     with ExitStack() as running:
 
-        def start(command: Command) -> Process:
-            process = connection.start(command)
+        def kept(process: Process) -> Process:
             running.callback(process.wait)
             running.callback(process.stop)
             return process
@@ -32,35 +38,42 @@ def run_fixture(
         for service in fixture.services:
             # It must outlast the start of the others, and then the program.
             lifetime = command.timeout * (len(fixture.services) + 2)
-            process = start(replace(companions[service], timeout=lifetime))
+            start = open_host.start_program if service in launched else open_host.connection.start
+            process = kept(start(replace(companions[service], timeout=lifetime)))
             ready = process.expect(service.ready)
             if ready is None:
                 line = service.ready.pattern.decode()
                 raise _broken(
                     f"The service '{service.name}' never printed its `ready` line, {line}", process.wait()
                 )
-            services[service.name] = process
+            services[service] = process
             command = _with_port(command, service.variable, ready)
-        program = start(command)
+        program = kept(start_program(command))
         driver = fixture.driver
-        seen = _drive(connection, program, fixture, driver, companions[driver]) if driver else program.wait()
+        run = open_host.run_program if driver in launched else open_host.connection.run
+        seen = _drive(run, program, fixture, driver, companions[driver]) if driver else program.wait()
         if seen.ending.kind in ("signal", "exception"):  # a crash stands, and can take a service with it
             return seen
-        for name, process in services.items():
+        for service, process in services.items():
             process.stop()
-            if (ended := process.wait()).ending.kind != "stopped" and ended.ending != SUCCESS:
-                raise _broken(f"The service '{name}' failed while the case ran", ended)
+            ended = open_host.interpreted(process.wait()) if service in launched else process.wait()
+            if ended.ending.kind != "stopped" and ended.ending != SUCCESS:
+                raise _broken(f"The service '{service.name}' failed while the case ran", ended)
         return seen
 
 
 def _drive(
-    connection: Connection, program: Process, fixture: Fixture, driver: Companion, command: Command
+    run: Callable[[Command], Observation],
+    program: Process,
+    fixture: Fixture,
+    driver: Companion,
+    command: Command,
 ) -> Observation:
     ready = program.expect(driver.ready)
     if ready is None:
         never = Observation(Output(), Output(), Ending("not-started", detail="the program was never ready"))
         return replace(program.wait(), driver=never)
-    driven = connection.run(_with_port(command, driver.variable, ready))
+    driven = run(_with_port(command, driver.variable, ready))
     if driven.ending.kind == "not-started":
         raise _broken("The driver did not run", driven)
     if fixture.stop or driven.ending != SUCCESS:

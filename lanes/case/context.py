@@ -110,7 +110,7 @@ class CaseContext(CaseExecutor):
     def launcher_fault(self, outcome: Outcome, launched: Sequence[Program]) -> str:
         """What the launcher does that could account for the outcome, now that these programs have run."""
         proof = self.open_target.hosts.launcher_proof
-        if not proof.is_own:
+        if not proof.may_lose:
             return ""
         proof.note_run()
         arguments = [*self.case.directives.args, *(word for one in launched for word in _run_arguments(one))]

@@ -241,7 +241,7 @@ class CaseExecutor:
             with open_host.folder() as folder:
                 self.case_files.place(open_host, folder, [deployed.tree])
                 command = replace(self.commands(open_host, folder).program(deployed), at_once=self._at_once)
-                return _interpreted(open_host, deployed, open_host.connection.run(command))
+                return _run(open_host, deployed, command)
 
         return self.run_step(partial(self.open_target.hosts.main.attempt, work))[0]
 
@@ -302,6 +302,9 @@ class CaseExecutor:
 
     def command(self, open_host: OpenHost, folder: str, deployed: DeployedProgram) -> Command:
         """What runs one side in `folder`."""
+        return _launched(open_host, deployed, self._without_launcher(open_host, folder, deployed))
+
+    def _without_launcher(self, open_host: OpenHost, folder: str, deployed: DeployedProgram) -> Command:
         directives, sanitizer = self.case.directives, self.open_target.hosts.sanitizer
         command = self.commands(open_host, folder).program(deployed)
         if sanitizer:
@@ -315,16 +318,17 @@ class CaseExecutor:
         )
 
     def _stage(self, open_host: OpenHost, folder: str, deployed: DeployedProgram) -> Command:
-        """Rolls `folder` back for one side, and returns its command."""
+        """Rolls `folder` back for one side, and returns its command without the launcher."""
         trees, toolchain = [deployed.tree], deployed.program.toolchain
         if self.case.fixture:
             trees += [other.tree for other in self.companions(open_host).values()]
         if toolchain.uses and toolchain not in (self.tools.compiler, self.tools.oracle):
             trees.append(self.case_files.copies(toolchain.uses))  # an engine's own
         self.case_files.place(open_host, folder, trees)
-        command = self.command(open_host, folder, deployed)
+        command = self._without_launcher(open_host, folder, deployed)
+        shown = _launched(open_host, deployed, command)
         self.open_target.toolchains.build_machine.show_command(
-            f"run {self.case.id}, {toolchain.name}", command.argv, command.env
+            f"run {self.case.id}, {toolchain.name}", shown.argv, shown.env
         )
         return command
 
@@ -338,11 +342,13 @@ class CaseExecutor:
             or case.suite.settings.effects
             or (case.fixture and case.fixture.companions)
             or (first.native and not open_host.shares_disk)
+            or (open_host.launcher and open_host.launcher.must_be_watched)
         ):
             return None
 
         def work() -> tuple[Observation, Observation]:
-            earlier = open_host.connection.lead(self._stage(open_host, folder, first))
+            command = self._stage(open_host, folder, first)
+            earlier = open_host.connection.lead(_launched(open_host, first, command))
             later = self._observe(open_host, folder, second, None)
             seen = earlier()
             self.note_refusals(seen.refused)
@@ -381,11 +387,13 @@ class CaseExecutor:
                 one: made.program(companions[one]) if one.source else made.command(one.run)
                 for one in case.fixture.companions
             }
-            seen = run_fixture(open_host.connection, case.fixture, command, commands)
+            launched = {one for one, program in companions.items() if not program.native}
+            start = open_host.connection.start if deployed.native else open_host.start_program
+            seen = run_fixture(open_host, case.fixture, command, start, commands, launched)
+            seen = _interpreted(open_host, deployed, seen)
         else:
-            seen = open_host.connection.run(command)
+            seen = _run(open_host, deployed, command)
         self.note_refusals(seen.refused + (seen.driver.refused if seen.driver else ()))
-        seen = _interpreted(open_host, deployed, seen)
         if sanitizer:
             is_binary = deployed.program.toolchain is self.tools.compiler
             inspect = sanitizer.inspect_merged if command.merge_stderr else sanitizer.inspect
@@ -440,6 +448,14 @@ class CaseExecutor:
             self.case_files.forget(open_host)
             for deployed in self.built.values():
                 open_host.connection.forget(deployed.tree)
+
+
+def _launched(open_host: OpenHost, deployed: DeployedProgram, command: Command) -> Command:
+    return command if deployed.native else open_host.launched(command)
+
+
+def _run(open_host: OpenHost, deployed: DeployedProgram, command: Command) -> Observation:
+    return open_host.connection.run(command) if deployed.native else open_host.run_program(command)
 
 
 def _interpreted(open_host: OpenHost, deployed: DeployedProgram, seen: Observation) -> Observation:

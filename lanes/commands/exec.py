@@ -9,7 +9,7 @@ from lanes.config.schema import ProjectSettings
 from lanes.core.errors import UsageError
 from lanes.core.folders import DATA
 from lanes.core.observation import Observation
-from lanes.core.targets import Target, find_target, load_targets, native_target
+from lanes.core.targets import Target, find_target, load_targets, native_target, with_own_launcher
 from lanes.session.session import Session
 
 
@@ -52,7 +52,9 @@ def _project(folder: str) -> Project:
 def _default_lane(project: Project, target: Target, alias: str) -> str:
     if target.os == "windows" and (alias or not target.launcher):
         return "windows"
-    in_docker = target.by_default and (target.container or target.image)
+    # No shipped launcher of a Linux target exists on a Mac.
+    on_mac = native_target(project.targets).os == "macos" and not with_own_launcher({target.triple: target})
+    in_docker = (target.by_default or on_mac) and (target.container or target.image)
     if target.os == "linux" and (alias or in_docker or not (target.launcher or _is_native(project, target))):
         return "linux"
     return "emulated"

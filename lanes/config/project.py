@@ -17,7 +17,14 @@ from lanes.core.documents import convert, load_toml
 from lanes.core.errors import UsageError, suggest
 from lanes.core.folders import CHECKOUT
 from lanes.core.patterns import compile_pattern
-from lanes.core.targets import Target, check_command_list, command_list, load_targets, native_target
+from lanes.core.targets import (
+    LAUNCHER_PLACEHOLDERS,
+    Target,
+    check_command_list,
+    command_list,
+    load_targets,
+    native_target,
+)
 
 FILE_NAME = "lanes.toml"
 Role = Literal["compiler", "oracle"]
@@ -216,10 +223,18 @@ def load_project(folder: str | os.PathLike[str] | None = None, fallback: str = "
 
 def _check_launcher(project: Project, target: Target) -> None:
     where = f"{project.file}: the launcher of {target.triple}"
+    valid = {*project.placeholders(target), "python", "shipped"}
     for command in target.launchers:
-        placeholders.check(command, {*project.placeholders(target), "python", "shipped"}, where)
+        placeholders.check(command[:1], valid, where)
+        placeholders.check(command[1:], {*valid, *LAUNCHER_PLACEHOLDERS}, where)
     for pattern in filter(None, (target.launcher_chatter, target.launcher_crash)):
         compile_pattern(pattern.encode(), where)
+    done = compile_pattern(target.launcher_done.encode(), where) if target.launcher_done else None
+    if done and (done.groups > 1 or done.search(b"")):
+        raise UsageError(
+            f"{where} has a `launcher_done` that matches an empty line or has several groups.",
+            "Match the line that ends a program, with one group for its status, as in 'TEST DONE (\\d+)'.",
+        )
 
 
 def _check_lane(project: Project, name: str, lane: LaneSettings) -> None:

@@ -16,6 +16,8 @@ Word = Annotated[str, Meta(pattern=r"^[^\x00]*$", extra={"must": "not contain a 
 # Such a name is safe in a file's name.
 _NAME = "be 1 to 100 letters, digits and _.+- characters, and not start with one of .+-"
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}$", extra={"must": _NAME})]
+# Those of a launcher's command that differ from one run to the next.
+LAUNCHER_PLACEHOLDERS = ("program", "args", "folders")
 MAX_FACTOR = 1000
 Factor = Annotated[float, Meta(gt=0, le=MAX_FACTOR)]
 
@@ -32,7 +34,7 @@ _ARCH_ALIASES = {
     "riscv64gc": "riscv64",
 }
 # Projects had to define these themselves. Such a definition must not take on keys such as `by_default`.
-_SHIPPED_LATER = {"aarch64-windows-gnu"}
+_SHIPPED_LATER = {"aarch64-windows-gnu", "thumbv7m-none-eabi", "riscv32-none-elf"}
 
 
 class Target(Table, frozen=True):
@@ -50,6 +52,7 @@ class Target(Table, frozen=True):
     launcher: tuple[Word | Annotated[tuple[Word, ...], Meta(min_length=1)], ...] = ()
     launcher_chatter: str = ""
     launcher_crash: str = ""
+    launcher_done: str = ""
     launcher_probes: Annotated[tuple[Word, ...], Meta(min_length=2, max_length=2)] = ()
     vars: dict[Name, Word] = {}
     timeout_factor: Factor = 1
@@ -69,6 +72,10 @@ class Target(Table, frozen=True):
         return (
             bool(self.launcher) and not (self.container or self.image) and self.os not in ("windows", "macos")
         )
+
+    @property
+    def is_bare_metal(self) -> bool:
+        return self.os == "none"
 
     @property
     def placeholders(self) -> dict[str, str]:
@@ -133,9 +140,10 @@ def _by_triple(tables: Mapping[str, dict[str, Any]]) -> Iterator[tuple[str, dict
 
 
 def with_own_launcher(targets: Mapping[str, Target]) -> list[Target]:
-    """Those whose launcher is the project's, and not a shipped one."""
+    """Those whose launcher is the project's, and not a shipped one as it was shipped."""
     shipped = {triple: target.launcher for triple, target in load_targets().items()}
-    return [one for one in targets.values() if one.launcher and one.launcher != shipped.get(one.triple)]
+    launched = (one for one in targets.values() if one.launcher)
+    return [one for one in launched if one.launcher != shipped.get(one.triple) or one.launcher_done]
 
 
 def find_target(triple: str, targets: dict[str, Target]) -> Target:

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import platform
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 DEFAULT_SOCKET = "/var/run/docker.sock"
 SYSTEM_PODMAN_SOCKET = "/run/podman/podman.sock"
 PODMAN = "Podman's socket"
-_NO_ENGINE_NEEDED = "`lane emulated --target TRIPLE` needs no engine and no root."
 _CONTACT_SECONDS = 15
 _REQUEST_SECONDS = 120
 
@@ -46,8 +46,8 @@ class DockerEngine(msgspec.Struct, frozen=True):
         except (DockerException, OSError, ValueError, KeyError) as error:
             raise HarnessError(
                 f"The Docker engine at {self} does not answer: {reason(error)}.",
-                "Start it and check that you may use it, or choose another with DOCKER_HOST. "
-                + _NO_ENGINE_NEEDED,
+                "Start it and check that you may use it, or choose another with DOCKER_HOST."
+                + _without_an_engine(),
             ) from None
 
     def _client(self, version: str, timeout: int) -> APIClient:
@@ -118,8 +118,8 @@ def find_engine(last_resort: DockerEngine | None = None) -> DockerEngine:
         return own[0]  # opening it says why it does not answer
     raise NoEngineError(
         "No Docker engine was found.",
-        "Start Docker, or Podman's socket (`systemctl --user start podman.socket`), or set DOCKER_HOST. "
-        + _NO_ENGINE_NEEDED,
+        "Start Docker, or Podman's socket (`systemctl --user start podman.socket`), or set DOCKER_HOST."
+        + _without_an_engine(),
     )
 
 
@@ -182,3 +182,8 @@ def _read(path: Path) -> Any:
         return json.loads(path.read_bytes().strip() or "{}") if path.exists() else {}
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def _without_an_engine() -> str:
+    """A Mac has no other way to run a Linux program."""
+    return "" if sys.platform == "darwin" else " `lane emulated --target TRIPLE` needs no engine and no root."

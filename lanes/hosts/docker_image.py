@@ -1,6 +1,7 @@
 """Chooses the image in which a target runs: a ready one, a container's base, or one built from that."""
 
 import os
+import sys
 from pathlib import Path
 
 from lanes.core.documents import read_text
@@ -43,11 +44,13 @@ def provide(store: ImageStore, target: Target, project: Path | None, notify: Not
 
 
 def cannot_run(platform: Platform, said: str) -> HarnessError:
-    return HarnessError(
-        f"The Docker engine cannot run {platform} programs: {said}",
-        "Install emulation on the engine's machine (Debian: qemu-user-static), "
-        "name a real machine with --host, or use `lane emulated`.",
+    remedy = (
+        "Turn on emulation in the engine's virtual machine, or name a real machine with --host."
+        if sys.platform == "darwin"
+        else "Install emulation on the engine's machine (Debian: qemu-user-static), "
+        "name a real machine with --host, or use `lane emulated`."
     )
+    return HarnessError(f"The Docker engine cannot run {platform} programs: {said}", remedy)
 
 
 def _obtain(store: ImageStore, source: Source, platform: Platform | None, remedy: str) -> Image:

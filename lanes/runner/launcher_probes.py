@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from lanes.core.errors import HarnessError
 from lanes.core.files import File, digest_of
 from lanes.core.targets import Target
 from lanes.core.zig import zig_path
+from lanes.runner import semihosted_probes
 from lanes.runner.binary import kept_program, zig_triple
 
 PRINTED = b"Crosslane's probe ran"
@@ -49,11 +50,15 @@ _BUILD_SECONDS = 600
 
 def launcher_probes(target: Target) -> list[File]:
     """One that prints `STDOUT` and `STDERR`, and one that fails. None where zig cannot build them."""
+    if target.triple in semihosted_probes.SEMIHOSTED:
+        return _built_semihosted((semihosted_probes.prints(STDOUT + STDERR), semihosted_probes.FAILS), target)
     return _built((_PRINTS, _FAILS), target)
 
 
 def echo_probe(target: Target) -> File | None:
     """It prints `echoed` of its arguments, or else of its stdin."""
+    if target.triple in semihosted_probes.SEMIHOSTED:
+        return next(iter(_built_semihosted((semihosted_probes.ECHOES,), target)), None)
     return next(iter(_built((_ECHOES,), target)), None)
 
 
@@ -66,23 +71,41 @@ def _built(sources: Sequence[str], target: Target) -> list[File]:
     if _FORMATS.get(target.os) != target.format:
         return []
     triple = f"{target.arch}-wasi" if target.os == "wasi" else zig_triple(target)
+    return _kept([{"probe.zig": source} for source in sources], triple, (), target)
+
+
+def _built_semihosted(mains: Sequence[str], target: Target) -> list[File]:
+    if target.launcher_done:  # only the project's programs print that line
+        return []
+    board = semihosted_probes.SEMIHOSTED[target.triple]
+    return _kept([board.files(main) for main in mains], board.zig_triple, board.flags, target)
+
+
+def _kept(
+    programs: Sequence[Mapping[str, str]], triple: str, flags: Sequence[str], target: Target
+) -> list[File]:
+    """Each program is given as its files."""
+    flags = (*_FLAGS, *flags)
     try:
         return [
             kept_program(
-                f"probe-{triple}-{digest_of([source, _FLAGS])[:8]}", target, partial(_build, source, triple)
+                f"probe-{triple}-{digest_of([files, flags])[:8]}",
+                target,
+                partial(_build, files, triple, flags),
             )
-            for source in sources
+            for files in programs
         ]
     except subprocess.CalledProcessError:
         return []
 
 
-def _build(source: str, triple: str, output: Path) -> None:
-    output.with_name("probe.zig").write_text(source)
+def _build(files: Mapping[str, str], triple: str, flags: Sequence[str], output: Path) -> None:
+    for name, text in files.items():
+        output.with_name(name).write_text(text)
     command = [str(zig_path()), "build-exe", "probe.zig", "-target", triple, f"-femit-bin={output.name}"]
     try:
         subprocess.run(
-            [*command, *_FLAGS, "--cache-dir", "cache"],
+            [*command, *flags, "--cache-dir", "cache"],
             cwd=output.parent,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -7,6 +7,7 @@ from lanes.core import globs
 from lanes.core.errors import Status
 from lanes.core.verdicts import status_of
 from lanes.discover.case import Case
+from lanes.discover.features import needed_features
 from lanes.discover.suites import case_paths
 from lanes.judge.expectations import FILE_NAME, MAY_BE_OUTDATED, Index, expectations_path
 from lanes.report.model import Result
@@ -27,9 +28,9 @@ class Expectations:
         """Why the cell is neither built nor run, if so."""
         if reason := case.skip_on(self._project.targets[cell.target]):
             return reason
-        if case.directives.requires:
+        if features := needed_features(case):
             lacks = self._project.targets[cell.target].lacks | self._project.lane(cell.lane).lacks
-            for feature in case.directives.requires:
+            for feature in features:
                 if feature in lacks:
                     return f"lacks {feature}: {lacks[feature]}"
         return (

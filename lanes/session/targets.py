@@ -27,7 +27,9 @@ def usual_targets(project: Project, lane: Lane) -> list[Target]:
     served = served_targets(project, lane)
     named = [project.targets[triple] for triple in project.lane(lane.name).targets]
     if lane.emulated:  # what no other lane runs unasked
-        return named or with_own_launcher(project.targets) or [one for one in served if not one.by_default]
+        # A compiler needs flags for the board before it can build for bare metal.
+        others = [one for one in served if not (one.by_default or one.is_bare_metal)]
+        return named or with_own_launcher(project.targets) or others
     return named or [one for one in served if (one.by_default and not one.only_launched) or len(served) == 1]
 
 

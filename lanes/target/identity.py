@@ -102,7 +102,7 @@ class Identity:
             command = Command(argv=argv, directory=directory, env=env, timeout=seconds, output_limit=1 << 20)
             if tool.native:
                 return digests, open_host.connection.run(command)
-            return digests, open_host.interpreted(open_host.connection.run(open_host.launched(command)))
+            return digests, open_host.run_program(command)
 
     def _check_format(self, name: str, header: bytes) -> None:
         """An emulated host would run the programs of the machine that builds, and pass for the target."""

@@ -274,7 +274,8 @@ def _harness(suite: BaseSuite, compiler: Toolchain) -> str:
 def _launcher(project: Project, target: Target) -> str:
     words = list(chain(*target.launchers))
     own = (path for path in named_files(project.root, words) if path.startswith(f"{project.root}/"))
-    return _digest([*words, *(describe(path, "").digest for path in own)])
+    done = [target.launcher_done] if target.launcher_done else []
+    return _digest([*words, *done, *(describe(path, "").digest for path in own)])
 
 
 def _with_files(case: CaseInputs, files: Sequence[File]) -> CaseInputs:

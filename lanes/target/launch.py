@@ -78,12 +78,6 @@ class CaseCommands(msgspec.Struct, frozen=True):
             confinement=self.confinement,
         )
 
-    def program(self, deployed: DeployedProgram) -> Command:
-        if self.open_host.has_other_libc and not deployed.native:
-            self._check_static(deployed.program)
-        command = self._program(deployed)
-        return command if deployed.native else self.open_host.launched(command)
-
     def _check_static(self, program: Program) -> None:
         toolchain = program.toolchain
         starts_itself = not toolchain.tool.run or toolchain.tool.run[0].startswith(("{output}", "{source}"))
@@ -93,7 +87,10 @@ class CaseCommands(msgspec.Struct, frozen=True):
             must_be_native=starts_itself and toolchain.name == "compiler",
         )
 
-    def _program(self, deployed: DeployedProgram) -> Command:
+    def program(self, deployed: DeployedProgram) -> Command:
+        """Without the target's launcher, which can place the arguments only once they are all known."""
+        if self.open_host.has_other_libc and not deployed.native:
+            self._check_static(deployed.program)
         toolchain, spec = deployed.program.toolchain, deployed.program.spec
         output = f"{self.folder}/{deployed.path}"
         if not toolchain.tool.run:

@@ -17,6 +17,7 @@ from lanes.core.targets import Target, with_own_launcher
 from lanes.judge.launcher_losses import Passage
 from lanes.runner.connection import Command, Tree
 from lanes.runner.launcher_probes import PRINTED, STDERR, STDOUT, echo_probe, echoed, launcher_probes
+from lanes.runner.semihosted_probes import SEMIHOSTED
 from lanes.target.launch import environment
 from lanes.target.open_host import OpenHost, ReconnectingHost
 from lanes.target.steps import Steps
@@ -33,7 +34,8 @@ _STDIN = b"the probe's input\nand its second line\n"
 class LauncherProof:
     """Tries the probes at once. Where they do not settle it, `doubt` tries the project's cases.
 
-    Only a project's own launcher is tried further. The shipped ones lose nothing, and keep no state.
+    Only one that `may_lose` is tried further: a project's own, or one for bare metal. The other
+    shipped ones lose nothing, and keep no state.
     """
 
     def __init__(
@@ -54,18 +56,23 @@ class LauncherProof:
         self._last_run = self._last_probe = 0.0
         self._echoes: dict[tuple[tuple[str, ...], bytes], bool] = {}
         self.supplied: list[File] = []
-        self.is_own = False
-        self.passage: Passage | None = None  # known where Crosslane's probes ran through an own launcher
+        self._is_own = self.may_lose = False
+        self.passage: Passage | None = None  # known where Crosslane's probes ran, if it `may_lose`
         self.stopped = ""  # says so if it no longer runs programs
         if host and host.current.launcher and host.current.launcher.argv:
-            self.is_own = bool(with_own_launcher({target.triple: target}))
+            self._is_own = bool(with_own_launcher({target.triple: target}))
+            self.may_lose = self._is_own or target.triple in SEMIHOSTED
             self.supplied = _supplied_probes(project, target)
             self._try_probes(host.current, host.current.launcher.name)
 
     def _try_probes(self, open_host: OpenHost, name: str) -> None:
         probes = self.supplied or launcher_probes(self._target)
+        runs: list[Observation] = []
         try:
-            runs = [self._run(probe, (), b"", open_host) for probe in probes]
+            for probe in probes:
+                runs.append(self._run(probe, (), b"", open_host))
+                if runs[-1].ending.kind == "timeout":
+                    break
         except ConnectionLostError:
             raise
         except HarnessError as error:
@@ -74,14 +81,14 @@ class LauncherProof:
         if _shows_both(runs) and (self.supplied or PRINTED in runs[0].stdout.read()):
             printing = next(probe for probe, seen in zip(probes, runs, strict=True) if _printed(seen))
             self._printing = partial(self._run_in_turn, printing)
-            if self.is_own and not self.supplied:
+            if self.may_lose and not self.supplied:
                 self.passage = Passage(Observation(Output(STDOUT), Output(STDERR), SUCCESS), runs[0])
             return
         problem = f"The launcher of {self._target.triple} is not known to run programs."
-        if runs:
-            problem += f" A probe that prints {_conduct(runs[0])}. One that fails {_conduct(runs[1])}."
+        for subject, seen in zip(("A probe that prints", "One that fails"), runs, strict=False):
+            problem += f" {subject} {_conduct(seen)}."
         # A project's own launcher may run only what its compiler builds.
-        if self.supplied or not self.is_own:
+        if self.supplied or not self._is_own:
             self._broken = HarnessError(problem, f"Check that {name} works on this machine.")
         self._doubt = problem
 
@@ -128,7 +135,7 @@ class LauncherProof:
 
     def recheck(self) -> str:
         """Gives `stopped`, after another probe if a program has run since the last and the host is open."""
-        if not (self.is_own and self._printing and self._host):
+        if not (self.may_lose and self._printing and self._host):
             return ""
         with self._lock:
             if self._last_probe < self._last_run and not (self.stopped or self._host.down):
@@ -194,7 +201,7 @@ class LauncherProof:
                 timeout=self._seconds,
                 output_limit=1 << 20,
             )
-            return open_host.interpreted(open_host.connection.run(open_host.launched(command)))
+            return open_host.run_program(command)
 
 
 def _supplied_probes(project: Project, target: Target) -> list[File]:

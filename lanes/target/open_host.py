@@ -17,7 +17,7 @@ from lanes.core.terminal_text import Notify
 from lanes.hosts.base import Host
 from lanes.report.model import HostRecord
 from lanes.runner.confinement_probe import ConfinementProbe
-from lanes.runner.connection import Command, Connection, Machine, Tree
+from lanes.runner.connection import Command, Connection, Machine, Process, Tree
 from lanes.target.lab import is_in_lab
 
 T = TypeVar("T")
@@ -79,7 +79,24 @@ class OpenHost:
 
     def launched(self, command: Command) -> Command:
         """The command that runs one of the target's programs on this host."""
-        return self.launcher.command(command) if self.launcher else command
+        try:
+            return self.launcher.command(command, self.machine.root) if self.launcher else command
+        except HarnessError:
+            self.connection.confirm()  # else a queued place outlives its files, and fails the next run
+            raise
+
+    def start_program(self, command: Command) -> Process:
+        """Starts one of the target's programs. What it did is `interpreted`."""
+        process = self.connection.start(self.launched(command))
+        if self.launcher:
+            self.launcher.watch(process)
+        return process
+
+    def run_program(self, command: Command) -> Observation:
+        """Runs one of the target's programs."""
+        if self.launcher and self.launcher.must_be_watched:
+            return self.interpreted(self.start_program(command).wait())
+        return self.interpreted(self.connection.run(self.launched(command)))
 
     def interpreted(self, seen: Observation) -> Observation:
         """What such a program did, given what that command did."""

@@ -114,8 +114,8 @@ def test_planted_faults_get_their_verdicts(project, on):
     assert project.lane(*shlex.split(rerun)[3:]).verdicts == {ODD_NAME: "diverged"}
 
 
-@hosts("docker-arm64", "windows", "qemu", "wasi")
+@hosts("docker-arm64", "windows", "qemu", "wasi", "cortex-m", "riscv32")
 def test_a_compiler_that_ignores_the_target_does_not_pass_on_an_emulated_host(project, on):
-    project.c({"a": "int main(void) { return 0; }"}, toml=C.replace("{target}", "x86_64-linux-musl", 1))
+    project.c({"a": "int main(void) { return 0; }"}, toml=C.replace("{target}", "x86_64-linux-musl"))
     result = project.lane(*on).results["a"]
     assert (result["verdict"], "elf format for x86_64" in result["reason"]) == ("crashed", True)

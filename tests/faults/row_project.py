@@ -6,6 +6,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from bare_metal import picolibc_compiler
 from filelock import FileLock
 from lab_fixtures import SSH_TO_BOARD
 from workspace import CHECKOUT, LANES
@@ -17,10 +18,13 @@ from lanes.core.zig import zig_path
 from lanes.runner.binary import zig_triple
 
 PLAYER = CHECKOUT / "tests/programs/player.c"
+BOARD = CHECKOUT / "tests/programs/board.sh"
 TRIPLES = {"board": "x86_64-linux-gnu.2.36", "windows": "x86_64-windows-gnu"}
 LAUNCHERS = {
     "qemu": "qemu-s390x-static",
     "wasi": f"node --no-warnings {CHECKOUT}/targets/run-wasi.mjs",
+    "cortex-m": f"sh {BOARD} qemu-system-arm -machine mps2-an385 -nic user,restrict=on",
+    "riscv32": f"sh {BOARD} qemu-system-riscv32 -machine virt -bios none",
 }
 # A line `do COMMAND` of a case is one of the player's. Each input of the compiler can add a fault.
 COMPILE = """. ./players.sh
@@ -58,6 +62,12 @@ targets = ["{triple}"]
 """
 
 
+def _c_compiler(target):
+    if target.is_bare_metal:
+        return picolibc_compiler(target.triple)
+    return [zig_path(), "cc", "-target", target.triple if target.format == "wasm" else zig_triple(target)]
+
+
 @cache
 def player_for(triple):
     """The path of the built player, and where its script begins."""
@@ -66,8 +76,7 @@ def player_for(triple):
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.parent.parent / "lock"):
         if not path.exists():
-            for_zig = triple if target.format == "wasm" else zig_triple(target)
-            command = [zig_path(), "cc", "-target", for_zig, "-O2", "-s", PLAYER, "-o", f"{path}.new"]
+            command = [*_c_compiler(target), "-O2", "-s", PLAYER, "-o", f"{path}.new"]
             subprocess.run(command, cwd=path.parent, check=True, timeout=900)
             os.replace(f"{path}.new", path)
     return path, path.read_bytes().index(b"SCRIPT!")

@@ -24,22 +24,22 @@ EXCUSED = {"pass", "xfail", "skipped", "error", "not-run"}
 # The class of each host, and its rows.
 HOST_CLASSES = {
     "LocalHost": {"local"},
-    "EmulatedHost": {"qemu", "wasi"},
+    "EmulatedHost": {"qemu", "wasi", "cortex-m", "riscv32"},
     "DockerHost": {"docker", "docker-arm64"},
     "CommandHost": {"command"},
     "SshHost": {"board", "windows"},
 }
 # Roughly how long a row takes there. The cheapest host takes the pairs that any could.
-HOST_COST = {
-    "local": 0,
-    "qemu": 1,
-    "wasi": 1,
-    "board": 2,
-    "command": 2,
-    "docker": 2,
-    "docker-arm64": 3,
-    "windows": 4,
+HOST_COST = {"local": 0, "qemu": 1, "wasi": 1, "board": 2, "docker": 2, "docker-arm64": 3, "windows": 4}
+HOST_COST |= {"command": 2, "cortex-m": 2, "riscv32": 2}
+# To save time, bare metal has only the faults that its launchers could hide, with a few kinds and commands.
+PROGRAM_FAULTS = {"wrong output", "crash", "hang", "never starts", "stops early", "another architecture"}
+BARE_METAL_FAULTS = {
+    "cortex-m": {*PROGRAM_FAULTS, "its arguments", *(name for name in FAULTS if name.startswith("launcher"))},
+    "riscv32": PROGRAM_FAULTS,
 }
+BARE_METAL_KINDS = {"differential", "assertion", "golden", "unit", "external"}
+BARE_METAL_COMMANDS = {"lane", "record", "verify", "fuzz"}
 
 
 class Row(NamedTuple):
@@ -66,12 +66,18 @@ def traits_of(kind):
     return traits
 
 
+def _is_tried_on_bare_metal(row):
+    has_fault = row.fault in BARE_METAL_FAULTS[row.host]
+    return has_fault and row.kind in BARE_METAL_KINDS and row.command in BARE_METAL_COMMANDS
+
+
 def can_happen(row):
     fault, command, traits = FAULTS[row.fault], COMMANDS[row.command], traits_of(row.kind)
     impossible = [
         not fault.needs | command.needs <= traits,
         row.host not in fault.hosts & command.hosts,
         "library" in traits and row.host not in ("docker", "docker-arm64", "windows"),
+        row.host in BARE_METAL_FAULTS and not _is_tried_on_bare_metal(row),
         # A lane that has a host qualifies only if some program ran there.
         "qualify" in command.tasks and "runs" not in traits and row.host != "local",
         # With no other case, nothing would pass.
@@ -122,7 +128,9 @@ def test_the_table_has_every_kind_host_and_command():
 )
 def test_no_fault_passes_and_no_hosts_fault_is_the_compilers(project, row, on):
     fault, command = FAULTS[row.fault], COMMANDS[row.command]
-    project = RowProject(project, row.host, hangs=fault.hangs)
+    # A board runs any bytes, and with no handler for its faults it may never stop.
+    hangs = fault.hangs or (row.host in BARE_METAL_FAULTS and row.fault == "never starts")
+    project = RowProject(project, row.host, hangs=hangs)
     subject = KINDS[row.kind](project, KNOWN_FAILURE if row.blessed else "")
     if row.blessed:
         for lane in ("plain", "sanitized") if row.command == "gate" else (project.lane,):

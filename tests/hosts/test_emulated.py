@@ -1,14 +1,19 @@
 """The emulated lane: targets in lanes.toml, and their launchers."""
 
+import os
 import shutil
+import subprocess
 import tomllib
 
 import pytest
 from workspace import SHELL, C, hosts, need_programs, sides
 
+from lanes.commands.exec import _default_lane
+from lanes.config.project import load_project
 from lanes.core.errors import HarnessError
 from lanes.core.observation import Ending, Observation, Output
 from lanes.core.targets import load_targets
+from lanes.core.zig import zig_path
 from lanes.hosts.launcher import Launcher
 
 # A simulator of a made-up machine. It sets a variable, and runs the program.
@@ -86,7 +91,6 @@ def test_a_target_that_this_machine_runs_needs_no_launcher(project):
 
 
 def test_bare_lanes_keep_their_targets(project):
-    from lanes.config.project import load_project
     from lanes.session.targets import usual_targets
 
     loaded = load_project(toy(project, {"a": ":"}).root)
@@ -97,12 +101,76 @@ def test_bare_lanes_keep_their_targets(project):
 
 
 @pytest.mark.parametrize(
-    ("triple", "package"), [("s390x-linux-musl", "qemu-user-static"), ("wasm32-wasi", "nodejs")]
+    ("triple", "package"),
+    [
+        ("s390x-linux-musl", "qemu-user-static"),
+        ("wasm32-wasi", "nodejs"),
+        ("thumbv7m-none-eabi", "qemu-system-arm"),
+        ("riscv32-none-elf", "qemu-system-misc"),
+    ],
 )
 def test_a_missing_launcher_names_the_package(monkeypatch, tmp_path, triple, package):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(HarnessError, match=f"Install the package {package}"):
         Launcher(load_targets()[triple], tmp_path, {})
+
+
+def test_on_a_mac_no_message_points_to_qemu_user(monkeypatch, project):
+    from lanes.hosts import docker_engine, docker_image
+
+    loaded = load_project(project.shell({}).root)
+    monkeypatch.setenv("PATH", str(project.root))
+    monkeypatch.setattr("sys.platform", "darwin")
+
+    with pytest.raises(HarnessError, match="lane linux --target s390x-linux-musl") as linux:
+        Launcher(loaded.targets["s390x-linux-musl"], project.root, {})
+    with pytest.raises(HarnessError, match="does not answer") as no_engine:
+        docker_engine.DockerEngine(f"unix://{project.root}/absent", "a test").open()
+    for error in (linux.value, no_engine.value, docker_image.cannot_run("linux/s390x")):
+        assert not any(word in str(error) for word in ("qemu", "emulated")), error
+    with pytest.raises(HarnessError, match="Install the package qemu,"):
+        Launcher(loaded.targets["riscv32-none-elf"], project.root, {})
+    lanes = [_default_lane(loaded, loaded.targets[one], "") for one in ("s390x-linux-musl", "wasm32-wasi")]
+    assert lanes == ["linux", "emulated"]
+
+
+@pytest.mark.slow
+def test_under_qemu_a_dynamic_program_can_start_itself_again(project, lab):
+    """The lab gives the kernel its handler for arm64."""
+    need_programs("aarch64-linux-gnu-gcc")
+    toml = '[compiler]\nbuild = ["aarch64-linux-gnu-gcc", "{source}", "-o", "{output}"]\n'
+    toml += '[suites.corpus]\nkind = "assertion"\nfiles = "corpus/*.c"\n'
+    source = "// @exit: 7\n#include <unistd.h>\n"
+    source += 'int main(int n, char **v) { return n > 1 ? 7 : execl(v[0], v[0], "child", (char *)0); }'
+
+    done = project.c({"again": source}, toml=toml).lane("emulated", "--target", "aarch64-linux-gnu.2.36")
+
+    assert done.verdicts == {"again": "pass"}, done.said
+
+
+OPENS = """#include <stdio.h>
+#include <stdlib.h>
+int main(int count, char **words) {
+    char path[999];
+    snprintf(path, sizeof path, "%s/new", getenv("TMPDIR"));
+    putchar(fopen(path, "w") ? 'y' : 'n');
+    for (int i = 1; i < count; i++) putchar(fopen(words[i], "r") ? 'y' : 'n');
+}
+"""
+
+
+@hosts("wasi")
+def test_a_wasi_program_opens_its_tmpdir_and_shipped_files(project, on):
+    project.write({"a/b/opens.c": OPENS, "a/b/here": "", "a/near": "", "data/far": ""})
+    project.root /= "a/b"
+    build = [zig_path(), "cc", "-target", "wasm32-wasi", "-O1", "-s", "-fno-sanitize=undefined"]
+    subprocess.run([*build, "opens.c", "-o", "opens.wasm"], cwd=project.root, check=True, timeout=500)
+    files = ("--file", "here", "--file", "../near", "--file", "../../data")
+    paths = ("here", "../near", "../../data/far", os.devnull)
+
+    done = project.crosslane("exec", *on[1:], *files, "--", "opens.wasm", *paths)
+
+    assert (done.status, done.stdout) == (0, "yyyyn"), done.said
 
 
 def launcher_of(triple, program, folder, monkeypatch):

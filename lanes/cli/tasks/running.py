@@ -19,7 +19,7 @@ def lane(flags: Flags) -> int:
 
       lane plain
       lane linux --target aarch64-linux-musl
-      lane emulated --target s390x-linux-musl
+      lane emulated --target wasm32-wasi
       lane windows --filter 'string|exit'
 
     Exit status: 0 all is fine, 1 a cell failed, 2 bad usage or configuration,

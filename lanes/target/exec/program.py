@@ -92,9 +92,7 @@ class ProgramRunner:
             merged = os.path.sameopenfile(streams.stdout, streams.stderr) and not reads_stderr
             with closing(shipment):
                 command, fetcher = self._stage(request, shipment, folder)
-                process = open_host.connection.start(
-                    open_host.launched(replace(command, merge_stderr=merged))
-                )
+                process = open_host.start_program(replace(command, merge_stderr=merged))
             running = RunningProgram(
                 process,
                 has_signals=open_host.machine.os != "windows",

@@ -1,0 +1,4 @@
+// @exit: SIGABRT
+#include <stdlib.h>
+
+int main(void) { abort(); }

@@ -1,0 +1,4 @@
+// @stdin: "x"
+#include <stdio.h>
+
+int main(void) { return getchar() != 'x'; }
