@@ -15,6 +15,7 @@ Strings = str | tuple[str, ...]
 Variable = Annotated[str, Meta(pattern=r"^[^=\x00]+$", extra={"must": "be a variable's name, without ="})]
 Environment = dict[Variable, Word]
 HostName = Annotated[str, Meta(pattern=r"^[^\s,]+$", extra={"must": "have no space or comma"})]
+RemoteFolder = Annotated[str, Meta(pattern=r"^(~|~?/[^\x00\n]*)$", extra={"must": "begin with / or ~/"})]
 MAX_SECONDS = 86400
 Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
 StderrPolicy = Literal["auto", "always", "never"]
@@ -157,7 +158,7 @@ class LaneSettings(Table, frozen=True):
 
 class HostSettings(Table, frozen=True):
     command: Annotated[Argv, Meta(min_length=1)]
-    folder: Word = ""
+    folder: RemoteFolder = ""
 
 
 class ProjectSettings(Table, frozen=True):

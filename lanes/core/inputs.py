@@ -192,13 +192,20 @@ _EACH_MACHINES_OWN = {
 # For `merge` and `qualify --run`, whose reports come from several machines.
 ACROSS_MACHINES = Comparison(_EACH_MACHINES_OWN)
 _EACH_BUILDERS_OWN = _EACH_MACHINES_OWN | {
-    "compiler project_compiler shipped harness": "a revision or an artifact ties them down",
-    "oracle.command oracle.prepare oracle.settings": "they are part of the settings",
-    "oracle.packs oracle.environment": "each builder has its own",
+    "compiler.packs compiler.programs compiler.version compiler.installed project_compiler harness": (
+        "a revision or an artifact ties them down"
+    ),
+    "compiler.command compiler.prepare compiler.settings oracle.command oracle.prepare oracle.settings": (
+        "they are part of the settings"
+    ),
+    "shipped": "they are among the compiler's files",
+    "compiler.environment oracle.environment oracle.packs": "each kind of builder has its own",
 }
-# For a requirement with another `builder`. At one clean revision, it may have built its own oracle too.
+# For a requirement with another `builder`. At one clean revision, it may have built its own files.
 ACROSS_BUILDERS = Comparison(_EACH_BUILDERS_OWN)
-AT_ONE_REVISION = Comparison(_EACH_BUILDERS_OWN | {"oracle.files": "the revision ties them down"})
+AT_ONE_REVISION = Comparison(
+    _EACH_BUILDERS_OWN | {"compiler.files oracle.files": "the revision ties them down"}
+)
 # For the runs that `qualify` has just made or kept: was the project edited meanwhile?
 AFTER_A_RUN = Comparison(_EACH_MACHINES_OWN | {"compiler.installed": "the host has just been asked"})
 

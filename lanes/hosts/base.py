@@ -20,6 +20,7 @@ class HostIdentity(msgspec.Struct, frozen=True, omit_defaults=True):
     engine_labels: tuple[str, ...] = ()  # of its Docker engine, as KEY=VALUE
     key_files: tuple[Path, ...] = ()  # those that the ssh config gives for its login
     command: tuple[str, ...] = ()  # that leads to it
+    root_mount: str = ""  # its line for / in /proc/mounts, which in a container names the engine's folder
 
 
 class Host(Protocol):

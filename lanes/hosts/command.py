@@ -90,7 +90,8 @@ class CommandHost:
         with _closed_on_failure(shell.pipe):
             system = self._command.system_of(shell)
             system.check_can_run(self._target, self._command)
-            self.identity = replace(self.identity, emulation=_emulation(shell, system))
+            root_mount = shell.ask("head -n 1 /proc/mounts 2>/dev/null").decode(errors="replace")
+            self.identity = replace(self.identity, emulation=_emulation(shell, system), root_mount=root_mount)
             runner, folder = runner_binary(self._target, self._notify), self._folder(shell)
             path = f"{folder}/{runner_name(runner.digest, self._target)}"
             self._put_in_place(shell, runner, path)
@@ -102,9 +103,10 @@ class CommandHost:
 
     def _folder(self, shell: RemoteShell) -> str:
         named = self._command.folder
-        folders, check = (
-            (shlex.quote(f"{named}/crosslane"), "true") if named else (_USUAL_FOLDERS, '[ ! -L "$d" ]')
-        )
+        folders, check = _USUAL_FOLDERS, '[ ! -L "$d" ]'
+        if named:
+            start = '"$HOME"' if named.startswith("~") else ""
+            folders, check = start + shlex.quote(f"{named.removeprefix('~')}/crosslane"), "true"
         if folder := os.fsdecode(shell.ask(_FIND_FOLDER.format(folders=folders, check=check))).strip():
             return folder
         raise HarnessError(

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -9,6 +10,7 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from lanes.core.errors import HarnessError
+from lanes.core.folders import home
 from lanes.core.targets import Target
 from lanes.core.terminal_text import Notify
 from lanes.hosts.base import HostIdentity
@@ -28,8 +30,11 @@ class ProcessPipe:
         env: Mapping[str, str] | None = None,
         cwd: str | None = None,
         remedy: str = "Set LANES_HOME to a folder from which programs may run.",
+        *,
+        ends_children: bool = False,
     ) -> None:
-        """`remedy` is for a program that does not start."""
+        """`remedy` is for a program that does not start. A runner ends its children by itself."""
+        self._ends_children = ends_children
         # Sockets, because shutting one down wakes the threads that are blocked on it. A pipe does not.
         # One for each way, because each read would also wake whoever waits to read at the other end.
         (self._to, stdin), (self._from, stdout) = socket.socketpair(), socket.socketpair()
@@ -75,6 +80,9 @@ class ProcessPipe:
             if not self._has_ended(_GRACE_SECONDS):
                 self.process.kill()
                 self._has_ended(_GRACE_SECONDS)
+            if self._ends_children:
+                with contextlib.suppress(OSError):
+                    os.killpg(self.process.pid, signal.SIGKILL)
             self._last_words = self.complaint()
             self._release()
 
@@ -116,7 +124,9 @@ class LocalHost:
         return HostIdentity("local")
 
     def connect(self) -> Pipe:
-        return ProcessPipe([local_runner_binary(self._target, self._notify, ProcessPipe).origin])
+        runner = local_runner_binary(self._target, self._notify, ProcessPipe)
+        is_noexec = os.statvfs(tempfile.gettempdir()).f_flag & getattr(os, "ST_NOEXEC", 0)
+        return ProcessPipe([runner.origin, *([str(home() / "tmp")] if is_noexec else [])])
 
     def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
         return [script]

@@ -26,7 +26,7 @@ class RemoteShell:
             f"Check `command` under [hosts.{name}]. It must run its last argument in a shell with no prompt, "
             "and pass stdin on with no terminal, as `ssh -T HOST` and `docker exec -i NAME sh -c` do."
         )
-        self.pipe = ProcessPipe([*command, shell], cwd=folder, remedy=self._remedy)
+        self.pipe = ProcessPipe([*command, shell], cwd=folder, remedy=self._remedy, ends_children=True)
         self._mark = os.urandom(8).hex()
         self._unread = b""
 

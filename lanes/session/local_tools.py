@@ -1,6 +1,7 @@
 """Identifies a project's compiler and oracles as this machine has them now."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -12,11 +13,11 @@ from lanes.build.machine import BuildMachine
 from lanes.build.reads import ObservedFiles, Reads
 from lanes.build.store import Store
 from lanes.build.toolchain import Toolchain
-from lanes.config.project import ROLES, Project
+from lanes.config.project import ROLES, Project, Role
 from lanes.config.schema import Tool
 from lanes.core.errors import CrosslaneError, HarnessError
 from lanes.core.files import describe
-from lanes.core.inputs import Inputs, is_same_on_every_machine
+from lanes.core.inputs import Inputs, ToolInputs, is_same_on_every_machine
 from lanes.core.targets import Target, native_target
 from lanes.core.terminal_text import say
 from lanes.discover.case import BaseSuite
@@ -25,7 +26,7 @@ from lanes.report.terminal import show_notes
 from lanes.session.plan import Plan
 from lanes.session.session import Session
 from lanes.target.identity import Identity
-from lanes.target.inputs import cell_inputs, inputs_without_tools, tool_inputs
+from lanes.target.inputs import cell_inputs, files_of, inputs_without_tools
 
 _Cells = tuple[str, str, str]  # a lane, a triple and a suite
 
@@ -42,6 +43,21 @@ def changed_read(project: Project, read: Mapping[str, str]) -> str:
     """A file that is not as a report says that its builds read it, if any."""
     observed = ObservedFiles(project.root, None, [project.root / "reports"], [])
     return observed.difference(Reads((frozenset(read.items()),)), str(project.root))
+
+
+def _without_programs(tool: Tool) -> Tool:
+    """It names the same files of the project, and needs no pack or program that this machine may lack."""
+
+    def without_packs(words: Iterable[str]) -> tuple[str, ...]:
+        return tuple(re.sub(r"\{pack:[^}]*\}", os.devnull, word) for word in words)
+
+    return replace(
+        tool,
+        build=("{python}", *without_packs(tool.build_words)) if tool.build else (),
+        run=without_packs(tool.run),
+        env=dict(zip(tool.env, without_packs(tool.env.values()), strict=True)),
+        packs=(),
+    )
 
 
 class Tools:
@@ -79,12 +95,14 @@ class Tools:
             )
             self._seen.update(dict.fromkeys(cells.values(), HarnessError(problem, error.remedy)))
 
-    def check_reads(self, run: Run) -> None:
+    def check_reads(self, run: Run, *, only_the_projects: bool = False) -> None:
         """For a run that may have been made on another machine, which may have more installed."""
         read = {
             name: state
             for name, state in run.read.items()
-            if is_same_on_every_machine(name) and (name[0] != "/" or os.path.exists(name))
+            if is_same_on_every_machine(name)
+            and (name[0] != "/" or os.path.exists(name))
+            and (name[0] == "." or not only_the_projects)
         }
         if changed := changed_read(self._project, read):
             self.changed_reads[run.id] = changed
@@ -103,12 +121,18 @@ class Tools:
         return replace(inputs, compiler=replace(inputs.compiler, installed=seen.installed))
 
     def inputs_elsewhere(self, plan: Plan, suite: BaseSuite, target: Target) -> Inputs:
-        """The parts that a run on another builder would have too. This machine may lack its oracle."""
-        inputs, oracle = inputs_without_tools(plan, suite, target), suite.tool("oracle", plan.lane.name)
-        with suppress(CrosslaneError):
-            if oracle:
-                return replace(inputs, oracle=tool_inputs(self._identify("oracle", oracle, target)))
-        return inputs
+        """The parts that a run on another builder would have too. This machine may lack its tools."""
+        compiler, oracle = (self._files_of(role, plan, suite, target) for role in ROLES)
+        return replace(inputs_without_tools(plan, suite, target), compiler=compiler, oracle=oracle)
+
+    def _files_of(self, role: Role, plan: Plan, suite: BaseSuite, target: Target) -> ToolInputs:
+        tool = suite.tool(role, plan.lane.name)
+        with suppress(CrosslaneError):  # it lists a file that only that builder has
+            if tool:
+                return files_of(
+                    Toolchain(role, _without_programs(tool), self._project, target, self._build_machine)
+                )
+        return ToolInputs()
 
     def project_compiler(self) -> ToolRecord | None:
         """`[compiler]` with no overrides, as it was for a suite that has it so, or else for the first."""

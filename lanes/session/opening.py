@@ -84,6 +84,13 @@ def _left_out(alias: str, error: HarnessError) -> str:
 
 
 def _check_same_tools(first: OpenTarget, other: OpenTarget) -> None:
+    libraries = {one.record.host.libc for one in (first, other) if one.record.host}
+    if len(libraries) > 1:
+        raise HarnessError(
+            f"The hosts {first.hosts.alias} and {other.hosts.alias} have different C libraries, "
+            "so a verdict would depend on which one ran the case.",
+            "Give each host a lane of its own.",
+        )
     if other.record.tools != first.record.tools:
         raise HarnessError(
             f"The hosts {first.hosts.alias} and {other.hosts.alias} have different tools, "

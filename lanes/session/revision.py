@@ -32,7 +32,12 @@ def revision_of(root: Path, compiler_files: Iterable[str] | None = None) -> GitR
 
 def _uncommitted(tree: Path, root: Path) -> str:
     """A file that is changed, or is new and neither ignored nor part of a report."""
-    status = git(tree, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    for entry in git(tree, "ls-files", "-v", "-z").split("\0"):
+        is_hidden = entry[:1] == "S" or entry[:1].islower()  # skip-worktree, assume-unchanged
+        if is_hidden and os.path.lexists(tree / entry[2:]):
+            return f"{entry[2:]!a}, whose changes git is told to overlook,"
+    flags = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"
+    status = git(tree, "status", *flags)
     for entry in filter(None, status.split("\0")):
         path = tree / entry[3:]
         folders = (folder for folder in path.parents if tree in folder.parents and folder != root)

@@ -184,6 +184,10 @@ def tool_inputs(identity: Identity, *, has_harness: bool = False) -> ToolInputs:
     )
 
 
+def files_of(toolchain: Toolchain) -> ToolInputs:
+    return ToolInputs(files=_files(toolchain.inputs))
+
+
 def _configured_tool(tool: Tool, values: Mapping[str, str]) -> ToolInputs:
     keys, defaults = asdict(tool), Tool()
     command = [keys.pop(name) for name in ("build", "run", "env", "packs")]

@@ -80,10 +80,10 @@ def find_lab() -> Lab:
 
 
 def is_in_lab(host: HostIdentity) -> bool:
-    """Goes by the engine's label and the login's key, since the user's own settings may lead to the lab."""
+    """Goes by the engine and the login's key, since the user's own settings may lead to the lab."""
     if ENGINE_LABEL in host.engine_labels:
         return True
-    if any(find_lab().name in word for word in host.command):
+    if any(find_lab().name in word for word in host.command) or "=/run/lab/docker/" in host.root_mount:
         return True
     return any(file.parent == find_lab().ssh_config.parent for file in host.key_files)
 

@@ -81,9 +81,10 @@ class CaseCommands(msgspec.Struct, frozen=True):
     def _check_static(self, program: Program) -> None:
         toolchain = program.toolchain
         starts_itself = not toolchain.tool.run or toolchain.tool.run[0].startswith(("{output}", "{source}"))
+        files = program.all_files or ((program.spec.source,) if starts_itself else ())
         self.open_host.check_static(
             f"What the {toolchain.name} built",
-            [read_header(file.origin) for file in program.all_files or (program.spec.source,)],
+            [read_header(file.origin) for file in files],
             must_be_native=starts_itself and toolchain.name == "compiler",
         )
 

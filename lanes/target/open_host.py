@@ -67,9 +67,9 @@ class OpenHost:
     def check_static(self, name: str, headers: Sequence[bytes], *, must_be_native: bool) -> None:
         """For a host that `has_other_libc`: a program that ran with that one would pass for the target's.
 
-        `headers` are those of a program's files. With `must_be_native`, a script is refused too.
+        `headers` are those of a program's files. With `must_be_native`, one of them must be an ELF file.
         """
-        is_dynamic = any(map(is_dynamic_program, headers))
+        is_dynamic = any(is_dynamic_program(header) or header.startswith(b"#!") for header in headers)
         if is_dynamic or (must_be_native and not any(header.startswith(b"\x7fELF") for header in headers)):
             raise HarnessError(
                 f"{name} is no static program, so it needs the C library of {self._target.triple}, "

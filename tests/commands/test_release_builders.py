@@ -107,6 +107,21 @@ def test_uncommitted_work_on_either_machine_is_a_no(team, mac, name):
     says_no(together(team.write({name: "# edited"}), clean), f"'{name}' is not committed")
 
 
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_overlooks_is_a_no(team, mac, flag):
+    git(mac, "update-index", flag, "compile.sh")
+
+    says_no(together(team, mac.write({"compile.sh": "# edited"}).run()), "'compile.sh', whose changes")
+
+
+def test_a_variable_of_one_builder_is_named(team, mac, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("WORKAROUND", "1")
+        theirs = mac.run()
+
+    assert f"{MAC} had variables that differ on another builder: WORKAROUND." in together(team, theirs).stdout
+
+
 def test_reports_inside_the_work_tree_leave_it_clean(team, mac):
     theirs = shutil.copytree(mac.run().out, team.root / "downloads/mac", ignore=shutil.ignore_patterns(".*"))
 
@@ -185,3 +200,17 @@ def test_with_no_revision_each_compiler_must_be_an_artifact(team, mac):
     done = together(team, theirs, words=[word for one in archives for word in ("--artifact", one)])
     assert done.status == 0, done.said
     assert team.crosslane("verify", done.out, "--artifact", archives[1]).status == 0
+
+
+@pytest.mark.parametrize("name", ["wrapper.sh", "sourced.sh"])
+def test_an_artifact_does_not_cover_an_edit_beside_it(team, mac, name):
+    toml = PACKED.replace('"sh", "{pack', '"sh", "wrapper.sh", "{pack') + REQUIRES
+    files = {"wrapper.sh": '. ./sourced.sh; sh "$@"', "sourced.sh": "", "lanes.toml": toml}
+    words = []
+    for project in team, mac:
+        words += ["--artifact", archive(project, "cc.tar", f"{COMPILE_SH}# {project.root}\n")]
+        project.write({**files, "runtime-packs/cc.toml": 'local = "cc.tar"'})
+    done = together(team, mac.run(), words=words)
+    assert done.status == 0, done.said
+
+    says_no(together(team, mac.write({name: f"{files[name]} # patched"}).run(), words=words), "has changed")

@@ -5,12 +5,13 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
-from lab_fixtures import SSH_TO_BOARD, eventually
+from lab_fixtures import SSH_TO_BOARD, eventually, processes_with
 from release_fixtures import VOUCHED, qualify, runs, says_no
-from workspace import SHELL, C, need_programs, sides
+from workspace import SHELL, C, Done, need_programs, sides
 
 from lanes.core.errors import HarnessError
 from lanes.core.targets import load_targets
@@ -74,7 +75,7 @@ def dropbear(tmp_path):
 
 @pytest.fixture
 def container(lab):
-    """The `docker exec` into a running one, with no home."""
+    """The `docker exec` into a running one, whose /tmp is mounted noexec."""
     need_programs("docker")
     with closing(Connection(DockerHost(load_targets()[GLIBC], None, [], print).connect())):
         listing = ["docker", "ps", "--format", "{{.Image}}", "--filter", f"label=crosslane.target={GLIBC}"]
@@ -86,6 +87,12 @@ def container(lab):
         "--rm",
         "--network",
         "none",
+        "--tmpfs",
+        "/tmp",
+        "--tmpfs",
+        "/work:exec,mode=777",
+        "--env",
+        "HOME=/work",
         "--user",
         "65534",
         "--entrypoint",
@@ -94,7 +101,7 @@ def container(lab):
         "600",
     ]
     name = subprocess.check_output(start, text=True, timeout=120).strip()
-    yield ["docker", "-H", lab.docker_url, "exec", "-i", name, "sh", "-c"]
+    yield ["docker", "exec", "-i", name, "sh", "-c"]
     subprocess.run(["docker", "rm", "-f", name], check=True, capture_output=True, timeout=120)
 
 
@@ -164,6 +171,38 @@ def test_folder_and_parameters(project, here, tmp_path):
     assert project.lane("linux", "--host", "box", "--param", "shell=sh").verdicts == VERDICTS
     assert sorted(path.name for path in (tmp_path / "it's mine").iterdir()) == ["crosslane", "store"]
     assert (tmp_path / "it's mine/store").read_text() == "the user's"
+
+
+def test_a_folder_may_start_at_the_home_and_is_never_relative(project, here, tmp_path):
+    assert (
+        project.shell(CASES, entry(here, more='folder = "~/w"')).lane("linux", "--host", "box").verdicts
+        == VERDICTS
+    )
+    assert (tmp_path / "a home/w/crosslane/store").is_dir()
+
+    project.shell(CASES, entry(here, more='folder = "w"')).lane("linux", "--host", "box").refused(
+        "begin with /"
+    )
+
+
+def test_the_commands_children_end_with_it(project, here):
+    mark = f"600.{os.getpid()}"
+    project.shell(CASES, entry(["sh", "-c", f'sleep {mark} >/dev/null & exec "$@"', "-", *here]))
+
+    assert project.lane("linux", "--host", "box").verdicts == VERDICTS
+    eventually(lambda: not processes_with(f"sleep\0{mark}"), 10)
+
+
+def test_a_lane_here_works_where_the_temporary_folder_is_noexec(project, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    out, mounts = project.new_out(), 'mount -t tmpfs -o noexec none "$TMPDIR" && exec "$@"'
+    words = ["unshare", "--map-root-user", "--mount", "sh", "-c", mounts, "-", sys.executable, "-m", "lanes"]
+    env = os.environ | {"TMPDIR": str(tmp_path / "tmp")}
+    subprocess.run(
+        [*words, "lane", "plain", "--out", out], cwd=project.shell(CASES).root, env=env, timeout=300
+    )
+
+    assert Done(0, "", "", out).verdicts == VERDICTS
 
 
 BROKEN = {

@@ -67,11 +67,23 @@ def _statements(record: Qualification, decision: Decision) -> Iterator[str]:
                 suites_by_fact[requirement.lane, fact][cases.suite] = None
     for (lane, fact), suites in suites_by_fact.items():
         yield f"{', '.join(suites)} ({lane}): {fact}."
+    yield from _own_variables(record, decision)
     read = {name for run in decision.runs for name, state in run.read.items() if is_file(state)}
     if read:
         yield f"Its builds read {counted(len(read), 'file')} beside the cases: see `read` in report.json."
     if cached := sum(result.build_cache == "hit" for result in decision.required):
         yield f"{counted(cached, 'cell')} with a build from the cache."
+
+
+def _own_variables(record: Qualification, decision: Decision) -> Iterator[str]:
+    """A builder's variables are part of it, as its SDK is, so they cannot be held to another's."""
+    variables: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for run in decision.runs if record.builders else ():
+        for inputs in (inputs for target in run.targets for inputs in target.inputs.values()):
+            variables[run.builder].update(one for one in inputs.compiler.environment.items() if one[0])
+    for builder, own in variables.items():
+        if names := sorted({name for name, _ in own - set.intersection(*variables.values())}):
+            yield f"The builds on {builder} had variables that differ on another builder: {', '.join(names)}."
 
 
 def _facts(requirement: Requirement, cases: Cases, only_compiled: int) -> Iterator[str]:

@@ -49,7 +49,9 @@ def _run_faults(required: Requirements, run: Run, stale_faults: StaleFaults) -> 
 
 def changed_inputs(required: Requirements, sources: Sources, run: Run) -> Iterator[str]:
     lane = run.options.lane
-    if changed := required.changed_reads.get(run.id):
+    is_from_elsewhere = any(one.is_built_elsewhere and one.builder == run.builder for one in required.needs)
+    may_have_its_own_files = is_from_elsewhere and not why_not_one_revision(required, [run])
+    if (changed := required.changed_reads.get(run.id)) and not may_have_its_own_files:
         yield f"{lane}: since it ran, this file that its builds read has changed: {changed}"
     for requirement, target in product(required.needs, run.targets):
         own = [place for place in requirement.places if place.triple == target.triple]

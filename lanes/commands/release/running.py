@@ -42,6 +42,10 @@ class RequiredLanes:
 
     def identify_tools(self, earlier: Sequence[Run]) -> None:
         """Opens a host only where one of the `earlier` runs tested a program that is installed there."""
+        elsewhere = {plan.project.builder.triple for plan in self._plans if plan.project.other_builder}
+        for run in earlier:
+            if run.builder in elsewhere:
+                self._tools.check_reads(run, only_the_projects=True)
         for turn in self._turns():
             self._tools.look_at(turn.values())
             for plan, target in turn.values():

@@ -83,7 +83,9 @@ int main(int argc, char **argv) {
     if (arguments[0] && (arguments[0][0] == '-' || arguments[1]))
         leave("usage: runner [--store DIR] [PARENT]");
     if (store) store_open(store);
-    make_root(arguments[0] ? arguments[0] : temp_folder());
+    const char *temporary = temp_folder();
+    if (store && !may_hold_programs(temporary)) temporary = format("%s-tmp", store);
+    make_root(arguments[0] ? arguments[0] : temporary);
     interference_tick();
     thread_start(read_requests);
     // Ticks are counted, not timed, so that a machine that was suspended gets its full patience.

@@ -1,5 +1,6 @@
 // Threads, clocks and the description of the machine, on Linux and macOS.
 #include "posix.h"
+#include <sys/statvfs.h>
 #include "posix_arch.h"
 #include <fnmatch.h>
 #include <sys/resource.h>
@@ -117,6 +118,14 @@ void describe_machine(Buffer *fields) {
 const char *temp_folder(void) {
     const char *folder = getenv("TMPDIR");
     return folder && *folder ? folder : "/tmp";
+}
+
+bool may_hold_programs(const char *folder) {
+#ifdef ST_NOEXEC
+    struct statvfs system;
+    if (!statvfs(folder, &system) && system.f_flag & ST_NOEXEC) return false;
+#endif
+    return !access(folder, W_OK);
 }
 
 static int64_t nanoseconds(clockid_t clock) {

@@ -35,6 +35,7 @@ void describe_machine(Buffer *fields);
 uint64_t stack_limit(void); // Bytes. Zero if there is none, or it is unknown.
 uint64_t memory_limit(void);
 const char *temp_folder(void);
+bool may_hold_programs(const char *folder);
 uint64_t random_number(void);
 double steady_seconds(void);
 int64_t wall_nanoseconds(void);

@@ -60,6 +60,8 @@ uint64_t memory_limit(void) {
     return GlobalMemoryStatusEx(&memory) ? memory.ullTotalPhys : 0;
 }
 
+bool may_hold_programs(const char *folder) { return (void)folder, true; }
+
 const char *temp_folder(void) {
     wchar_t folder[MAX_PATH + 2];
     DWORD length = GetTempPathW(MAX_PATH + 2, folder);
