@@ -100,8 +100,8 @@ class Toolchains:
     def get(self, name: str, tool: Tool, output_name: str = "") -> Toolchain:
         """`name` is that of the tool's table."""
         revision = self._workload.revision
-        if revision and name == "compiler":
-            return self._of_revision(revision, tool, output_name)
+        if revision and name in ("compiler", *(suite.compiler_table for suite in self._workload.suites)):
+            return self._of_revision(revision, name, tool, output_name)
         return self._get(name, tool, output_name, self._workload.project)
 
     def engine(self, name: str) -> Toolchain | str:
@@ -150,13 +150,13 @@ class Toolchains:
             undeclared=undeclared,
         )
 
-    def _of_revision(self, revision: Revision, tool: Tool, output_name: str) -> Toolchain:
+    def _of_revision(self, revision: Revision, name: str, tool: Tool, output_name: str) -> Toolchain:
         # `inputs` serve only the caches, and may name what this revision lacks.
         moved = replace(revision.move(tool), inputs=None)
         usual_variables = self.build_machine.variables
         self.build_machine.variables = revision.variables
         try:
-            return self._get("compiler", moved, output_name, revision.project)
+            return self._get(name, moved, output_name, revision.project)
         except CrosslaneError as error:
             if self._hosts.down:
                 raise
