@@ -36,9 +36,10 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         return stream.readall()
 
 
-def replace_file(path: str | os.PathLike[str], data: Iterable[bytes] | Path) -> None:
+def replace_file(path: str | os.PathLike[str], data: Iterable[bytes] | Path, mode: int = 0o666) -> None:
     """Puts a file at `path` in one step: a copy of `data`, or its pieces with the old file's permissions.
 
+    With no old file, the pieces get `mode`, less the umask.
     A symbolic link at `path` is not followed, and like a FIFO or a device it is refused.
     """
     old = None
@@ -51,7 +52,7 @@ def replace_file(path: str | os.PathLike[str], data: Iterable[bytes] | Path) -> 
         if isinstance(data, Path):
             shutil.copy(data, partial)
         else:
-            with open(partial, "xb") as stream:
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
                 if old:
                     _copy_permissions(old, stream.fileno())
                 stream.writelines(data)
