@@ -114,9 +114,12 @@ def _verdict(result: Result) -> str:
 def stored_failure(
     folder: str, case: str, project: str = "", target: str = "", mode: str = "", *, unconfined: bool = False
 ) -> Failure:
-    """`unconfined` is never taken from the run: whoever types the command decides that."""
+    """Without `case`, the one that failed.
+
+    `unconfined` is never taken from the run: whoever types the command decides that.
+    """
     report = read_report(folder)
-    result = _choose(report, case, target, mode)
+    result = _choose(report, case or _only_failed_case(report, target, mode), target, mode)
     run = report.run_of(result)
     if not project and run and os.path.isfile(Path(run.project, FILE_NAME)):
         project = run.project
@@ -128,6 +131,15 @@ def stored_failure(
     if result.host in options.aliases:  # of several equal hosts, the one that it failed on goes first
         options = replace(options, host=",".join(dict.fromkeys([result.host, *options.aliases])))
     return Failure(Subject(str(find_project(project)), options, result.case), result)
+
+
+def _only_failed_case(report: Report, target: str, mode: str) -> str:
+    cells = (cell for cell in report.results if target in ("", cell.target) and mode in ("", cell.mode))
+    cases = sorted({cell.case for cell in cells if _failed(cell) and cell.verdict != "xfail"})
+    if len(cases) != 1:
+        remedy = f"These failed in that run: {', '.join(cases[:30])}." if cases else ""
+        raise UsageError("--case is missing.", remedy or "No case failed unexpectedly in that run.")
+    return cases[0]
 
 
 def _choose(report: Report, case: str, target: str, mode: str) -> Result:

@@ -18,10 +18,11 @@ _ONE_CELL: dict[str, Any] = {
 }
 
 
-def _failure(flags: Flags) -> "Failure":
+def _failure(flags: Flags, *, needs_case: bool = True) -> "Failure":
     from lanes.triage.failure import stored_failure
 
-    flags.require("run", "case")
+    if needs_case:
+        flags.require("run", "case")
     return stored_failure(
         flags.run, flags.case, flags.project, flags.target, flags.mode, unconfined=flags.unconfined
     )
@@ -118,5 +119,8 @@ def bisect(flags: Flags) -> int:
     flags.require("good", "bad")
     if flags.run and flags.lane:
         raise UsageError("--run says which lane.", "Leave out --lane.")
-    subject = _failure(flags).subject if flags.run else subject_of(flags.project, flags.options(), flags.case)
+    if flags.run:
+        subject = _failure(flags, needs_case=False).subject
+    else:
+        subject = subject_of(flags.project, flags.options(), flags.case)
     return bisect(subject, flags.good, flags.bad, flags.options().repeat)
