@@ -40,6 +40,20 @@ def test_a_go_package_that_does_not_compile_leaves_the_others_their_results(proj
     assert (done.status, verdicts(done)) == (1, {"h": "build-failed", "h#m/a.TestIt": "pass"}), done.said
 
 
+VETTED = 'import "fmt"\nfunc F() { fmt.Printf("%d", "a") }'
+
+
+@pytest.mark.parametrize(("name", "source"), [("b", VETTED), ("c_test", VETTED), ("b", 'import "C"')])
+def test_go_vet_or_a_missing_c_compiler_is_an_error_even_beside_a_failed_test(project, name, source):
+    need_programs("go", "gotestsum")
+    toml = '[suites.h]\nkind = "external"\ncommand = ["gotestsum", "--junitfile={junit}", "--", "./..."]\n'
+    test = 'package p\nimport "testing"\nfunc TestIt(t *testing.T) { t.Fail() }\n'
+    files = {"a/a_test.go": test, "b/b_test.go": test, f"b/{name}.go": f"package p\n{source}\n"}
+    env = 'env = { CC = "nosuchcc", CGO_ENABLED = "1" }\n'
+    done = project.write({"lanes.toml": toml + env, "go.mod": "module m\n", **files}).lane()
+    assert (done.status, verdicts(done).get("h")) == (3, "error"), done.said
+
+
 @pytest.mark.parametrize(
     ("output", "is_the_compilers"),
     [
@@ -53,6 +67,23 @@ def test_a_go_package_that_does_not_compile_leaves_the_others_their_results(proj
         ("make: cc: No such file or directory\nmake: *** [Makefile:2: a.o] Error 127", False),
         ("a.c:1:2: fatal error: error writing to a.s: No space left on device", False),
         ("cc: fatal error: Killed signal terminated program cc1\nmake: *** [a.o] Error 1", False),
+        ("m.c:1:1: internal compiler error: register Killed twice\nmake: *** [a.o] Error 4", True),
+        ("m.c:1:1: internal compiler error: out of memory slots for SIGINT", True),
+        ('m.c:1:1: error: no\n    1 | puts("Too many open files");\n      | ^', True),
+        ("gcc: fatal error: cannot execute 'as': execvp: No such file\nmake: *** [a.o] Error 1", False),
+        ("gcc: internal compiler error: File size limit exceeded signal terminated program cc1", False),
+        ("gcc: internal compiler error: CPU time limit exceeded signal terminated program cc1", False),
+        ("gcc: internal compiler error: Killed (program cc1)", False),
+        ("make: *** [Makefile:2: a.o] Killed", False),
+        ("cc: line 2:  71 Killed                  cc1\nmake: *** [a.o] Error 1", False),
+        ("cc1: out of memory allocating 9 bytes\nmake: *** [a.o] Error 1", False),
+        (
+            "error: could not compile `p`\n  process didn't exit successfully (signal: 9, SIGKILL: kill)",
+            False,
+        ),
+        ("# m/b\ncompile: signal: killed\nFAIL\tm/b [build failed]", False),
+        ("# m/b\n# [m/b]\nb/b.go:1:2: anything\nFAIL\tm/b [build failed]", False),
+        ("# m/b\nb/b.go:1:2: undefined: x\nFAIL\tm/b [build failed]", True),
         ("Traceback (most recent call last):\n  File 'lit.cfg'\nNameError: x", False),
     ],
 )
@@ -105,3 +136,39 @@ def test_bisect_runs_todays_harness_with_each_revisions_compiler(project, case, 
     assert f"The first bad commit is {commits[culprit]}" in done.stdout
     misspelt = project.crosslane("bisect", "--good", commits[0], "--bad", commits[1], "--case", "h#c.absent")
     misspelt.refused("lists no such test")
+
+
+@pytest.mark.parametrize("flags", [(), ("--unconfined",)])
+def test_without_a_compiler_table_all_of_a_harness_is_in_the_clone(project, flags):
+    root = project.root
+    git(root, "init", "-q")
+    commits = []
+    for number, parts in enumerate(["000", "100", "110", "111", "111"]):
+        project.write(dict(zip(("by_variable", "by_lane", "relative"), parts, strict=True)))
+        git(root, "add", "by_variable", "by_lane", "relative")
+        git(root, "commit", "-q", "--allow-empty", "-m", f"Change {number}")
+        commits.append(git(root, "rev-parse", "HEAD"))
+    body = """echo "$PWD" >log
+check sum $run program "set -e; cat data; test $(cat relative)"'$(cat $ONE $TWO) != 111'"""
+    more = f'files = ["program"]\nuses = ["data"]\nenv = {{ ONE = "{root}/by_variable" }}\n'
+    more += f'[lanes.plain]\nenv = {{ TWO = "{root}/by_lane" }}\n'
+    run = harness(project, body, more).write({"data": ""}).lane().out
+    # Each of these would hide the failure, if a revision got today's copy.
+    project.write({"log": "precious", "by_variable": "0", "by_lane": "0", "relative": "0"})
+
+    done = project.crosslane("bisect", "--good", commits[0], "--bad", "HEAD", "--run", run, *flags)
+
+    assert f"The first bad commit is {commits[3]}" in done.stdout, done.said
+    assert (root / "log").read_text() == "precious"
+
+
+def test_bisect_refuses_an_unknown_placeholder_and_a_run_with_two_failures(project):
+    run = harness(project, "check one false; check two false").lane().out
+    git(project.root, "init", "-q")
+    for subject in ("One", "Two"):
+        git(project.root, "commit", "-q", "--allow-empty", "-m", subject)
+    bisect = ("bisect", "--good", "HEAD~", "--bad", "HEAD", "--run", run)
+    project.crosslane(*bisect).refused("--case is missing", "h#c.one, h#c.two")
+    toml = project.root / "lanes.toml"
+    toml.write_text(toml.read_text().replace("{mode}", "{project}"))
+    project.crosslane(*bisect, "--case", "h#c.one").refused("suites.h.command", "{project}")

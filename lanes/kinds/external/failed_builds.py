@@ -29,13 +29,38 @@ _COMPILER_ERROR = re.compile(
 )
 # Anyone may say this, so it proves nothing. But it tells one failed step from another.
 _ANY_ERROR = re.compile(r"^(?:\S+: )?(?:fatal )?error\b.*", re.MULTILINE)
-# After any of these the machine is at fault, whatever failed because of it.
+# The signals by which a user, the system or a limit ends a process, as strsignal spells them.
+_OUTSIDE_SIGNAL = (
+    r"(?:Killed|Terminated|Interrupt|Hangup|(?:File size|CPU time|Cputime|Filesize) limit exceeded)"
+)
+# After any of these the machine is at fault, whatever failed because of it. A compiler's own message
+# may use the same words, so they count only in the places where tools put them.
 _OF_THE_MACHINE = re.compile(
-    r"No space left on device|Disk quota exceeded|Read-only file system|Cannot allocate memory"
-    r"|(?i:out of memory)|Resource temporarily unavailable|Too many open files"
-    r"|\b(?:Killed|Terminated|Interrupt|Hangup)\b|\bSIG(?:KILL|TERM|INT|HUP)\b"
-    r"|\] Error (?:12[679]|130|137|143)$"
-    r"|: (?:command )?not found$|^error: linker `.*` not found|target may not be installed",
+    r"No space left on device|Disk quota exceeded|Read-only file system|Cannot allocate memory|File too large"
+    r"|Resource temporarily unavailable|Too many open files|(?i:out of memory)(?! (?!allocating|in |when )\w)"
+    rf"|(?:^|\] |: |\d +){_OUTSIDE_SIGNAL}(?:: \d+)?(?:$|  | \(| signal terminated)"
+    rf"|: +\d+ {_OUTSIDE_SIGNAL}\b"
+    rf"|signal \d+ \[{_OUTSIDE_SIGNAL}|signal: (?i:{_OUTSIDE_SIGNAL})|interrupted by user"
+    r"|(?i:signal|by|with|received)\W[\W\d]*SIG(?:KILL|TERM|INT|HUP|XFSZ|XCPU)\b"
+    r"|\] Error (?:12[679]|130|137|143|15[23])$"
+    # A program that the build needs is missing, or cannot start.
+    r"|: (?:command )?not found$|^error: linker `.*` not found|target may not be installed"
+    r"|: (?:execvp?|posix_spawnp?|CreateProcess): |error trying to exec |executable file not found in"
+    r"|unable to execute command: (?:Executable|No such file|Permission denied|posix_spawn)"
+    r"|collect2: fatal error: cannot find|invalid linker name in argument|go: no such tool"
+    r"|fork/exec \S+: |could not execute process .*\(never executed\)|error while loading shared libraries",
+    re.MULTILINE,
+)
+_SOURCE_EXCERPT = re.compile(r"^(?:[ \d]*\|.*|.*(?=\n[ \t~]*\^[ ~^]*$))", re.MULTILINE)
+# `go test` says "build failed" when `go vet` complains too, which it does only of code that compiles.
+_OF_GO_VET = re.compile(
+    r"^# \[\S+\]$|^vet: "  # newer versions head its lines so
+    r"|^# \S+\n(?:\S+\.go:.*\n)*\S+_test\.go:\d+:\d+: "  # the compiler's heading would name the test program
+    r"|^\S+\.go:\d+:\d+: (?:\S+ (?:format %|call (?:has|needs) |arg list ends with|arg \S+ (?:is a|causes) "
+    r"|does not support error-wrapping)|(?:redundant|suspect) (?:or|and): |direct assignment to atomic value"
+    r"|second argument to errors\.As |impossible type assertion: no type can"
+    r"|comparison of function \S+ [!=]= nil"
+    r"|conversion from .* yields a string of one rune|(?:misplaced|possible malformed) \S*build )",
     re.MULTILINE,
 )
 _LEADING_CHARACTERS, _SHOWN_CHARACTERS = 400, 8000
@@ -54,7 +79,9 @@ def build_failure(output: str, own_crash: str, *, has_results: bool, a_test_fail
         steps = [step for step in steps if re.match(_GO_PACKAGE, step[0])]
     errors = list(_COMPILER_ERROR.finditer(output))
     has_own_sign = own_crash and compile_pattern(own_crash.encode(), "`crash`").search(output.encode())
-    if not (steps or (not has_results and (errors or has_own_sign))) or _OF_THE_MACHINE.search(output):
+    if not (steps or (not has_results and (errors or has_own_sign))):
+        return None
+    if _OF_THE_MACHINE.search(_SOURCE_EXCERPT.sub("", output)) or _go_vet_complains(output):
         return None
     crash = "" if has_results else crash_evidence(SUCCESS, output.encode(), own_crash, building=True)
     # Sorted, since a parallel build has no fixed order.
@@ -74,6 +101,10 @@ def build_failure(output: str, own_crash: str, *, has_results: bool, a_test_fail
         whole_log=output.encode(),
         crash=crash,
     )
+
+
+def _go_vet_complains(output: str) -> bool:
+    return bool(re.search(_GO_PACKAGE, output) and _OF_GO_VET.search(output))
 
 
 def _compiles_or_links(step: re.Match[str], linked: set[str]) -> bool:

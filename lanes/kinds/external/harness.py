@@ -16,6 +16,7 @@ from lanes.case.context import CaseContext
 from lanes.config import placeholders
 from lanes.config.schema import Tool
 from lanes.core.errors import HarnessError
+from lanes.core.files import File, collapse
 from lanes.core.observation import Observation, Output, SanitizerReport
 from lanes.core.terminal_text import counted
 from lanes.core.zig import zig_path
@@ -50,11 +51,13 @@ def run_harness(
 ) -> HarnessRun:
     open_target, suite = context.open_target, context.case.suite
     open_host = open_target.hosts.main.attempt(_confirmed)  # an earlier harness may have lost the host
+    # In a bisection that is the project's folder in the clone, where a path leads to that revision.
+    directory = context.tools.compiler.project.root
     scratch = context.new_folder()
     os.makedirs(f"{scratch}/tmp")
     with (
         _socket_folder(scratch) as folder,
-        ExecServer(folder, _program_runner(context, open_host), str(suite.project.root)) as server,
+        ExecServer(folder, _program_runner(context, open_host), str(directory)) as server,
     ):
         began = os.stat(f"{scratch}/tmp").st_mtime_ns  # by the clock of the file system
         values = {"exec": server.program, "junit": f"{scratch}/junit.xml", "tmp": f"{scratch}/tmp"}
@@ -64,8 +67,6 @@ def run_harness(
         timeout = suite.settings.timeout * open_target.hosts.timeout_factor
         own = {name: value for name, value in env.items() if os.environ.get(name) != value}
         open_target.toolchains.build_machine.show_command(f"run the harness of {suite.name}", argv, own)
-        # In a bisection that is the project's folder in the clone, where a path leads to that revision.
-        directory = context.tools.compiler.project.root
         seen = open_target.toolchains.build_machine.run(argv, directory, env, timeout)
     mask = _masker(scratch, folder, open_host.machine.root)
     try:
@@ -141,14 +142,14 @@ def _program_runner(context: CaseContext, open_host: OpenHost) -> ProgramRunner:
     open_target, suite = context.open_target, context.case.suite
     own = {
         name: placeholders.fill(value, {})
-        for name, value in suite.settings.env.items()
+        for name, value in _of_revision(context, Tool(env=suite.settings.env)).env.items()
         if not placeholders.names_in((value,))  # the others are for the harness alone
     }
-    uses = (*suite.uses, *context.tools.compiler.uses)
+    uses = (*(_beside_harness(context, file) for file in suite.uses), *context.tools.compiler.uses)
     return ProgramRunner(
         open_host,
         open_target.target,
-        open_target.lane_settings.env | own,
+        _lane_variables(context) | own,
         int(suite.settings.output_limit_mb * (1 << 20)),
         source_folders(suite.project.root, (file.origin for file in suite.uses)),
         uses,
@@ -156,14 +157,30 @@ def _program_runner(context: CaseContext, open_host: OpenHost) -> ProgramRunner:
     )
 
 
+def _of_revision(context: CaseContext, tool: Tool) -> Tool:
+    """In a bisection, with its paths leading into the clone."""
+    revision = context.open_target.workload.revision
+    return revision.move(tool) if revision else tool
+
+
+def _lane_variables(context: CaseContext) -> dict[str, str]:
+    return _of_revision(context, Tool(env=context.open_target.lane_settings.env)).env
+
+
+def _beside_harness(context: CaseContext, file: File) -> File:
+    """In a bisection, the copy that the clone was lent, which is where a program looks for it."""
+    from_project = os.path.relpath(file.origin, context.case.suite.project.root)
+    copy = collapse(context.tools.compiler.project.root / from_project)
+    return replace(file, origin=copy) if os.path.isfile(copy) else file
+
+
 def _invocation(
     context: CaseContext, command: Sequence[str], mode: str, paths: Mapping[str, str]
 ) -> tuple[list[str], dict[str, str]]:
     compiler, open_target = context.tools.compiler, context.open_target
-    flags, variables = compiler.tool.modes.get(mode, ()), context.case.suite.settings.env
-    if revision := open_target.workload.revision:
-        moved = revision.move(Tool(run=tuple(command), env=variables))
-        command, variables = moved.run, moved.env
+    flags = compiler.tool.modes.get(mode, ())
+    harness = _of_revision(context, Tool(run=tuple(command), env=context.case.suite.settings.env))
+    command, variables = harness.run, harness.env
     values = {
         **compiler.build_values,
         **paths,
@@ -175,7 +192,7 @@ def _invocation(
         one for word in command for one in (flags if word == "{flags}" else [placeholders.fill(word, values)])
     ]
     own = {name: placeholders.fill(value, values) for name, value in variables.items()}
-    return argv, compiler.environment | compiler.variables(values) | open_target.lane_settings.env | own
+    return argv, compiler.environment | compiler.variables(values) | _lane_variables(context) | own
 
 
 def _check_ending(server: ExecServer, seen: Observation, timeout: float) -> None:

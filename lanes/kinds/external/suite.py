@@ -108,12 +108,16 @@ class External(Suite):
         files = tuple(describe(path, name) for name, path in names.items() if not excluded.cover(name))
         return [Case(self.name, self, describe(project.file, FILE_NAME), files=files)]
 
-    def preflight(self, open_target: OpenTarget) -> None:
+    def _check_placeholders(self, open_target: OpenTarget) -> None:
         compiler = open_target.toolchains.of_suite[self].compiler
         # Here {flags} may stand inside a word, as in -Dflags={flags}.
         words = (word.replace("{flags}", "{mode}") for word in self._words)
         placeholders.check(words, {*compiler.build_values, *PLACEHOLDERS}, self._where)
         self.project.check_vars(self._words, open_target.target, f"[suites.{self.name}]")
+
+    def preflight(self, open_target: OpenTarget) -> None:
+        self._check_placeholders(open_target)
+        compiler = open_target.toolchains.of_suite[self].compiler
         if open_target.workload.options.repeat > 1:
             open_target.notify(f"warning: --repeat does not apply to '{self.name}': its harness runs once.")
         if len(compiler.tool.modes) > 1 and placeholders.names_in(self._words).isdisjoint(("flags", "mode")):
@@ -126,6 +130,7 @@ class External(Suite):
         if context.open_target.hosts.sanitizer and self.settings.lanes is None:
             reason = "its harness builds the programs: name this lane under `lanes` once it sanitizes them"
             return Listing([], Outcome(Finding("skipped", reason)))
+        self._check_placeholders(context.open_target)  # a bisection has no preflight
         harness = partial(run_harness, context, self.settings.command, self.settings.failure_exit, mode)
         # Each harness uses all the cores, and two may share a build folder, even from two processes.
         with exclusive_lock(f"harnesses of {self.project.root}"):
