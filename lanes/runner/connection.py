@@ -118,11 +118,11 @@ class Connection:
             for path, kind, content in sorted(zip(fields, fields, fields, strict=False))
         )
 
-    def fetch(self, directory: str, path: str) -> tuple[Output, bool]:
-        """The content of a regular file, and whether it is executable. `changes` has its digest."""
+    def fetch(self, directory: str, path: str) -> tuple[Output, int]:
+        """The content and permissions of a regular file or a folder. `changes` has a file's digest."""
         reply = self._multiplexer.ask(FrameKind.FETCH, self._request(directory, [path]))
-        executable = reply.wait() == ["1"]
-        return reply.stdout, executable
+        mode = int(reply.wait()[0]) & 0o777
+        return reply.stdout, mode
 
     def locate(self, name: str, env: dict[str, str], *, digest: bool = False) -> tuple[str, str] | None:
         """The program that `start` would run, and its SHA-256 if asked. Relative paths start at the root."""

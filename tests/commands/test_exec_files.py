@@ -1,13 +1,14 @@
 """`exec` ships the files that a program is led to, and brings back those that it writes."""
 
 import os
+import re
 import signal
 import subprocess
 
 import pytest
 from commands.test_exec import EXEC, HERE, ended, run, script
 from programs.rig import actor_for
-from workspace import need_programs
+from workspace import CHECKOUT, need_programs
 
 from lanes.core.errors import HarnessError
 from lanes.core.observation import FileChange, Output
@@ -17,6 +18,7 @@ from lanes.target.exec.fetch_globs import FetchGlobs
 from lanes.target.exec.layout import Layout
 from lanes.target.exec.request import parse_request
 
+MANUAL = CHECKOUT / "docs/harnesses.md"
 DOCKER = ("--target", "x86_64-linux-gnu.2.36", "--lane", "linux")
 PLACES = {"local": HERE, "docker": DOCKER, "board": (*DOCKER, "--host", "linux-board")}
 
@@ -56,7 +58,9 @@ def test_named_files_go_and_written_ones_come_back(project, tmp_path, where):
 
     done = run(project, *where, *flags, "--", f"../{program}", *args, cwd=root / "w")
 
-    assert ended(done) == (3, b"123451", b"")
+    assert ended(done)[:2] == (3, b"123451")
+    (remark,) = done.stderr.decode().splitlines()
+    assert f"did not bring back {root}/beside.txt, written beside" in remark
     written = {"project/w/log": "old new", "project/w/sub/made.txt": "made", "out/far.txt": "far"}
     assert texts(tmp_path) == before | written
     assert os.access(root / "w/sub/made.txt", os.X_OK)
@@ -100,6 +104,45 @@ def test_neither_half_a_file_nor_an_older_one_replaces_the_users(project):
     assert (project.root / "out").read_text() == "edited\n"
 
 
+def test_what_the_program_made_private_comes_back_so(project, where):
+    project.write({"old": "", "shared": ""})
+    (project.root / "shared").chmod(0o664)
+    text = "echo x | tee open old shared; chmod 600 old; umask 077; mkdir keys; echo x >keys/key.pem"
+    done = run(
+        project, *where, "--fetch", "[os]*", "--fetch", "*/*.pem", "--", script(project, text), umask=2
+    )
+    assert done.returncode == 0, done.stderr
+    modes = {"open": 0o644, "old": 0o600, "shared": 0o664, "keys": 0o700, "keys/key.pem": 0o600}
+    assert {name: (project.root / name).stat().st_mode & 0o777 for name in modes} == modes
+
+
+def test_a_file_that_is_named_in_two_ways_is_one(project, where):
+    project.write({"log": "old\n"})
+    program = script(project, 'echo A >>"$1"; echo B >>"$2"')
+    done = run(project, *where, "--fetch", "**", "--", program, "log", project.root / "log")
+    assert ended(done) == (0, b"", b"")
+    assert (project.root / "log").read_text() == "old\nA\nB\n"
+
+
+def test_a_folder_that_a_variable_names_is_there_by_its_relative_path_too(project, where):
+    project.write({"data/a": "hi"})
+    done = run(project, *where, "--env", f"PACKAGE={project.root}", "--", script(project, "cat data/a"))
+    assert ended(done) == (0, b"hi", b"")
+
+
+def test_a_file_beside_an_output_is_not_dropped_in_silence(project, tmp_path, lab):
+    (tmp_path / "out").mkdir()
+    program = script(project, 'echo a >"$1"; echo b >"$1.map"')
+    done = run(project, *DOCKER, "--fetch", "**", "--", program, tmp_path / "out/a")
+    assert (done.returncode, texts(tmp_path / "out")) == (0, {"a": "a\n"})
+    assert f"did not bring back {tmp_path}/out/a.map" in done.stderr.decode()
+
+
+@pytest.mark.parametrize("word", ["/dev/fd/63", "--in=/proc/self/fd/11"])
+def test_a_descriptor_of_the_callers_is_refused(project, word):
+    project.crosslane("exec", *HERE, "--", script(project, ""), word).refused("<(...)", status=125)
+
+
 class MadeUpHost:
     def __init__(self, names, sent=b"x"):
         self.names, self.sent = names, sent
@@ -108,7 +151,7 @@ class MadeUpHost:
         return [FileChange(name, "created", Output(b"x").digest) for name in self.names]
 
     def fetch(self, folder, path):
-        return Output(self.sent), False
+        return Output(self.sent), 0o644
 
 
 def test_a_host_that_makes_things_up_writes_nothing(project, tmp_path):
@@ -151,6 +194,27 @@ def test_what_is_the_hosts_or_private_stays_here(project, tmp_path_factory):
     request, found = shipped(project, *flags, script(project, ""), *args, env=env | secrets)
     assert list(found.files) == [f"{project.root}/p/data"]
     assert request.env == env | {"ASKED_TOKEN": "y"}
+
+
+def test_a_pattern_takes_no_secret_but_its_name_does(project):
+    secrets = dict.fromkeys(
+        ("DB_PASS", "MYSQL_PWD", "GH_PAT", "NPM_CONFIG__AUTH", "SSHPASS", "SIGN_KEY"), "x"
+    )
+    secrets |= {"A": "postgres://u:x@h/d", "B": "u:x@tcp(h)/d", "C": "Server=h;Password=x"}
+    plain = {"CARGO_PKG_AUTHORS": "A <a@b.c>", "LIB_PATH": "x", "PASSES": "3", "SITE": "https://h/@a"}
+    for flags, expected in ((["--env=*"], plain), ([f"--env={name}" for name in secrets], secrets)):
+        request, _ = shipped(project, *flags, script(project, ""), env=secrets | plain)
+        assert request.env == expected
+
+
+def test_the_manuals_line_for_go_takes_hidden_test_data_and_nothing_else_hidden(project):
+    line = re.search(r"go test -exec 'crosslane exec --target \S+ (.*)'", MANUAL.read_text())[1]
+    data = ["testdata/.gitignore", "testdata/a/.b/c"]
+    project.write(dict.fromkeys([*data, ".env", ".git/config"], ""))
+    env = {"GODEBUG": "x=1", "MINE": "x"}
+    request, found = shipped(project, *line.split(), script(project, ""), env=env)
+    assert sorted(path for path in found.files if "/." in path) == [f"{project.root}/{one}" for one in data]
+    assert request.env == {"GODEBUG": "x=1"}
 
 
 def test_a_large_folder_goes_whole_or_not_at_all(project, monkeypatch):

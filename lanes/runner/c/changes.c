@@ -82,10 +82,11 @@ void report_changes(Job *job) {
 void send_file(Job *job) {
     char *path = join(job->directory, take_field(&job->frame)), data[CHUNK];
     Status status;
-    bool fine = status_of(path, &status) && (status.kind == REGULAR || fail("%s is not a file", path));
+    bool found = status_of(path, &status), folder = found && status.kind == FOLDER;
+    bool fine = found && !folder && (status.kind == REGULAR || fail("%s is not a file", path));
     if (fine && !WINDOWS && !(status.mode & 0400)) set_mode(path, status.mode | 0400);
     Handle file = fine ? file_open(path) : NO_HANDLE;
-    int64_t size = -1;
+    int64_t size = folder ? 0 : -1;
     if (file != NO_HANDLE) {
         while ((size = file_read(file, data, sizeof data)) > 0 && !leaving)
             send_frame(STDOUT, job->frame.id, data, (size_t)size);
@@ -93,7 +94,7 @@ void send_file(Job *job) {
         file_close(file);
     }
     Buffer fields = {0};
-    add_number(&fields, fine && !WINDOWS && status.mode & 0100);
+    add_number(&fields, found && !WINDOWS ? status.mode & 0777 : folder ? 0777 : 0666);
     reply(job->frame.id, !size, &fields);
     free(path);
 }

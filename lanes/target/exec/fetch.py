@@ -2,7 +2,9 @@
 
 import os
 import re
+import stat
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from lanes.build.places import is_within
 from lanes.core.disk import replace_file
@@ -21,6 +23,13 @@ class _RefusedError(Exception):
     """Says why one file stays on the host."""
 
 
+class LeftBehind(NamedTuple):
+    """The paths of files that a glob matches, and that stay on the host though that is no error."""
+
+    unfinished: list[str]
+    outside: list[str]  # of the places that files come back to
+
+
 class Fetcher:
     """Make it before the program runs. `shipped` has the digest of each file that the program got."""
 
@@ -32,18 +41,19 @@ class Fetcher:
             os.path.realpath(one) if os.path.isdir(one) else _real(one) for one in globs.places
         ]
 
-    def fetch(self, connection: Connection, folder: str, *, finished: bool) -> list[str]:
-        """A program that has not `finished` may have left half a file, so nothing is replaced then.
-
-        Returns the paths that were kept for that reason.
-        """
-        kept, problems = [], []
+    def fetch(self, connection: Connection, folder: str, *, finished: bool) -> LeftBehind:
+        """A program that has not `finished` may have left half a file, so nothing is replaced then."""
+        left, problems = LeftBehind([], []), []
         for change in connection.changes(folder) if self._globs else ():
             path = self._layout.here(change.path)
-            if path is None or change.kind == "deleted" or not self._globs.cover(path):
+            if path is None or change.kind == "deleted":
+                continue
+            if not self._globs.cover(path):
+                if _DIGEST.fullmatch(change.content) and self._globs.match(path):
+                    left.outside.append(path)
                 continue
             if not finished and os.path.isfile(path):
-                kept.append(path)
+                left.unfinished.append(path)
                 continue
             try:
                 self._bring(connection, folder, change, path)
@@ -57,7 +67,7 @@ class Fetcher:
                 f"--fetch did not bring back {'; '.join([*problems[:_SHOWN], *more])}.",
                 "Move what is in the way, or give a narrower glob.",
             )
-        return kept
+        return left
 
     def _bring(self, connection: Connection, folder: str, change: FileChange, path: str) -> None:
         is_folder = change.content == "folder"
@@ -67,20 +77,20 @@ class Fetcher:
             return
         self._check_place(path)
         if is_folder:
-            os.makedirs(path, exist_ok=True)
+            _make_folder(connection, folder, change.path, path)
             return
-        content, executable = connection.fetch(folder, change.path)
+        content, mode = connection.fetch(folder, change.path)
         if content.digest != change.content:
             raise _RefusedError("it changed on the host, or was damaged on the way")
         self._check_place(path)  # again, since a transfer can take long
         is_new = not os.path.lexists(path)
         if not is_new and not self._needs_replacing(path, change.content):
             return
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        replace_file(path, content.chunks())
-        if is_new and executable:
-            mode = os.stat(path).st_mode
-            os.chmod(path, mode | (mode & 0o444) >> 2)
+        if is_new:
+            _make_folder(connection, folder, os.path.dirname(change.path), os.path.dirname(path))
+        else:
+            _keep_private(path, mode)
+        replace_file(path, content.chunks(), mode | 0o600)  # or the next run could not replace it
 
     def _check_place(self, path: str) -> None:
         if os.path.islink(path):
@@ -101,6 +111,22 @@ class Fetcher:
         if not os.stat(path).st_mode & 0o200:
             raise _RefusedError("it is read-only here")
         return True
+
+
+def _make_folder(connection: Connection, folder: str, inner: str, path: str) -> None:
+    """With those above it, each no more open than on the host, where it is at `inner` in `folder`."""
+    if not os.path.isdir(path):
+        _make_folder(connection, folder, os.path.dirname(inner), os.path.dirname(path))
+        _, mode = connection.fetch(folder, inner)
+        os.makedirs(path, mode | 0o700, exist_ok=True)
+
+
+def _keep_private(path: str, mode_on_host: int) -> None:
+    """Everyone could read the copy that the program got, so it has shut out whoever now cannot."""
+    shut_out = (0 if mode_on_host & 0o040 else 0o070) | (0 if mode_on_host & 0o004 else 0o007)
+    mode = stat.S_IMODE(os.stat(path).st_mode)
+    if mode & shut_out:
+        os.chmod(path, mode & ~shut_out)
 
 
 def _real(path: str) -> str:

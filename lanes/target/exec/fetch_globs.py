@@ -49,6 +49,10 @@ class FetchGlobs:
             is_within(path, rule.place) and len(rule.parts) in _positions(rule, path) for rule in self._rules
         )
 
+    def match(self, path: str) -> bool:
+        """As `cover`, but also outside the places, as beside a file that an argument names."""
+        return any(len(rule.parts) in _positions(rule, path) for rule in self._rules)
+
     def may_cover_below(self, folder: str) -> bool:
         return any(is_within(folder, rule.place) and _may_reach(rule, folder) for rule in self._rules)
 

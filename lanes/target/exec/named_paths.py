@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.build.places import is_within
+from lanes.core.errors import UsageError
 from lanes.core.files import collapse
 
 CACHE_TAG = "CACHEDIR.TAG"  # by which build tools mark their output, for backup programs
@@ -20,6 +21,7 @@ _SYSTEM_FOLDERS = (
     *("/Library", "/System", "/private/etc"),
 )
 _BEFORE_A_PATH = re.compile(r"\A(?:[^=/]*=|-\w(?=[./])|@)")
+_OPEN_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(?:[3-9]|\d\d+)")
 _SHT_PROGBITS, _SHF_ALLOC = 1, 2
 _LONGEST_PATH = 4096
 
@@ -39,6 +41,12 @@ def in_arguments(directory: str, args: Sequence[str]) -> Iterator[NamedPath]:
     """A whole argument, or else what follows the `=` of `--out=PATH`, the `-o` of `-o/PATH`, or an `@`."""
     for index, word in enumerate(args):
         written = word if os.path.exists(os.path.join(directory, word)) else _BEFORE_A_PATH.sub("", word)
+        if _OPEN_DESCRIPTOR.fullmatch(_BEFORE_A_PATH.sub("", word)):
+            raise UsageError(
+                f"The argument '{word}' names an open file of the caller's, as <(...) does. "
+                "The program gets only stdin, stdout and stderr.",
+                "Use a regular file, or a pipe to stdin.",
+            )
         path = collapse(os.path.join(directory, written))
         if written and _can_travel(path, directory):
             yield NamedPath(path, written, argument=index)

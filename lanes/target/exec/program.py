@@ -19,7 +19,7 @@ from lanes.core.terminal_text import printable
 from lanes.judge.trials import out_of_memory
 from lanes.runner.connection import Command, Tree
 from lanes.target.case_files import SuiteFiles
-from lanes.target.exec.fetch import Fetcher
+from lanes.target.exec.fetch import Fetcher, LeftBehind
 from lanes.target.exec.layout import Layout
 from lanes.target.exec.libraries import needed_libraries
 from lanes.target.exec.loader import check_program, with_loader_refusal
@@ -35,6 +35,7 @@ from lanes.target.sanitizer import Sanitizer
 _NO_TIMEOUT = 1e9
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
 _DOWN_AND_UP = re.compile(r"[^./]\.*/(?:\./)*\.\.(?:/|$)")  # the folder that it passes through is not shipped
+_SHOWN = 5
 _KEPT_TREES = 16  # a harness often runs one program many times
 _FAILED_ENDINGS = (Ending("signal", detail="SIGABRT"), Ending("exit", 1))
 _WINDOWS_PROGRAMS = (".exe", ".bat", ".cmd", ".com")
@@ -113,8 +114,8 @@ class ProgramRunner:
             seen = with_loader_refusal(seen, merged)
             if self._sanitizer:
                 seen = self._sanitizer.inspect(seen, folder, None)
-            kept = fetcher.fetch(open_host.connection, folder, finished=seen.ending.kind == "exit")
-        remarks = [self.remark(request, seen), *_remarks_on_files(shipment, seen, kept)]
+            left = fetcher.fetch(open_host.connection, folder, finished=seen.ending.kind == "exit")
+        remarks = [self.remark(request, seen), *_remarks_on_files(shipment, seen, left)]
         with suppress(OSError):
             write_all(streams.stderr, "".join(f"{remark}\n" for remark in remarks if remark).encode())
         return seen
@@ -156,13 +157,16 @@ class ProgramRunner:
         open_host.connection.place(folder, [self._uses_trees[layout.root], own])
         self._keep([own, mirrored] if mirrored.files else [own])
         args, env = list(request.args), environment(open_host, folder, None) | dict(self._env) | request.env
+        respelt = {named: named.path for named in shipment.in_place if not named.is_absolute}
         for named in shipment.named:
             if self._must_be_respelt(request, named):
-                copy = f"{folder}/{layout.on_host(named.path)}{'/' if named.written.endswith('/') else ''}"
-                if named.argument is None:
-                    env[named.variable] = copy
-                else:
-                    args[named.argument] = args[named.argument].removesuffix(named.written) + copy
+                respelt[named] = f"{folder}/{layout.on_host(named.path)}"
+        for named, place in respelt.items():
+            spelling = f"{place}/" if named.written.endswith("/") else place
+            if named.argument is None:
+                env[named.variable] = spelling
+            else:
+                args[named.argument] = args[named.argument].removesuffix(named.written) + spelling
         if elsewhere:
             env[_LIBRARY_PATH] = ":".join(filter(None, (f"{folder}/lib", env.get(_LIBRARY_PATH))))
         command = Command(
@@ -253,13 +257,19 @@ def _highest_folder(directory: str, written: str) -> str:
     return os.path.normpath(os.path.join(directory, *climbs))
 
 
-def _remarks_on_files(shipment: Shipment, seen: Observation, kept: Sequence[str]) -> Iterator[str]:
+def _remarks_on_files(shipment: Shipment, seen: Observation, left: LeftBehind) -> Iterator[str]:
     for folder in dict.fromkeys(shipment.too_large) if seen.ending != SUCCESS else ():
         yield printable(
             f"crosslane: {folder} was left out: it has over {MOST_FILES} files or {MOST_BYTES >> 20} MB. "
             "Name what the program needs of it with --file."
         )
-    for path in kept:
+    if left.outside:
+        more = f" and {len(left.outside) - _SHOWN} more" if left.outside[_SHOWN:] else ""
+        yield printable(
+            f"crosslane: --fetch did not bring back {', '.join(left.outside[:_SHOWN])}{more}, written beside "
+            "a path in the arguments. Give a glob from the working directory, or the folder as an argument."
+        )
+    for path in left.unfinished:
         yield printable(
             f"crosslane: {path} was not replaced, as the program may have written only half of it."
         )

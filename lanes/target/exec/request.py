@@ -25,8 +25,17 @@ _OF_THIS_MACHINE = (
     *("PATH", "HOME", "TMPDIR", "TMP", "TEMP", "TEMPDIR", "PWD", "OLDPWD", "SHLVL", "_"),
     "__CF_USER_TEXT_ENCODING",
 )
-_SECRET = re.compile(
-    r"TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|(?:API|ACCESS|PRIVATE)_?KEY", re.IGNORECASE
+_SECRET_NAME = re.compile(
+    r"TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|PASSCODE|CREDENTIAL|(?:API|ACCESS|PRIVATE)_?KEY|AUTHORIZATION"
+    r"|WEBHOOK|COOKIE|CONNECTION_?STRING|_PWD(?![A-Z])"
+    # These are also parts of harmless words, such as PATH and AUTHORS.
+    r"|(?<![A-Z])(?:(?:SSH|DB|PG|KEY|STORE)?PASS|PW|PSW|PAT|O?AUTH|KEYS?|CREDS?|JWT|BEARER|DSN|SESSION)(?![A-Z])",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(
+    r"://[^/\s]+@|^[\w.-]+:[^\s@]+@[\w.-]+[(:/]"  # a login in a URL, with or without a scheme
+    r"|(?:password|passwd|pwd|token|secret|api_?key)\"?\s*[=:]|authorization:|PRIVATE KEY-----",
+    re.IGNORECASE,
 )
 # Python sets one of these when it starts in the C locale, as the program behind {exec} may.
 _SET_BY_PYTHON = (("LC_CTYPE", "C.UTF-8"), ("LC_CTYPE", "C.utf8"), ("LC_CTYPE", "UTF-8"))
@@ -151,16 +160,18 @@ def _variables(words: Sequence[str], environment: Mapping[str, str]) -> dict[str
         if equals:
             variables[name] = value
         else:
-            variables |= {one: environment[one] for one in environment if _passes_on(name, one)}
+            variables |= {one: text for one, text in environment.items() if _passes_on(name, one, text)}
     return variables
 
 
-def _passes_on(pattern: str, name: str) -> bool:
+def _passes_on(pattern: str, name: str, value: str) -> bool:
     """A wildcard takes no secret unless the pattern asks for one, and `*` nothing of this machine's."""
     if pattern == "*" and name in _OF_THIS_MACHINE:
         return False
-    is_unasked_secret = _SECRET.search(name) and not _SECRET.search(pattern)
-    return fnmatchcase(name, pattern) and not is_unasked_secret
+    if not fnmatchcase(name, pattern):
+        return False
+    is_asked_for = pattern == name or _SECRET_NAME.search(pattern)
+    return bool(is_asked_for) or not (_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
 def _seconds(text: str) -> float:

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -30,17 +30,20 @@ class Shipment:
         self.files: dict[str, File] = {}
         self.folders: set[str] = set()
         self.named: list[NamedPath] = []  # those that have a counterpart on the host
+        self.in_place = _reached_in_place(request.named) if shares_disk else []  # those that need no copy
         self.too_large: list[str] = []
         self._present = present
         self._program = request.program
         self._snapshots: tempfile.TemporaryDirectory[str] | None = None
         for path in request.files:
             self.add_file(path)
-        reached_in_place = {one.path for one in request.named if shares_disk and one.is_absolute}
+        reached_in_place = {one.path for one in self.in_place}
         for one in request.named:
-            if not (shares_disk and one.is_absolute) and self._add_named(request, one):
-                self.named.append(one)
-                reached_in_place.discard(one.path)
+            if one not in self.in_place:
+                if self._add_named(request, one):
+                    self.named.append(one)
+            elif one.variable:  # as on other hosts, since a program may reach it by a relative path too
+                self._add_existing(one.path)
         for path in request.embedded if mirrors_paths else ():
             self._add_existing(path)
         # The program has to see what it may replace, or a line that it appends would be all that is left.
@@ -103,6 +106,12 @@ class Shipment:
         self._snapshots = self._snapshots or tempfile.TemporaryDirectory(prefix="crosslane-")
         copy = shutil.copyfile(path, f"{self._snapshots.name}/{len(self.files)}")
         return replace(describe(copy, path), executable=bool(status.st_mode & 0o100))
+
+
+def _reached_in_place(named: Sequence[NamedPath]) -> list[NamedPath]:
+    """On this machine: each absolute path, and any other name for it, which a copy would make two files."""
+    absolute = {os.path.realpath(one.path) for one in named if one.is_absolute}
+    return [one for one in named if os.path.realpath(one.path) in absolute]
 
 
 def _is_hidden(path: str) -> bool:
