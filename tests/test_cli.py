@@ -129,10 +129,8 @@ def test_a_platform_that_the_engine_cannot_run(project, lab):
 
 
 def test_a_host_that_is_not_its_triple_is_refused(project, lab):
-    on = ("--target", "x86_64-linux-musl", "--host", "linux-board")
-    project.shell({"a": ":"}).lane("linux", *on).refused(
-        "is linux x86_64 glibc, not x86_64-linux-musl", status=3
-    )
+    on = ("--target", "aarch64-linux-musl", "--host", "linux-board")
+    project.shell({"a": ":"}).lane("linux", *on).refused("aarch64-linux-musl", "x86_64", status=3)
 
 
 @pytest.mark.parametrize("words", ["lane --help", "lane -h", "lane linux --help", "--help lane"])

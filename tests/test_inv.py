@@ -118,7 +118,7 @@ def test_an_intel_mac_may_take_the_last_version_with_a_wheel_for_it(name, last_w
     intel_mac = {"sys_platform": "darwin", "platform_machine": "x86_64"}
     pins = [line.partition("#")[0] for line in (CHECKOUT / "constraints.txt").read_text().splitlines()]
     dependencies = tomli.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
-    pin, limit = (Requirement(line) for line in pins + dependencies if line.startswith(name))
+    pin, limit, *_ = (Requirement(line) for line in pins + dependencies if line.startswith(name))
     assert last_wheel in pin.specifier & limit.specifier
     assert limit.marker.evaluate(intel_mac)
     assert not limit.marker.evaluate(intel_mac | {"platform_machine": "arm64"})

@@ -85,6 +85,8 @@ def can_happen(row):
         # A campaign has no fixed case to bless, and its programs cannot signal their runner.
         command.tasks == "fuzz" and (row.blessed or row.fault == "runner dies"),
         row.command == "bless" and not fault.of_host,
+        # The shard that ran after the fault does not read that file, so the two are one run from before it.
+        row.command == "merge" and row.fault == "a file that only a trace shows",
         # Recordings are there to stand for an oracle that is absent.
         row.command == "record" and row.fault == "the oracle",
     ]

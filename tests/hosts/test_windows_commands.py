@@ -58,7 +58,7 @@ def test_these_are_all_the_commands_and_the_probe_survives_the_stock_shell(real_
 
 
 def test_a_probe_that_starts_with_a_bare_cmd_does_not(real_cmd, monkeypatch):
-    monkeypatch.setattr(ssh, "_WINDOWS_PROBE", "cmd /c set PROCESSOR_ARCHITECTURE")
+    monkeypatch.setattr(ssh, "WINDOWS_PROBE", "cmd /c set PROCESSOR_ARCHITECTURE")
     with pytest.raises(HarnessError, match="not Linux, macOS or Windows"):
         ssh.system_of("windows-dev")
 

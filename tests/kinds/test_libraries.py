@@ -164,7 +164,8 @@ def test_an_unoptimized_archive_gets_the_runtime_that_zig_makes_it_call(scalar):
     assert "calls UBSan's runtime" in done.stdout
 
 
-def test_builds_are_cached_only_when_vouched_for(scalar):
+@pytest.mark.usefixtures("untraced")
+def test_without_tracing_builds_are_cached_only_when_declared(scalar):
     def run():
         result = scalar.lane("library-cross", *LINUX).results["scalar"]
         return result["verdict"], result["build_cache"].partition(":")[0]
