@@ -98,8 +98,13 @@ class DoneLine:
 
 
 def _status(done: re.Match[bytes]) -> int:
-    if not done.lastindex:
+    if not done.re.groups:
         return 0
+    if done[1] is None:  # the line may well report a failure
+        raise HarnessError(
+            f"The group of `launcher_done` finds no status in the line {_text(done.string)!r}.",
+            "Have that line hold a status for the group, or match a failure's line with `launcher_crash`.",
+        )
     status = int(done[1]) if _STATUS.fullmatch(done[1]) else None
     if status is None or abs(status) >> 32:
         raise HarnessError(

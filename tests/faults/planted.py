@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from faults.row_project import LAUNCHERS
+from faults.row_project import LAUNCHERS, player_for
 from workspace import LANES
 
 POSIX_HOSTS = {"local", "docker", "board", "command"}
@@ -32,6 +32,17 @@ def _line(line):
 
 def _launcher(script):
     return Fault(lambda project, subject: project.launch_with(script), {"runs"}, set(LAUNCHERS), of_host=True)
+
+
+def _failure_with_no_status(project, subject):
+    """The probes get a status. The done line for any other program says that it failed."""
+    project.target_keys = "launcher_done = 'DONE (?:(\\d+)|FAIL)'\nlauncher_chatter = '^DONE'\n"
+    project.target_keys += 'launcher_probes = ["prints", "fails"]\n'
+    path, at = player_for(project.triple)
+    player = path.read_bytes()
+    for name, script in (("prints", b"print hello\n\0"), ("fails", b"exit 3\n\0")):
+        (project.root / name).write_bytes(player[:at] + script + player[at + len(script) :])
+    project.launch_with('{launcher} "$@"; s=$?; grep -qa "fault none" "$1" && s=FAIL; echo "DONE $s" >&2')
 
 
 def _suite_variable(project, subject):
@@ -88,5 +99,6 @@ FAULTS = {
     "launcher drops lines": _launcher(
         '{launcher} "$@" >"$TMPDIR/out"; s=$?; head -n 1 "$TMPDIR/out"; exit $s'
     ),
+    "launcher reports no status": Fault(_failure_with_no_status, {"runs"}, set(LAUNCHERS), of_host=True),
     "runner dies": Fault(_bug("lose-host"), {"runs"}, POSIX_HOSTS, of_host=True),
 }

@@ -93,6 +93,7 @@ class RowProject:
         self.env = {}
         self.suite = {}  # the keys of the one suite
         self.tables = ""  # more of lanes.toml
+        self.target_keys = ""  # more of the table of a target that has a launcher
         foreign = "s390x-linux-musl" if self.triple.startswith("x86_64-linux") else "x86_64-linux-musl"
         (own, at), (other, other_at) = player_for(self.triple), player_for(foreign)
         empty = ("bug.sh", "to-prepare.sh", "included.sh", "unlisted.sh", "oracle-bug.sh")
@@ -122,6 +123,7 @@ class RowProject:
             text += f"[hosts.by-command]\ncommand = {json.dumps(SSH_TO_BOARD)}\n"
         if self.host in LAUNCHERS:
             text += f'[targets."{self.triple}"]\nlauncher = ["sh", "./launch.sh"]\ntimeout_factor = 1\n'
+            text += self.target_keys
         if self.suite:
             keys = {"uses": ["included.sh"], "timeout": self.seconds} | self.suite
             text += "[suites.s]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
