@@ -84,6 +84,11 @@ def _explains_a_difference(passage: Passage, comparison: Comparison, finding: Fi
             return ""
     if comparison.kind_reads_stderr and not passage.delivers("stderr", "stdout", "stderr"):
         return _DROPS_STDERR
+    if passage.delivers("stderr", "stdout") and _stderr_may_be_the_difference(comparison, finding):
+        return (
+            "joins stderr to stdout, and the oracle wrote to stderr, so this difference may be its doing: "
+            f"{finding.reason}.\nKeep the two apart, or skip the case, as with `@requires: stderr`."
+        )
     for stream in _streams_at_issue(comparison, finding):
         if change := passage.change_to(stream, comparison.normalization):
             return (
@@ -91,6 +96,16 @@ def _explains_a_difference(passage: Passage, comparison: Comparison, finding: Fi
                 f"From a probe, {change}.\nCorrect it, or undo the change with the suite's `normalize`."
             )
     return ""
+
+
+def _stderr_may_be_the_difference(comparison: Comparison, finding: Finding) -> bool:
+    """For a stderr that is not compared. Its text may differ, as that of a failed assertion does."""
+    oracle, binary = (comparison.trial.oracle, comparison.trial.binary) if comparison.trial else (None, None)
+    if not (oracle and binary and oracle.stderr.size) or comparison.oracles_stderr is not None:
+        return False
+    # To join them only adds bytes. If some are missing, the program is wrong.
+    printed = iter(binary.stdout.read())
+    return finding.symptom == "stdout" and all(byte in printed for byte in oracle.stdout.read())
 
 
 def _streams_at_issue(comparison: Comparison, finding: Finding) -> list[str]:
