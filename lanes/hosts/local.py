@@ -126,7 +126,8 @@ class LocalHost:
     def connect(self) -> Pipe:
         runner = local_runner_binary(self._target, self._notify, ProcessPipe)
         is_noexec = os.statvfs(tempfile.gettempdir()).f_flag & getattr(os, "ST_NOEXEC", 0)
-        return ProcessPipe([runner.origin, *([str(home() / "tmp")] if is_noexec else [])])
+        has_colon = ":" in tempfile.gettempdir()  # which splits a path in a depfile, or in PATH
+        return ProcessPipe([runner.origin, *([str(home() / "tmp")] if is_noexec or has_colon else [])])
 
     def shell_command(self, pipe: Pipe, script: str, *, terminal: bool) -> list[str]:
         return [script]
