@@ -325,6 +325,7 @@ class Toolchain:
             if built := self._with_outputs(program, folder):
                 return built
         self.build_machine.confirm()
+        self._check_zig_cache(seen, folder)
         failure = build_failure(self.name, self.tool, seen, folder)
         if spec.log_only and seen.ending.kind == "exit" and not (failure.crash or build_interference(seen)):
             return replace(program, status=seen.ending.code)
@@ -384,6 +385,14 @@ class Toolchain:
 
     def program_for_the_builder(self, paths: Sequence[str]) -> str:
         return built_for_the_builder(paths, self.target, self.build_machine.target)
+
+    def _check_zig_cache(self, seen: Observation, folder: str) -> None:
+        """With a colon in the path of its cache, zig misreads its own depfile."""
+        if ":" in folder and os.path.isdir(f"{folder}/zig") and b"FileNotFound" in seen.stderr.read():
+            raise HarnessError(
+                f"zig cannot build in {folder}, whose path has a colon.",
+                "Set TMPDIR to a folder with none.",
+            )
 
     def _check_free_space(self, folder: str) -> None:
         """Some compilers ignore a failed write, and exit 0 with half a program."""

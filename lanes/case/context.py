@@ -10,17 +10,19 @@ from msgspec.structs import replace
 from lanes.build.cache.keys import Audit, Key
 from lanes.build.toolchain import Program, Toolchain
 from lanes.case.executor import Built, CaseExecutor
+from lanes.case.likely_causes import likely_cause
 from lanes.case.outcome import Outcome, ResultFields
 from lanes.case.recordings import RefusedError, find_recording
 from lanes.case.sample_cases import sample_cases
 from lanes.case.witness import Witness
 from lanes.config.placeholders import names_in
 from lanes.config.schema import listed
-from lanes.core.errors import ConnectionLostError
-from lanes.core.observation import Observation
+from lanes.core.errors import ConnectionLostError, HarnessError
+from lanes.core.observation import Ending, Observation
 from lanes.core.patterns import compile_pattern
 from lanes.discover.case import Case
 from lanes.discover.staging import discard, staging_folder
+from lanes.hosts.launcher import SEMIHOSTED_ABORT, hides_status
 from lanes.judge.finding import Finding
 from lanes.judge.launcher_losses import Comparison, output_loss
 from lanes.judge.normalize import normalize
@@ -98,6 +100,25 @@ class CaseContext(CaseExecutor):
         finding = self.with_refusals(outcome)
         return replace(outcome, finding=finding, fields=fields, paths=paths, rules=self.case.suite.rules)
 
+    def explained_outcome(self, mode: str) -> Outcome:
+        """The outcome, with the likely cause of a failure. To find that may take another run."""
+        outcome = self.outcome(mode)
+        if not (outcome.finding and outcome.trial):
+            return outcome
+        launcher = self.open_target.hosts.main.current.launcher
+        cause = likely_cause(outcome, self.open_target.target, launcher.argv if launcher else (), self._rerun)
+        return replace(outcome, likely_cause=cause)
+
+    def _rerun(self, program: Program, variables: dict[str, str]) -> Observation | None:
+        own = self.env
+        self.env = own | variables
+        try:
+            return self.run_once(DeployedProgram(program))
+        except HarnessError:  # which must not replace the failure
+            return None
+        finally:
+            self.env, self._retried = own, {}
+
     def launcher_doubt(self) -> str:
         """Why the target's launcher is not known to run programs, if so."""
         return self.open_target.hosts.launcher_proof.doubt(self._samples)
@@ -117,6 +138,7 @@ class CaseContext(CaseExecutor):
         lost = proof.loss(tuple(dict.fromkeys(arguments)), has_stdin=bool(self.case.directives.stdin))
         if (lost or outcome.finding) and proof.recheck():
             return proof.stopped
+        lost = lost or self._lost_status(outcome)
         if lost or not proof.passage:
             return lost
         comparison = Comparison(
@@ -128,6 +150,20 @@ class CaseContext(CaseExecutor):
         )
         loss = output_loss(proof.passage, comparison, outcome.finding)
         return f"The launcher of {self.open_target.target.triple} {loss}" if loss else ""
+
+    def _lost_status(self, outcome: Outcome) -> str:
+        target, trial = self.open_target.target, outcome.trial
+        seen = (trial.binary or trial.oracle) if trial else None
+        if not (outcome.finding and trial and seen):
+            return ""
+        expected = [Ending("exit", self.rules.exit)] if isinstance(self.rules.exit, int) else []
+        expected += [trial.oracle.ending] if trial.oracle else []
+        if not any(hides_status(target, seen.ending, one) for one in expected):
+            return ""
+        return (
+            f"The launcher of {target.triple} cannot tell exit {SEMIHOSTED_ABORT} from SIGABRT. "
+            "Use another status, or skip the case on this target."
+        )
 
     def build(self, toolchain: Toolchain, mode: str, *, log_only: bool = False) -> DeployedProgram:
         deployed = super().build(toolchain, mode, log_only=log_only)

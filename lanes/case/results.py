@@ -58,7 +58,7 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
         finding = with_facts(finding, binary, outcome.binary.log if outcome.binary else b"")
     return replace(
         result,
-        reason=finding.reason,
+        reason="\n".join(filter(None, (finding.reason, outcome.likely_cause))),
         signature=signature(finding, outcome.paths, outcome.rules),
         former_signature=former_signature(finding, outcome.paths, outcome.rules),
         symptom=finding.symptom,

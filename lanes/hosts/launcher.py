@@ -31,7 +31,7 @@ _DEBIAN_PACKAGES = {
     "valgrind": "valgrind",
 }
 _HOMEBREW_PACKAGES = {"qemu-system": "qemu", "node": "node"}
-_SEMIHOSTED_ABORT = 128 + 6  # the status that picolibc's `abort` exits with
+SEMIHOSTED_ABORT = 128 + 6  # the status that picolibc's `abort` exits with
 _QEMU_FATAL = re.compile(rb"^qemu: fatal: ([^:\n]*)", re.MULTILINE)
 _QEMU_KILLED = re.compile(rb"qemu-system-\S+: terminating on signal \d+")
 _QEMU_REFUSAL = re.compile(rb"^qemu-system-\S+: (?!warning: |info: )(.*)", re.MULTILINE)
@@ -144,7 +144,7 @@ class Launcher:
             return own
         if ending.kind != "exit" or ending == SUCCESS:
             return ending, len(tail)
-        if self._target.triple in SEMIHOSTED and ending.code == _SEMIHOSTED_ABORT:
+        if self._target.triple in SEMIHOSTED and ending.code == SEMIHOSTED_ABORT:
             return Ending("signal", detail="SIGABRT"), len(tail)
         if loader := _QEMU_NO_LOADER.match(tail):
             arch = canonical_arch(self._target.arch)
@@ -157,6 +157,12 @@ class Launcher:
         if failure := _WASM_FAILURE.search(tail):
             return _wasm_ending(failure[0]), failure.start()
         return ending, len(tail)
+
+
+def hides_status(target: Target, ending: Ending, expected: Ending) -> bool:
+    """Whether a program that has that `ending` may have exited just as `expected`."""
+    is_abort = ending == Ending("signal", detail="SIGABRT")
+    return target.triple in SEMIHOSTED and is_abort and expected == Ending("exit", SEMIHOSTED_ABORT)
 
 
 def _qemu_system_ending(ending: Ending, tail: bytes) -> tuple[Ending, int] | None:

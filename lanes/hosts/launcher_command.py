@@ -1,6 +1,7 @@
 """Puts a program, its arguments and its folders into a launcher's command."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -15,10 +16,23 @@ from lanes.runner.connection import Command
 
 # The kernel starts a new qemu for a program's child. That one gets the variables, and none of the options.
 _INHERITED_OPTIONS = {"-L": "QEMU_LD_PREFIX", "-cpu": "QEMU_CPU"}
+_QEMU_PROGRAM = re.compile(r"qemu-[\w-]+")
 
 
 def is_qemu_user(name: str) -> bool:
     return name.startswith("qemu-") and not name.startswith("qemu-system")
+
+
+def is_qemu_user_command(words: Sequence[str]) -> bool:
+    return is_qemu_user(_find_qemu(words)[0])
+
+
+def _find_qemu(words: Sequence[str]) -> tuple[str, int]:
+    """Its name, if any, and its position. A wrapper such as `timeout 20` may come before it."""
+    for position, name in enumerate(map(os.path.basename, words)):
+        if _QEMU_PROGRAM.fullmatch(name) or (position == 0 and name.startswith("qemu-")):
+            return name, position
+    return "", len(words)
 
 
 class LauncherCommand:
@@ -43,13 +57,13 @@ class LauncherCommand:
         if "/" not in program:  # an emulator searches no PATH
             program = shutil.which(program, path=command.env.get("PATH", "")) or program
         argv: list[str] = []
-        for word, template, names in zip(self.words, self._template, self._names, strict=True):
+        for position, (word, names) in enumerate(zip(self.words, self._names, strict=True)):
             if not names:
                 argv.append(word)
                 continue
             line = self._joined(args) if "args" in names else ""
             folders = _folders(command.directory, root) if "folders" in names else [""]
-            argv += [self._filled(template, program=program, args=line, folders=one) for one in folders]
+            argv += [self._filled(position, program=program, args=line, folders=one) for one in folders]
         placed = frozenset().union(*self._names)
         argv += [] if "program" in placed else [program]
         argv += [] if "args" in placed else args
@@ -67,14 +81,19 @@ class LauncherCommand:
             )
         return " ".join(args)
 
-    def _filled(self, template: str, **values: str) -> str:
-        is_option_list = self._name.startswith("qemu-system") and "=" in template
-        if is_option_list:  # where a comma would begin the next option
+    def _is_option_list(self, position: int) -> bool:
+        qemu, start = _find_qemu(self.words)
+        is_for_qemu = qemu.startswith("qemu-system") and position > start
+        return is_for_qemu and "=" in self._template[position] and self.words[position - 1] != "-append"
+
+    def _filled(self, position: int, **values: str) -> str:
+        if self._is_option_list(position):  # where a comma would begin the next option
             values = {name: value.replace(",", ",,") for name, value in values.items()}
-        return placeholders.fill(template, {**self._values, **values})
+        return placeholders.fill(self._template[position], {**self._values, **values})
 
     def _variables(self) -> dict[str, str]:
-        options = pairwise(self.words) if is_qemu_user(self._name) else ()
+        qemu, start = _find_qemu(self.words)
+        options = pairwise(self.words[start:]) if is_qemu_user(qemu) else ()
         return {_INHERITED_OPTIONS[name]: value for name, value in options if name in _INHERITED_OPTIONS}
 
 
