@@ -81,7 +81,7 @@ class CellRunner:
         )
         context.reuse = Reuse.ANYWHERE
         try:
-            result = with_outcome(cell, context.outcome(cell.mode), self._folder)
+            result = with_outcome(cell, context.explained_outcome(cell.mode), self._folder)
             if result.verdict == "pass" and result.only_compiled and context.before_running:
                 context.before_running()
         except UnchangedError:
@@ -97,7 +97,7 @@ class CellRunner:
         """A program from elsewhere may fail for the paths in it. If it comes out the same, it has failed."""
         with CaseContext.open(self.open_target, job.case) as context:
             context.reuse = Reuse.HERE
-            result = with_outcome(cell, context.outcome(cell.mode), self._folder)
+            result = with_outcome(cell, context.explained_outcome(cell.mode), self._folder)
         is_the_same = _contents(context) <= _contents(first)
         return replace(failure, build_cache=result.build_cache) if is_the_same and result.ok else result
 
