@@ -14,6 +14,7 @@ from lanes.hosts.launcher import Launcher
 
 boards = hosts("cortex-m", "riscv32")
 PRELUDE = r"""
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #ifdef __arm__
@@ -40,6 +41,7 @@ def with_cases(project, triple, cases, more=""):
 @boards
 def test_a_miscompile_a_fault_and_a_hang_are_caught(project, on):
     echo = "for (int i = 1; i < argc; i++) puts(argv[i])"
+    usage = 'fputs("usage", stderr); exit(2)'
     planted = {
         "every-byte": ("pass", program("for (int i = 0; i < 256; i++) putchar(i)")),
         "arguments": ("pass", program(echo, directives='// @args: ["a,enable=off", "{program}", "$(x)"]')),
@@ -51,11 +53,42 @@ def test_a_miscompile_a_fault_and_a_hang_are_caught(project, on):
         "abort": ("crashed", program("", "abort()")),
         "hang": ("timeout", program("", "for (;;) {}", "// @timeout: 1")),
         "one-console": ("error", program('fputs("a note", stderr)')),
+        "assertion": ("error", program('puts("a"); assert(argc == 9)', directives="// @exit: SIGABRT")),
+        "usage": ("error", program(usage, directives="// @exit: 2")),
+        "usage-miscompiled": (
+            "diverged",
+            program(f'puts("42"); {usage}', f'puts("41"); {usage}', "// @exit: 2"),
+        ),
+        "status-134": ("error", program("exit(134)", directives="// @exit: 134")),
+        "reads-stdin": ("timeout", program("getchar()", directives="// @timeout: 1")),
     }
     done = with_cases(project, on[2], {name: source for name, (_, source) in planted.items()}).lane(*on)
 
     assert done.verdicts == {name: verdict for name, (verdict, _) in planted.items()}, done.said
     assert "fault" in done.results["fault"]["reason"]
+    assert "@requires: stdin" in done.results["reads-stdin"]["reason"]
+    assert "memory map" not in done.said
+
+
+@pytest.mark.parametrize(
+    ("on", "old", "new", "said"),
+    [
+        ("cortex-m", "__flash=0", "__flash=0x08000000", "is linked for 0x8000000-"),
+        ("cortex-m", "__flash=0", "__flash=0x21000000", "has nothing at 0x0"),
+        ("riscv32", "__ram=0x80400000", "__ram=0x90000000", "is linked for 0x900000"),
+    ],
+    indirect=["on"],
+)
+def test_an_image_for_other_memory_fails_with_that_cause(project, on, old, new, said, monkeypatch):
+    with_cases(project, on[2], {"a": program('puts("a")', directives="// @timeout: 1")})
+    project.write({"lanes.toml": (project.root / "lanes.toml").read_text().replace(old, new)})
+
+    result = project.lane(*on).results["a"]
+
+    assert result["verdict"] in ("crashed", "timeout")
+    assert said in result["reason"]
+    monkeypatch.setattr("lanes.case.context.likely_cause", lambda *_: "")
+    assert project.lane(*on).results["a"]["signature"] == result["signature"]
 
 
 @boards

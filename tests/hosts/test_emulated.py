@@ -126,7 +126,7 @@ def test_on_a_mac_no_message_points_to_qemu_user(monkeypatch, project):
         Launcher(loaded.targets["s390x-linux-musl"], project.root, {})
     with pytest.raises(HarnessError, match="does not answer") as no_engine:
         docker_engine.DockerEngine(f"unix://{project.root}/absent", "a test").open()
-    for error in (linux.value, no_engine.value, docker_image.cannot_run("linux/s390x")):
+    for error in (linux.value, no_engine.value, docker_image.cannot_run("linux/s390x", "exec format error")):
         assert not any(word in str(error) for word in ("qemu", "emulated")), error
     with pytest.raises(HarnessError, match="Install the package qemu,"):
         Launcher(loaded.targets["riscv32-none-elf"], project.root, {})
@@ -146,6 +146,42 @@ def test_under_qemu_a_dynamic_program_can_start_itself_again(project, lab):
     done = project.c({"again": source}, toml=toml).lane("emulated", "--target", "aarch64-linux-gnu.2.36")
 
     assert done.verdicts == {"again": "pass"}, done.said
+
+
+# The kernel has no handler for the second file, whatever it has for Arm.
+STARTS = """.globl _start
+_start: adr r0, path; mov r1, #0; mov r2, #0; mov r7, #11; svc 0; mov r0, #9; mov r7, #1; svc 0
+path: .asciz "%s"
+"""
+
+
+def test_under_qemu_a_failed_exec_names_the_missing_handler(project):
+    need_programs("arm-none-eabi-gcc", "qemu-arm-static")
+    build = '["arm-none-eabi-gcc", "-nostdlib", "-Wl,-Ttext=0x400000", "{source}", "-o", "{output}"]'
+    toml = f'[compiler]\nbuild = {build}\n[suites.s]\nkind = "assertion"\nfiles = "*.s"\n'
+    project.write({"lanes.toml": toml, "foreign": "\x7fELF for no processor"})
+    project.write({"refused.s": STARTS % (project.root / "foreign"), "other.s": STARTS % "/absent"})
+    (project.root / "foreign").chmod(0o755)
+
+    done = project.lane("emulated", "--target", "arm-linux-musleabihf")
+
+    assert done.verdicts == {"refused": "diverged", "other": "diverged"}, done.said
+    assert [name for name, one in done.results.items() if "binfmt_misc" in one["reason"]] == ["refused"]
+
+
+@pytest.mark.parametrize("home_has_one", [False, True])
+def test_a_colon_in_tmpdir_is_no_fault_of_the_compiler(project, tmp_path, home_has_one, monkeypatch):
+    (tmp_path / "a:b").mkdir()
+    build = '[["{zig}", "cc", "-c", "{source}", "-o", "{tmp}/a.o"], ["cc", "{tmp}/a.o", "-o", "{output}"]]'
+    toml = f'[compiler]\nbuild = {build}\n[suites.corpus]\nkind = "assertion"\nfiles = "corpus/*.c"\n'
+    project.c({"a": "int main(void) { return 0; }"}, toml=toml)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "a:b"))
+    if home_has_one:
+        monkeypatch.setattr("lanes.hosts.local.home", lambda: tmp_path / "a:b")
+
+    done = project.lane("plain", env={"TMPDIR": str(tmp_path / "a:b")})
+
+    assert done.verdicts == {"a": "error" if home_has_one else "pass"}, done.said
 
 
 OPENS = """#include <stdio.h>
@@ -171,6 +207,19 @@ def test_a_wasi_program_opens_its_tmpdir_and_shipped_files(project, on):
     done = project.crosslane("exec", *on[1:], *files, "--", "opens.wasm", *paths)
 
     assert (done.status, done.stdout) == (0, "yyyyn"), done.said
+
+
+@pytest.mark.zig
+@hosts("wasi")
+def test_a_wasi_case_opens_its_source_by_its_path_in_the_project(project, on):
+    build = '["{zig}", "cc", "-target", "{target}", "-O1", "-s", "-fno-sanitize=undefined"'
+    toml = f'[compiler]\nbuild = {build}, "{{source}}", "-o", "{{output}}"]\n'
+    toml += '[suites.corpus]\nkind = "assertion"\nfiles = "corpus/*.c"\n'
+    source = '#include <stdio.h>\nint main() { return !fopen("corpus/a.c", "r") || fopen(__FILE__, "r"); }'
+
+    done = project.c({"a": source}, toml=toml).lane(*on)
+
+    assert done.verdicts == {"a": "pass"}, done.said
 
 
 def launcher_of(triple, program, folder, monkeypatch):
