@@ -14,6 +14,7 @@ from lanes.core.verdicts import status_of, worst_status
 from lanes.judge.difference import Difference
 from lanes.judge.expectations import Xfail
 from lanes.judge.votes import Vote
+from lanes.report.comparison import BaseComparison
 
 SCHEMA = 1
 _SYSTEM_NAMES = {"windows": "Windows", "macos": "macOS"}  # as a host's `distribution` begins
@@ -232,6 +233,7 @@ class Run(Record, frozen=True):
     read: dict[str, str] = {}
     builder: str = ""  # the triple of the machine that ran Crosslane
     revision: GitRevision = GitRevision()  # with --live
+    comparison: BaseComparison | None = None  # from `compare`
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,0 +1,65 @@
+"""What `compare` adds to a report: how the compiler differs from its base."""
+
+from typing import Literal
+
+import msgspec
+
+MeasureName = Literal["compile time", "run time", "peak memory", "size"]
+# `worse` and `better` are sure, and beyond the tolerance. `identical` programs are not timed.
+Answer = Literal["worse", "better", "same", "identical", "too noisy to tell", "too short to time"]
+
+
+class _Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Figure(_Record, frozen=True):
+    """One measure on both sides. `ratio` is new over base, and lies between `low` and `high`."""
+
+    measure: MeasureName
+    answer: Answer
+    unit: Literal["seconds", "instructions", "bytes"]
+    base: float = 0
+    new: float = 0
+    ratio: float | None = None  # None where nothing was measured
+    low: float | None = None
+    high: float | None = None
+    samples: int = 0  # pairs of runs
+    emulated: bool = False  # such a figure fails nothing
+
+
+class CellFigures(_Record, frozen=True):
+    target: str
+    suite: str
+    case: str
+    mode: str
+    figures: tuple[Figure, ...]
+
+
+class MeanFigures(_Record, frozen=True):
+    """The geometric means over the cells of a target and mode."""
+
+    target: str
+    mode: str
+    cells: int
+    figures: tuple[Figure, ...]
+
+
+class BehaviourChange(_Record, frozen=True):
+    """`kind` is one of those of `diff`. `before` and `after` are verdicts."""
+
+    kind: str
+    target: str
+    suite: str
+    case: str
+    mode: str
+    before: str
+    after: str
+
+
+class BaseComparison(_Record, frozen=True):
+    base: str  # the revision or the parameters
+    tolerance: float
+    changes: tuple[BehaviourChange, ...] = ()
+    cells: tuple[CellFigures, ...] = ()
+    means: tuple[MeanFigures, ...] = ()
