@@ -51,6 +51,16 @@ class Page:
     def click(self, selector):
         self.find(selector).click()
 
+    def search(self, query):
+        self.run("search.value = arguments[0]; search.dispatchEvent(new Event('input'))", query)
+
+    def in_sight(self, selector):
+        """Whether the first such element lies wholly inside the window."""
+        script = """const box = arguments[0].getBoundingClientRect();
+            const fits = box.top > -1 && box.bottom < innerHeight + 1 && box.right < innerWidth + 1;
+            return box.height > 0 && fits"""
+        return self.run(script, self.find(selector))
+
     def press(self, *keys):
         ActionChains(self.browser).send_keys(*keys).perform()
 

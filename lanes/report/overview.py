@@ -8,9 +8,11 @@ import msgspec
 from lanes.core.errors import Status
 from lanes.core.terminal_text import some
 from lanes.core.verdicts import VERDICTS
+from lanes.report.comparison import CellFigures, MeanFigures
 from lanes.report.model import HostRecord, Report
 
 _NAMED_HOSTS = 3
+_LOSSES = ("regressed", "new failure", "disappeared")
 WORDS = {
     Status.FINE: "Passed",
     Status.FAILED: "Failed",
@@ -52,11 +54,15 @@ def overview_of(report: Report, headline: Headline | None = None) -> Overview:
     lanes = list(dict.fromkeys(run.options.lane for run in report.runs))
     title = f"{'Lanes' if lanes[1:] else 'Lane'} {', '.join(lanes)}" if lanes else "Report"
     text, remarks = WORDS[report.status], list(_limits(report))
+    if not headline and status == Status.FINE:
+        headline = _worse_than_base(report)
     if headline:
         title = headline.title
         if not headline.fine:
             text, status = headline.answer, Status.FAILED
-            objections[:0] = headline.reasons or [headline.answer]
+            # A reason may be a run's problem with its lane and targets before it.
+            unsaid = [one for one in objections if not any(f": {one}" in said for said in headline.reasons)]
+            objections = [*(headline.reasons or [headline.answer]), *unsaid]
         elif status in (Status.FINE, Status.FAILED):
             text, status = headline.answer, None if status else Status.FINE
             remarks[:0] = headline.reasons
@@ -69,6 +75,17 @@ def overview_of(report: Report, headline: Headline | None = None) -> Overview:
         tuple(dict.fromkeys(remarks)),
         headline.listings if headline else (),
     )
+
+
+def _worse_than_base(report: Report) -> Headline | None:
+    """Cells that all pass may still be slower. A merge, for one, has no headline to say so."""
+    for comparison in (run.comparison for run in report.runs if run.comparison):
+        measured: tuple[CellFigures | MeanFigures, ...] = (*comparison.cells, *comparison.means)
+        figures = (figure for owner in measured for figure in owner.figures if not figure.emulated)
+        is_slower = any(figure.answer == "worse" for figure in figures)
+        if is_slower or any(change.kind in _LOSSES for change in comparison.changes):
+            return Headline("Comparison", f"Worse than {comparison.base}", fine=False)
+    return None
 
 
 def _limits(report: Report) -> Iterator[str]:

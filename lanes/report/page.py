@@ -19,10 +19,11 @@ from lanes.report.text import alike, failures, rerun_opening
 _ASSETS = Path(__file__).with_name("assets")
 # They share one scope, in this order.
 _SCRIPTS = (
-    *("dom", "cells", "address", "bytes", "streams", "align", "diff", "detail"),
-    *("columns", "matrix", "groups", "time", "runs", "main"),
+    *("memory", "dom", "cells", "address", "bytes", "streams", "align", "diff", "detail"),
+    *("columns", "matrix", "groups", "time", "runs", "figures", "plot", "comparison"),
+    *("search", "filters", "main"),
 )
-_STYLES = ("page", "matrix", "detail")
+_STYLES = ("page", "matrix", "detail", "comparison")
 
 
 def page(report: Report, answer: Overview) -> bytes:

@@ -119,5 +119,58 @@ def test_a_cell_can_be_searched_for_as_it_is_printed(page, query):
     page.open(
         report_of(*(cell("diverged", case, mode=mode) for case in cases for mode in ("dev", "release")))
     )
-    page.run("search.value = arguments[0]; search.dispatchEvent(new Event('input'))", query)
+    page.search(query)
     assert (page.text("#shown"), page.chosen) == ("1 of 4 cells in 1 case.", at(cases[0], "release"))
+
+
+def many_failures():
+    results = (cell("crashed", f"{n}.c", signature=f"crashed:{n // 60}", seconds=1.0) for n in range(100))
+    return report_of(*results)
+
+
+def opened(page):
+    return page.texts("#failures details[open] .members"), len(page.texts("#failures li"))
+
+
+def test_back_keeps_an_opened_list_open_and_returns_to_its_link(page):
+    page.open(many_failures())
+    page.click("#time summary")
+    page.click("#failures summary")
+    page.until(lambda: page.texts("#failures li"))
+    page.click("#failures details .more")
+    before = opened(page)
+    assert before == (["60 cells in 0.c, 1.c, 2.c and 57 more"], 60)
+    link = "#failures li:nth-child(50) a"
+    page.click(link)
+    assert (page.chosen[0], page.in_sight("#detail .name"), page.in_sight(link)) == ("49.c", True, False)
+    page.browser.back()
+    page.until(lambda: page.chosen[0] == "0.c" and page.in_sight(link))
+    assert (opened(page), page.texts("#time details[open] summary")) == (before, ["The slowest cells"])
+    page.browser.get("about:blank")
+    page.browser.back()
+    page.browser.refresh()
+    assert opened(page) == before
+
+
+def test_a_search_keeps_a_list_open_and_a_closed_one_closed(page):
+    page.open(many_failures())
+    page.click("#failures summary")
+    page.until(lambda: page.texts("#failures li"))
+    page.search("9.c")
+    assert opened(page) == (["6 cells in 9.c, 19.c, 29.c and 3 more"], 6)
+    page.click("#failures summary")
+    page.until(lambda: page.run("return history.state.memory.every(([, open]) => !open)"))
+    page.search("")
+    assert opened(page) == ([], 0)
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_link_pasted_into_an_open_tab_scrolls_to_its_cell(page, width):
+    page.open(many_failures(), width=width, height=500)
+    url = page.browser.current_url
+    for address in ("#case=70.c", "#case=7.c", None):  # the last is that of the cell that is chosen
+        page.run("scrollTo(0, document.body.scrollHeight)")
+        assert not page.in_sight("#detail .name")
+        page.browser.get(url + (address or page.address))
+        page.until(lambda: page.in_sight("#detail .name"))
+        assert page.chosen[0] == (address or "#case=7.c").removeprefix("#case=")

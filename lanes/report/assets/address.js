@@ -1,7 +1,6 @@
 // Keeps the chosen cell, the search and the filters in the page's address, and reads them back.
 
 const CELL_FIELDS = ["case", "lane", "target", "mode", "suite"];
-const filters = { query: "", verdicts: new Set(), partial: false };
 
 /** The cells that have each of these values. There is one at most, unless a field is left out or a cell repeats. */
 function cellsNamed(name) {
@@ -20,8 +19,7 @@ function addressOf(name) {
   const pairs = [
     ...Object.entries(name ?? {}).filter(([, value]) => value !== undefined),
     ...(filters.query ? [["search", filters.query]] : []),
-    ...[...filters.verdicts].map((verdict) => ["verdict", verdict]),
-    ...(filters.partial ? [["fails", "some"]] : []),
+    ...Object.keys(FACETS).flatMap((facet) => [...filters[facet]].map((value) => [facet, value])),
   ];
   return `#${String(new URLSearchParams(pairs)).replaceAll("%2F", "/")}`;
 }
@@ -30,8 +28,7 @@ function addressOf(name) {
 function readAddress(hash) {
   const given = new URLSearchParams(hash.slice(1));
   filters.query = given.get("search") ?? "";
-  filters.verdicts = new Set(given.getAll("verdict"));
-  filters.partial = given.get("fails") === "some";
+  for (const facet of Object.keys(FACETS)) filters[facet] = new Set(given.getAll(facet));
   const name = Object.fromEntries([...given].filter(([field]) => CELL_FIELDS.includes(field)));
   if (!Object.keys(name).length) return {};
   const nth = Number(given.get("nth") ?? 1);
@@ -49,12 +46,12 @@ const recording = { series: null, keyHeld: false, pending: false };
  * Adds an entry to the browser's history. The changes of one `series`, such as the letters of a search, share one.
  * While a key repeats, the address waits for its release: browsers limit how often a page may change it.
  */
-function recordAddress(series = null) {
+function recordAddress(series = null, name = chosenName()) {
   const continued = series !== null && series === recording.series;
   recording.pending = continued && recording.keyHeld;
-  const address = addressOf(chosenName());
+  const address = addressOf(name);
   if (recording.pending || address === location.hash) return;
-  history[continued ? "replaceState" : "pushState"](null, "", address);
+  history[continued ? "replaceState" : "pushState"](historyState(), "", address);
   recording.series = series;
 }
 

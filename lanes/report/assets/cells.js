@@ -3,7 +3,11 @@
 const data = JSON.parse(byId("data").textContent);
 const statuses = new Map(Object.entries(data.statuses));
 const TONES = ["failed", "broken", "excused", "fine"]; // the worst first
-const GLYPHS = { fine: "✓", skipped: "–", xfail: "≈", failed: "✕", broken: "!", "not-run": "○" };
+// By verdict, or else by tone. Where a cell has no room for a word, this alone tells how it failed.
+const GLYPHS = {
+  ...{ fine: "✓", failed: "✕", broken: "!", skipped: "–", xfail: "≈", "not-run": "○" },
+  ...{ crashed: "↯", timeout: "◷", sanitizer: "△", refused: "⊘", "build-failed": "⊘" },
+};
 
 /** Reads its fields from the columns, so that opening a large report copies nothing. */
 class Cell {
@@ -32,8 +36,7 @@ function toneOf(verdict) {
 }
 
 function glyphOf(verdict) {
-  const tone = toneOf(verdict);
-  return GLYPHS[tone === "excused" || verdict === "not-run" ? verdict : tone];
+  return (statuses.has(verdict) && GLYPHS[verdict]) || GLYPHS[toneOf(verdict)];
 }
 
 /** The lower, the worse. Within a tone, a cell that did not run has less to show. */
@@ -81,34 +84,4 @@ function rerunCommand(run, cell) {
   const mode = run.scoreboard ? [] : ["--mode", cell.mode];
   const words = ["--target", cell.target, ...mode, "--filter", `^${exact}$`];
   return `${data.reruns[data.runs.indexOf(run)]} ${shellWords(words)}`;
-}
-
-const SEARCHED = [
-  "case",
-  "suite",
-  "lane",
-  "target",
-  "mode",
-  "verdict",
-  "reason",
-  "expected",
-  "signature",
-  "output",
-];
-
-/** Without the punctuation around each, so that `a.c [release, TARGET]` can be pasted from the terminal. */
-const wordsOf = (query) => query.split(/\s+/).map((word) => word.replace(/^[[("'`·]+|[\])"'`,:;]+$/g, ""));
-
-/** The cells that have one of the verdicts, and each word of the query in some field. */
-function matching(query, verdicts) {
-  let found = verdicts.size ? cells.filter((cell) => verdicts.has(cell.verdict)) : cells;
-  const plain = (text) => text.toLowerCase().normalize();
-  for (const word of wordsOf(plain(query)).filter(Boolean)) {
-    const tests = SEARCHED.map((field) => {
-      const [values, chosen] = data.columns[field];
-      return { hits: values.map((value) => plain(value).includes(word)), chosen };
-    }).filter(({ hits }) => hits.includes(true));
-    found = found.filter((cell) => tests.some(({ hits, chosen }) => !chosen || hits[chosen[cell.number]]));
-  }
-  return found;
 }

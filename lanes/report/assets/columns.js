@@ -91,12 +91,14 @@ function headView() {
       "aria-colspan": modes.length,
       style: { gridColumn: `span ${modes.length}` },
     };
+    const isChoice = data.columns.target[0].length > 1;
+    if (isChoice) attributes.click = () => toggleFilter("on", modes[0].target);
     const triple = h(
       "b",
       partsOf(modes[0].target).map((part) => h("span", part)),
     );
     const notes = targetNotes(modes[0]).map((note) => [h("span", note), " "]);
-    return h("div.target", attributes, h("div", triple, " ", h("span.quiet", notes)));
+    return h(isChoice ? "div.target.choice" : "div.target", attributes, h("div", triple, " ", h("span.quiet", notes)));
   });
   const modes = matrix.columns.map((cell) =>
     h(`div.mode${cell.opensTarget ? ".first" : ""}`, { role: "columnheader" }, h("span", cell.mode)),

@@ -1,5 +1,6 @@
 // All that the report holds of one cell.
 
+const SHORT_REASON = 160;
 const STREAMS = {
   stdout: "stdout",
   stderr: "stderr",
@@ -67,24 +68,19 @@ function printedView(cell) {
 }
 
 /** An engine with a note has no opinion: it is not installed, or could not run the case. */
-function votesView(votes) {
-  const row = ({ engine, family, agrees_with: side, note }) => [
-    engine,
-    family,
-    note ? "did not vote" : `agrees with ${side === "neither" ? side : `the ${side}`}`,
-    note,
-  ];
-  return h("div.votes", table(["Engine", "Family", "Vote", "Note"], votes, row));
+function voteRow({ engine, family, agrees_with: side, note }) {
+  return [engine, family, note ? "did not vote" : `agrees with ${side === "neither" ? side : `the ${side}`}`, note];
 }
 
+const votesView = (votes) => h("div.votes", table(["Engine", "Family", "Vote", "Note"], votes, voteRow));
+
 function evidenceView(cell) {
-  const { difference, sanitizer, votes, oracle, binary } = cell.evidence;
+  const { sanitizer, votes, oracle, binary } = cell.evidence;
   const sides = () => h("div.sides", sideView("Oracle", oracle), sideView(testedIn(cell), binary));
   const raw = cell.normalized.length
     ? "Raw output of each side, before normalization"
     : "Output of each side";
   return [
-    difference && diffView(difference, sideNames(cell)),
     sanitizer && [
       h("h4", sanitizer.kind),
       h(
@@ -95,7 +91,7 @@ function evidenceView(cell) {
     ],
     printedView(cell),
     votes && votesView(votes),
-    (oracle || binary) && folded(raw, sides, cell.verdict === "pass"),
+    (oracle || binary) && folded(raw, sides, { open: cell.verdict === "pass", name: `sides ${cell.number}` }),
   ];
 }
 
@@ -129,6 +125,12 @@ function timesOf(cell) {
   return texts.filter(Boolean).join(" · ");
 }
 
+/** Focus alone would scroll to the middle of long details, past the cell's name. */
+function goToDetail() {
+  byId("detail").focus({ preventScroll: true });
+  byId("detail").scrollIntoView();
+}
+
 function showNoCell(asked) {
   byId("detail").hidden = false;
   fill(byId("detail"), h("p.missing", { role: "alert" }, `This report has no cell ${asked}.`));
@@ -141,13 +143,18 @@ function showDetail(cell) {
   const host = targetIn(run, cell)?.host;
   const reason =
     cell.reason || (cell.verdict === "not-run" && "The run ended before this cell had a result.");
+  const difference = cell.evidence?.difference;
+  // A long reason would push the first differing line off a phone's screen.
+  const isLong = Boolean(difference && reason) && (reason.length > SHORT_REASON || reason.includes("\n"));
+  const parts = [reason && h("p.reason", reason), difference && diffView(difference, sideNames(cell))];
   fill(
     byId("detail"),
     h("h3", badge(cell.verdict), h("span.name", oneLine(cell.case)), h("span.quiet", placeOf(cell))),
     !statuses.has(cell.verdict) &&
       h("p", "This release does not know the verdict, and counts it as a failure."),
-    reason && h("p.reason", reason),
+    isLong ? parts.reverse() : parts,
     cell.evidence && evidenceView(cell),
+    comparedView(cell),
     run && commandView(rerunCommand(run, cell)),
     facts({
       "Expected to fail": cell.expected,

@@ -60,9 +60,14 @@ function duration(seconds) {
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** Puts the first items into `holder`, and returns a button that adds more. */
-function paged(holder, items, render, step = PAGE) {
-  const more = h("button.more", { click: () => add(step * 4) });
+/** Puts the first items into `holder`, and returns a button that adds more. With a `name`, they stay added. */
+function paged(holder, items, render, { step = PAGE, name } = {}) {
+  const lengthName = name && `length of ${name}`;
+  function click() {
+    add(step * 4);
+    remember(lengthName, done);
+  }
+  const more = h("button.more", { click });
   let done = 0;
   function add(count) {
     if (items.length - done === count + 1) count += 1; // The last item takes no more room than the button.
@@ -70,13 +75,13 @@ function paged(holder, items, render, step = PAGE) {
     more.hidden = done >= items.length;
     fill(more, !more.hidden && `Show more (${figure(items.length - done)} left)`);
   }
-  add(step);
+  add(Math.max(step, memory.get(lengthName) ?? 0));
   return more;
 }
 
 const isShort = (content) => typeof content === "string" && content.length <= 24;
 
-function table(columns, items, cellsOf, step = PAGE) {
+function table(columns, items, cellsOf, paging = {}) {
   const body = h("tbody");
   const headings = columns.map((name) => h("th", { scope: "col" }, name));
   const labels = headings.map((heading) => heading.textContent); // for a phone, where a row is a list
@@ -90,7 +95,7 @@ function table(columns, items, cellsOf, step = PAGE) {
           h(isShort(cell) ? "td.short" : "td", { "data-label": labels[index] }, [cell]),
         ),
       ),
-    step,
+    paging,
   );
   const kind = columns.length > 2 ? "div.table.wide" : "div.table";
   return [h(kind, h("table", h("thead", h("tr", headings)), body)), more];
@@ -108,12 +113,15 @@ function facts(values) {
   );
 }
 
-/** A disclosure whose content is made when it first opens. */
-function folded(summary, content, open = false) {
+/** A disclosure whose content is made when it first opens. With a `name`, it stays as the reader left it. */
+function folded(summary, content, { open = false, name } = {}) {
   const details = h("details", h("summary", summary));
   const make = () => details.append(h("div", content()));
-  details.open = open;
-  if (open) make();
+  details.open = memory.get(name) ?? open;
+  if (details.open) make();
   else details.addEventListener("toggle", make, { once: true });
+  details.addEventListener("toggle", () => {
+    if (details.open !== (memory.get(name) ?? open)) remember(name, details.open);
+  });
   return details;
 }

@@ -24,11 +24,12 @@ function problemsText(found) {
 function showGroups(id, members, keyOf) {
   const groups = [...grouped(members, keyOf).values()].sort((a, b) => b.length - a.length);
   const list = h("div.groups");
+  const view = (group) => groupView(group, `${id} ${keyOf(group[0])}`);
   byId(id).hidden = !groups.length;
-  fill(byId(id).lastElementChild, list, paged(list, groups, groupView));
+  fill(byId(id).lastElementChild, list, paged(list, groups, view, { name: id }));
 }
 
-function groupView(group) {
+function groupView(group, name) {
   const [first] = group;
   const cases = distinct(group, (cell) => cell.case).map(oneLine);
   const targets = distinct(group, (cell) => cell.target);
@@ -38,16 +39,17 @@ function groupView(group) {
     h("span.reason", reasonOf(first).split("\n")[0]),
     h("span.members.quiet", `${counted(group.length, "cell")} in ${some(cases, NAMED_CASES)}`, only),
   ];
-  return folded(summary, () => {
+  function content() {
     const list = h("ul");
     const difference = first.evidence?.difference;
     return [
       first.signature && first.tone !== "excused" && h("p", h("code", first.signature)),
       difference ? diffView(difference, sideNames(first)) : first.evidence && printedView(first),
       list,
-      paged(list, group, (cell) => h("li", linkTo(cell))),
+      paged(list, group, (cell) => h("li", linkTo(cell)), { name }),
     ];
-  });
+  }
+  return folded(summary, content, { name });
 }
 
 function showFailures(found) {

@@ -4,10 +4,10 @@ const LISTED = 12;
 const OPEN_LISTINGS = 2;
 
 function refresh() {
-  const matches = matching(filters.query, filters.verdicts);
-  const found = filters.partial ? matches.filter((cell) => failsOnSome(cell.row)) : matches;
+  const matches = searched(filters.query);
+  const found = applyFilters(matches.cells, CELL_FACETS);
   if (byId("search").value !== filters.query) byId("search").value = filters.query;
-  showFilters();
+  showComparison(matches.lines);
   showMatrix(found);
   showFailures(found);
   showTime(found);
@@ -18,53 +18,25 @@ function refresh() {
   );
 }
 
-function showFilters() {
-  for (const button of byId("verdicts").children) button.ariaPressed = filters.verdicts.has(button.value);
-  byId("partial").ariaPressed = filters.partial;
-}
-
-function makeFilters(rows) {
-  const changing = (change) => () => {
-    change();
-    refresh();
-    recordAddress();
-  };
-  const counts = [...verdictCounts].sort(([a], [b]) => rankOf(a) - rankOf(b));
-  const buttons = counts.map(([verdict, count]) => {
-    const click = changing(() => filters.verdicts.delete(verdict) || filters.verdicts.add(verdict));
-    const label = [h("span", `${glyphOf(verdict)} ${verdict}`), " ", h("b", figure(count))];
-    return h(`button.${toneOf(verdict)}`, { value: verdict, click }, label);
-  });
-  fill(byId("verdicts"), buttons);
-  const partial = rows.filter(failsOnSome).length;
-  byId("partial").hidden = !partial;
-  byId("partial").append(" ", h("b", figure(partial)));
-  byId("partial").addEventListener(
-    "click",
-    changing(() => (filters.partial = !filters.partial)),
-  );
-}
-
 /** A headline's tables. Only the first are open, so that the matrix stays near. */
 function listingView({ title, columns, rows }, index) {
   const summary = [h("b", title), h("span.quiet", rows.length ? counted(rows.length, "row") : "none")];
-  const content = () => rows.length && table(columns, rows, (row) => row, LISTED);
-  return folded(summary, content, index < OPEN_LISTINGS && rows.length > 0);
+  const content = () => rows.length && table(columns, rows, (row) => row, { step: LISTED, name: title });
+  return folded(summary, content, { open: index < OPEN_LISTINGS && rows.length > 0, name: title });
 }
 
 /** They are markup, and all show where scripts do not run. */
 function pageObjections() {
   const list = byId("objections");
   const items = [...list.children];
-  list.after(paged(fill(list), items, (item) => item, LISTED));
+  list.after(paged(fill(list), items, (item) => item, { step: LISTED, name: "objections" }));
 }
 
-/** Shows what the address holds. Returns whether it asks for a cell. */
+/** Shows what the address holds. A new link goes to its cell; after Back or Reload, the browser knows the place. */
 function follow() {
+  const isNew = !history.state;
   const { cell, asked } = readAddress(location.hash);
-  // A filter that this report has no button for could not be turned off.
-  filters.verdicts = new Set([...filters.verdicts].filter((verdict) => verdictCounts.has(verdict)));
-  filters.partial &&= !byId("partial").hidden;
+  dropUnknownFilters();
   recording.series = null;
   matrix.row = -1;
   refresh();
@@ -73,9 +45,16 @@ function follow() {
     refresh();
   }
   if (asked) choose(cell);
-  if (cell) history.replaceState(null, "", addressOf(chosenName()));
-  else if (asked) showNoCell(asked);
-  return Boolean(asked);
+  if (asked && !cell) showNoCell(asked);
+  history.replaceState(historyState(), "", cell && addressOf(chosenName()));
+  if (asked && isNew) goToDetail();
+}
+
+function openCell(cell) {
+  // The address comes first, so that Back returns to where the page stood before the details changed its height.
+  recordAddress(null, nameOf(cell.row, cell.column));
+  choose(cell);
+  goToDetail();
 }
 
 /** A link to a section leaves the address as it is, and one to a cell goes to its details. */
@@ -88,9 +67,7 @@ function onLinkClick(event) {
     section.focus({ preventScroll: true });
     return section.scrollIntoView();
   }
-  choose(readAddress(href).cell);
-  recordAddress();
-  byId("detail").focus();
+  openCell(readAddress(href).cell);
 }
 
 function onKey(event) {
@@ -117,7 +94,7 @@ function listen() {
     layOut();
     drawRows();
   });
-  addEventListener("hashchange", follow);
+  addEventListener("popstate", follow); // unlike hashchange, also for a link to the cell that is chosen
   addEventListener("click", onLinkClick);
   addEventListener("keydown", onKey);
   watchHeldKeys();
@@ -126,12 +103,13 @@ function listen() {
 document.querySelector("main").hidden = false;
 pageObjections();
 fill(byId("listings"), data.listings.map(listingView));
-byId("cases").hidden = !cells.length;
+byId("cases").hidden = byId("filters").hidden = !cells.length;
 byId("letters").hidden = !hasLetters;
 makeFilters(arrange());
 fill(byId("problems"), problemsText(cells));
+introduceComparison();
 showRuns();
 layOut();
 listen();
 byId("unscripted").remove();
-if (follow()) byId("detail").focus();
+follow();

@@ -120,6 +120,7 @@ function drawChoice() {
   head.querySelectorAll(".target").forEach((heading, index) => {
     const own = matrix.targets[index].includes(matrix.columns[matrix.column]);
     heading.classList.toggle("current", Boolean(chosen) && own && matrix.targets.length > 2);
+    heading.classList.toggle("faded", !fits(matrix.targets[index][0], "on"));
   });
   if (chosen && !chosenCell()) showNoCell(nameText(chosenName()));
   else showDetail(chosenCell());
@@ -141,6 +142,12 @@ function drawRows() {
   fill(byId("beyond"), hidden.length > 0 && `Scroll the matrix for more ${hidden.join(" and ")}.`);
 }
 
+/** On a phone the details are out of sight. Back returns to the matrix. */
+function afterClick() {
+  recordAddress();
+  if (matrix.element.classList.contains("narrow")) goToDetail();
+}
+
 function rowView(row, index) {
   const name = oneLine(row.name);
   const slash = name.split("#")[0].lastIndexOf("/") + 1;
@@ -148,7 +155,7 @@ function rowView(row, index) {
     // Of two that are as bad, the one that the search found.
     const own = row.cells.filter(Boolean);
     choose(worstOf([...own.filter((cell) => cell.found), ...own]));
-    recordAddress();
+    afterClick();
   }
   return h(
     "div.row",
@@ -174,7 +181,7 @@ function scopeView(row) {
 function cellView(cell, row, column) {
   function click() {
     moveTo(row, column);
-    recordAddress();
+    afterClick();
   }
   const attributes = { role: "gridcell", click };
   const first = matrix.columns[column].opensTarget ? ".first" : "";
@@ -214,7 +221,7 @@ function onMatrixKey(event) {
     End: [Infinity, column],
   }[event.key];
   if (event.altKey || event.metaKey) return;
-  if (event.key === "Enter") byId("detail").focus();
+  if (event.key === "Enter") goToDetail();
   if (!goal) return;
   event.preventDefault();
   moveTo(...goal);

@@ -105,11 +105,11 @@ function runView(run, title) {
     }),
     run.targets?.map((target) =>
       run.targets.length > 2
-        ? folded(h("b", target.triple), () => targetView(target))
+        ? folded(h("b", target.triple), () => targetView(target), { name: `${title} ${target.triple}` })
         : [h("h4", target.triple), targetView(target)],
     ),
   ];
-  return folded(summary, content, data.runs.length <= 2);
+  return folded(summary, content, { open: data.runs.length <= 2, name: title });
 }
 
 function showRuns() {

@@ -40,7 +40,7 @@ function timeTable(name, items, labelOf, phasesIn) {
     const phases = phasesIn(item);
     return [labelOf(item), ...[sum(phases, Number), ...phases].map(duration), barView(phases, longest)];
   };
-  return h("div.figures", table(heads, items, row, SLOWEST));
+  return h("div.figures", table(heads, items, row, { step: SLOWEST, name: `time by ${name}` }));
 }
 
 /** For the suites whose point is their time. A wrong answer's time says nothing. */
@@ -55,7 +55,7 @@ function speedView(found) {
   ];
   return (
     pairs.length &&
-    h("div.figures.speed", table(["Benchmark", "binary", "oracle", "the binary takes"], pairs, row))
+    h("div.figures.speed", table(["Benchmark", "binary", "oracle", "the binary takes"], pairs, row, { name: "speed" }))
   );
 }
 
@@ -63,10 +63,11 @@ function cacheView(name, found, field) {
   const asked = found.filter((cell) => cell[field]);
   if (!asked.length) return null;
   const hits = sum(asked, (cell) => cell[field] === "hit");
-  return folded(`${name}: ${counted(hits, "hit")} in ${counted(asked.length, "cell")}`, () => {
+  function content() {
     const uses = [...grouped(asked, (cell) => cell[field])].sort((a, b) => b[1].length - a[1].length);
-    return table(["Hit, or why not", "Cells"], uses, ([use, group]) => [use, figure(group.length)]);
-  });
+    return table(["Hit, or why not", "Cells"], uses, ([use, group]) => [use, figure(group.length)], { name });
+  }
+  return folded(`${name}: ${counted(hits, "hit")} in ${counted(asked.length, "cell")}`, content, { name });
 }
 
 function showTime(found) {
@@ -99,7 +100,7 @@ function showTime(found) {
     ),
     h(
       "div.groups",
-      folded("The slowest cells", slowest),
+      folded("The slowest cells", slowest, { name: "slowest" }),
       cacheView("Build cache", found, "build_cache"),
       cacheView("Oracle cache", found, "oracle_cache"),
     ),
