@@ -18,6 +18,7 @@ from lanes.core.errors import Status
 from lanes.core.files import digest_of
 from lanes.core.observation import Observation
 from lanes.core.terminal_text import counted, one_line, say
+from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import Job
 from lanes.judge.signature import masked_digest
 from lanes.judge.trials import aspects, oracle_failure
@@ -46,6 +47,7 @@ def scoreboard(project: Project, options: Options, out: Path | None) -> Status:
         cells = (replace(cell, mode=name) for cell in session.blank_results() for name in names)
         report = session.report(replace(plan.as_run(run_id), scoreboard=True), cells)
     families = {name: engine.family or name for name, engine in project.settings.engines.items()}
+    report = _with_votes(report, families)
     headline = _headline(report, names, families)
     folder.write(report, headline)
     if session.log.fault:
@@ -88,11 +90,40 @@ def _digest(context: CaseContext, seen: Observation) -> str:
     return digest_of([parts, seen.ending])[:8] + (_FAILED if oracle_failure(context.rules, seen) else "")
 
 
-def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) -> Headline:
+def _rows(report: Report) -> dict[str, dict[str, Result]]:
+    """For each case on each target, the result of each engine."""
     rows: dict[str, dict[str, Result]] = defaultdict(dict)
     several = len({result.target for result in report.results}) > 1
     for result in report.results:
         rows[f"{result.case} [{result.target}]" if several else result.case][result.mode] = result
+    return rows
+
+
+def _with_votes(report: Report, families: dict[str, str]) -> Report:
+    """As in a lane, to differ from an outvoted oracle is `oracle-suspect`."""
+    winners = {row[name].cell for row in _rows(report).values() for name in _dissenters(row, families)}
+    results = [
+        replace(one, verdict="oracle-suspect", reason=f"{one.reason}; the engines outvote the oracle")
+        if one.cell in winners and one.verdict == "diverged"
+        else one
+        for one in report.results
+    ]
+    return replace(report, results=results)
+
+
+def _fails_on_every_engine(row: dict[str, Result]) -> bool:
+    engines = [one for name, one in row.items() if name != "oracle" and one.verdict != "skipped"]
+    return bool(engines) and all(map(_has_failed, engines))
+
+
+def _has_failed(engine: Result) -> bool:
+    if engine.verdict in ORACLE_FAULTS:  # the verdict is not about the engine, but its own ending is
+        return engine.output.endswith(_FAILED)
+    return engine.verdict not in ("pass", "not-run", "error")
+
+
+def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) -> Headline:
+    rows = _rows(report)
     passes = Counter(result.mode for result in report.results if result.verdict == "pass")
     tried = Counter(result.mode for result in report.results if result.verdict != "skipped")
     why_skipped = {result.mode: result.reason for result in report.results if result.verdict == "skipped"}
@@ -108,11 +139,9 @@ def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) 
     outputs = tuple(
         (case, *(row[name].output or row[name].verdict for name in names)) for case, row in rows.items()
     )
-    doubts = tuple((case, engines) for case, row in rows.items() if (engines := _dissenters(row, families)))
-    verdicts = (
-        {one.verdict for name, one in row.items() if name != "oracle"} - {"skipped"} for row in rows.values()
-    )
-    hopeless = sum(bool(own) and own.isdisjoint(("pass", "not-run", "error")) for own in verdicts)
+    dissenters = {case: _dissenters(row, families) for case, row in rows.items()}
+    doubts = tuple((case, ", ".join(engines)) for case, engines in dissenters.items() if engines)
+    hopeless = sum(_fails_on_every_engine(row) for case, row in rows.items() if not dissenters[case])
     errors = (
         f"{result.case} on {result.mode}: {result.reason}"
         for result in report.results
@@ -134,7 +163,7 @@ def _headline(report: Report, names: tuple[str, ...], families: dict[str, str]) 
     )
 
 
-def _dissenters(row: dict[str, Result], families: dict[str, str]) -> str:
+def _dissenters(row: dict[str, Result], families: dict[str, str]) -> list[str]:
     """The engines that agree with each other against the oracle, where they carry the vote."""
     oracle = row["oracle"].output
     for answer in {one.output for one in row.values() if oracle and one.output[-1:] not in ("", _FAILED)} - {
@@ -146,8 +175,8 @@ def _dissenters(row: dict[str, Result], families: dict[str, str]) -> str:
             if row[name].output in (answer, oracle)
         ]
         if outvoted(votes):
-            return ", ".join(name for name, one in row.items() if one.output == answer)
-    return ""
+            return [name for name, one in row.items() if one.output == answer]
+    return []
 
 
 def _show_table(listing: Listing) -> None:

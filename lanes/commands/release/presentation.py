@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from lanes.build.file_states import is_file
 from lanes.commands.release.decision import Decision
 from lanes.commands.release.model import Cases, Qualification, Requirement, Sources, Waiver
+from lanes.commands.release.reasons import stated_once
 from lanes.core.terminal_text import counted, shell_line, some
 from lanes.report.merging import cell_name
 from lanes.report.model import ToolRecord
@@ -19,9 +20,18 @@ def headline(record: Qualification, decision: Decision) -> Headline:
         title="Release qualification",
         answer="Qualified" if record.qualified else "Not qualified",
         fine=record.qualified,
-        reasons=record.reasons,
+        reasons=reasons_of(record),
         listings=tuple(listing for listing in _listings(record, decision) if listing.rows),
     )
+
+
+def reasons_of(record: Qualification) -> tuple[str, ...]:
+    """The record has a reason for each target, for programs. People get it once."""
+    return _once(record, record.reasons)
+
+
+def _once(record: Qualification, texts: Iterable[str]) -> tuple[str, ...]:
+    return stated_once(texts, (requirement.lane for requirement in record.demand.needs))
 
 
 def requirement_lines(record: Qualification, decision: Decision) -> Iterator[str]:
@@ -94,8 +104,8 @@ def _facts(requirement: Requirement, cases: Cases, only_compiled: int) -> Iterat
                 yield f"it has a build of its own, `{shell_line(tool.command)}`"
             if tool.native and not requirement.native:
                 yield f"its {tool.role} ran on the machine that builds"
-        if not place.runnable:
-            yield f"for {place.triple} it was built, and not run"
+    if only_built := [place.triple for place in requirement.places if not place.runnable]:
+        yield f"for {', '.join(only_built)} it was built, and not run"
     if only_compiled:
         yield f"{counted(only_compiled, 'case')} compiled, with nothing to run"
     if cases.undeclared:
@@ -103,7 +113,11 @@ def _facts(requirement: Requirement, cases: Cases, only_compiled: int) -> Iterat
 
 
 def _allowed(record: Qualification, decision: Decision) -> list[tuple[str, str]]:
-    return [(doubt.key, doubt.text) for doubt in decision.doubts if doubt.is_allowed(record.demand.policy)]
+    texts_by_key: dict[str, list[str]] = defaultdict(list)
+    for doubt in decision.doubts:
+        if doubt.is_allowed(record.demand.policy):
+            texts_by_key[doubt.key].append(doubt.text)
+    return [(key, text) for key, texts in texts_by_key.items() for text in _once(record, texts)]
 
 
 def _policy(record: Qualification) -> Iterator[tuple[str, str]]:
@@ -113,6 +127,14 @@ def _policy(record: Qualification) -> Iterator[tuple[str, str]]:
 
 def _waiver_kind(waiver: Waiver) -> str:
     return "intermittent xfail that passed" if waiver.verdict == "pass" else waiver.verdict
+
+
+def _waiver_rows(record: Qualification) -> Iterator[tuple[str, ...]]:
+    targets: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for one in record.waivers:
+        targets[_waiver_kind(one), one.suite, one.case, one.lane, one.mode, one.reason].append(one.target)
+    for (kind, _, case, lane, mode, reason), triples in targets.items():
+        yield kind, case, lane, mode, ", ".join(triples), reason
 
 
 def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
@@ -131,11 +153,8 @@ def _listings(record: Qualification, decision: Decision) -> Iterator[Listing]:
     )
     yield Listing(
         "Skips and expected failures",
-        ("Verdict", *cell, "Reason"),
-        tuple(
-            (_waiver_kind(one), one.case, one.lane, one.mode, one.target, one.reason)
-            for one in record.waivers
-        ),
+        ("Verdict", "Case", "Lane", "Mode", "Targets", "Reason"),
+        tuple(_waiver_rows(record)),
     )
     yield Listing("What was qualified", ("Part", "Name or version", "SHA-256"), _numbered(_parts(record)))
 

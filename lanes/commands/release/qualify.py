@@ -148,7 +148,7 @@ def _conclude(
             *list(changes.change_lines(record.changes))[:_CHANGES_SHOWN],
             changes.summary(record.changes),
         ]
-    lines += [f"- {' '.join(reason.splitlines())}" for reason in record.reasons]
+    lines += [f"- {' '.join(reason.splitlines())}" for reason in top.reasons]
     counts = tally(Counter(result.verdict for result in decision.required))
     lines += [f"Record: SHA-256 {digest}", f"{top.answer.upper()}: {counts}. Report: {folder.path}"]
     for line in lines:
