@@ -11,7 +11,13 @@ from msgspec.structs import replace
 from lanes.commands.release.decision import Decision
 from lanes.commands.release.model import FORMAT, Artifact, Qualification
 from lanes.commands.release.older_records import decision_of, older_rules, upgraded
-from lanes.commands.release.presentation import policy_line, requirement_lines, scope_lines, waiver_lines
+from lanes.commands.release.presentation import (
+    policy_line,
+    reasons_of,
+    requirement_lines,
+    scope_lines,
+    waiver_lines,
+)
 from lanes.commands.release.requirements import describe_artifacts
 from lanes.commands.release.signing import (
     BadSignatureError,
@@ -110,7 +116,7 @@ def verify(path: Path, artifacts: Sequence[Path] = (), allowed_signers: Path | N
         say(one_line(line))
     say(f"Record: SHA-256 {hashlib.sha256(data).hexdigest()}\n{origin}")
     if not record.qualified:
-        return _conclude("NOT QUALIFIED: the record is intact, and it says no.", record.reasons)
+        return _conclude("NOT QUALIFIED: the record is intact, and it says no.", reasons_of(record))
     if wrong := list(_unrecorded(files, record.demand.artifacts)):
         return _conclude("NOT VERIFIED: the record is intact, but it is not about that file.", wrong)
     return _conclude(f"VERIFIED: qualified on {record.made}.", ())
