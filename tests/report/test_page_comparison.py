@@ -9,6 +9,7 @@ from selenium.webdriver import ActionChains
 from lanes.config.options import Options
 from lanes.report.comparison import BaseComparison, BehaviourChange, CellFigures, Figure, MeanFigures
 from lanes.report.model import Report
+from lanes.report.overview import Headline, Listing
 
 ARM = "aarch64-linux-musl"
 
@@ -93,7 +94,7 @@ def test_behaviour_leads_and_the_worst_comes_first(page):
 def test_each_answer_reads_as_what_it_is(page):
     page.open(REPORT)
     assert row(page, "slow.c") == ["run time", "115 ms", "295 ms", "2.56× 2.49 to 2.64", "", "worse"]
-    assert row(page, "big.c") == ["size", "16.0 KiB", "24.0 KiB", "1.50× ", "", "worse"]
+    assert row(page, "big.c") == ["size", "16.0 KiB", "24.0 KiB", "1.50× exact", "", "worse"]
     assert row(page, "noisy.c")[3:] == ["1.30× 0.65 to 2.60", "", "too noisy to tell"]
     assert row(page, "tiny.c")[3:] == ["", "", "too short to time"]
     assert row(page, "twin.c") == ["run time", "", "", "", "", "identical"]
@@ -198,6 +199,18 @@ def test_a_slower_cell_is_no_pass_unless_it_is_emulated(page, emulated, answer):
     page.open(compared([measured("a.c", timed("worse", 2, emulated=emulated))], means=means))
     assert page.text("h1") == answer
     assert page.find("#figures").rect["y"] < page.find("#means").rect["y"]
+
+
+def test_a_ratio_without_an_interval_does_not_look_exact(page):
+    page.open(compared([measured("a.c", Figure("run time", "too noisy to tell", "seconds", 1, 2, 2))]))
+    assert row(page, "a.c")[3] == "2.00× no interval"
+    assert len(page.texts("#figures .unsure")) == len(page.texts("#plots .unsure")) == 1
+
+
+def test_the_headlines_tables_follow_the_section_that_they_repeat(page):
+    listing = Listing("Measures that got worse", ("cell",), (("slow.c",),))
+    page.open(REPORT, Headline("Compared with main", "Worse", False, listings=(listing,)))
+    assert page.visible("#comparison + #listings") == "Measures that got worse1 row"
 
 
 def test_merged_runs_keep_their_figures_apart(page):

@@ -28,13 +28,13 @@ function linesOfRun(run) {
   ];
 }
 
-/** A ratio stays only where it is an answer. One end of an interval may be missing, and is then unbounded. */
+/** A ratio stays only where it is an answer. One missing end is unbounded; with both missing, there is no interval. */
 function figureLine(line) {
   const isMeasured = line.ratio != null && !["identical", "too short to time"].includes(line.answer);
-  const isPoint = line.low == null && line.high == null;
+  line.lacksInterval = line.low == null && line.high == null;
   line.ratio = isMeasured ? line.ratio : null;
-  line.low = isPoint ? line.ratio : (line.low ?? 0);
-  line.high = isPoint ? line.ratio : (line.high ?? Infinity);
+  line.low = line.lacksInterval ? line.ratio : (line.low ?? 0);
+  line.high = line.lacksInterval ? line.ratio : (line.high ?? Infinity);
   line.tone = line.emulated ? "neutral" : (ANSWER_TONES[line.answer] ?? "neutral");
   line.rank = 2 * ANSWERS.indexOf(line.answer) + Boolean(line.emulated);
   return line;
@@ -81,8 +81,11 @@ function timesText(ratio) {
 }
 
 const ratioOf = (line) => (line.ratio === null ? "" : `${timesText(line.ratio)}×`);
-const hasInterval = (line) => line.ratio !== null && line.low !== line.high;
-const intervalOf = (line) => (hasInterval(line) ? `${timesText(line.low)} to ${timesText(line.high)}` : "");
+
+function intervalOf(line) {
+  if (line.lacksInterval) return "no interval";
+  return line.low === line.high ? "exact" : `${timesText(line.low)} to ${timesText(line.high)}`;
+}
 
 /** What a search finds in a line. */
 function lineText(line) {

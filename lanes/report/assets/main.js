@@ -1,7 +1,8 @@
 // Puts the page together, and keeps every section to the cells that the search and the filters leave.
 
 const LISTED = 12;
-const OPEN_LISTINGS = 2;
+// A comparison's listings repeat its section, so they follow it, closed.
+const OPEN_LISTINGS = comparedRuns.length ? 0 : 2;
 
 function refresh() {
   const matches = searched(filters.query);
@@ -103,6 +104,7 @@ function listen() {
 document.querySelector("main").hidden = false;
 pageObjections();
 fill(byId("listings"), data.listings.map(listingView));
+if (comparedRuns.length) byId("comparison").after(byId("listings"));
 byId("cases").hidden = byId("filters").hidden = !cells.length;
 byId("letters").hidden = !hasLetters;
 makeFilters(arrange());

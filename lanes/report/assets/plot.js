@@ -32,12 +32,13 @@ function plotOf(lines, axis, at, label) {
   const marks = TONES_IN_LAYERS.filter((tone) => layers.has(tone)).map((tone) => {
     const point = (index, field) => at(position(index), axis.percent(lines[index][field]));
     const intervals = layers.get(tone).map((index) => `M${point(index, "low")}L${point(index, "high")}`);
-    const ratios = layers.get(tone).map((index) => `M${point(index, "ratio")}h0`);
+    const dots = grouped(layers.get(tone), (index) => (lines[index].lacksInterval ? "ratios unsure" : "ratios"));
+    const dot = (index) => `M${point(index, "ratio")}h0`;
     return drawn(
       "g",
       { class: tone },
       drawn("path", { class: "intervals", d: intervals.join("") }),
-      drawn("path", { class: "ratios", d: ratios.join("") }),
+      [...dots].map(([kind, indexes]) => drawn("path", { class: kind, d: indexes.map(dot).join("") })),
     );
   });
   const size = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };
@@ -51,8 +52,9 @@ function plotOf(lines, axis, at, label) {
 }
 
 function intervalView(line, axis) {
-  const label = [ratioOf(line), intervalOf(line)].filter(Boolean).join(", ");
-  return line.ratio !== null && plotOf([line], axis, (position, percent) => `${percent} ${position}`, label);
+  if (line.ratio === null) return null;
+  const label = `${ratioOf(line)}, ${intervalOf(line)}`;
+  return plotOf([line], axis, (position, percent) => `${percent} ${position}`, label);
 }
 
 /** The axis's ends, and 1× where there is room for it. `side` is the edge that its positions count from. */
