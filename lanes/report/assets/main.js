@@ -96,6 +96,11 @@ function listen() {
     drawRows();
   });
   addEventListener("popstate", follow); // unlike hashchange, also for a link to the cell that is chosen
+  // For that link, Firefox sends only this event.
+  window.navigation?.addEventListener("navigate", ({ navigationType, destination }) => {
+    const isSameLink = navigationType === "push" && destination.url === location.href;
+    if (isSameLink && new URLSearchParams(location.hash.slice(1)).has("case")) goToDetail();
+  });
   addEventListener("click", onLinkClick);
   addEventListener("keydown", onKey);
   watchHeldKeys();
