@@ -16,6 +16,10 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+# Or the tests would give other results under GitHub Actions, and annotate its job with planted failures.
+for variable in ("GITHUB_ACTIONS", "GITHUB_WORKSPACE"):
+    os.environ.pop(variable, None)
+
 
 @pytest.fixture(autouse=True)
 def own_settings(monkeypatch, tmp_path_factory):

@@ -3,6 +3,8 @@
 import errno
 import io
 import itertools
+import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,6 +18,8 @@ Notify = Callable[[str], None]
 
 _DIFF_LINES = 200
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
+# GitHub Actions obeys a line that starts with :: after any white space, and ##[ anywhere in a line.
+_WORKFLOW_COMMAND = re.compile(r"(?<![^\r\n])[^\S\r\n]*::|##\[")
 
 
 def _escape(letter: str) -> str:
@@ -76,6 +80,14 @@ def changed_lines(before: bytes, after: bytes) -> Iterator[str]:
         yield f"(nothing is shown past line {start + _DIFF_LINES})"
 
 
+def under_github_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def without_workflow_commands(text: str) -> str:
+    return _WORKFLOW_COMMAND.sub(lambda mark: mark[0][:-1] + _escape(mark[0][-1]), text)
+
+
 class _Sink(io.FileIO):
     """Drops what is written once the reader has gone: a closed pipe, or a terminal that hung up."""
 
@@ -92,7 +104,15 @@ class _Sink(io.FileIO):
             return len(data)
 
 
-class _Messages(io.TextIOWrapper):
+class _Text(io.TextIOWrapper):
+    """Any text may quote a program, which must not give orders to the CI service that reads it."""
+
+    def write(self, text: str, /) -> int:
+        super().write(without_workflow_commands(text) if under_github_actions() else text)
+        return len(text)
+
+
+class _Messages(_Text):
     """Stderr, where tracebacks and the logs of libraries go too. A program's bytes go to its `buffer`."""
 
     def write(self, text: str, /) -> int:
@@ -108,7 +128,7 @@ def outlive_readers() -> None:
             stream.flush()
             by_line = stream.line_buffering or stream.write_through
             sink = io.BufferedWriter(_Sink(stream.fileno()))
-            wrapper = _Messages if name == "stderr" else io.TextIOWrapper
+            wrapper = _Messages if name == "stderr" else _Text
             setattr(sys, name, wrapper(sink, stream.encoding, "backslashreplace", line_buffering=by_line))
 
 
