@@ -1,20 +1,22 @@
 """Says what went wrong in a cell, as plain text in which nothing is invisible."""
 
+import operator
 import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
-from lanes.core.terminal_text import one_line, shell_line, visible
+from lanes.core.terminal_text import one_line, printable, shell_line, visible
 from lanes.core.verdicts import status_of
 from lanes.judge.difference import Difference
 from lanes.report.model import Evidence, Report, Result, Run
 from lanes.report.printed import clipped, printed
 
 _WIDTH = 100
-_DIFF_LINES = 3
-_SEARCHED_LINES = 20
+_DIFF_LINES = 100  # of each side
+_FAILED_BUILDS = ("refused", "build-failed", "oracle-failed")
 _REASON_LINES = 14
 _REASON_WIDTH = 1000
 # Their signatures leave out what was printed, so that a shared one does not make two failures alike.
@@ -101,7 +103,9 @@ def failed_build(result: Result) -> Iterator[str]:
 
 def explanation(result: Result) -> Iterator[str]:
     """The lines under a failure's title."""
-    yield from _reason_lines(result.reason)
+    output = list(printed(result))
+    is_build = (result.actual or result.verdict) in _FAILED_BUILDS
+    yield from _reason_lines(_without_quote(result.reason, output) if is_build else result.reason)
     evidence = result.evidence or Evidence()
     remarks = {
         "expected": result.expected,
@@ -118,7 +122,7 @@ def explanation(result: Result) -> Iterator[str]:
     if evidence.difference:
         yield _legend(result.verdict, evidence.difference)
         yield from diff_lines(evidence.difference)
-    yield from printed(result)
+    yield from output
 
 
 def alike(results: Iterable[Result]) -> list[list[Result]]:
@@ -136,6 +140,16 @@ def likeness(result: Result) -> Likeness:
     if result.verdict in _SIGNED_WITHOUT_OUTPUT:
         return result.verdict, result.signature, *(_NUMBER.sub("", line) for line in explanation(result))
     return result.verdict, result.signature, result.expected
+
+
+def _without_quote(reason: str, output: list[str]) -> str:
+    """The reason of a failed build may be its first error, or end with it. The log shows that in context."""
+    first, _, rest = reason.partition("\n")
+    opening, _, ending = first.partition(": ")
+    for kept, quote in (("", first), (opening, ending)):
+        if quote and any(printable(quote) in line for line in output):
+            return "\n".join(filter(None, (kept, rest)))
+    return reason
 
 
 def _reason_lines(reason: str) -> Iterator[str]:
@@ -156,7 +170,7 @@ def _legend(verdict: str, difference: Difference) -> str:
 
 
 def diff_lines(difference: Difference) -> Iterator[str]:
-    """The lines before the first difference, then a short diff from there: `-` expected, `+` actual."""
+    """The lines before the first difference, then a diff of the excerpts: `-` expected, `+` actual."""
     at = difference.offset - difference.start
     line_start = difference.expected.rfind(b"\n", 0, at) + 1
     for line in _lines(difference.expected[:line_start]):
@@ -165,19 +179,58 @@ def diff_lines(difference: Difference) -> Iterator[str]:
     while start > line_start and difference.expected[start] & 0xC0 == 0x80:  # inside a letter
         start -= 1
     lead = b"..." if start > line_start else b""
-    ours, theirs = (_lines(lead + data[start:]) for data in (difference.expected, difference.actual))
-    yield from _first_change(ours[:_SEARCHED_LINES], theirs[:_SEARCHED_LINES])
+    sides = ((difference.expected, difference.expected_size), (difference.actual, difference.actual_size))
+    ours, theirs = (
+        _Excerpt(lead + data[start:], difference.start + len(data) < size) for data, size in sides
+    )
+    yield from _changes(ours, theirs)
 
 
-def _first_change(ours: list[bytes], theirs: list[bytes]) -> Iterator[str]:
+class _Excerpt:
+    """The lines of one side that are still to be shown. It `goes_on` if the output has more than these."""
+
+    def __init__(self, data: bytes, is_cut: bool) -> None:
+        lines = _lines(data)
+        if is_cut and lines[1:] and not lines[-1].endswith(b"\n"):
+            lines.pop()
+        self.lines = lines[:_DIFF_LINES]
+        self.goes_on = is_cut or len(lines) > _DIFF_LINES
+
+    @property
+    def is_used_up(self) -> bool:
+        return self.goes_on and not self.lines
+
+    def take(self, count: int, sign: str) -> list[str]:
+        taken, self.lines = self.lines[:count], self.lines[count:]
+        return [f"{sign} {_clip(line)}" for line in taken]
+
+
+def _changes(ours: _Excerpt, theirs: _Excerpt) -> Iterator[str]:
+    """Each change, with a line of context on either side."""
+    while True:
+        for sign, side, count in zip(
+            "-+", (ours, theirs), _change_sizes(ours.lines, theirs.lines), strict=True
+        ):
+            yield from side.take(count, sign) if side.lines else [f"{sign} (nothing more)"]
+        same = sum(1 for _ in takewhile(bool, map(operator.eq, ours.lines, theirs.lines)))
+        context = ours.take(same, " ")
+        theirs.take(same, " ")
+        # Where an excerpt ends, nothing is known of what the other's further lines should be.
+        if ours.is_used_up or theirs.is_used_up:
+            yield from (*context[:1], "  (the rest is not shown)")
+            return
+        if not (ours.lines or theirs.lines):
+            yield from context[:1]
+            return
+        yield from context if same <= 3 else (context[0], "  ...", context[-1])
+
+
+def _change_sizes(ours: list[bytes], theirs: list[bytes]) -> tuple[int, int]:
     """Each side up to the nearest line that they share, so that one missing line does not change the rest."""
+    if len(ours) == len(theirs) and ours[1:2] == theirs[1:2]:
+        return 1, 1
     shared = ((mine, theirs.index(line)) for mine, line in enumerate(ours) if line in theirs)
-    ends = min(shared, key=sum, default=(len(ours), len(theirs)))
-    for sign, lines, end in zip("-+", (ours, theirs), ends, strict=True):
-        yield from (f"{sign} {_clip(line)}" for line in lines[: min(end, _DIFF_LINES)])
-        if end > _DIFF_LINES or not lines:
-            yield f"{sign} ({'more lines' if lines else 'nothing more'})"
-    yield from (f"  {_clip(line)}" for line in ours[ends[0] : ends[0] + 1])
+    return min(shared, key=sum, default=(len(ours), len(theirs)))
 
 
 def _lines(data: bytes) -> list[bytes]:
