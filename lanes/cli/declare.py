@@ -7,9 +7,9 @@ from typing import Any
 from invoke import Collection, Exit, Task
 
 from lanes.cli.flags import FLAGS, Flags
+from lanes.cli.reporting import Body, run_reported
 from lanes.core.guard import guarded
 
-Body = Callable[[Flags], int | None]
 ns = Collection()
 
 
@@ -37,7 +37,7 @@ def task(
         def run(*args: object, **given: object) -> None:
             bound = signature.bind(*args, **given)
             bound.apply_defaults()
-            if status := guarded(lambda: body(Flags(**bound.arguments))):
+            if status := guarded(lambda: run_reported(body, Flags(**bound.arguments))):
                 raise Exit(code=int(status))
 
         group, _, name = body.__name__.rpartition("__")

@@ -22,6 +22,7 @@ FLAGS: dict[str, tuple[object, str]] = {
     "case": ("", "The id of a case that failed."),
     "changed": (False, "Only the cells whose program or other inputs differ from their last pass here."),
     "count": ("", "How many cases each generator makes."),
+    "events": ("", "Write each event to this file or FIFO as a line of JSON, as it happens."),
     "execute": (False, "For library-cross: also run each library's test program on its target."),
     "fail_fast": (False, "Stop at the first failure."),
     "failed": (False, "Only the cases that failed last time."),
@@ -60,6 +61,7 @@ FLAGS: dict[str, tuple[object, str]] = {
     "select": (_REPEATABLE, "A glob of case ids, or the path of a case or a folder. Repeatable."),
     "shard": ("", "I/N: only the I-th of N parts, from 1."),
     "shell": (False, "Then open a shell on the target, with the program and the oracle in place."),
+    "show_output": (False, "Also show what the cases that pass have printed."),
     "sign": ("", "An SSH key to sign the record with: a private key, or a public one that ssh-agent holds."),
     "status": (_REPEATABLE, "Only list rows that are static, dynamic-only, unsupported or out-of-scope."),
     "suite": (_REPEATABLE, "A suite of lanes.toml. Repeatable. Default: all."),
@@ -78,6 +80,8 @@ FLAGS: dict[str, tuple[object, str]] = {
 
 class Flags(SimpleNamespace):
     """The values that one call of a task has."""
+
+    refusal: UsageError | None = None  # of a flag that was acted on before the task began
 
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not getattr(self, name)]:
@@ -116,6 +120,8 @@ class Flags(SimpleNamespace):
     def options(self, lane: str = "") -> "Options":
         from lanes.config.flags import LaneFlags, options_from_keywords
 
+        if self.refusal:
+            raise self.refusal
         given = {
             name: value for name, value in vars(self).items() if value and name in LaneFlags.__annotations__
         }

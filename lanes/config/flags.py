@@ -46,6 +46,7 @@ class LaneFlags(TypedDict, total=False):
     recorded: bool | None
     live: bool | None
     verbose: bool | None
+    show_output: bool | None
     no_prepare: bool | None
     unconfined: bool | None
 

@@ -51,6 +51,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     all_cores: bool = False  # nothing gave `jobs`, which is the number of this machine's cores
     changed: bool = False
     timings: str = ""  # the folder of the run that balances the shards
+    show_output: bool = False  # a pass keeps what it printed, as a failure does
 
     @property
     def aliases(self) -> list[str]:

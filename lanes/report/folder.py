@@ -17,6 +17,7 @@ from lanes.core.interrupts import interrupt_deferred
 from lanes.core.observation import Output
 from lanes.core.passwords import redacted
 from lanes.core.saved_text import without_mark
+from lanes.report.audience import report_readers
 from lanes.report.junit import junit
 from lanes.report.model import SCHEMA, Report, Stream
 from lanes.report.outputs import OutputStore
@@ -102,6 +103,8 @@ def write_report(folder: Path, report: Report, headline: Headline | None = None)
             text = json.dumps(msgspec.to_builtins((report, headline)), ensure_ascii=False)
             valid = msgspec.json.decode(text.encode(errors="replace"), type=tuple[Report, Headline | None])
             _write(folder, *valid)
+        for read in report_readers.members:
+            read(folder, report, headline)
 
 
 def _write(folder: Path, report: Report, headline: Headline | None) -> None:

@@ -36,6 +36,8 @@ def junit(report: Report, answer: Overview) -> bytes:
             case = SubElement(
                 suite, "testcase", classname=classname, name=title, time=f"{result.seconds:.3f}"
             )
+            if result.file:
+                case.attrib |= {"file": one_line(result.file), "line": str(result.line or 1)}
             case.tail = "\n"
             if tag := _TAGS.get(
                 result.verdict, "error" if status_of(result.verdict) == Status.BROKEN else "failure"

@@ -86,6 +86,11 @@ class Manifest:
             if replaces:
                 self._save(self._read() | {name: [entry]})
 
+    def expect(self, name: str, digests: Iterable[str]) -> None:
+        """For the one file of a manifest, which Crosslane wrote and is adding to: what it may now hold."""
+        with _lock:
+            self._save({name: [_Entry(name, digest) for digest in digests]})
+
     def remove(self, names: Iterable[str]) -> None:
         """Removes those that are still as Crosslane wrote them, and the folders that this leaves empty."""
         with _lock:

@@ -91,6 +91,7 @@ def _selection(options: Options) -> Options:
         "fail_fast": False,
         "timeout_factor": 1.0,
         "verbose": False,
+        "show_output": False,
         "no_prepare": False,
         "all_cores": False,
         "timings": "",

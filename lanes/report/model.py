@@ -88,6 +88,8 @@ class Result(Record, frozen=True, gc=False):
     host: str = ""  # the SSH host that ran it, where the lane has several
     only_compiled: bool = False  # it passed, and no program of it ran
     former_signature: str = ""  # what an earlier release called this failure, if that differs
+    file: str = ""  # where a failure points, from the repository's root
+    line: int = 0  # in that file, from 1; 0 where nothing names one
 
     @property
     def cell(self) -> tuple[str, str, str, str, str]:

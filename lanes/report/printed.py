@@ -1,7 +1,10 @@
-"""What a failed program or build printed, cut to a few lines that cannot steer a terminal."""
+"""What a program or a build printed, in lines that cannot steer a terminal."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
+from lanes.core.disk import read_file
 from lanes.core.terminal_text import printable
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.report.model import Evidence, Result, Side, Stream
@@ -11,6 +14,7 @@ _OUTPUT_LINES = (6, 12)
 # A compiler's first error matters most, but a traceback ends with its cause.
 _LOG_LINES = (12, 8)
 _WIDTH = 200
+_WHOLE_BYTES = 1 << 20
 
 
 def printed(result: Result) -> Iterator[str]:
@@ -24,6 +28,21 @@ def printed(result: Result) -> Iterator[str]:
         if "\n".join(end).strip() not in logged:
             yield f"{name}:"
             yield from _quoted(start, end, _OUTPUT_LINES)
+
+
+def printed_in_full(result: Result, folder: Path) -> Iterator[str]:
+    """Each output of the binary, uncut if the run's folder has it and it is no flood."""
+    for name, stream in _streams(result.verdict, result.evidence or Evidence()):
+        start, end = _ends(stream)
+        if start is not end and stream.file and stream.size <= _WHOLE_BYTES:
+            with suppress(OSError):
+                start = end = _lines(_decoded(read_file(folder / stream.file)))
+        yield f"{name}:"
+        if start is end:
+            yield from (f"| {printable(line.expandtabs(4))}".rstrip() for line in start)
+        else:
+            yield from _quoted(start, end, (len(start), len(end)))
+            yield from [printable(f"all of it: {folder / stream.file}")] if stream.file else []
 
 
 def clipped(line: str, width: int) -> str:

@@ -10,6 +10,7 @@ from lanes.core.verdicts import status_of
 from lanes.report.events import Event, Finished, Note, Planned, Started
 from lanes.report.model import Report, Result, Run, TargetRecord
 from lanes.report.overview import WORDS, tally
+from lanes.report.printed import printed_in_full
 from lanes.report.progress import Progress, RunProgress, totals
 from lanes.report.text import (
     Likeness,
@@ -45,6 +46,8 @@ class Terminal:
                     self._own.add(event)
                     if event.verdict != "not-run" and status_of(event.verdict):
                         self._failure(event)
+                    elif self._run.options.show_output:
+                        self._output(event)
                 case Started(run):
                     self._start(run)
                 case Planned(cells):
@@ -95,6 +98,11 @@ class Terminal:
         self._say(one_line(f"    rerun: {rerun_command(self._run, result, program_name())}"), "dim")
         if len(self._explained) == _IN_FULL:
             self._say("\nThe report explains any further failures.")
+
+    def _output(self, result: Result) -> None:
+        if lines := list(printed_in_full(result, self._folder)):
+            self._say(f"\n{one_line(result.verdict.upper())} {title(result)}", "bold green")
+            self._say("\n".join(f"    {line}" for line in lines))
 
     def _recap(self, failed: list[Result]) -> None:
         explained = {result.cell for result in self._explained.values()}

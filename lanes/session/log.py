@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.passwords import redacted
 from lanes.core.verdicts import status_of
+from lanes.report.audience import listener_makers
 from lanes.report.builder import ReportBuilder
 from lanes.report.events import Event, Listener, Problem
 from lanes.report.model import Report, Result, Run
@@ -19,7 +20,7 @@ class RunLog:
     """Any number of threads may emit. A listener gets one event at a time, and a remark only once."""
 
     def __init__(self, listeners: Iterable[Listener], *, fail_fast: bool = False) -> None:
-        self._listeners = list(listeners)
+        self._listeners = [*(make() for make in listener_makers.members), *listeners]
         self._fail_fast = fail_fast
         self._builder = ReportBuilder()
         self._began = time.monotonic()
@@ -41,7 +42,7 @@ class RunLog:
 
     def tell_listeners(self, event: Event) -> None:
         """The event does not enter the report."""
-        is_plain_pass = isinstance(event, Result) and not event.reason
+        is_plain_pass = isinstance(event, Result) and not (event.reason or event.evidence)
         with self.lock:
             for listener in self._listeners:
                 try:

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from reporting import HOSTILE, STORED, everywhere
 from workspace import CHECKOUT, sides
 
-from lanes.report.schema import schema_text
+from lanes.report.schema import events_schema_text, schema_text
 
 SCHEMA = json.loads((CHECKOUT / "reports" / "report.schema.json").read_bytes())
 VALIDATOR = Draft202012Validator(SCHEMA)
@@ -18,6 +18,13 @@ def test_the_schema_is_current():
     Draft202012Validator.check_schema(SCHEMA)
     remedy = "run: python -m lanes.report.schema > reports/report.schema.json"
     assert json.loads(schema_text()) == SCHEMA, remedy
+
+
+def test_the_schema_of_events_is_current():
+    schema = json.loads((CHECKOUT / "reports" / "events.schema.json").read_bytes())
+    Draft202012Validator.check_schema(schema)
+    remedy = "run: python -m lanes.report.schema events > reports/events.schema.json"
+    assert json.loads(events_schema_text()) == schema, remedy
 
 
 def test_reports_follow_it(project):

@@ -8,7 +8,7 @@ from lanes.core.errors import UsageError
 
 
 @task(
-    "project out run resume artifact baseline jobs sign",
+    "project out run resume artifact baseline jobs sign events",
     defaults={"run": None},
     run="Judge this run's folder, made anywhere, and run nothing. Repeatable.",
 )
@@ -80,7 +80,7 @@ def merge(flags: Flags) -> int:
     return merge_runs(flags.paths("run"), flags.path("out"))
 
 
-@task("project write status owner lane target mode jobs out host no_cache")
+@task("project write status owner lane target mode jobs out host no_cache events")
 def compat(flags: Flags) -> int | None:
     """Check the compatibility profile against the oracle and the compiler, or list its rows.
 

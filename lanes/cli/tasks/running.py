@@ -9,7 +9,7 @@ from lanes.cli.flags import Flags
 @task(
     "name! project target mode filter jobs out host repeat shard no_cache suite select list_name failed "
     "fail_fast execute recorded live seed count watch scheduler param timeout_factor verbose no_prepare "
-    "unconfined changed timings",
+    "unconfined changed timings events show_output",
     name="The lane: plain, sanitized, linux, windows, macos, emulated, library-cross, or the project's own.",
 )
 def lane(flags: Flags) -> int:
@@ -52,7 +52,7 @@ def cases(flags: Flags) -> None:
 
 
 @task(
-    "project jobs out filter no_cache param timeout_factor verbose",
+    "project jobs out filter no_cache param timeout_factor verbose events show_output",
     jobs="How many cases at once, in both lanes together. Default: one for each core.",
     out="The folder for plain/ and sanitized/, the two reports. Default: reports/<run id>.",
 )
@@ -68,7 +68,7 @@ def gate(flags: Flags) -> int:
     return run_gate(flags.load(), flags.options(), out)
 
 
-@task("lane project target suite filter jobs host select param timeout_factor verbose")
+@task("lane project target suite filter jobs host select param timeout_factor verbose events")
 def record(flags: Flags) -> int:
     """Store the results of the oracle (the reference), for targets where it cannot run."""
     from lanes.commands.record import record
@@ -76,7 +76,7 @@ def record(flags: Flags) -> int:
     return record(flags.load(), flags.options())
 
 
-@task("lane project target suite filter jobs host out select param timeout_factor verbose")
+@task("lane project target suite filter jobs host out select param timeout_factor verbose events")
 def scoreboard(flags: Flags) -> int:
     """Run the cases on every engine, and show which engines agree."""
     from lanes.commands.scoreboard import scoreboard
@@ -86,7 +86,7 @@ def scoreboard(flags: Flags) -> int:
 
 
 @task(
-    "lane project suite target mode filter select list_name jobs out host no_cache",
+    "lane project suite target mode filter select list_name jobs out host no_cache events",
     defaults={"suite": ""},
     suite="The Test262 suite, where the project has several.",
     out="The survey's folder. One that holds a survey is resumed. Default: reports/<run id>.",

@@ -30,7 +30,7 @@ def _failure(flags: Flags, *, needs_case: bool = True) -> "Failure":
 
 @task(
     "minutes lane project suite target mode seed count jobs out host no_cache "
-    "reduce resume shard max_mb param timeout_factor unconfined",
+    "reduce resume shard max_mb param timeout_factor unconfined events",
     resume="Go on with the campaign in --out, from where it stopped.",
     shard="I/N: only the I-th of N ranges of seeds, from 1.",
     suite="A suite with a generator. Repeatable. Default: all of the lane's.",
