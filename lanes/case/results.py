@@ -21,8 +21,10 @@ _TAIL_BYTES = 2000
 _LEFT_TO_CHANCE = ("timeout", "flaky", "oracle-unstable")
 
 
-def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Result:
-    """Without a `folder`, the outputs are not kept."""
+def with_outcome(
+    cell: Result, outcome: Outcome, folder: RunFolder | None, *, show_output: bool = False
+) -> Result:
+    """Without a `folder`, the outputs are not kept. With `show_output`, those of a pass are."""
     finding, trial = decide(outcome.finding, outcome.facts), outcome.trial
     binary, oracle = (trial.binary, trial.oracle) if trial else (None, None)
     rules = tuple(dict.fromkeys((oracle.rules if oracle else ()) + (binary.rules if binary else ())))
@@ -44,9 +46,9 @@ def with_outcome(cell: Result, outcome: Outcome, folder: RunFolder | None) -> Re
             result = replace(result, verdict=finding.verdict)
     if finding and finding.verdict == "skipped":
         return replace(result, reason=finding.reason)
-    if finding is None and not rules:
+    if finding is None and not (rules or show_output):
         return result
-    tail = _TAIL_BYTES if finding else 0
+    tail = _TAIL_BYTES if finding or show_output else 0
     evidence = Evidence(
         _side(outcome.binary, binary, folder, tail), _side(outcome.oracle, oracle, folder, tail)
     )

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from lanes.build.cache.builds import Reuse
 from lanes.case.context import CaseContext
 from lanes.case.executor import Built
+from lanes.case.locations import with_location
 from lanes.case.results import with_case_digest, with_outcome
 from lanes.core.errors import describe_error
 from lanes.core.files import tree_digest
@@ -69,7 +70,7 @@ class CellRunner:
                 continue
             if self._passes and result.verdict != "pass":
                 self._passes.note_other(result)
-            yield self._expectations.apply(result, self.open_target.hosts.emulated)
+            yield with_location(self._expectations.apply(result, self.open_target.hosts.emulated), job.case)
 
     def _test(self, job: Job, context: CaseContext, cell: Result) -> Result:
         emulated = self.open_target.hosts.emulated
@@ -81,7 +82,7 @@ class CellRunner:
         )
         context.reuse = Reuse.ANYWHERE
         try:
-            result = with_outcome(cell, context.explained_outcome(cell.mode), self._folder)
+            result = self._result(context, cell)
             if result.verdict == "pass" and result.only_compiled and context.before_running:
                 context.before_running()
         except UnchangedError:
@@ -93,11 +94,15 @@ class CellRunner:
             return self._with_own_builds(job, context, cell, result)
         return result
 
+    def _result(self, context: CaseContext, cell: Result) -> Result:
+        outcome = context.explained_outcome(cell.mode)
+        return with_outcome(cell, outcome, self._folder, show_output=self._plan.options.show_output)
+
     def _with_own_builds(self, job: Job, first: CaseContext, cell: Result, failure: Result) -> Result:
         """A program from elsewhere may fail for the paths in it. If it comes out the same, it has failed."""
         with CaseContext.open(self.open_target, job.case) as context:
             context.reuse = Reuse.HERE
-            result = with_outcome(cell, context.explained_outcome(cell.mode), self._folder)
+            result = self._result(context, cell)
         is_the_same = _contents(context) <= _contents(first)
         return replace(failure, build_cache=result.build_cache) if is_the_same and result.ok else result
 
