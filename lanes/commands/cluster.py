@@ -26,6 +26,7 @@ from lanes.report.model import Report, Run, TargetRecord
 from lanes.report.ownership import OUTPUTS
 from lanes.report.terminal import Terminal
 from lanes.session.local_tools import Tools
+from lanes.session.log import RunLog
 from lanes.session.plan import Plan
 from lanes.session.planning import plan_run
 from lanes.session.session import Session
@@ -109,7 +110,7 @@ class _ClusterRun:
         self._asked = replace(asked, jobs=asked.jobs or 1)
         run = plan.as_run(new_run_id(plan.lane.name))
         self._folder = RunFolder(out or default_folder(plan.project.root, run.id))
-        self._terminal = Terminal(self._folder.path)
+        self._tell = RunLog([Terminal(self._folder.path)]).tell_listeners
         cells = sum(len(job.modes) for job in plan.selected) * len(plan.targets)
         self._run = replace(run, cells=cells)
         self._reports: dict[Options, Report] = {}
@@ -117,7 +118,7 @@ class _ClusterRun:
         self._shown: set[Event] = set()
 
     def on(self, client: "Client") -> Report:
-        self._terminal(Started(self._run))
+        self._tell(Started(self._run))
         self._run = replace(self._run, targets=self._own_compiler())
         count = min(len(self._plan.selected), _SHARDS_PER_THREAD * max(2, sum(client.nthreads().values())))
         shards = [
@@ -143,7 +144,7 @@ class _ClusterRun:
         problems = tuple(dict.fromkeys(problem for run in report.runs for problem in run.problems))
         runs = [replace(run, problems=()) for run in report.runs]
         runs[0] = replace(runs[0], problems=problems)
-        self._terminal(Finished(Report(runs=runs, results=report.results)))
+        self._tell(Finished(Report(runs=runs, results=report.results)))
         return report
 
     def _own_compiler(self) -> tuple[TargetRecord, ...]:
@@ -152,9 +153,7 @@ class _ClusterRun:
             try:
                 record = tools.project_compiler()
             except CrosslaneError:
-                self._terminal(
-                    Note("This machine lacks the compiler, so only the workers' copies are compared.")
-                )
+                self._tell(Note("This machine lacks the compiler, so only the workers' copies are compared."))
                 return ()
         prepared = {self._plan.preparation_digest(target) for target in self._plan.targets}
         return tuple(TargetRecord("", compiler=record.digest, prepared=one) for one in prepared if record)
@@ -167,7 +166,7 @@ class _ClusterRun:
         staffed = time.monotonic()
         while pending:
             time.sleep(_POLL_SECONDS)
-            self._terminal(Tick())
+            self._tell(Tick())
             if client.status != "running":
                 raise HarnessError("The connection to the scheduler was lost.", "See its log.")
             if client.nthreads():
@@ -203,9 +202,9 @@ class _ClusterRun:
         for event in news:
             if event not in self._shown:
                 self._shown.add(event)
-                self._terminal(event)
+                self._tell(event)
         for result in report.results:
-            self._terminal(result)
+            self._tell(result)
         return report
 
     def _unrun(self, shard: Options, **ending: object) -> Report:

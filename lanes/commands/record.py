@@ -25,7 +25,8 @@ from lanes.discover.case import Case
 from lanes.judge.finding import Finding
 from lanes.judge.stored_observation import mentions, outputs, store
 from lanes.judge.trials import Trial, judge
-from lanes.report.events import Event
+from lanes.report.events import Event, Finished, Started
+from lanes.report.folder import new_run_id
 from lanes.report.model import Result
 from lanes.report.terminal import show_notes
 from lanes.report.text import explanation
@@ -42,10 +43,13 @@ def record(project: Project, options: Options) -> Status:
         raise UsageError("The selected cases have no oracle to record.", "Add [oracle], or select others.")
     plan = replace(plan, selected=tuple(jobs))
     with Session.with_plan(plan, [show_notes, _show]) as session:
+        run = plan.as_run(new_run_id("record"))
+        session.log.emit(Started(run))
         session.work_on_each_job(lambda job, runner: runner.visit(job, _record))
-        report = session.report(plan.as_run(""), session.blank_results())
+        report = session.report(run, session.blank_results())
     if session.log.fault:
         raise session.log.fault
+    session.log.emit(Finished(report))
     for problem in report.runs[0].problems:
         say(f"error: {problem}")
     say(f"Recorded {report.counts['pass']} of {len(report.results)} in {project.root / 'recordings'}.")

@@ -23,6 +23,7 @@ from lanes.discover.case import Job
 from lanes.judge.signature import masked_digest
 from lanes.judge.trials import aspects, oracle_failure
 from lanes.judge.votes import Vote, outvoted
+from lanes.report.events import Finished, Started
 from lanes.report.folder import RunFolder, default_folder, new_run_id
 from lanes.report.model import Report, Result
 from lanes.report.overview import Headline, Listing
@@ -43,15 +44,18 @@ def scoreboard(project: Project, options: Options, out: Path | None) -> Status:
     folder = RunFolder(out or default_folder(project.root, run_id))
     with Session.with_plan(plan, [show_notes]) as session:
         session.leave_unwatched(folder.path)
+        run = replace(plan.as_run(run_id), scoreboard=True)
+        session.log.emit(Started(run))
         session.work_on_each_job(partial(_score, names, folder))
         cells = (replace(cell, mode=name) for cell in session.blank_results() for name in names)
-        report = session.report(replace(plan.as_run(run_id), scoreboard=True), cells)
+        report = session.report(run, cells)
     families = {name: engine.family or name for name, engine in project.settings.engines.items()}
     report = _with_votes(report, families)
     headline = _headline(report, names, families)
     folder.write(report, headline)
     if session.log.fault:
         raise session.log.fault
+    session.log.emit(Finished(report))
     for listing in reversed(headline.listings):
         _show_table(listing)
     for line in ("", headline.answer, *headline.reasons, f"Report: {folder.path}"):

@@ -26,7 +26,7 @@ from lanes.core.terminal_text import say
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import BaseSuite, Case, Job
 from lanes.discover.staging import discard
-from lanes.report.events import Event, Note, Problem, Tick
+from lanes.report.events import Event, Finished, Note, Problem, Started, Tick
 from lanes.report.folder import RunFolder
 from lanes.report.model import Report, Result, TargetRecord
 from lanes.report.overview import Headline
@@ -92,7 +92,7 @@ class Campaign:
         compared_before = self._compared()
         self._session.leave_unwatched(self._run_folder.path)
         with log.keeping_results():
-            log.emit(*map(Note, self._session.expectations.orphans() + self._plan.warnings()))
+            log.emit(Started(run), *map(Note, self._session.expectations.orphans() + self._plan.warnings()))
             for target in self._plan.targets:
                 with self._session.taking_turn():
                     self._fuzz(target)
@@ -105,6 +105,7 @@ class Campaign:
                 )
                 conclusion = self._conclude(self._session.report(run, ()))
             self._run_folder.write(*conclusion)
+            log.emit(Finished(conclusion[0]))
             log.close()
         if log.fault and not (isinstance(log.fault, UsageError) and self._compared()):
             raise log.fault
@@ -237,6 +238,7 @@ class Campaign:
 
     def _count(self, result: Result) -> None:
         """Results are counted and dropped, so that memory does not grow through the night."""
+        self._log.tell_listeners(result)
         seed = self._seeds.get((result.suite, result.case))
         if result.verdict == "error":  # a broken host, or a bug of our own, is no finding
             self._broken = True
