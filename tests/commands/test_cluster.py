@@ -117,6 +117,13 @@ def test_every_cell_has_a_result_when_the_run_is_cut_off(project, dask, victim):
     assert done.verdicts == {"a": "not-run", "b": "not-run"}
 
 
+def test_its_events_are_those_of_one_run(project, dask):
+    dask.worker()
+    project.shell({"a": "echo a", "b": "echo b"}).lane("--scheduler", dask.address, "--events", "events")
+    kinds = [json.loads(line)["event"] for line in (project.root / "events").read_text().splitlines()]
+    assert (kinds[0], kinds.count("result"), kinds[-2:]) == ("started", 2, ["finished", "exit"])
+
+
 def test_a_cluster_without_workers_is_given_up(project, dask, monkeypatch):
     monkeypatch.setattr(cluster, "_NO_WORKER_SECONDS", 0)
     project.shell({"a": "echo a"})
