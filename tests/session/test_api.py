@@ -60,7 +60,7 @@ def test_the_example_that_listens(project):
 
 def test_its_keywords_are_the_flags_of_lane_and_the_page_has_each():
     flags = set(ns["lane"].body.__signature__.parameters)
-    assert flags - {"context", "name", "project", "out", "watch", "scheduler"} == {
+    assert flags - {"context", "name", "project", "out", "watch", "scheduler", "events"} == {
         *LaneFlags.__annotations__
     } - {"lane"}
     assert [name for name in LaneFlags.__annotations__ if f"`{name}`" not in PAGE] == []
