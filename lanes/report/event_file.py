@@ -68,10 +68,9 @@ class EventFile:
     def _append_to_own_file(self, manifest: Manifest, descriptor: int, line: bytes) -> None:
         """The manifest is told first, so that the file of a killed run is still known to be Crosslane's."""
         with interrupt_deferred():
-            before = self._written.hexdigest()
             self._written.update(line)
             with suppress(OSError):  # then the next command refuses the file, and nothing is lost
-                manifest.expect(self._path.name, [before, self._written.hexdigest()])
+                manifest.expect(self._path.name, self._written.hexdigest())
             _write_all(descriptor, line)
 
     def close(self) -> None:

@@ -28,6 +28,7 @@ FORMAT = 1
 SET_ASIDE = "earlier"
 _HEADER_BYTES = 1000
 _MOST_CONVERTED = 64 << 20
+_COMPACTED_AT = 16 << 10
 _OTHER_FOLDER = "Move it away, or name another folder with --out."
 _lock = threading.RLock()
 
@@ -86,10 +87,13 @@ class Manifest:
             if replaces:
                 self._save(self._read() | {name: [entry]})
 
-    def expect(self, name: str, digests: Iterable[str]) -> None:
-        """For the one file of a manifest, which Crosslane wrote and is adding to: what it may now hold."""
+    def expect(self, name: str, sha256: str) -> None:
+        """For a file that Crosslane wrote and is about to add to: what it will then hold."""
         with _lock:
-            self._save({name: [_Entry(name, digest) for digest in digests]})
+            self._append(_Entry(name, sha256))
+            if self._file.stat().st_size > _COMPACTED_AT:
+                entries = self._read()
+                self._save(entries | {name: entries[name][-2:]})
 
     def remove(self, names: Iterable[str]) -> None:
         """Removes those that are still as Crosslane wrote them, and the folders that this leaves empty."""

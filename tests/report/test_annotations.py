@@ -84,6 +84,14 @@ def test_the_forms_in_which_programs_name_a_line(project):
     assert found == dict.fromkeys(said, 2) | dict.fromkeys(misleading)
 
 
+def test_a_harnesss_test_points_to_the_file_that_its_message_names(project):
+    failure = "/usr/lib/x.py:1: in call\nsrc/a.py:2: AssertionError"
+    junit = f'<testsuite><testcase name="t"><failure>{failure}</failure></testcase></testsuite>'
+    suite = '[suites.h]\nkind = "external"\ncommand = ["sh", "-c", "cp result $0; exit 1", "{junit}"]\n'
+    project.write({"lanes.toml": suite, "result": junit, "src/a.py": "\nassert 0\n"})
+    assert places(project.lane(env=ACTIONS)) == {"src/a.py": 2}
+
+
 def test_the_root_is_that_of_a_work_tree_and_not_of_a_submodule(tmp_path, monkeypatch):
     project = tmp_path.resolve() / "workspace/tree/module/tests"
     project.mkdir(parents=True)

@@ -14,6 +14,7 @@ from release_fixtures import PLAIN, VOUCHED
 from reporting import HOSTILE, cell, everywhere
 from workspace import CHECKOUT, sides
 
+from lanes.report.event_file import EventFile
 from lanes.report.event_lines import LineWriter
 from lanes.report.events import Finished, Note, Problem, Started
 
@@ -95,6 +96,18 @@ def test_a_line_is_there_at_once_and_the_file_of_a_killed_run_can_be_used_again(
 
     assert project.lane("--events", file).status == 0
     assert len(results(events_of(project))) == 2
+
+
+def test_a_long_file_stays_crosslanes_own_and_its_manifest_small(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANES_HOME", str(tmp_path / "home"))
+    for lines in (1000, 1):
+        file = EventFile(str(tmp_path / "events"))
+        for _ in range(lines):
+            file.write(b"{}\n")
+        file.close()
+        assert (tmp_path / "events").read_bytes() == b"{}\n" * lines
+        [manifest] = (tmp_path / "home/written").iterdir()
+        assert manifest.stat().st_size < 20_000
 
 
 def test_no_file_of_the_users_is_replaced_and_no_old_pass_outlives_the_refusal(project):
