@@ -41,7 +41,7 @@ from lanes.config.schema import Tool, listed
 from lanes.core.declared_files import declared_paths
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.files import File, collapse
-from lanes.core.observation import SUCCESS, Observation, Output
+from lanes.core.observation import SUCCESS, Observation, Output, Usage
 from lanes.core.targets import Target
 from lanes.core.zig import zig_path
 from lanes.judge.finding import Finding
@@ -85,6 +85,7 @@ class Program(msgspec.Struct, frozen=True):
     trace: tuple[str, ...] = ()  # of a traced build, until it has become `reads`
     reads: Reads | None = None
     built_elsewhere: bool = False  # in another checkout, or on another machine
+    cpu_seconds: float = 0.0  # of a build that did not come from the cache
 
     @property
     def all_files(self) -> tuple[File, ...]:
@@ -315,6 +316,7 @@ class Toolchain:
             spec,
             command=shown,
             seconds=seen.seconds,
+            cpu_seconds=seen.usage.cpu_seconds,
             log=build_log(seen, folder),
             refused=seen.refused,
             trace=seen.trace,
@@ -358,7 +360,9 @@ class Toolchain:
             Output(b"".join(getattr(one, name).read() for one in steps)) for name in ("stdout", "stderr")
         )
         seconds, trace = sum(one.seconds for one in steps), tuple(note for one in steps for note in one.trace)
-        return replace(steps[-1], stdout=stdout, stderr=stderr, seconds=seconds, trace=trace), words
+        usage = Usage(sum(one.usage.cpu_seconds for one in steps))
+        joined = replace(steps[-1], stdout=stdout, stderr=stderr, seconds=seconds, trace=trace, usage=usage)
+        return joined, words
 
     def _with_outputs(self, program: Program, folder: str) -> Program | None:
         if not (outputs := find_outputs(folder, self.output_name, listed(self.tool.outputs))):

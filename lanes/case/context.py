@@ -58,6 +58,8 @@ class CaseContext(CaseExecutor):
 
     # Is called when the kind has built what it is about to run, and may end the cell by raising.
     before_running: Callable[[], None] | None = None
+    # In a suite that has no oracle: gives a trial its reference, or the finding that there is none.
+    stand_in: Callable[[Trial], Trial | Finding] | None = None
 
     @cached_property
     def witness(self) -> Witness:
@@ -238,12 +240,21 @@ class CaseContext(CaseExecutor):
         if self.tools.recorded:
             return self._against_recording(binary)
         if oracle is None:
-            return self._decide(binary, None, self._trials(None, binary))
+            return self._without_oracle(binary)
         trials, used = self._with_cache(oracle, binary, mode)
         outcome = self._decide(binary, oracle, trials, {"oracle_cache": used})
         return (
             self._consult_engines(outcome, mode) if outcome.finding and self.tools.engines_vote else outcome
         )
+
+    def _without_oracle(self, binary: DeployedProgram) -> Outcome:
+        trials = self._trials(None, binary)
+        if not self.stand_in or self.case.expected or judge(self.rules, trials)[0]:
+            return self._decide(binary, None, trials)
+        completed = self.stand_in(trials[0])
+        if isinstance(completed, Finding):
+            return Outcome(completed, binary.program, None, trials[0], 1)
+        return self._decide(binary, None, [completed])
 
     def _decide(
         self,

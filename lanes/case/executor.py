@@ -83,6 +83,7 @@ class CaseExecutor:
             crash=tools.compiler.tool.crash,
         )
         self.exclusive = settings.exclusive or directives.exclusive
+        self.counts_instructions = False
         # The runner holds back no repeats, which are meant to meet, nor processes that wait for each other.
         self._at_once = (
             0 if open_target.workload.options.repeat > 1 or case.fixture else open_target.hosts.at_once
@@ -259,7 +260,7 @@ class CaseExecutor:
 
         def work(open_host: OpenHost) -> bool:
             with open_host.folder() as folder:
-                conduct = (self._conduct(self.observe(open_host, folder, one), folder) for one in programs)
+                conduct = (self.conduct(self.observe(open_host, folder, one), folder) for one in programs)
                 old, new = next(conduct), next(conduct)
                 alike = old == new or new != next(conduct)
             open_host.connection.forget(programs[0].tree)
@@ -267,7 +268,8 @@ class CaseExecutor:
 
         return self.open_target.hosts.main.attempt(work)
 
-    def _conduct(self, seen: Observation, folder: str) -> object:
+    def conduct(self, seen: Observation, folder: str) -> object:
+        """What a run in that folder did, in a form that is equal for runs that did the same elsewhere."""
         if seen.ending.kind in ("timeout", "output-limit"):
             return seen.ending
         outputs = (masked_digest(output, self.paths(folder)) for _, output in aspects(self.rules, seen, seen))
@@ -313,6 +315,7 @@ class CaseExecutor:
             command,
             argv=(*command.argv, *directives.args),
             stdin=directives.stdin,
+            counted=self.counts_instructions,
             at_once=self._at_once,
             merge_stderr=self.case.suite.settings.merge_stderr,
         )

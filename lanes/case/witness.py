@@ -28,6 +28,7 @@ class Witness:
 
     def __init__(self, launcher_doubt: str = "") -> None:
         self.builds: list[Program] = []  # by the compiler under test, or linked from what it built
+        self.ran: list[tuple[Program, Observation]] = []  # the runs of what is under test
         self._reference: Outcome | None = None  # of the oracle alone, unless that is under test
         self._has_reference = False
         self._launcher_doubt = launcher_doubt
@@ -43,6 +44,7 @@ class Witness:
             problem = f"The program that ran is that of [{program.toolchain.name}], which is not under test."
             self._runs.append(Run(f"{problem} A kind must build with `context.tools.compiler`."))
             return
+        self.ran.append((program, seen))
         if program.toolchain.tool.interprets:
             self._interpreted.append((program, seen))
         self._add_run(program, seen, rules, compared=compared)

@@ -52,6 +52,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     changed: bool = False
     timings: str = ""  # the folder of the run that balances the shards
     show_output: bool = False  # a pass keeps what it printed, as a failure does
+    against_base: bool = False  # for `compare`: a suite that has no oracle takes the base for it
 
     @property
     def aliases(self) -> list[str]:

@@ -112,6 +112,15 @@ class SanitizerReport(msgspec.Struct, frozen=True):
     text: str
 
 
+class Usage(msgspec.Struct, frozen=True, gc=False):
+    """What a command's processes used. Zero where the host does not tell."""
+
+    cpu_seconds: float = 0.0
+    instructions: int = 0
+    peak_bytes: int = 0  # of the largest process
+    inherited_bytes: int = 0  # a process starts with its parent's peak, so none below this can be seen
+
+
 class Observation(msgspec.Struct, frozen=True):
     """One run of one side. The runner gives its outputs, ending, time and `interference`."""
 
@@ -130,3 +139,4 @@ class Observation(msgspec.Struct, frozen=True):
     # Where strict confinement stopped it: a path for each folder, and "" for a signal.
     refused: tuple[str, ...] = ()
     trace: tuple[str, ...] = ()  # of a traced command: lanes/build/reads.py explains its notes
+    usage: Usage = Usage()

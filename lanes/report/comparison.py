@@ -7,6 +7,7 @@ import msgspec
 MeasureName = Literal["compile time", "run time", "peak memory", "size"]
 # `worse` and `better` are sure, and beyond the tolerance. `identical` programs are not timed.
 Answer = Literal["worse", "better", "same", "identical", "too noisy to tell", "too short to time"]
+LOSSES = ("regressed", "new failure", "disappeared")  # the kinds of change that fail a comparison
 
 
 class _Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -26,6 +27,10 @@ class Figure(_Record, frozen=True):
     high: float | None = None
     samples: int = 0  # pairs of runs
     emulated: bool = False  # such a figure fails nothing
+
+    @property
+    def fails(self) -> bool:
+        return self.answer == "worse" and not self.emulated
 
 
 class CellFigures(_Record, frozen=True):
@@ -63,3 +68,9 @@ class BaseComparison(_Record, frozen=True):
     changes: tuple[BehaviourChange, ...] = ()
     cells: tuple[CellFigures, ...] = ()
     means: tuple[MeanFigures, ...] = ()
+
+    @property
+    def is_worse(self) -> bool:
+        groups: tuple[CellFigures | MeanFigures, ...] = (*self.cells, *self.means)
+        lost = any(change.kind in LOSSES for change in self.changes)
+        return lost or any(figure.fails for group in groups for figure in group.figures)

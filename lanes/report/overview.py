@@ -8,11 +8,9 @@ import msgspec
 from lanes.core.errors import Status
 from lanes.core.terminal_text import some
 from lanes.core.verdicts import VERDICTS
-from lanes.report.comparison import CellFigures, MeanFigures
 from lanes.report.model import HostRecord, Report
 
 _NAMED_HOSTS = 3
-_LOSSES = ("regressed", "new failure", "disappeared")
 WORDS = {
     Status.FINE: "Passed",
     Status.FAILED: "Failed",
@@ -80,10 +78,7 @@ def overview_of(report: Report, headline: Headline | None = None) -> Overview:
 def _worse_than_base(report: Report) -> Headline | None:
     """Cells that all pass may still be slower. A merge, for one, has no headline to say so."""
     for comparison in (run.comparison for run in report.runs if run.comparison):
-        measured: tuple[CellFigures | MeanFigures, ...] = (*comparison.cells, *comparison.means)
-        figures = (figure for owner in measured for figure in owner.figures if not figure.emulated)
-        is_slower = any(figure.answer == "worse" for figure in figures)
-        if is_slower or any(change.kind in _LOSSES for change in comparison.changes):
+        if comparison.is_worse:
             return Headline("Comparison", f"Worse than {comparison.base}", fine=False)
     return None
 

@@ -198,6 +198,7 @@ class Connection:
             str(len(argv)),
             *argv,
             *self._variables(command.env),
+            "1" if command.counted else "0",
             "1" if command.traced else "0",
             *(confinement.fields if confinement else ("0", "0")),
         ]

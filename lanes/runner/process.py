@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from lanes.core.observation import SUCCESS, Ending, Observation, Output
+from lanes.core.observation import SUCCESS, Ending, Observation, Output, Usage
 from lanes.core.patterns import Pattern
 from lanes.runner.confinement import Confinement
 from lanes.runner.frames import FrameKind, decode_fields, encode_fields, encode_frame
@@ -70,6 +70,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     open_stdin: bool = False  # with `start`: after `stdin` comes what `Process.write` sends
     confinement: Confinement | None = None
     traced: bool = False  # only on Linux, and not with a strict confinement
+    counted: bool = False  # its instructions are counted, where the host can
 
 
 class Process:
@@ -206,7 +207,7 @@ def observe(multiplexer: Multiplexer, reply: Reply) -> Observation:
     fields = reply.wait()
     try:
         kind, code, detail, microseconds, stdout_size, stderr_size, *about_the_host = fields
-        interference, unhindered, *refused = about_the_host
+        interference, unhindered, cpu, instructions, peak, inherited, *refused = about_the_host
         if (int(stdout_size), int(stderr_size)) != (reply.stdout.size, reply.stderr.size):
             raise ValueError("some of a program's output is missing")
         ending, seconds = _ending(kind, int(code), detail), int(microseconds) / 1e6
@@ -217,6 +218,7 @@ def observe(multiplexer: Multiplexer, reply: Reply) -> Observation:
             seconds,
             interference=interference,
             unhindered_seconds=int(unhindered) / 1e6,
+            usage=Usage(int(cpu) / 1e6, int(instructions), int(peak), int(inherited)),
             refused=tuple(refused),
             trace=tuple(decode_fields(bytes(reply.trace))) if reply.trace else (),
         )

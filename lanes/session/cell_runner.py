@@ -55,7 +55,9 @@ class CellRunner:
         self._shared_contexts.close()
         self.open_target.toolchains.cache_writes.flush()
 
-    def results(self, job: Job, test: Step | None = None) -> Generator[Result, None, None]:
+    def results(
+        self, job: Job, test: Step | None = None, keep: ExitStack | None = None
+    ) -> Generator[Result, None, None]:
         """Tests each cell of the job as its kind does, and applies the expectations.
 
         A client that wants to look at the context meanwhile passes its own `test`.
@@ -64,7 +66,7 @@ class CellRunner:
         def step(context: CaseContext, cell: Result) -> Result:
             return with_case_digest(test(context, cell) if test else self._test(job, context, cell), job.case)
 
-        for result in self.visit(job, step):
+        for result in self.visit(job, step, keep=keep):
             if result.verdict == UNCHANGED:
                 yield result
                 continue
@@ -106,10 +108,13 @@ class CellRunner:
         is_the_same = _contents(context) <= _contents(first)
         return replace(failure, build_cache=result.build_cache) if is_the_same and result.ok else result
 
-    def visit(self, job: Job, step: Step, tools: SuiteTools | None = None) -> Generator[Result, None, None]:
+    def visit(
+        self, job: Job, step: Step, tools: SuiteTools | None = None, keep: ExitStack | None = None
+    ) -> Generator[Result, None, None]:
         """Calls `step` for each cell of the job that is not skipped. `tools` replace those of its suite.
 
         Whatever goes wrong in it, even by a bug of our own, is an `error` and no verdict on the compiler.
+        With `keep`, the context stays open until that closes.
         """
         with ExitStack() as opened:
             context = None
@@ -122,7 +127,7 @@ class CellRunner:
                     if result is None:
                         if context is None:
                             opening = CaseContext.open(self.open_target, job.case, self._programs(job), tools)
-                            context = opened.enter_context(opening)
+                            context = (keep or opened).enter_context(opening)
                         result = step(context, cell)
                 except Exception as error:
                     if context:  # whatever broke may have damaged what was built

@@ -242,6 +242,7 @@ def _compiler(options: Options, suite: BaseSuite) -> Tool:
         suite.needs_oracle
         and not suite.tool("oracle", options.lane)
         and recording_policy(options, suite) != "always"
+        and not options.against_base
     ):
         raise UsageError(
             f"{file} has no [oracle], which the suite '{suite.name}' is compared with.",

@@ -159,7 +159,7 @@ class Session:
         target, job = self._cells[cell]
         [result] = self._runners_of(target)[0].results(job)
         self._has_unchecked_results = True
-        if time.monotonic() >= self._next_look and (problems := self._look_for_problems()):
+        if time.monotonic() >= self._next_look and (problems := self.look_for_problems()):
             blank = self.plan.blank_result(target.triple, job.case, cell.mode)
             result = replace(blank, verdict="error", reason=f"{problems[0]}\nOpen a new session.")
         self.log.tell_listeners(result)
@@ -168,7 +168,7 @@ class Session:
     def close(self) -> None:
         """Closes the targets. It may be called from another thread, to end whatever is in flight."""
         self._is_closed = True
-        problems = self._look_for_problems() if self._has_unchecked_results else []
+        problems = self.look_for_problems() if self._has_unchecked_results else []
         self._close_targets()
         if problems:
             raise HarnessError(problems[0], "The results of this session may be wrong. Test again.")
@@ -215,6 +215,10 @@ class Session:
         """For any case of the plan's suites, on the first target."""
         return CaseContext.open(self.open(), case)
 
+    def runner(self, target: Target) -> CellRunner:
+        """That of the target's first host, for the workers of another session."""
+        return self._runners_of(target)[0]
+
     def jobs(self, target: Target) -> list[Job]:
         """The plan's jobs on a target, with the tests that their programs list."""
         with self._lock:
@@ -259,7 +263,7 @@ class Session:
 
     def report(self, run: Run, planned: Iterable[Result]) -> Report:
         """Of what the log has heard."""
-        self.log.emit(*map(Problem, self._look_for_problems()))
+        self.log.emit(*map(Problem, self.look_for_problems()))
         return self.log.report(run, planned)
 
     def run_program(
@@ -337,7 +341,7 @@ class Session:
                 self._runners[target.triple] = runners
             return self._runners[target.triple]
 
-    def _look_for_problems(self) -> list[str]:
+    def look_for_problems(self) -> list[str]:
         """What makes the results so far unsure: a file that changed, a stale cache, or a dead launcher."""
         began = time.monotonic()
         self._has_unchecked_results = False

@@ -32,7 +32,7 @@ from lanes.target.identity import Identity
 from lanes.target.inputs import tool_inputs, why_tool_undeclared
 from lanes.target.steps import Machines
 from lanes.target.watched_files import watch_toolchain
-from lanes.target.workload import Revision, Workload
+from lanes.target.workload import Revision, Workload, base_is_reference
 
 
 class SuiteTools(msgspec.Struct, frozen=True):
@@ -169,7 +169,8 @@ class Toolchains:
         assert compiler_tool, "the plan has checked"
         compiler = self.get(suite.compiler_table, compiler_tool, suite.output_name)
         oracle = self._live_oracle(suite)
-        recorded = suite.needs_oracle and oracle is None
+        from_base = base_is_reference(self._workload.options, suite)
+        recorded = suite.needs_oracle and oracle is None and not from_base
         if recorded:
             self._notify(
                 f"On {self._target.triple}, '{suite.name}' is judged against recordings, not a live oracle."

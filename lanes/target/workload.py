@@ -78,6 +78,11 @@ def recording_policy(options: Options, suite: BaseSuite) -> Recorded:
     return suite.settings.recorded or suite.project.lane(options.lane).recorded or "never"
 
 
+def base_is_reference(options: Options, suite: BaseSuite) -> bool:
+    has_reference = suite.tool("oracle", options.lane) or recording_policy(options, suite) == "always"
+    return options.against_base and suite.needs_oracle and not has_reference
+
+
 def host_aliases(lane: Lane, options: Options, target: Target) -> list[str]:
     """The equal remote hosts that the target runs on, if any."""
     may_be_remote = target.os == "windows" or lane.os != "any"

@@ -55,18 +55,15 @@ def find_culprits(
     plan = with_target_of_host(subject.plan())
     project = plan.project
     repository = find_repository(project)
-    first, last = good and find_commit(repository, "--good", good), find_commit(repository, "--bad", bad)
-    if first and not git(repository, "rev-list", "-1", last, "--not", first):
-        raise UsageError(f"--bad {bad} has no commit that --good {good} lacks.", "Are they swapped?")
-    _prepare_oracle(plan)
+    first, last = find_ends(repository, good, bad)
+    prepare_oracle(plan)
     staging_folder().mkdir(parents=True, exist_ok=True)
     # A container may write there, and a later run clears out what a killed one leaves.
     folder = tempfile.mkdtemp(prefix="bisect-", dir=staging_folder())
     try:
         base = os.path.commonpath([repository, project.root])
-        scratch = Scratch(subject, repository, base, os.path.realpath(f"{folder}/tree"))
-        quiet = ("--config", f"core.hooksPath={os.devnull}")
-        git(folder, "clone", "--shared", "--no-checkout", *quiet, "--", repository, str(scratch.clone))
+        scratch = Scratch(repository, base, os.path.realpath(f"{folder}/tree"), subject)
+        scratch.make_clone()
         scratch, sample = _check_bad(scratch, last, plan, repeat, check_stop)
         if first:
             _check_good(scratch, first, sample, check_stop)
@@ -78,7 +75,7 @@ def find_culprits(
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _prepare_oracle(plan: Plan) -> None:
+def prepare_oracle(plan: Plan) -> None:
     """The oracle is today's, so it is prepared once, where it is. Each revision prepares its own compiler."""
     project, suite = plan.project, plan.suites[0]
     if not suite.tool("oracle", plan.lane.name):
@@ -100,6 +97,13 @@ def find_repository(project: Project) -> str:
             f"{folder} is not in a git repository: {error.remedy}",
             "Name the compiler's with `repository` under [bisect].",
         ) from None
+
+
+def find_ends(repository: str, good: str, bad: str) -> tuple[str, str]:
+    first, last = good and find_commit(repository, "--good", good), find_commit(repository, "--bad", bad)
+    if first and not git(repository, "rev-list", "-1", last, "--not", first):
+        raise UsageError(f"--bad {bad} has no commit that --good {good} lacks.", "Are they swapped?")
+    return first, last
 
 
 def find_commit(repository: str, flag: str, name: str) -> str:

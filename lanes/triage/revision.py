@@ -30,6 +30,7 @@ from lanes.core.observation import SUCCESS
 from lanes.core.targets import command_list, native_target
 from lanes.core.terminal_text import one_line, progress
 from lanes.core.zig import zig_cache
+from lanes.discover.case import BaseSuite
 from lanes.discover.neighbours import tool_paths
 from lanes.discover.suites import matching_files
 from lanes.report.terminal import show_notes_on_stderr
@@ -63,10 +64,9 @@ def settings_of(project: Project) -> Settings:
     return convert(project.settings.bisect, Settings, project.file, "bisect")
 
 
-class Scratch(msgspec.Struct, frozen=True):
+class Mirror(msgspec.Struct, frozen=True):
     """`folder` mirrors `base`, which holds both the repository and the project, so relative paths hold."""
 
-    subject: Subject
     repository: str
     base: str
     folder: str
@@ -81,21 +81,30 @@ class Scratch(msgspec.Struct, frozen=True):
     def name(self, commit: str) -> str:
         return one_line(git(self.clone, "log", "-1", "--no-show-signature", "--format=%h %s", commit))
 
-    @contextmanager
-    def built(self, commit: str, check_stop: Callable[[], None] = lambda: None) -> Iterator[Run]:
-        """Builds the compiler once. Each call of what it gives builds and runs the case afresh."""
+    def make_clone(self) -> None:
+        quiet = ("--config", f"core.hooksPath={os.devnull}")
+        words = ("--shared", "--no-checkout", *quiet, "--", self.repository, str(self.clone))
+        git(os.path.dirname(self.folder), "clone", *words)
+
+    def check_out(self, commit: str) -> None:
         git(self.clone, "checkout", "--force", "--detach", commit)
         git(self.clone, "clean", "-ffdx")  # so that no other revision's compiler can answer
-        plan = self.subject.plan()
+
+    @contextmanager
+    def revised(self, plan: Plan) -> Iterator[Plan]:
+        """The plan with the compiler that is checked out. An `UnbuiltError` in the block gets advice."""
         links: dict[str, str] = {}
         if not plan.options.unconfined:
             links = outward_links(self.clone, os.path.dirname(self.folder))
             linked = (*links.values(), *outward_links(self.repository, self.repository).values())
             plan = replace(plan, read_only=tuple(dict.fromkeys((*self._users_folders(plan), *linked))))
-        self._lend_files(plan)
+        settings = plan.project.settings
+        params = {name: self.paths.in_text(value) for name, value in settings.params.items()}
+        then = replace(
+            plan.project, root=self.twin(plan.project.root), settings=replace(settings, params=params)
+        )
         try:
-            with self._opened(plan, commit, check_stop) as run:
-                yield run
+            yield replace(plan, revision=Revision(then, self.moved_variables(), self.moved_tool))
         except UnbuiltError as error:
             if links and blames_confinement(os.fsencode(error.remedy)):
                 error.advice = explain_links(links, error.remedy)
@@ -103,33 +112,9 @@ class Scratch(msgspec.Struct, frozen=True):
                 error.advice = self._explain_missing_tool(plan)
             raise
 
-    @contextmanager
-    def _opened(self, plan: Plan, commit: str, check_stop: Callable[[], None]) -> Iterator[Run]:
-        settings = plan.project.settings
-        params = {name: self.paths.in_text(value) for name, value in settings.params.items()}
-        then = replace(
-            plan.project, root=self.twin(plan.project.root), settings=replace(settings, params=params)
-        )
-        self._build(plan, then, commit)
-        revision = Revision(then, self.moved_variables(), self.moved_tool)
-        with Session.with_plan(replace(plan, revision=revision), [show_notes_on_stderr]) as session:
-            open_target, mode = session.open(), plan.options.modes[0]
-            whole = open_target.workload.selected[0].case
-            in_harness = whole.suite.runs_tests_together
-            case = whole if in_harness else self.subject.find(open_target)
-
-            def run() -> Outcome:
-                check_stop()
-                if in_harness:
-                    return outcome_in_harness(session, case, self.subject.case, mode)
-                with session.context(case) as context:
-                    return context.outcome(mode)
-
-            yield run
-
     def _explain_missing_tool(self, plan: Plan) -> str:
         """It is not lent unasked: it may be a stale build of the compiler, or have one installed."""
-        project, settings, tool = plan.project, settings_of(plan.project), _compiler(plan)
+        project, settings, tool = plan.project, settings_of(plan.project), compilers(plan)[0]
         known = project.placeholders(plan.targets[0])
         builders = [settings.build, *command_list(tool.prepare)]
         for words in filter(None, (*builders, *tool.build_commands)):
@@ -166,47 +151,59 @@ class Scratch(msgspec.Struct, frozen=True):
         kept = [os.path.realpath(folder) for folder in (home(), zig_cache())]
         return self.paths.in_variables(git_environment(), kept) | {"TMPDIR": tmp}
 
-    def _lend_files(self, plan: Plan) -> None:
+    def lent_files(self, plan: Plan) -> set[str]:
         """Builds run in the mirror, so it gets today's copy of what they read that is not the compiler."""
-        project, suite = plan.project, plan.suites[0]
-        tool, known = _compiler(plan), project.placeholders(plan.targets[0])
+        suites = zip(plan.suites, compilers(plan), strict=True)
+        lent = {path for suite, tool in suites for path in self._lent_to_suite(plan, suite, tool)}
+        return lent | {*project_paths(plan.project, settings_of(plan.project).keep, "bisect.keep")}
+
+    def _lent_to_suite(self, plan: Plan, suite: BaseSuite, tool: Tool) -> set[str]:
+        project = plan.project
+        known = project.placeholders(plan.targets[0])
         words = (*tool.build_words, *tool.run, *chain(*command_list(tool.prepare)))
         fixed = (word for word in words if placeholders.names_in((word,)) <= known.keys())
         compiler = tool_paths(project, replace(tool, build=placeholders.expand(fixed, known), run=()))
         revised = {path for path in compiler if Path(path).is_relative_to(self.repository)}
         paths = {file.origin for file in suite.uses} | compiler
         if suite.runs_tests_together:
-            of_harness = self._harness_files(plan)
+            of_harness = self._harness_files(plan, suite)
             paths |= of_harness
             if suite.compiler_table != "compiler":  # then the harness only stands in for one
                 revised -= of_harness
         paths |= {*map(str, project.root.glob("runtime-packs/*.toml")), str(project.file)}
-        for path in paths - revised | {*project_paths(project, settings_of(project).keep, "bisect.keep")}:
+        return paths - revised
+
+    def _lend_files(self, plan: Plan) -> None:
+        for path in self.lent_files(plan):
             twin = self.twin(path)
             if twin.parent.resolve().is_relative_to(self.folder):  # a committed link may lead out of it
                 twin.parent.mkdir(parents=True, exist_ok=True)
                 twin.unlink(missing_ok=True)
                 shutil.copy(path, twin)
 
-    def _harness_files(self, plan: Plan) -> set[str]:
+    def _harness_files(self, plan: Plan, suite: BaseSuite) -> set[str]:
         """The suite's `files`, and the uncommitted ones that its command names.
 
         A named file that is committed or ignored may be the compiler, or a build of it.
         """
-        suite, root = plan.suites[0], plan.project.root
+        root = plan.project.root
         listed_files = (
             globs.expand(root, (path for _, path in matching_files(suite))) if suite.settings.files else []
         )
         uncommitted = git(self.repository, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
         ours = {os.path.join(self.repository, name) for name in uncommitted}
-        origins = {file.origin for file in plan.selected[0].case.files}
+        origins = {file.origin for job in plan.selected if job.case.suite is suite for file in job.case.files}
         named = {path for path in origins if path in ours or not Path(path).is_relative_to(self.repository)}
         return origins.intersection(listed_files) | named
 
-    def _build(self, plan: Plan, then: Project, commit: str) -> None:
-        """Runs `build` of [bisect], then the compiler's `prepare`, in the mirror."""
-        settings, tool = settings_of(plan.project), self.moved_tool(_compiler(plan))
-        if not (settings.build or tool.prepare):
+    def build(self, plan: Plan, commit: str) -> None:
+        """Runs `build` of [bisect], then each compiler's `prepare`, for a plan that `revised` gave."""
+        assert plan.revision
+        self._lend_files(plan)
+        then, settings = plan.revision.project, settings_of(plan.project)
+        moved = map(self.moved_tool, tools_to_prepare(plan))
+        tools = {msgspec.json.encode((one.prepare, one.packs, one.env)): one for one in moved if one.prepare}
+        if not (settings.build or tools):
             return
         project = replace(then, root=plan.project.root)  # its packs are today's, and errors name its file
         with closing(BuildMachine(native_target(project.targets), progress)) as machine:
@@ -217,6 +214,7 @@ class Scratch(msgspec.Struct, frozen=True):
                 ProjectCommand(
                     project, machine, "compiler.prepare", words, tool.packs, (), tool.env, plan.targets[0]
                 )
+                for tool in tools.values()
                 for words in command_list(tool.prepare)
             ]
             if words := self.moved(settings.build):
@@ -247,8 +245,42 @@ class Scratch(msgspec.Struct, frozen=True):
         )
 
 
-def _compiler(plan: Plan) -> Tool:
-    return plan.suites[0].tool("compiler", plan.lane.name) or Tool()
+class Scratch(Mirror, frozen=True):
+    """The mirror of a bisection."""
+
+    subject: Subject
+
+    @contextmanager
+    def built(self, commit: str, check_stop: Callable[[], None] = lambda: None) -> Iterator[Run]:
+        """Builds the compiler once. Each call of what it gives builds and runs the case afresh."""
+        self.check_out(commit)
+        with self.revised(self.subject.plan()) as plan:
+            self.build(plan, commit)
+            with Session.with_plan(plan, [show_notes_on_stderr]) as session:
+                open_target, mode = session.open(), plan.options.modes[0]
+                whole = open_target.workload.selected[0].case
+                in_harness = whole.suite.runs_tests_together
+                case = whole if in_harness else self.subject.find(open_target)
+
+                def run() -> Outcome:
+                    check_stop()
+                    if in_harness:
+                        return outcome_in_harness(session, case, self.subject.case, mode)
+                    with session.context(case) as context:
+                        return context.outcome(mode)
+
+                yield run
+
+
+def compilers(plan: Plan) -> list[Tool]:
+    """That of each suite."""
+    return [suite.tool("compiler", plan.lane.name) or Tool() for suite in plan.suites]
+
+
+def tools_to_prepare(plan: Plan) -> list[Tool]:
+    """A library has a command of its own, but the project's `prepare` builds the compiler for it."""
+    own = plan.project.tool("compiler", plan.lane.name) if plan.lane.builds_only else None
+    return compilers(plan) + ([own] if own else [])
 
 
 def _judge(run: Run, sample: Sample) -> tuple[int, str]:

@@ -1,5 +1,6 @@
 """The commands of the table. Each passes, yields while a fault is planted, and returns its last step."""
 
+import subprocess
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -142,6 +143,22 @@ def bless(project):
     return project.run_lane()
 
 
+def compare(project):
+    """Only for a host's fault. One in a case strikes both sides, and then neither is worse."""
+    if project.lane == "library-cross":  # a library has no parameters
+        git = ["git", "-C", project.root, "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The base"]):
+            subprocess.run([*git, *words], check=True, capture_output=True)
+        base = ("--base", "HEAD")
+    else:
+        project.tables += '[params]\nside = "new"\n[compiler.env]\nSIDE = "{param:side}"\n'
+        base = ("--base-param", "side=base")
+    flags = ("--lane", project.lane, *project.flags, *base, "--budget", "0.1")
+    passed(project.report_of("compare", *flags))
+    yield
+    return project.report_of("compare", *flags)
+
+
 COMMANDS = {
     "lane": Command(lane, "lane"),
     "lane --changed": Command(changed, "lane"),
@@ -156,4 +173,5 @@ COMMANDS = {
     "fuzz": Command(fuzz, "fuzz", {"generated"}),
     "fuzz --resume": Command(resumed_campaign, "fuzz", {"generated"}, {"local"}),
     "bless": Command(bless, "bless"),
+    "compare": Command(compare, "compare", hosts={"local", "docker", "qemu"}),
 }

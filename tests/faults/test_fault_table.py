@@ -84,7 +84,7 @@ def can_happen(row):
         row.blessed and "alone" in traits,
         # A campaign has no fixed case to bless, and its programs cannot signal their runner.
         command.tasks == "fuzz" and (row.blessed or row.fault == "runner dies"),
-        row.command == "bless" and not fault.of_host,
+        row.command in ("bless", "compare") and not fault.of_host,
         # The shard that ran after the fault does not read that file, so the two are one run from before it.
         row.command == "merge" and row.fault == "a file that only a trace shows",
         # Recordings are there to stand for an oracle that is absent.
@@ -152,5 +152,5 @@ def test_no_fault_passes_and_no_hosts_fault_is_the_compilers(project, row, on):
     assert "Traceback" not in done.said
     if fault.of_host and done.out and (done.out / "report.json").exists():
         assert {result["verdict"] for result in done.report["results"]} <= EXCUSED, done.said
-    if row.command == "lane":
+    if row.command in ("lane", "compare"):
         assert done.status in ((3,) if fault.of_host else (1, 3)), done.said

@@ -68,6 +68,30 @@ def gate(flags: Flags) -> int:
     return run_gate(flags.load(), flags.options(), out)
 
 
+@task(
+    "base base_param tolerance budget lane project target mode filter suite select list_name jobs out host "
+    "execute recorded seed count param timeout_factor verbose no_prepare unconfined events",
+    unconfined="Let the base's build write to your repository, and generated programs write anywhere.",
+)
+def compare(flags: Flags) -> int:
+    """Say whether the compiler is worse than another revision: in behaviour, time, memory or size.
+
+    For example:
+
+      compare --base main
+      compare --base-param cc=gcc-12 --lane linux
+
+    Exit status: 0 nothing is surely worse, 1 behaviour regressed or a measure is surely worse,
+    2 bad usage or configuration, 3 something could not be tested, 130 interrupted.
+    """
+    from lanes.commands.compare.command import compare
+    from lanes.triage.comparing.limits import parse_limits
+
+    out = flags.out_folder()
+    limits = parse_limits(flags.tolerance, flags.budget)
+    return compare(flags.load(), flags.options(), flags.base, tuple(flags.base_param or ()), limits, out)
+
+
 @task("lane project target suite filter jobs host select param timeout_factor verbose events")
 def record(flags: Flags) -> int:
     """Store the results of the oracle (the reference), for targets where it cannot run."""

@@ -100,7 +100,10 @@ def repro(flags: Flags) -> None:
 
 
 @task(
-    "good bad case run project lane target mode param timeout_factor repeat unconfined",
+    "good bad case run project lane target mode param timeout_factor repeat unconfined "
+    "slower tolerance budget",
+    budget="With --slower: the most seconds of timing for each revision. Default: 30 to 600.",
+    tolerance="With --slower: how much slower --bad must be, at least. Default: 0.1, which is 10%.",
     unconfined="Let builds write to your repository, and programs that nobody wrote write anywhere.",
     repeat="How often a revision must pass to be good, at least. Default: enough for how often --bad fails.",
     case="The id of the case. Default: the one that failed last time.",
@@ -109,14 +112,23 @@ def repro(flags: Flags) -> None:
     **_ONE_CELL,
 )
 def bisect(flags: Flags) -> int:
-    """Find the commit of the compiler that broke a case. Your tree stays as it is.
+    """Find the commit of the compiler that broke a case, or slowed it down. Your tree stays as it is.
 
     Exit status: 0 it found the commit, 1 skipped revisions leave several,
     or the failure is too rare to be sure.
     """
-    from lanes.commands.triage.bisect import bisect, subject_of
+    from lanes.commands.triage.bisect import bisect, bisect_slowdown, subject_of
+    from lanes.triage.comparing.limits import parse_limits
 
     flags.require("good", "bad")
+    flags.refuse_together("slower", "run")
+    if flags.slower:
+        flags.require("case")
+        limits = parse_limits(flags.tolerance, flags.budget)
+        subject = subject_of(flags.project, flags.options(), flags.case)
+        return bisect_slowdown(subject, flags.good, flags.bad, limits)
+    if flags.tolerance or flags.budget:
+        raise UsageError("--tolerance and --budget are for --slower.", "Add it, or leave them out.")
     if flags.run and flags.lane:
         raise UsageError("--run says which lane.", "Leave out --lane.")
     if flags.run:

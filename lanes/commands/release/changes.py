@@ -3,18 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import get_args
 
-from lanes.commands.release.model import CellChange, ChangeKind
+from lanes.commands.release.model import CellChange
 from lanes.core.errors import Status, UsageError
 from lanes.core.terminal_text import one_line, say
-from lanes.core.verdicts import status_of
+from lanes.report.change_kinds import KINDS, change_kind
+from lanes.report.comparison import LOSSES
 from lanes.report.folder import read_report
 from lanes.report.merging import cell_name, repeated_cells
-from lanes.report.model import Report, Result
-
-KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
-_LOSSES = ("regressed", "new failure", "disappeared")
+from lanes.report.model import Report
 
 
 def diff_runs(before: Path, after: Path) -> Status:
@@ -23,7 +20,7 @@ def diff_runs(before: Path, after: Path) -> Status:
     for line in change_lines(found):
         say(line)
     say(summary(found))
-    return Status.FAILED if any(change.kind in _LOSSES for change in found) else Status.FINE
+    return Status.FAILED if any(change.kind in LOSSES for change in found) else Status.FINE
 
 
 def comparable(path: Path) -> Report:
@@ -40,32 +37,9 @@ def changes(before: Report, after: Report) -> tuple[CellChange, ...]:
             kind, *cell, *(result.verdict if result else "" for result in (old.get(cell), new.get(cell)))
         )
         for cell in sorted(old.keys() | new.keys())
-        if (kind := _kind(old.get(cell), new.get(cell)))
+        if (kind := change_kind(old.get(cell), new.get(cell)))
     )
     return tuple(sorted(found, key=lambda change: KINDS.index(change.kind)))
-
-
-def _works(result: Result | None) -> bool | None:
-    """What the compiler did, whatever was expected of it. None where that was not found out."""
-    if result is None or result.verdict == "skipped" or status_of(result.verdict) == Status.BROKEN:
-        return None
-    return result.verdict in ("pass", "xpass")
-
-
-def _kind(old: Result | None, new: Result | None) -> ChangeKind | None:
-    worked, works = _works(old), _works(new)
-    if new is None or (works is None and worked is not None):
-        return "disappeared"
-    if old is None or (worked is None and works is not None):
-        return "new failure" if works is False and new.verdict != "xfail" else "new"
-    if worked != works:
-        return "regressed" if worked else "fixed"
-    same_verdict = (old.actual or old.verdict) == (new.actual or new.verdict)
-    same = same_verdict and old.signature == new.signature
-    if works is not False or same:
-        return None
-    no_longer_expected = old.verdict == "xfail" and new.verdict != "xfail"
-    return "new failure" if no_longer_expected else "changed"
 
 
 def change_lines(found: Sequence[CellChange]) -> Iterator[str]:

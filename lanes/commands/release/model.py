@@ -1,10 +1,9 @@
 """What `qualification.json` holds. Fields may be added with a default; none is ever renamed or removed."""
 
-from typing import Literal
-
 import msgspec
 
 from lanes.core.inputs import CaseInputs, Inputs
+from lanes.report.change_kinds import ChangeKind
 from lanes.report.model import GitRevision, HostRecord, Record, ToolRecord
 
 FORMAT = 2
@@ -120,9 +119,6 @@ class Waiver(Record, frozen=True):
     mode: str
     verdict: str
     reason: str
-
-
-ChangeKind = Literal["regressed", "new failure", "disappeared", "changed", "fixed", "new"]
 
 
 class CellChange(Record, frozen=True):

@@ -7,8 +7,10 @@ from lanes.config.project import load_project
 from lanes.core.errors import Status, UsageError
 from lanes.core.terminal_text import say
 from lanes.report.history import read_history
-from lanes.triage.bisection import find_culprits
+from lanes.triage.bisection import Culprits, find_culprits
+from lanes.triage.comparing.limits import Limits
 from lanes.triage.failure import Subject
+from lanes.triage.slowdown import find_slowdown
 
 _SHOWN = 20
 
@@ -28,7 +30,14 @@ def subject_of(folder: str, options: Options, case: str) -> Subject:
 
 
 def bisect(subject: Subject, good: str, bad: str, repeat: int) -> Status:
-    culprits = find_culprits(subject, good, bad, repeat=repeat)
+    return _announce(find_culprits(subject, good, bad, repeat=repeat))
+
+
+def bisect_slowdown(subject: Subject, good: str, bad: str, limits: Limits) -> Status:
+    return _announce(find_slowdown(subject, good, bad, limits))
+
+
+def _announce(culprits: Culprits) -> Status:
     if culprits.doubt:
         say(f"The first bad commit is {culprits.summary}")
         return Status.FAILED

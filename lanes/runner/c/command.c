@@ -98,6 +98,7 @@ typedef struct {
     uint64_t limit, sizes[2];
     Buffer outgoing, notes;
     Ending ending;
+    Usage usage;
     const char *interference;
     Child *child;
     bool open_stdin, input_ended;
@@ -197,6 +198,7 @@ static void follow(Run *run, Child *child, Turn *turn) {
     if (run->watched) set_watched(run->id, NULL);
     child_finish(child, &run->ending, &run->notes);
     if (!run->ending.kind) return;
+    run->usage = run->ending.usage;
     if (flooded) run->ending = (Ending){.kind = "output-limit"};
     else if (!strcmp(run->ending.kind, "killed"))
         run->ending = (Ending){.kind = late ? "timeout" : "stopped"};
@@ -227,6 +229,7 @@ void command_run(Job *job) {
     run.limit = take_number(frame);
     command.argv = take_list(frame);
     command.env = take_list(frame);
+    command.counted = take_number(frame);
     command.traced = take_number(frame);
     command.strict = take_number(frame);
     command.rules = take_list(frame);
@@ -245,6 +248,10 @@ void command_run(Job *job) {
         add_number(&fields, run.sizes[1]);
         add_field(&fields, run.interference);
         add_number(&fields, (uint64_t)(run.unhindered * 1e6));
+        add_number(&fields, run.usage.cpu_microseconds);
+        add_number(&fields, run.usage.instructions);
+        add_number(&fields, run.usage.peak_bytes);
+        add_number(&fields, run.usage.inherited_bytes);
         for (size_t sent = 0; command.traced && sent < run.notes.size; sent += CHUNK) {
             size_t left = run.notes.size - sent;
             add_frame(&run.outgoing, TRACE, run.id, run.notes.data + sent, left < CHUNK ? left : CHUNK);

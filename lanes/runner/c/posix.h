@@ -12,7 +12,7 @@
 // An order to start comes with three descriptors, and is followed by `size` bytes of fields: directory,
 // program, arguments, environment, rules. An order of size zero sends its signal, or with none kills.
 typedef struct {
-    uint32_t size, arguments, variables, rules, strict, traced, signal, to_group;
+    uint32_t size, arguments, variables, rules, strict, traced, counted, signal, to_group;
 } Order;
 
 typedef union {
@@ -25,6 +25,7 @@ typedef struct {
     int value;   // A pid, an errno or a wait status.
     bool adopts; // Orphans of the tree come to the keeper, so none can have escaped.
     uint32_t notes_size; // So many bytes of fields follow: a strict command's refusals, or a trace.
+    Usage usage;
 } News;
 
 _Noreturn void keep(int socket);
@@ -37,6 +38,11 @@ void kill_descendants(pid_t ancestor);
 bool is_below(pid_t pid, pid_t ancestor);
 CpuUse cpu_use_below(pid_t ancestor);
 bool kill_strays(bool (*is_keeper)(pid_t), uint64_t born_since, uint64_t born_before);
+
+// posix_usage.c. All are for the keeper.
+void usage_begin(bool counted); // Before the command starts.
+pid_t usage_reap(int *status);  // As waitpid for any child, without waiting.
+Usage usage_end(void);
 
 // posix_rules.c
 typedef struct {

@@ -150,7 +150,7 @@ static News spawn(const Order *order, Frame *fields, const int streams[3], const
 }
 
 static bool has_ended(pid_t pid, int *status) {
-    for (pid_t reaped; (reaped = waitpid(-1, status, WNOHANG)) > 0;)
+    for (pid_t reaped; (reaped = usage_reap(status)) > 0;)
         if (reaped == pid) return true;
     return false;
 }
@@ -159,7 +159,7 @@ static void kill_survivors(pid_t group) {
     kill(-group, SIGKILL);
     for (int waited = 0; waited < PATIENCE_MS; waited++) {
         pid_t reaped;
-        while ((reaped = waitpid(-1, NULL, WNOHANG)) > 0) {}
+        while ((reaped = usage_reap(NULL)) > 0) {}
         if (reaped < 0) return;
         kill_descendants(getpid());
         pause_ms(1);
@@ -206,7 +206,7 @@ static News await(pid_t pid, bool traced) {
     kill_survivors(pid);
     close_listener();
     killed = killed && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-    return (News){.what = killed ? KILLED : ENDED, .value = status};
+    return (News){.what = killed ? KILLED : ENDED, .value = status, .usage = usage_end()};
 }
 
 _Noreturn void keep(int socket) {
@@ -227,6 +227,7 @@ _Noreturn void keep(int socket) {
         char *text = allocate(order.size);
         if (!read_exactly(LINK_FD, text, order.size)) break;
         const char *program;
+        usage_begin(order.counted);
         News news = spawn(&order, &(Frame){.next = text, .end = text + order.size}, streams, &program);
         close(streams[0]), close(streams[2]);
         tell(news);

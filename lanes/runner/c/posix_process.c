@@ -109,7 +109,7 @@ static Buffer order_for(const Command *command) {
     for (char **field = command->argv; *field; field++) add_field(&text, *field), order.arguments++;
     for (char **field = command->env; *field; field++) add_field(&text, *field), order.variables++;
     for (char **field = command->rules; *field; field++) add_field(&text, *field), order.rules++;
-    order.strict = command->strict, order.traced = command->traced;
+    order.strict = command->strict, order.traced = command->traced, order.counted = command->counted;
     order.size = (uint32_t)(text.size - sizeof order);
     memcpy(text.data, &order, sizeof order);
     return text;
@@ -306,6 +306,7 @@ void child_finish(Child *child, Ending *ending, Buffer *notes) {
         append(notes, child->data, size);
     }
     bool lost = child->lost;
+    ending->usage = child->news.usage;
     if (lost) ending->kind = NULL;
     else if (child->news.what == KILLED) ending->kind = "killed";
     else if (WIFSIGNALED(status)) name_signal(WTERMSIG(status), ending);

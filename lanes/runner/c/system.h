@@ -99,13 +99,21 @@ typedef struct {
     char **rules;   // Paths, each after + if it may write there or - if not. With none, it is not confined.
     bool strict;    // It may write nowhere else, and may signal only its own processes.
     bool traced;    // The files that it uses are noted.
+    bool counted;   // Its instructions are counted, where the system can.
     Turn *turn; // Awaited just before the program can run.
 } Command;
+
+// What a command's processes used. Zero where the system does not tell.
+typedef struct {
+    uint64_t cpu_microseconds, instructions, peak_bytes;
+    uint64_t inherited_bytes; // A process starts with its parent's peak, so none below this can be seen.
+} Usage;
 
 typedef struct {
     const char *kind; // exit, signal, not-started; killed for child_kill's doing; NULL if it was lost.
     uint32_t code;
     char detail[200];
+    Usage usage;
 } Ending;
 
 typedef struct Child Child;

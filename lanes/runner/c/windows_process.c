@@ -280,12 +280,24 @@ void child_kill(Child *child) {
     TerminateJobObject(child->job, KILLED);
 }
 
+static Usage usage_of(HANDLE job) {
+    Usage usage = {0};
+    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION times; // In units of 100 ns.
+    if (QueryInformationJobObject(job, JobObjectBasicAccountingInformation, &times, sizeof times, NULL))
+        usage.cpu_microseconds =
+            (uint64_t)(times.TotalUserTime.QuadPart + times.TotalKernelTime.QuadPart) / 10;
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION memory;
+    if (QueryInformationJobObject(job, JobObjectExtendedLimitInformation, &memory, sizeof memory, NULL))
+        usage.peak_bytes = memory.PeakProcessMemoryUsed;
+    return usage;
+}
+
 void child_finish(Child *child, Ending *ending, Buffer *notes) {
     (void)notes;
     DWORD code = 0;
     bool known = GetExitCodeProcess(child->process, &code) || fail_os("get the exit code of", "the program");
     ending->kind = !known ? NULL : child->killed && code == KILLED ? "killed" : "exit";
-    ending->code = code;
+    ending->code = code, ending->usage = usage_of(child->job);
     if (code == STATUS_DLL_NOT_FOUND)
         list_missing_dlls(child->command, ending->detail, sizeof ending->detail);
     release(child);

@@ -1,0 +1,1 @@
+"""Compares two compilers, for `compare` and `bisect --slower`."""
