@@ -316,6 +316,7 @@ def test_an_unknown_pack_gets_the_nearest_name():
 @pytest.mark.parametrize("name", ["node-22", "node-24", "scriptc"])
 def test_shipped_packs_cover_the_shipped_targets(project, tmp_path, name):
     covered = [target for target in TARGETS.values() if target.arch in ("x86_64", "aarch64")]
+    covered.remove(TARGETS["aarch64-windows-gnu"])  # a project adds its own entries for it
     for machine in covered:
         for target in covered:
             if (name, machine) == ("scriptc", WINDOWS):
