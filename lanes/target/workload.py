@@ -25,6 +25,9 @@ class Revision(msgspec.Struct, frozen=True):
     project: Project  # with its root in that checkout
     variables: dict[str, str]  # for the compiler's commands
     move: Callable[[Tool], Tool]  # makes a tool's paths lead into that checkout
+    repository: str = ""  # today's work tree, where there is another checkout
+    clone: str = ""  # its counterpart
+    lent: frozenset[str] = frozenset()  # the real paths of today's files that it may use
 
 
 class Workload(msgspec.Struct, frozen=True, kw_only=True):

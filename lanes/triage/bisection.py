@@ -1,6 +1,7 @@
 """Finds the commit of the compiler that broke a case, by driving `git bisect run` in a scratch clone."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -107,6 +108,15 @@ def find_ends(repository: str, good: str, bad: str) -> tuple[str, str]:
 
 
 def find_commit(repository: str, flag: str, name: str) -> str:
+    stem = re.split(r"[~^]|@\{", name)[0]
+    meanings = [f"refs/{kind}{stem}" for kind in ("", "tags/", "heads/", "remotes/")]
+    meanings.append(f"refs/remotes/{stem}/HEAD")
+    existing = git(repository, "for-each-ref", "--format=%(refname)").splitlines()
+    if len(found := [one for one in meanings if one in existing]) > 1:
+        raise UsageError(
+            f"{flag} '{name}' is ambiguous in {repository}.",
+            f"Write {' or '.join(one + name.removeprefix(stem) for one in found)}.",
+        )
     try:
         return git(repository, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
     except HarnessError:

@@ -13,7 +13,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lanes.build.machine import BuildMachine
+from lanes.build.file_states import stamp_of
+from lanes.build.machine import BuildMachine, tool_caches
+from lanes.build.named_files import named_files
 from lanes.build.project_command import ProjectCommand
 from lanes.case.outcome import Outcome
 from lanes.config import placeholders
@@ -22,7 +24,7 @@ from lanes.config.project import Project
 from lanes.config.schema import Argv, Seconds, Strings, Tool, listed
 from lanes.core import globs
 from lanes.core.documents import Table, convert
-from lanes.core.errors import UnbuiltError
+from lanes.core.errors import UnbuiltError, UsageError
 from lanes.core.folders import home
 from lanes.core.git import git, git_environment
 from lanes.core.guard import guarded
@@ -34,6 +36,7 @@ from lanes.discover.case import BaseSuite
 from lanes.discover.neighbours import tool_paths
 from lanes.discover.suites import matching_files
 from lanes.report.terminal import show_notes_on_stderr
+from lanes.runner.confinement import Confinement
 from lanes.session.plan import Plan
 from lanes.session.session import Session
 from lanes.target.confinement import blames_confinement
@@ -48,6 +51,12 @@ from lanes.triage.repeats import Sample
 # What `git bisect run` makes of an exit status.
 GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255
 
+_CONFINED = (
+    "A revision's build may write only in its clone, so that it cannot replace your own compiler. Your own "
+    "tree is read-only to the build. Have it write to a relative path in the repository. A folder that holds "
+    "no part of the compiler, such as a cache of downloads, can be named in `writable` under [bisect]."
+)
+
 Run = Callable[[], Outcome]
 
 
@@ -56,6 +65,7 @@ class Settings(Table, frozen=True):
     repository: str = "."
     good: str = ""  # where a campaign starts to bisect
     keep: Strings = ()
+    writable: Strings = ()
     packs: Argv = ()
     timeout: Seconds = 3600
 
@@ -103,13 +113,17 @@ class Mirror(msgspec.Struct, frozen=True):
         then = replace(
             plan.project, root=self.twin(plan.project.root), settings=replace(settings, params=params)
         )
+        lent = frozenset(map(os.path.realpath, self.lent_files(plan)))
+        trees = os.path.realpath(self.repository), str(self.clone)
         try:
-            yield replace(plan, revision=Revision(then, self.moved_variables(), self.moved_tool))
+            yield replace(
+                plan, revision=Revision(then, self.moved_variables(), self.moved_tool, *trees, lent)
+            )
         except UnbuiltError as error:
             if links and blames_confinement(os.fsencode(error.remedy)):
                 error.advice = explain_links(links, error.remedy)
             else:
-                error.advice = self._explain_missing_tool(plan)
+                error.advice = self._explain_missing_tool(plan) or error.advice
             raise
 
     def _explain_missing_tool(self, plan: Plan) -> str:
@@ -221,9 +235,51 @@ class Mirror(msgspec.Struct, frozen=True):
                 commands.insert(
                     0, ProjectCommand(project, machine, "bisect.build", words, settings.packs, ())
                 )
+            confinement = self._confinement(plan, machine)
+            shared = {path: stamp_of(path) for path in self._shared_files(plan)}
             for command in commands:
-                if (seen := command.run(then.root, settings.timeout)).ending != SUCCESS:
-                    raise UnbuiltError(*command.failed(seen, commit[:12]).args)
+                seen = command.run(then.root, settings.timeout, confinement)
+                if changed := [path for path, stamp in shared.items() if stamp_of(path) != stamp]:
+                    raise UsageError(
+                        f"The build of {commit[:12]} has replaced {changed[0]}, a file of today's compiler.",
+                        "Build yours again, and have the build write to a relative path in the repository.",
+                    )
+                if seen.ending != SUCCESS:
+                    error = UnbuiltError(*command.failed(seen, commit[:12]).args)
+                    if confinement and blames_confinement(os.fsencode(error.remedy)):
+                        error.advice = _CONFINED
+                    raise error
+                # A script may carry on after a failed step, and leave today's file to answer.
+                if confinement and (kept := [one for one in seen.refused if _is_installed(one, plan)]):
+                    error = UnbuiltError(f"The build of {commit[:12]} tried to replace {kept[0]}.", "")
+                    error.advice = _CONFINED
+                    raise error
+
+    def _confinement(self, plan: Plan, machine: BuildMachine) -> Confinement | None:
+        """Today's compiler may have files anywhere, such as in a build folder or an install prefix."""
+        if not plan.read_only or machine.confinement.cannot_confine:
+            return None
+        root = plan.project.root
+        declared = (root / os.path.expanduser(one) for one in listed(settings_of(plan.project).writable))
+        opened = [
+            path
+            for path in map(os.path.realpath, declared)
+            if not any(Path(path).is_relative_to(folder) for folder in plan.read_only)
+        ]
+        own = map(os.path.realpath, (os.path.dirname(self.folder), *tool_caches().values()))
+        return Confinement((*own, *opened), plan.read_only, strict=True)
+
+    def _shared_files(self, plan: Plan) -> list[str]:
+        """Those that today's compiler names by a path that does not move with the revision."""
+        known = plan.project.placeholders(plan.targets[0])
+        words = (
+            word
+            for tool in compilers(plan)
+            for word in (*tool.words, *chain(*command_list(tool.prepare)), *listed(tool.inputs))
+            if placeholders.names_in((word,)) <= known.keys()
+        )
+        named = named_files(plan.project.root, placeholders.expand(words, known))
+        return [path for path in named if not Path(path).is_relative_to(self.base)]
 
     @property
     def paths(self) -> MovedPaths:
@@ -270,6 +326,12 @@ class Scratch(Mirror, frozen=True):
                         return context.outcome(mode)
 
                 yield run
+
+
+def _is_installed(path: str, plan: Plan) -> bool:
+    """Whether it is a file outside the user's trees, and no cache of Python's."""
+    is_in_a_tree = any(Path(path).is_relative_to(folder) for folder in plan.read_only)
+    return os.path.isfile(path) and not is_in_a_tree and "/__pycache__/" not in path
 
 
 def compilers(plan: Plan) -> list[Tool]:

@@ -39,6 +39,8 @@ class Base:
 
     def check_can_differ(self, plan: Plan) -> None:
         """A base that has no effect would have the compiler compared with itself, and pass."""
+        if self._commit:
+            _check_today_is_built(plan)
         if self._params:
             self._check_params(plan)
         elif not self._comes_from_repository(plan):
@@ -93,3 +95,13 @@ class Base:
         if self._commit:
             return at_commit(plan, self._repository, self._commit, self._params)
         return nullcontext(with_base_params(plan, self._params))
+
+
+def _check_today_is_built(plan: Plan) -> None:
+    """`build` under [bisect] is written for a scratch clone, so it is never run in the user's tree."""
+    is_prepared = plan.options.no_prepare or any(tool.prepare for tool in tools_to_prepare(plan))
+    if settings_of(plan.project).build and not is_prepared:
+        raise UsageError(
+            "`build` under [bisect] builds the base, but not today's compiler, which may be stale.",
+            "Make that command `prepare` under [compiler]. Or build it yourself, and pass --no-prepare.",
+        )

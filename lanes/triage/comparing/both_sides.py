@@ -16,6 +16,7 @@ from lanes.report.model import Result
 from lanes.session.cell_runner import CellRunner
 from lanes.target.workload import base_is_reference
 from lanes.triage.comparing.tested import Tested, UnsteadyError
+from lanes.triage.comparing.todays_files import refuse_todays_files
 
 
 class Side(msgspec.Struct):
@@ -30,18 +31,22 @@ def try_side(
 ) -> Side:
     """Where the suite has no oracle, `base` is the reference. Without one, this is the base."""
     side = Side()
+    contexts: dict[int, CaseContext] = {}
     has_no_oracle = base_is_reference(runner.open_target.workload.options, job.case.suite)
 
     def test(context: CaseContext, cell: Result) -> Result:
         if has_no_oracle:
             context.stand_in = partial(_against, base.passed.get(cell.mode), context) if base else _as_it_is
         outcome = context.outcome(cell.mode)
+        contexts[id(context)] = context
         result = with_outcome(cell, outcome, folder)
         if result.verdict == "pass":
             side.passed[cell.mode] = Tested(context, outcome)
         return result
 
     side.results = {result.mode: result for result in runner.results(job, test, keep)}
+    for context in contexts.values():
+        refuse_todays_files(context)
     return side
 
 
