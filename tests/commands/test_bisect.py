@@ -108,7 +108,8 @@ def test_both_ends_are_checked_first(project):
 
 def test_ctrl_c_leaves_no_clone_and_no_process(project, outside):
     pause = f"sleep 600.{os.getpid()}"
-    commits = history(project, [2, f"pwd >{outside}/pwd && mv {outside}/pwd {outside}/where; {pause}", 3])
+    waiting = f"pwd >{outside}/pwd && mv {outside}/pwd {outside}/where; {pause}"
+    commits = history(project, [2, waiting, 3], BISECT + f'writable = ["{outside}"]\n')
 
     process = project.start(*words(commits[0]))
     eventually((outside / "where").exists)
@@ -151,9 +152,8 @@ def test_a_failure_that_is_too_rare_leaves_it_unsure(project, outside):
 @pytest.mark.parametrize(("flags", "runs"), [((), 6 + 5 + 5), (("--repeat", "9"), 6 + 9 + 9)])
 def test_a_steady_failure_builds_each_compiler_once_and_the_case_a_few_times(project, outside, flags, runs):
     log = outside / "log"
-    commits = history(
-        project, [2, 2, 3], BISECT.replace('"../make.sh"', f'"-c", "echo make >>{log}; sh ../make.sh"')
-    )
+    tables = BISECT.replace('"../make.sh"', f'"-c", "echo make >>{log}; sh ../make.sh"')
+    commits = history(project, [2, 2, 3], tables + f'writable = ["{outside}"]\n')
     project.write({"corpus/a.sh": f'[ -n "$SIDE" ] || echo run >>{log}; echo sum 2\n'})
 
     done = project.crosslane(*words(commits[0]), *flags)

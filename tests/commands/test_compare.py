@@ -149,23 +149,24 @@ def test_an_interpreter_that_changed_is_timed(project):
 
 def test_a_kept_build_stands_only_for_its_revision_and_its_command(project, tmp_path_factory):
     log = tmp_path_factory.mktemp("outside") / "builds"
-    make(project, {"a": "echo $A"}, more=ORACLE + '[bisect]\nbuild = ["sh", "make.sh"]\n')
+    bisect = f'[bisect]\nbuild = ["sh", "make.sh"]\nwritable = ["{log.parent}"]\n'
+    make(project, {"a": "echo $A"}, more=ORACLE + bisect)
     script = f'echo >>{log}; cat source >new; echo "$1 $FLAGS" >>new; ! touch {project.root}/written\n'
     wrong = commit(project, {"cc.sh": COMPILER, "make.sh": script, "source": "A=1\n"})
     commit(project, {"source": "A=\n"})
     project.write({"new": "A=\n \n"})
 
     def builds_and_changes(revision, env=None):
-        done = compare(project, "--base", revision, env=env)
+        done = compare(project, "--base", revision, "--no-prepare", env=env)
         assert done.status == 0, done.said
         return len(log.read_text()), changes(done)
 
     assert builds_and_changes(wrong) == builds_and_changes(wrong) == (1, {"a": "fixed"})
     assert builds_and_changes("HEAD") == (2, {})
     assert builds_and_changes("HEAD", {"FLAGS": "A=3"}) == (3, {"a": "fixed"})
-    for built in home().glob("staged/base-*/build/tree/new"):
-        if str(log) in built.with_name("make.sh").read_text():
-            built.write_text("A=4\n")
+    for built in home().glob("staged/base-*/build/tree/make.sh"):
+        if str(log) in built.read_text():
+            built.with_name("new").write_text("A=4\n")
     assert builds_and_changes("HEAD") == (4, {})
     settings = project.root / "lanes.toml"
     settings.write_text(settings.read_text().replace('"make.sh"', '"make.sh", "A=5"'))
