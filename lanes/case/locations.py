@@ -35,6 +35,15 @@ def with_location(result: Result, case: Case) -> Result:
     return result
 
 
+def file_of(case: Case) -> str:
+    """Its source, from the repository's root, if it is a file there."""
+    project = case.suite.project.root
+    file = Path(os.path.normpath(project / case.source.path))
+    with suppress(OSError, ValueError):
+        return file.relative_to(repository_root(project)).as_posix() if os.path.isfile(file) else ""
+    return ""
+
+
 def _has_line(file: Path, line: int) -> bool:
     return os.path.isfile(file) and (line <= 1 or line <= len(read_file(file).splitlines()))
 

@@ -33,6 +33,7 @@ class Headline(msgspec.Struct, frozen=True):
     fine: bool
     reasons: tuple[str, ...] = ()
     listings: tuple[Listing, ...] = ()
+    remarks: tuple[str, ...] = ()  # never held against the report, whatever the answer
 
 
 class Overview(msgspec.Struct, frozen=True):
@@ -56,6 +57,7 @@ def overview_of(report: Report, headline: Headline | None = None) -> Overview:
         headline = _worse_than_base(report)
     if headline:
         title = headline.title
+        remarks[:0] = headline.remarks
         if not headline.fine:
             text, status = headline.answer, Status.FAILED
             # A reason may be a run's problem with its lane and targets before it.
