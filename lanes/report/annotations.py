@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lanes.core.terminal_text import counted, one_line, printable, without_workflow_commands
-from lanes.report.model import Report, Result
+from lanes.report.comparison import CellFigures
+from lanes.report.comparison_text import describe_loss
+from lanes.report.model import Report, Result, Run
 from lanes.report.overview import Headline, overview_of
 from lanes.report.text import alike, failures, in_full, title
 
@@ -40,7 +42,10 @@ class Annotations:
         sys.stdout.buffer.flush()
 
     def lines(self) -> Iterator[str]:
-        """One for what fails the command as a whole, then one for each group of cells that fail alike."""
+        """One for what fails the command as a whole, then for each group of cells that fail alike.
+
+        Cells that are worse only in a measure come last.
+        """
         objections: dict[str, None] = {}
         blamed: list[Result] = []
         for report, headline in self._reports.values():
@@ -54,8 +59,10 @@ class Annotations:
         groups, room = alike(blamed), _MOST - bool(objections)
         for group in groups[:room]:
             yield _failure(Report(runs=runs, results=[]), group)
-        if groups[room:]:
-            left = counted(len(groups) - room, "more different failure")
+        worse = _worse_cells(runs)
+        yield from map(_loss, worse[: max(room - len(groups), 0)])
+        if len(groups) + len(worse) > room:
+            left = counted(len(groups) + len(worse) - room, "more different failure")
             yield _command("notice", f"The report has {left}.", title="Crosslane")
 
 
@@ -66,6 +73,19 @@ def _new_failures(report: Report) -> list[Result]:
         return failures(report)
     changed = {(one.target, one.suite, one.case, one.mode) for each in comparisons for one in each.changes}
     return [one for one in failures(report) if (one.target, one.suite, one.case, one.mode) in changed]
+
+
+def _worse_cells(runs: list[Run]) -> list[CellFigures]:
+    """The worst first."""
+    cells = (cell for run in runs if run.comparison for cell in run.comparison.cells)
+    worse = (cell for cell in cells if any(one.fails for one in cell.figures))
+    return sorted(worse, key=lambda cell: -max(one.ratio or 0 for one in cell.figures if one.fails))
+
+
+def _loss(cell: CellFigures) -> str:
+    heading, lines = describe_loss(cell)
+    place = {"file": cell.file, "line": "1"} if cell.file else {}
+    return _command("error", "\n".join([heading, *lines]), **place, title=heading[:_TITLE])
 
 
 def _failure(report: Report, group: list[Result]) -> str:

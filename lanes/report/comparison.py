@@ -8,6 +8,7 @@ MeasureName = Literal["compile time", "run time", "peak memory", "size"]
 # `worse` and `better` are sure, and beyond the tolerance. `identical` programs are not timed.
 Answer = Literal["worse", "better", "same", "identical", "too noisy to tell", "too short to time"]
 LOSSES = ("regressed", "new failure", "disappeared")  # the kinds of change that fail a comparison
+MEMORY_SLACK = 1 << 20  # where libraries happen to be mapped moves a peak by some 100 KiB
 
 
 class _Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -39,6 +40,7 @@ class CellFigures(_Record, frozen=True):
     case: str
     mode: str
     figures: tuple[Figure, ...]
+    file: str = ""  # of a case that got worse, from the repository's root
 
 
 class MeanFigures(_Record, frozen=True):
@@ -68,6 +70,7 @@ class BaseComparison(_Record, frozen=True):
     changes: tuple[BehaviourChange, ...] = ()
     cells: tuple[CellFigures, ...] = ()
     means: tuple[MeanFigures, ...] = ()
+    expectations_changed: bool = False  # since the base's revision; both sides use today's
 
     @property
     def is_worse(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lanes.core.errors import Status
 from lanes.core.terminal_text import counted, one_line
-from lanes.report.comparison import LOSSES, BaseComparison, BehaviourChange, CellFigures, Figure
+from lanes.report.comparison import LOSSES, MEMORY_SLACK, BaseComparison, BehaviourChange, CellFigures, Figure
 from lanes.report.model import Report
 from lanes.report.overview import WORDS, Headline, Listing
 
@@ -55,9 +55,9 @@ def comparison_headline(report: Report, comparison: BaseComparison) -> Headline:
     )
     return Headline(
         title=f"Compared with {comparison.base}",
-        answer=_answer(comparison) if status < Status.BROKEN else WORDS[status],
+        answer=_answer(comparison) + _undecided(comparison) if status < Status.BROKEN else WORDS[status],
         fine=status != Status.FAILED,
-        reasons=tuple(_remarks(report, comparison)),
+        remarks=tuple(_remarks(report, comparison)),
         listings=tuple(one for one in listings if one.rows),
     )
 
@@ -71,8 +71,27 @@ def listing_lines(listing: Listing) -> Iterator[str]:
 
 
 def describe_figure(figure: Figure) -> str:
-    measure, change, interval, _, _, answer = _figure_row(figure)
-    return " ".join(filter(None, (measure, change, interval and f"({interval})"))) + f": {answer}"
+    return f"{describe_change(figure)}: {_figure_row(figure)[-1]}"
+
+
+def describe_change(figure: Figure) -> str:
+    measure, change, interval, *_ = _figure_row(figure)
+    return " ".join(filter(None, (measure, change, interval and f"({interval})")))
+
+
+def describe_loss(cell: CellFigures) -> tuple[str, list[str]]:
+    """A heading, and a line for each measure that fails, the worst first."""
+    lost = sorted((one for one in cell.figures if one.fails), key=lambda one: -(one.ratio or 0))
+    lines = [
+        f"{describe_change(one)}, from {_amount(one.base, one.unit)} to {_amount(one.new, one.unit)}"
+        for one in lost
+    ]
+    return f"worse {', '.join(one.measure for one in lost)}: {one_line(_name(cell))}", lines
+
+
+def _undecided(comparison: BaseComparison) -> str:
+    count = sum(one.answer == "too noisy to tell" for cell in comparison.cells for one in cell.figures)
+    return f", with {counted(count, 'figure')} undecided" if count else ""
 
 
 def _answer(comparison: BaseComparison) -> str:
@@ -103,6 +122,10 @@ def _remarks(report: Report, comparison: BaseComparison) -> Iterator[str]:
         yield f"Passing, but with nothing of their own to measure: {counted(passing, 'cell')}."
     if failing := sum(not one.ok and one.verdict not in ("error", "not-run", "xpass") for one in rest):
         yield f"Failing with the base too, and not measured: {counted(failing, 'cell')}."
+    if skipped := sum(one.verdict == "skipped" for one in rest):
+        warning = " expectations.toml has changed since the base, and a new skip can hide a regression."
+        said = f"Skipped, and not compared: {counted(skipped, 'cell')}."
+        yield said + (warning if comparison.expectations_changed else "")
 
 
 def _listing(title: str, columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> Listing:
@@ -123,6 +146,8 @@ def _figure_row(figure: Figure) -> tuple[str, ...]:
     if figure.low and figure.high:
         is_exact = figure.measure == "size"
         interval = "exact" if is_exact else f"{_change(figure.low)} to {_change(figure.high)}"
+    elif (figure.measure, figure.answer) == ("peak memory", "same"):
+        interval = "under 1 MiB apart" if abs(figure.new - figure.base) < MEMORY_SLACK else ""
     amounts = (_amount(value, figure.unit) for value in (figure.base, figure.new))
     return figure.measure, _change(figure.ratio), interval, *amounts, answer
 

@@ -51,6 +51,8 @@ from lanes.triage.repeats import Sample
 # What `git bisect run` makes of an exit status.
 GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255
 
+# Package managers that ignore XDG_CACHE_HOME. Nothing is installed to these.
+_DOWNLOAD_CACHES = ("~/.cargo/registry", "~/.cargo/git", "~/.npm", "~/go/pkg", "~/.gradle", "~/.ccache")
 _CONFINED = (
     "A revision's build may write only in its clone, so that it cannot replace your own compiler. Your own "
     "tree is read-only to the build. Have it write to a relative path in the repository. A folder that holds "
@@ -260,7 +262,9 @@ class Mirror(msgspec.Struct, frozen=True):
         if not plan.read_only or machine.confinement.cannot_confine:
             return None
         root = plan.project.root
-        declared = (root / os.path.expanduser(one) for one in listed(settings_of(plan.project).writable))
+        downloads = filter(os.path.isdir, map(os.path.expanduser, _DOWNLOAD_CACHES))
+        named = (*listed(settings_of(plan.project).writable), *downloads)
+        declared = (root / os.path.expanduser(one) for one in named)
         opened = [
             path
             for path in map(os.path.realpath, declared)

@@ -8,7 +8,7 @@ from lanes.core.errors import HarnessError, Status, UnbuiltError, UsageError
 from lanes.core.git import git
 from lanes.core.terminal_text import one_line, progress
 from lanes.report.comparison import CellFigures, Figure
-from lanes.report.comparison_text import describe_figure
+from lanes.report.comparison_text import describe_change, describe_figure
 from lanes.report.terminal import show_notes_on_stderr
 from lanes.session.plan import Plan
 from lanes.session.planning import with_target_of_host
@@ -20,8 +20,11 @@ from lanes.triage.comparing.limits import Limits
 from lanes.triage.failure import Subject
 
 
-def find_slowdown(subject: Subject, good: str, bad: str, limits: Limits) -> Culprits:
-    """A revision is bad if it has surely lost over half as much as `bad`, and good if surely not."""
+def find_slowdown(subject: Subject, good: str, bad: str, limits: Limits) -> tuple[Culprits, str]:
+    """A revision is bad if it has surely lost over half as much as `bad`, and good if surely not.
+
+    So a good one may have lost time too, which the text then says.
+    """
     subject = replace(subject, options=replace(subject.options, against_base=True))
     plan = for_comparing(with_target_of_host(subject.plan()))
     plan = replace(plan, targets=plan.targets[:1])
@@ -39,13 +42,36 @@ def find_slowdown(subject: Subject, good: str, bad: str, limits: Limits) -> Culp
             plan, base = replace(plan, selected=selected), replace(base, selected=selected)
             assert figure.ratio
             halfway = replace(limits, tolerance=math.sqrt(figure.ratio) - 1)
-            candidates = _search(plan, base, repository, first, last, figure.measure, halfway)
+            candidates, good_figures = _search(plan, base, repository, first, last, figure.measure, halfway)
     except UnbuiltError as error:
         raise UsageError(f"--good and --bad must both build. {error}", error.advice) from None
     changes = git(
         repository, "show", "--no-show-signature", "--stat", "--format=%an, %as%n%s", candidates[-1]
     )
-    return Culprits(candidates, [_name(repository, commit) for commit in candidates], changes, "")
+    names = [_name(repository, commit) for commit in candidates]
+    losses = {_name(repository, commit): one for commit, one in good_figures.items()}
+    return Culprits(candidates, names, changes, ""), earlier_loss(losses, limits.tolerance)
+
+
+def earlier_loss(good: dict[str, Figure], tolerance: float) -> str:
+    """`good` has the figures of the revisions that counted as good, by name."""
+    slower = [name for name, one in good.items() if (one.ratio or 0) > 1 + tolerance]
+    if not slower:
+        return ""
+    name = max(slower, key=lambda name: ((good[name].low or 0) > 1, good[name].ratio))
+    lost = "lost" if (good[name].low or 0) > 1 else "may have lost"
+    return (
+        f"Earlier commits {lost} time too: {describe_change(good[name])} at {name}. "
+        "To find them, bisect again with that commit as --bad."
+    )
+
+
+def describe_step(figure: Figure, threshold: float) -> str:
+    """A step is held to the search's threshold, so `same` would be untrue of it."""
+    words = {"same": "under", "worse": "over", "too noisy to tell": "not surely over or under"}
+    if figure.answer not in words:
+        return describe_figure(figure)
+    return f"{describe_change(figure)}: {words[figure.answer]} the threshold of {threshold:+.1%}"
 
 
 def _compare(plan: Plan, base: Plan, repository: str, commit: str, limits: Limits) -> tuple[CellFigures, ...]:
@@ -81,19 +107,20 @@ def _worst_slowdown(case: str, cells: tuple[CellFigures, ...], limits: Limits) -
 
 def _search(
     plan: Plan, base: Plan, repository: str, first: str, bad: str, measure: str, limits: Limits
-) -> list[str]:
-    """The commits that may be the first slow one, oldest first."""
-    good, skipped = [first], set[str]()
+) -> tuple[list[str], dict[str, Figure]]:
+    """The commits that may be the first slow one, oldest first, and the figures of the good ones."""
+    good, skipped, figures = [first], set[str](), dict[str, Figure]()
     while True:
         best_first = git(repository, "rev-list", "--bisect-all", bad, "--not", *good).splitlines()
         commits = (line.split()[0] for line in best_first)
         commit = next((one for one in commits if one != bad and one not in skipped), "")
         if not commit:
-            return git(repository, "rev-list", "--topo-order", "--reverse", bad, "--not", *good).split()
+            left = git(repository, "rev-list", "--topo-order", "--reverse", bad, "--not", *good)
+            return left.split(), figures
         try:
             cells = _compare(plan, base, repository, commit, limits)
             figure = next((one for cell in cells for one in cell.figures if one.measure == measure), None)
-            said = describe_figure(figure) if figure else "the case fails"
+            said = describe_step(figure, limits.tolerance) if figure else "the case fails"
         except UnbuiltError:
             figure, said = None, "it does not build"
         if figure is None or figure.answer == "too noisy to tell":
@@ -103,7 +130,7 @@ def _search(
             bad, word = commit, "bad"
         else:
             good.append(commit)
-            word = "good"
+            figures[commit], word = figure, "good"
         progress(f"  {_name(repository, commit)}: {word} ({said})")
 
 

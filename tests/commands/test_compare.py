@@ -125,7 +125,47 @@ def test_what_could_not_be_compared_is_never_no_worse(project):
     done.refused("corpus/a.sh", "oracle-failed", status=3)
     assert "Incomplete" in (done.out / "summary.md").read_text()
     project.write({"cc.sh": "exit 1\n"})
-    compare(project).refused("No cell passes with either compiler", status=3)
+    compare(project).refused("No cell passes with the base", status=3)
+
+
+@pytest.mark.parametrize("oracle", [ORACLE, ""], ids=["oracle", "none"])
+def test_a_base_with_which_nothing_passes_is_no_base(project, oracle):
+    make(project, {"a": "echo $A", "b": "echo hi"}, new="A=1", more=oracle)
+    commit(
+        project,
+        {
+            "cc.sh": f'[ -e uncommitted ] || {{ echo "error: no runtime" >&2; exit 1; }}\n{COMPILER}',
+            "new": "A=1\n",
+        },
+    )
+    project.write({"uncommitted": ""})
+    said = ("No cell passes with the base HEAD", "corpus/a.sh", "no runtime", "Only committed files")
+    compare(project, "--base", "HEAD").refused(*said, status=3)
+
+
+def test_skipped_cells_are_counted_and_a_change_of_expectations_is_told(project):
+    make(project, {"a": "echo $A", "b": "echo hi"})
+    commit(project, {"cc.sh": COMPILER, "new": "A=\n"})
+    skip = {"expectations.toml": 'format = 2\n[[skip]]\ncase = "corpus/a.sh"\nreason = "x"\n'}
+    project.write(skip)
+    done = compare(project, "--base", "HEAD")
+    for text in (done.stdout, (done.out / "summary.md").read_text()):
+        assert "not compared: 1 cell. expectations.toml has changed" in text
+    commit(project, skip)
+    assert "not compared: 1 cell.\n" in compare(project, "--base", "HEAD").stdout
+
+
+def test_worse_cells_are_annotated_worst_first_and_tallies_are_not(project):
+    make(project, {"a": "echo a longer one", "b": "echo"}, new="#" + "x" * 50)
+    done = compare(project, env={"GITHUB_ACTIONS": "true"})
+    whole, first, second = (line for line in done.stdout.splitlines() if line.startswith("::"))
+    assert "size of 2 cells" in whole
+    assert "tolerance" not in whole
+    assert "file=corpus/b.sh" in first
+    assert "%0Asize +318.8%25" in first
+    assert "file=corpus/a.sh" in second
+    for text in (done.stdout, (done.out / "summary.md").read_text()):
+        assert "Size, at a tolerance of 10%: 2 worse" in text
 
 
 def test_the_oracle_keeps_todays_parameters(project):
@@ -150,7 +190,7 @@ def test_an_interpreter_that_changed_is_timed(project):
 def test_a_kept_build_stands_only_for_its_revision_and_its_command(project, tmp_path_factory):
     log = tmp_path_factory.mktemp("outside") / "builds"
     bisect = f'[bisect]\nbuild = ["sh", "make.sh"]\nwritable = ["{log.parent}"]\n'
-    make(project, {"a": "echo $A"}, more=ORACLE + bisect)
+    make(project, {"a": "echo $A", "b": "echo"}, more=ORACLE + bisect)
     script = f'echo >>{log}; cat source >new; echo "$1 $FLAGS" >>new; ! touch {project.root}/written\n'
     wrong = commit(project, {"cc.sh": COMPILER, "make.sh": script, "source": "A=1\n"})
     commit(project, {"source": "A=\n"})

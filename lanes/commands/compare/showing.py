@@ -47,7 +47,7 @@ def show_comparison(report: Report, comparison: BaseComparison, headline: Headli
         say(f"\n{one_line(first.verdict.upper())} {title(first)}")
         for line in explanation(first):
             say(f"    {line}")
-    for line in ("", *headline.reasons, one_line(f"{headline.title}: {headline.answer}. Report: {folder}")):
+    for line in ("", *headline.remarks, one_line(f"{headline.title}: {headline.answer}. Report: {folder}")):
         say(line)
     for problem in report.runs[0].problems:
         progress(f"error: {problem}")

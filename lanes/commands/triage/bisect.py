@@ -34,7 +34,11 @@ def bisect(subject: Subject, good: str, bad: str, repeat: int) -> Status:
 
 
 def bisect_slowdown(subject: Subject, good: str, bad: str, limits: Limits) -> Status:
-    return _announce(find_slowdown(subject, good, bad, limits))
+    culprits, earlier_loss = find_slowdown(subject, good, bad, limits)
+    status = _announce(culprits)
+    if earlier_loss:
+        say(f"\n{earlier_loss}")
+    return status
 
 
 def _announce(culprits: Culprits) -> Status:

@@ -5,11 +5,13 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import islice
 from typing import get_args
 
 from msgspec.structs import replace
 
 from lanes.build.toolchain import Program
+from lanes.case.locations import file_of
 from lanes.core.errors import Status
 from lanes.core.targets import Target
 from lanes.core.terminal_text import counted, progress
@@ -20,7 +22,7 @@ from lanes.report.comparison import BaseComparison, BehaviourChange, CellFigures
 from lanes.report.events import Event, Note, Problem
 from lanes.report.folder import RunFolder
 from lanes.report.model import Result
-from lanes.report.text import title
+from lanes.report.text import explanation, title
 from lanes.session.cell_runner import CellRunner
 from lanes.session.plan import Plan
 from lanes.session.session import Session
@@ -32,6 +34,8 @@ from lanes.triage.comparing.series import Series, Standard, mean_figure
 
 _MEASURES = 3  # those that have noise
 _NAMED = 10
+_QUOTED_LINES = 10
+_PASSES = ("pass", "xpass")
 _Cell = tuple[str, ...]
 
 
@@ -127,8 +131,9 @@ class Comparer:
                 self._note_unsteady(result, cell.unsteady.reason, is_new=cell.unsteady.side is cell.new)
             elif cell.series:
                 figures = cell.figures(self._standard)
+                file = file_of(cell.new.context.case) if any(one.fails for one in figures) else ""
                 self._cells.append(
-                    CellFigures(result.target, result.suite, result.case, result.mode, figures)
+                    CellFigures(result.target, result.suite, result.case, result.mode, figures, file)
                 )
                 by_mode.setdefault(result.mode, []).append(cell)
         for mode, cells in by_mode.items():
@@ -146,8 +151,8 @@ class Comparer:
         else:
             self._session.log.emit(Problem(f"{title(result)} could not be timed. With the base, {reason}"))
 
-    def conclude(self, base_name: str) -> BaseComparison:
-        """Also tells the log of the cells of which nothing was found out."""
+    def conclude(self, base_name: str, advice: str = "") -> BaseComparison:
+        """Also tells the log what was not found out. `advice` is for a base with which nothing passes."""
         changes, untested = [], []
         for cell in sorted(self.before.keys() | self.after.keys()):
             old, new = self.before.get(cell), self.after.get(cell)
@@ -159,13 +164,27 @@ class Comparer:
                 changes.append(BehaviourChange(kind, *cell[1:], *verdicts))
         if len(untested) > _NAMED:
             untested[_NAMED:] = [f"{counted(len(untested) - _NAMED, 'more cell')} could not be compared."]
-        verdicts_seen = {one.verdict for one in (*self.before.values(), *self.after.values())}
-        if verdicts_seen and not (untested or verdicts_seen & {"pass", "xpass"}):
-            untested.append("No cell passes with either compiler, so there is nothing to compare.")
+        if (self.before or self.after) and not any(one.verdict in _PASSES for one in self.before.values()):
+            untested[:0] = self._why_nothing_passes(base_name, advice, is_explained=bool(untested))
         self._session.log.emit(*map(Problem, untested))
         changes.sort(key=lambda change: KINDS.index(change.kind))
         figures = tuple(self._cells), tuple(self._means)
         return BaseComparison(base_name, self._limits.tolerance, tuple(changes), *figures)
+
+    def _why_nothing_passes(self, base_name: str, advice: str, *, is_explained: bool) -> Iterator[str]:
+        """Against such a base nothing can be worse. A failure of the host or the oracle is not its fault."""
+        results = (self.before[cell] for cell in sorted(self.before))
+        failures = (one for one in results if one.verdict != "skipped" and not self._why_untested(one, None))
+        if first := next(failures, None):
+            lines = (
+                f"No cell passes with the base {base_name}, so there is nothing to compare.",
+                f"Its first failure is {title(first)}, {first.verdict}:",
+                *(f"    {line}" for line in islice(explanation(first), _QUOTED_LINES)),
+                advice,
+            )
+            yield "\n".join(lines).rstrip()
+        elif not is_explained:
+            yield f"No cell ran with the base {base_name}, so there is nothing to compare."
 
     def _why_untested(self, old: Result | None, new: Result | None) -> str:
         plan = self._session.plan
@@ -187,4 +206,4 @@ def _key(job: Job) -> object:
 
 
 def _announce(cells: int, budget: float) -> None:
-    progress(f"Timing {counted(cells, 'cell')}, for at most {budget:.0f} s.")
+    progress(f"Timing {counted(cells, 'cell')}, with a budget of {budget:.0f} s.")

@@ -6,14 +6,13 @@ import time
 from collections.abc import Callable, Sequence
 
 from lanes.core.observation import Usage
-from lanes.report.comparison import Figure, MeasureName
+from lanes.report.comparison import MEMORY_SLACK, Figure, MeasureName
 from lanes.report.model import Result
 from lanes.triage.comparing.series import Pair, Series, Standard
 from lanes.triage.comparing.tested import Tested, UnsteadyError
 
 _SHORTEST_SECONDS = 0.01
 _SHORTEST_ON_WINDOWS = 0.3  # which counts CPU time in ticks of 15.6 ms
-_MEMORY_SLACK = 1 << 20  # where libraries happen to be mapped moves a peak by some 100 KiB
 _DOUBT = 0.3  # how far the logarithm of one pair's ratio may well be off
 _USUAL_PAIRS, _LEAST_BUDGET, _MOST_BUDGET = 20, 30, 600
 _FALSE_LEADS = 0.05  # the share of the tests' time that may go on builds that only seemed to differ
@@ -96,7 +95,7 @@ class MeasuredCell:
         shortest = _SHORTEST_ON_WINDOWS if open_target.target.os == "windows" else _SHORTEST_SECONDS
         found = [
             _times("run time", (base.cpu_seconds, new.cpu_seconds), shortest),
-            Series("peak memory", "bytes", _peaks(base, new), slack=_MEMORY_SLACK),
+            Series("peak memory", "bytes", _peaks(base, new), slack=MEMORY_SLACK),
         ]
         for series in found:
             series.emulated = self.is_emulated
@@ -135,7 +134,10 @@ def measure(
     testing_seconds: float,
     announce: Callable[[int, float], None],
 ) -> None:
-    """`announce` hears how many experiments there are, and the budget."""
+    """`announce` hears how many experiments there are, and the budget.
+
+    What looks far worse goes on past the budget, or the slower a program got, the likelier it would pass.
+    """
     due = [one for cell in cells for one in cell.experiments if one.open_series(standard)]
     if not due:
         return
@@ -145,8 +147,10 @@ def measure(
     deadline, for_false_leads = time.monotonic() + budget, testing_seconds * _FALSE_LEADS
     queue = [(-one.urgency(standard), number, one) for number, one in enumerate(due)]
     heapq.heapify(queue)
-    while queue and time.monotonic() < deadline:
+    while queue:
         _, number, experiment = heapq.heappop(queue)
+        if time.monotonic() >= deadline and not any(one.is_alarming(standard) for one in experiment.series):
+            continue
         times = experiment.series[0]
         is_glaring = times.estimate.value > standard.limit + _DOUBT / math.sqrt(len(times.pairs) + 1)
         is_lead = experiment.builds and not experiment.cell.has_changed

@@ -19,6 +19,7 @@ _LEAST_PAIRS, _MOST_PAIRS = 5, 150
 _WIDEST = math.log(20)  # an interval that reaches further from its ratio says nothing
 _NARROW = math.log(1.1)
 _OUTLIER = math.log(2)
+_FAR_WORSE, _FAR_BEYOND_LIMIT = math.log(2), math.log(1.5)
 
 
 class Standard(msgspec.Struct, frozen=True):
@@ -97,11 +98,23 @@ class Series(msgspec.Struct):
         looks_better = answer == "same" and not self.slack and estimate.value < -standard.limit
         return looks_better or answer == "too noisy to tell"
 
+    def is_alarming(self, standard: Standard) -> bool:
+        """Undecided for want of pairs, although every one so far is far worse."""
+        if self.emulated or len(self.pairs) >= 2 * _LEAST_PAIRS:  # among many figures, five may not do
+            return False
+        least = min(map(_log_ratio, self.pairs or [self.first]))
+        is_far = least > max(_FAR_WORSE, standard.limit + _FAR_BEYOND_LIMIT)
+        return is_far and self.answer(standard) == "too noisy to tell"
+
     def figure(self, standard: Standard) -> Figure:
         figure = Figure(self.measure, self.answer(standard), self.unit, *self.medians, emulated=self.emulated)
         if self.unmeasured:
             return figure
-        return standard.completed(replace(figure, samples=len(self.pairs) or 1), self.estimate)
+        figure = replace(figure, samples=len(self.pairs) or 1)
+        if self.is_within_slack and standard.answer(self.estimate) != "same":
+            # The answer rests on the two amounts, and an interval would seem to contradict it.
+            return standard.completed(figure, Estimate(_log_ratio(self.medians)))
+        return standard.completed(figure, self.estimate)
 
 
 def mean_figure(cells: Sequence[Series], standard: Standard) -> Figure:
