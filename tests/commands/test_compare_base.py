@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from lanes.build.machine import BuildMachine
+from lanes.core.folders import home
 
 GOOD = '#!/bin/sh\ncp "$1" "$2"; chmod +x "$2"\n'
 BAD = '#!/bin/sh\nsed s/42/41/ "$1" >"$2"; chmod +x "$2"\n'
@@ -83,3 +84,13 @@ def test_an_ambiguous_name_is_refused(project):
     compare(project, 2, "refs/tags/old or refs/heads/old")
     ends = ("--good", "old~0", "--bad", "HEAD")
     project.crosslane("bisect", *ends, "--case", "t/a.sh").refused("refs/heads/old~0")
+
+
+def test_the_bases_build_may_fill_a_cache_of_downloads(project, tmp_path_factory):
+    users_home = tmp_path_factory.mktemp("home")
+    (users_home / ".cargo/registry").mkdir(parents=True)
+    regress(project, "./mycc", 'prepare = ["sh", "-c", "echo >>~/.cargo/registry/fetched"]')
+
+    compare(project, 1, "t/a.sh", env={"HOME": str(users_home), "LANES_HOME": str(home())})
+
+    assert (users_home / ".cargo/registry/fetched").read_text() == "\n\n"
