@@ -105,7 +105,7 @@ class CaseContext(CaseExecutor):
     def explained_outcome(self, mode: str) -> Outcome:
         """The outcome, with the likely cause of a failure. To find that may take another run."""
         outcome = self.outcome(mode)
-        if not (outcome.finding and outcome.trial):
+        if not (outcome.finding and outcome.trial and self.open_target.hosts.record):  # or nothing has run
             return outcome
         launcher = self.open_target.hosts.main.current.launcher
         cause = likely_cause(outcome, self.open_target.target, launcher.argv if launcher else (), self._rerun)

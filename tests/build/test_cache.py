@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from lab_fixtures import eventually
 from workspace import SHELL, C, need, sides
 
 from lanes.build.cache.depfiles import read_depfile
+from lanes.build.input_watcher import TICK_NS
 from lanes.build.store import Store
 from lanes.core.disk import PARTIAL_PREFIX
 
@@ -159,6 +161,7 @@ def test_a_depfile_covers_headers_and_a_new_one_that_shadows_another(project):
     project.c({"a": source}, toml=toml).write(
         {"first/other.h": "", "second/sub/my status.h": "#define STATUS 0"}
     )
+    time.sleep(2 * TICK_NS / 1e9)  # a header that has only just been saved keeps its build out of the cache
     project.lane()
     assert use(project.lane(), "a")[0] == "hit"
     for header in ("second/sub/my status.h", "first/sub/my status.h", "corpus/sub/my status.h"):

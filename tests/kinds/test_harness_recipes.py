@@ -47,7 +47,7 @@ def test_cargo(project, lab):
 GO = """package p
 import ("os"; "testing")
 func TestIt(t *testing.T) {
-    names := []string{"/.crosslane", "own.txt", "testdata/a/b", "../testdata/c", os.Getenv("NAME")}
+    names := []string{"/.crosslane", "own.txt", "testdata/a/b", "../testdata/c", os.Getenv("GONAME")}
     for _, name := range names {
         if _, err := os.Stat(name); err != nil { t.Error(err) }
     }
@@ -60,7 +60,7 @@ def test_go(project, lab):
     project.write(dict.fromkeys(("p/own.txt", "p/testdata/a/b", "testdata/c"), ""))
     project.write({"go.mod": "module m\n", "p/p_test.go": GO})
     words = ("go", "test", "-vet=off", "-exec", line(r"go test -exec '(.*)'"), "./...")
-    assert output_of(project, *words, CGO_ENABLED="0", NAME="own.txt").startswith("ok")
+    assert output_of(project, *words, CGO_ENABLED="0", GONAME="own.txt").startswith("ok")
 
 
 CMAKE = """cmake_minimum_required(VERSION 3.21)
