@@ -114,6 +114,17 @@ def test_an_edit_that_git_overlooks_is_a_no(team, mac, flag):
     says_no(together(team, mac.write({"compile.sh": "# edited"}).run()), "'compile.sh', whose changes")
 
 
+def test_an_edit_in_a_submodule_that_git_is_told_to_ignore_is_a_no(team, mac):
+    for project in team, mac:
+        git(project, "clone", "-q", ".", "runtime")
+    team.write({".gitmodules": '[submodule "runtime"]\npath = runtime\nurl = ./\nignore = all\n'})
+    git(team, "add", "--force", ".gitmodules", "runtime")
+    git(team, "commit", "-qm", "runtime")
+    git(mac, "pull", "-q", "--no-recurse-submodules", team.root)
+
+    says_no(together(team, mac.write({"runtime/compile.sh": "# edited"}).run()), "'runtime' is not committed")
+
+
 def test_a_variable_of_one_builder_is_named(team, mac, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("WORKAROUND", "1")
