@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 from workspace import CHECKOUT, need
+
+from lanes.triage.comparing import tested as comparing
 
 SIX = (
     *("aarch64-linux-gnu.2.36", "aarch64-linux-musl", "x86_64-linux-gnu.2.36", "x86_64-linux-musl"),
@@ -209,3 +212,21 @@ def test_the_c_example_passes(scalar):
     done = scalar.lane("library-cross", "--project", CHECKOUT / "examples/c")
 
     assert (done.status, len(done.report["results"])) == (0, 12), done.said
+
+
+def test_compare_can_build_a_library_again(scalar, lab, monkeypatch):
+    keep, timed = comparing.Tested.__init__, []
+
+    def keep_and_build_again(side, *arguments):
+        keep(side, *arguments)
+        timed.append(side.build_again())
+
+    monkeypatch.setattr(comparing.Tested, "__init__", keep_and_build_again)
+    git = ["git", "-C", scalar.root, "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The base"]):
+        subprocess.run([*git, *words], check=True, capture_output=True, timeout=60)
+
+    flags = "--lane", "library-cross", *LINUX, "--execute", "--budget", "0.1"
+    done = scalar.crosslane("compare", "--base", "HEAD", *flags)
+
+    assert (done.status, len(timed)) == (0, 2), done.said

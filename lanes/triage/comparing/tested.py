@@ -25,7 +25,9 @@ class Tested:
 
     def __init__(self, context: CaseContext, outcome: Outcome) -> None:
         self.context, self._rules = context, context.rules
-        self.builds = list({id(one): one for one in context.witness.builds}.values())
+        # A kind's own builds, such as the link of a library's probe, are not the compiler's work.
+        builds = (one for one in context.witness.builds if one.toolchain is context.tools.compiler)
+        self.builds = list({id(one): one for one in builds}.values())
         self._has_reference = bool(outcome.trial and outcome.trial.oracle)
         self._folder = outcome.trial.directory if outcome.trial else ""
         # A program that ran twice is timed once.
