@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from lanes.build.machine import BuildMachine, tool_caches
+from lanes.build.places import is_within
 from lanes.core.errors import HarnessError, UsageError
 from lanes.core.terminal_text import Notify
 from lanes.discover.case import BaseSuite, Case
@@ -132,7 +133,7 @@ class Confiner:
 
 
 def _is_within(path: str, folders: Sequence[str]) -> bool:
-    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
+    return any(is_within(path, folder) for folder in folders)
 
 
 def _cannot_confine(case: Case, place: str, problem: str) -> HarnessError:
