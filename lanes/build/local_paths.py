@@ -21,6 +21,8 @@ from lanes.core.zig import zig_cache
 # The folders of / that belong to the operating system.
 _SYSTEM = re.compile(r"s?bin|lib\w*|usr|etc|dev|proc|sys|run|var|nix|snap|System|Library|private")
 _MOST_UNPACKED_BYTES = 64 << 20
+# Zig's cache serves every copy of one release, so its objects name the copy that first compiled them.
+_IN_A_ZIG = re.compile(rb"[^\0\n:;]{0,1000}?/site-packages/ziglang/lib/")
 _WORD_END = re.compile(rb"""[\s"':;,)]""")
 
 
@@ -43,7 +45,7 @@ def holds_a_local_path(files: Iterable[str], places: Places, harmless: Sequence[
     tree = os.fsencode(places.work_tree)
     for part in (part for file in files for part in _readable_parts(read_file(file))):
         for found in _path_starts(places.work_tree).finditer(part):
-            if part.startswith(ignored, found.start()):
+            if part.startswith(ignored, found.start()) or _IN_A_ZIG.match(part, found.start()):
                 continue
             spellings = found[0], _WORD_END.split(found[0])[0]
             if found[0].startswith(tree) or any(map(os.path.exists, spellings)):

@@ -97,6 +97,18 @@ def test_a_program_reads_no_file_beside_its_source_in_another_checkout(first, us
     assert second.lane().status == 1
 
 
+@pytest.mark.parametrize(("folder", "is_shared"), [("site-packages/ziglang/lib", True), ("data", False)])
+def test_a_path_into_another_copy_of_zig_keeps_no_program_from_being_shared(
+    first, tmp_path, folder, is_shared
+):
+    other = tmp_path / "other-venv" / folder
+    other.mkdir(parents=True)
+    first.shell({"a": sides("echo 1", "echo 1")})
+    first.write({"compile.sh": f'{{ echo "#!/bin/sh\n# {other}/stdio.h"; cat "$1"; }} >"$2"\n'}).lane()
+
+    assert (outcome(copy_of(first).lane()) == ("pass", "hit")) == is_shared
+
+
 def test_a_real_failure_of_a_shared_program_stands(first):
     first.shell({"a": sides("echo 1", "echo 2")}).lane()
 
