@@ -6,6 +6,7 @@ machine runs x86_64 programs too, and Wine runs Linux ones. They would then pass
 
 import os
 import re
+import struct
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
@@ -34,7 +35,7 @@ _COFF = {0x14C: "x86", 0x1C4: "arm", 0x5064: "riscv64", 0x8664: "x86_64", 0xAA64
 _MACHO = {7: "x86", 12: "arm", 0x1000007: "x86_64", 0x100000C: "aarch64"}
 _KNOWN = {name for names in _ELF.values() for name in names}
 _UNKNOWN = "another architecture"
-_PT_LOAD, _PT_INTERP = 1, 3
+_PT_LOAD, _PT_INTERP, _PT_NOTE, _PT_TLS = 1, 3, 4, 7
 _LOADERS = {"musl": re.compile(rb"/ld-musl-"), "glibc": re.compile(rb"/ld-linux|/ld(?:64)?\.so\.\d")}
 _FORMATS = ("elf", "coff", "macho", "wasm")
 
@@ -57,6 +58,9 @@ class _Header:
             start = self.number(table, width) + number * self.number(sizes, 2)
             if self.number(start, 4) == kind:
                 yield self.number(start + width, width), self.number(start + 4 * width, width)
+
+    def content(self, kind: int) -> bytes:
+        return b"".join(self.data[start : start + size] for start, size in self.segments(kind))
 
     def format_and_arch(self) -> tuple[str, str] | None:
         if self.is_elf:
@@ -86,12 +90,21 @@ def wrong_target(header: bytes, target: Target) -> Finding | None:
 
 
 def other_libc(header: bytes, target: Target) -> str:
-    """The C library whose loader a program names, if the target has another. A static one names none."""
+    """The C library that a program was linked with, if the target has another. Static musl leaves no sign."""
     elf = _Header(header)
     if not (elf.is_elf and target.libc in _LOADERS):
         return ""
-    loader = b"".join(header[start : start + size] for start, size in elf.segments(_PT_INTERP))
-    return next((libc for libc, name in _LOADERS.items() if libc != target.libc and name.search(loader)), "")
+    loader = elf.content(_PT_INTERP)
+    libc = next((libc for libc, name in _LOADERS.items() if name.search(loader)), "")
+    if not loader and _has_static_glibc(elf):
+        libc = "glibc"
+    return "" if libc == target.libc else libc
+
+
+def _has_static_glibc(elf: _Header) -> bool:
+    """Its start-up code has the note NT_GNU_ABI_TAG. So has Free Pascal's, with no thread-local storage."""
+    note = struct.pack(">3I4s" if elf.is_big_endian else "<3I4s", 4, 16, 1, b"GNU")
+    return note in elf.content(_PT_NOTE) and any(True for _ in elf.segments(_PT_TLS))
 
 
 def is_program(header: bytes) -> bool:

@@ -297,13 +297,14 @@ def test_an_interpreter_for_another_architecture_is_refused(project, on):
         ('build = ["sh", "-c", "cp glibc $1", "{source}", "{output}"]', 3),
     ],
 )
-def test_a_program_for_another_c_library_is_refused(project, request, lane, tools, status):
+@pytest.mark.parametrize("linking", ["-pie", "-static", "-static-pie"])
+def test_a_program_for_another_c_library_is_refused(project, request, lane, tools, status, linking):
     need_programs("gcc")
     if lane == "linux":
         request.getfixturevalue("lab")
     toml = INTERPRETER.replace('run = ["./interpreter", "{source}"]', tools)
     project.write({"lanes.toml": toml, "a.script": "", "main.c": "int main(void) { return 0; }"})
-    subprocess.run(["gcc", "main.c", "-o", "glibc"], cwd=project.root, check=True, timeout=120)
+    subprocess.run(["gcc", linking, "main.c", "-o", "glibc"], cwd=project.root, check=True, timeout=120)
     done = project.lane(lane, "--target", "x86_64-linux-musl")
     assert done.status == status, done.said
     assert all(word in done.said for word in ("glibc", "`prepare`", "recipes.md")), done.said

@@ -8,6 +8,8 @@ import pytest
 from commands import test_compat
 from workspace import CHECKOUT, need_programs
 
+from lanes.core.zig import zig_path
+
 PROJECTS = {}
 LAB, ZIG = pytest.mark.lab, pytest.mark.zig
 
@@ -101,7 +103,7 @@ def _(page):
 def _(page):
     need_programs("aarch64-linux-gnu-gcc")
     page.project.write({"hello.c": HELLO})
-    page.run("aarch64-linux-gnu-gcc", "-static", "hello.c", "-o", "hello")
+    page.run(zig_path(), "cc", "-target", "aarch64-linux-musl", "-O1", "-s", "hello.c", "-o", "hello")
 
 
 @project_of("qualification", marks=[LAB])
