@@ -1,5 +1,6 @@
 """`compare` says what got worse since a base, and `bisect --slower` since which commit."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -217,6 +218,11 @@ def test_a_kept_build_stands_only_for_its_revision_and_its_command(project, tmp_
     settings.write_text(settings.read_text().replace('"make.sh"', '"make.sh", "A=5"'))
     assert builds_and_changes("HEAD") == (5, {"a": "fixed"})
     assert not (project.root / "written").exists()
+    tools = tmp_path_factory.mktemp("tools")
+    path = {"PATH": f"{tools}:{os.environ['PATH']}"}
+    assert builds_and_changes("HEAD", path)[0] == builds_and_changes("HEAD", path)[0] == 6
+    (tools / "cc").touch()
+    assert builds_and_changes("HEAD", path)[0] == 7
 
 
 def test_a_base_that_cannot_differ_or_cannot_work_is_refused(project):

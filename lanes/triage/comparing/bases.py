@@ -49,7 +49,8 @@ def at_commit(plan: Plan, repository: str, commit: str, params: tuple[str, ...] 
         os.utime(folder)
         _remove_old_builds(folder.parent)
         # These are not in the key, so that each edit of a test's data does not leave another build behind.
-        lent = digest_of(sorted((path, describe(path, "").digest) for path in mirror.lent_files(plan)))
+        lent_files = sorted((path, describe(path, "").digest) for path in mirror.lent_files(plan))
+        lent = digest_of((lent_files, _installed_tools(repository)))
         is_kept = _is_intact(folder, lent)
         if not is_kept:
             _remove_build(folder)
@@ -63,6 +64,12 @@ def at_commit(plan: Plan, repository: str, commit: str, params: tuple[str, ...] 
                 _check_complete(plan, mirror)
                 write_atomically(folder / _STAMP, msgspec.json.encode((lent, _state(folder))))
             yield replace(revised, project=today)  # the oracle keeps today's parameters
+
+
+def _installed_tools(repository: str) -> list[int]:
+    """When each folder on PATH last changed, as it does when a package manager replaces a program there."""
+    folders = (Path(folder).resolve() for folder in os.get_exec_path())
+    return [one.stat().st_mtime_ns for one in folders if one.is_dir() and not one.is_relative_to(repository)]
 
 
 def _check_complete(plan: Plan, mirror: Mirror) -> None:
