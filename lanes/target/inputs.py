@@ -52,7 +52,7 @@ def cell_inputs(
         compiler=tool_inputs(tools[0], has_harness=has_harness),
         oracle=tool_inputs(tools[1]) if tools[1:] else ToolInputs(),
         project_compiler="" if _is_project_compiler(compiler) else project_compiler,
-        shipped=_files(compiler.uses),
+        shipped=_files(compiler.uses) + _executables(compiler.uses),
         harness=_harness(suite, compiler) if has_harness else "",
         host=host,
         undeclared=_why_suite_undeclared(suite, compiler),
@@ -172,7 +172,7 @@ def _suite_inputs(suite: BaseSuite, lane: str) -> Inputs:
     one_sided = {f"{name} for the {side}": env[name] for side, env in sides.items() for name in env}
     return Inputs(
         uses=suite.uses_digest,
-        executables=_digest([file.path for file in suite.uses if file.executable]),
+        executables=_executables(suite.uses),
         variables=_variables(suite.project.lane(lane).env | settings.env | one_sided),
         capture=_digest([settings.merge_stderr, settings.effects]),
         rules=_digest([(rule.pattern, rule.replace, rule.stream) for rule in rules]),
@@ -307,8 +307,12 @@ def _with_files(case: CaseInputs, files: Sequence[File]) -> CaseInputs:
     return replace(
         case,
         files=_digest([(file.path, file.digest) for file in files]),
-        permissions=_digest([file.path for file in files if file.executable]),
+        permissions=_executables(files),
     )
+
+
+def _executables(files: Iterable[File]) -> str:
+    return _digest([file.path for file in files if file.executable])
 
 
 def _flags(project: Project, words: Sequence[str]) -> str:

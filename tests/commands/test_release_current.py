@@ -80,6 +80,16 @@ def test_an_edit_to_the_projects_own_kind_is_a_no(project):
     says_no(qualify(project.write({"mine.py": f"{kind}# stricter\n"}), *runs(earlier)), "the settings")
 
 
+def test_a_shipped_tool_that_lost_its_executable_bit_is_a_no(project):
+    toml = VOUCHED.replace("[compiler]", '[compiler]\nuses = ["tool"]')
+    tool = project.shell({"a": "echo"}, PLAIN, toml).write({"tool": "#!/bin/sh\n"}).root / "tool"
+    tool.chmod(0o755)
+    earlier = project.lane("--live")
+    assert qualify(project, *runs(earlier)).status == 0
+    tool.chmod(0o644)
+    says_no(qualify(project, *runs(earlier)), "the compiler's `uses`")
+
+
 def test_a_report_with_no_record_of_inputs_is_a_no(project):
     earlier = project.shell({"a": "echo"}, PLAIN, VOUCHED).lane("--live")
     edit_json(earlier.out / "report.json", lambda report: report["runs"][0]["targets"][0].pop("inputs"))
