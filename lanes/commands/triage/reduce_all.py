@@ -29,7 +29,7 @@ from lanes.session.planning import plan_run
 from lanes.session.session import Session
 from lanes.triage.case_files import MAX_BYTES
 from lanes.triage.failure import Failure, exactly, subject_in
-from lanes.triage.grouping.bug_text import describe, has_bug
+from lanes.triage.grouping.bug_text import has_bug
 from lanes.triage.grouping.bugs import Bugs
 from lanes.triage.grouping.findings import Findings
 from lanes.triage.grouping.parts import failure_parts
@@ -43,7 +43,7 @@ from lanes.triage.grouping.state import (
     Unexplained,
     check_no_campaign,
 )
-from lanes.triage.grouping.summary import show, summarize
+from lanes.triage.grouping.summary import finish, show
 from lanes.triage.grouping.targets import TriageTargets
 
 _NO_LIMIT_MB = 1 << 30
@@ -93,11 +93,7 @@ def reduce_all(request: Request) -> Status:
         with interrupt_deferred():
             ended = log.report(Run(run_id, "", "", first.options, ""), ()).runs[0]
             runs = [_as_ended(one, ended, time.monotonic() - began) for one in stored.runs or [ended]]
-            for bug in state.bugs:
-                describe(bug, out)
-            folder.save()
-            report, headline = summarize(runs[0], folder, 0, other_runs=runs[1:])
-            evidence.write(report, headline)
+            report, headline = finish(folder, runs, evidence)
     show(report, headline, folder)
     if log.fault:
         raise log.fault

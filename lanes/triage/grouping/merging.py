@@ -15,7 +15,7 @@ from lanes.report.folder import RunFolder, read_report
 from lanes.report.merging import folder_of
 from lanes.report.model import Run
 from lanes.report.ownership import writing_to
-from lanes.triage.grouping.bug_text import describe, describe_in_new_place
+from lanes.triage.grouping.bug_text import describe_in_new_place
 from lanes.triage.grouping.state import (
     FILE_NAME,
     FINISHED_FILE_NAME,
@@ -26,7 +26,7 @@ from lanes.triage.grouping.state import (
     State,
     read_state,
 )
-from lanes.triage.grouping.summary import show, summarize
+from lanes.triage.grouping.summary import finish, show
 
 _SAVED_FILE = re.compile(r"(?:bugs|findings)/\d+/[^/]+")
 _REMEDY = "Name the folder that `fuzz` or `reduce --all` wrote."
@@ -88,11 +88,7 @@ def merge_campaigns(campaigns: Sequence[tuple[Path, State]], out: Path) -> Statu
             ((at, bug) for at, one in campaigns for bug in one.bugs), key=lambda pair: pair[1].lines
         ):
             _add_bug(folder, source, bug)
-        for bug in merged.bugs:
-            describe(bug, out)
-        folder.save()
-        report, headline = summarize(runs[0], folder, 0, other_runs=runs[1:])
-        evidence.write(report, headline)
+        report, headline = finish(folder, runs, evidence)
     show(report, headline, folder)
     return min(report.status, Status.BROKEN)  # it was a shard that was interrupted, not this command
 

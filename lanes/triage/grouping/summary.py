@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from lanes.core.errors import Status
 from lanes.core.terminal_text import counted, progress, say
+from lanes.report.folder import RunFolder
 from lanes.report.model import Report, Result, Run
 from lanes.report.overview import Headline, Listing
 from lanes.report.text import explanation, program_name, title
-from lanes.triage.grouping.bug_text import bug_lines, cells_named, has_bug, shown_result
+from lanes.triage.grouping.bug_text import bug_lines, cells_named, describe, has_bug, shown_result
 from lanes.triage.grouping.cards import card_of
 from lanes.triage.grouping.findings import is_explained
 from lanes.triage.grouping.state import Bug, CampaignFolder, Group, State
@@ -92,6 +93,16 @@ def summarize(
     cards = tuple(card_of(bug, folder.path) for bug in bugs)
     name = "Reduced run" if state.of_run else "Campaign"
     return report, Headline(name, answer, not report.status, notes, tuple(_listings(state)), bugs=cards)
+
+
+def finish(folder: CampaignFolder, runs: Sequence[Run], evidence: RunFolder) -> tuple[Report, Headline]:
+    """Writes the files of a folder that leaves nothing to resume."""
+    for bug in folder.state.bugs:
+        describe(bug, folder.path)
+    folder.save()
+    report, headline = summarize(runs[0], folder, 0, other_runs=runs[1:])
+    evidence.write(report, headline)
+    return report, headline
 
 
 def _origin(bug: Bug) -> str:
