@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from lanes.core.documents import Table, load_toml
@@ -39,6 +40,9 @@ class Syntax(Table, frozen=True, eq=False):
     no_separators: bool = False  # statements need nothing between them, and lines mean nothing
     dynamic: bool = False  # no types are declared, and no behaviour is undefined
     ignore_case: bool = False
+    # For `fuzz`, where the corpus has none: statements that print VALUE, and that do HANDLER if BODY fails.
+    printers: tuple[str, ...] = ()
+    guards: tuple[str, ...] = ()
     runtime_settings: tuple[SettingsFile, ...] = ()
 
 
@@ -66,4 +70,11 @@ def _load(file: Path) -> Syntax:
             raise UsageError(f"{file} has the faulty pattern '{pattern}': {error}.", "Correct it.") from None
         if matches_nothing:
             raise UsageError(f"{file} has the pattern '{pattern}', which matches empty text.", "Correct it.")
+    for key, texts, words in (
+        ("printer", syntax.printers, "VALUE"),
+        ("guard", syntax.guards, "BODY HANDLER"),
+    ):
+        for text, word in product(texts, words.split()):
+            if text.count(word) != 1:
+                raise UsageError(f"{file} has the {key} '{text}'.", f"Put {word} in it once.")
     return syntax

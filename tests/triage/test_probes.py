@@ -44,7 +44,9 @@ def suspects(seed=1, **faults):
 
     sources = [vocabulary()]
     probes = Probes(Random(seed), sources, SYNTAX, b"print(")
-    return [one.text for one in Screening(find_frame(sources, run), probes, run, lambda: False).suspects()]
+    return [
+        one.text for one in Screening(find_frame(sources, SYNTAX, run), probes, run, lambda: False).suspects()
+    ]
 
 
 def test_calls_are_freed_from_the_names_of_their_case():
@@ -52,13 +54,20 @@ def test_calls_are_freed_from_the_names_of_their_case():
 
 
 def test_the_frame_catches_every_error():
-    frame = find_frame([vocabulary()], lambda program: (output(program),) * 2)
+    frame = find_frame([vocabulary()], SYNTAX, lambda program: (output(program),) * 2)
 
     assert b"except:" in frame.guard
 
 
+@pytest.mark.parametrize("text", [b"assert abs(1)\n", b"print(abs(1))\n"])
+def test_the_syntax_supplies_what_the_corpus_lacks_of_a_frame(text):
+    frame = find_frame([vocabulary(text)], SYNTAX, lambda program: (output(program),) * 2)
+
+    assert output(frame.program([b"1 / 0", b"5"])).split()[2] == b"5"
+
+
 def test_a_language_whose_statements_are_no_programs_has_no_frame():
-    assert find_frame([vocabulary()], lambda _: (b"", b"")) is None
+    assert find_frame([vocabulary()], SYNTAX, lambda _: (b"", b"")) is None
 
 
 def test_sides_that_agree_give_no_suspect():
@@ -100,5 +109,6 @@ def test_programs_that_need_the_same_odd_string_show_one_bug():
         return Traits("diverged", "", "0>a", {word: 0.01}, is_generated=False, inputs=inputs)
 
     assert traits(b"cos('-1')", "cos").matches(traits(b"pad('x', '+20')", "pad"))
+    assert traits(b"cos('-1e')", "cos").matches(traits(b"pad('-2E')", "pad"))
     assert not traits(b"cos('-1')", "cos").matches(traits(b"pad('-x')", "pad"))
     assert not traits(b"cos('1')", "cos").matches(traits(b"pad('1')", "pad"))

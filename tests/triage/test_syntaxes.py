@@ -85,7 +85,7 @@ def test_a_project_describes_its_own_language(tmp_path):
     assert "f()" in results(statements.wrappers, "a.ours", "loop 3 times f() pool", tmp_path)
 
 
-@pytest.mark.parametrize("text", ["comments = ['(']", "strings = ['a*']", "blocs = {}"])
+@pytest.mark.parametrize("text", ["comments = ['(']", "strings = ['a*']", "blocs = {}", "guards = ['BODY']"])
 def test_a_faulty_file_is_named(tmp_path, text):
     (tmp_path / "syntaxes").mkdir()
     (tmp_path / "syntaxes/ours.toml").write_text(text)

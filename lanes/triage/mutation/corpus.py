@@ -134,7 +134,8 @@ class Corpus:
                 for parent in self._passing(by_size, 1, runner).values():
                     lenders = self._lenders(range(len(self._jobs)), parent)
                     sources = list(map(self._vocabulary, lenders[:: len(lenders) // _LENDERS_OF_FRAME + 1]))
-                    frame = find_frame(sources, partial(self._outputs, parent, runner))
+                    syntax = self._parts(parent).tree.syntax
+                    frame = find_frame(sources, syntax, partial(self._outputs, parent, runner))
                     found = (parent, frame) if frame else None
                 self._probing.append(found)
             return self._probing[0]

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from lanes.core.syntax import Syntax
 from lanes.judge.latitude import latitude
 from lanes.triage.mutation.excuses import excuse
 from lanes.triage.mutation.printing_line import Run
@@ -37,17 +38,20 @@ class Frame(NamedTuple):
         return b"".join(b"%s\n%s\n" % (one, self.printing(_NEXT)) for one in guarded)
 
 
-def find_frame(sources: Sequence[Vocabulary], run: Run) -> Frame | None:
-    """By experiment. None where a statement that prints is no program."""
-    printers = sum((source.printers for source in sources), Counter[bytes]())
-    frames = (Frame(printer) for printer, _ in printers.most_common(_MOST_PRINTERS))
-    frame = next((one for one in frames if _gives(run, one.program([b"7"]), b"7")), None)
+def find_frame(sources: Sequence[Vocabulary], syntax: Syntax, run: Run) -> Frame | None:
+    """By experiment, with the corpus's own ways first. None where a statement that prints is no program."""
+    counts = sum((source.printers for source in sources), Counter[bytes]())
+    printers = [printer for printer, _ in counts.most_common(_MOST_PRINTERS)]
+    printers += [one.encode().replace(b"VALUE", HOLE) for one in syntax.printers]
+    frame = next((one for one in map(Frame, printers) if _gives(run, one.program([b"7"]), b"7")), None)
     if not frame:
         return None
-    guards = {guard for source in sources for guard in source.guards(frame.printing(_FAILED))}
+    handler = frame.printing(_FAILED)
+    found = {guard for source in sources for guard in source.guards(handler)}
     # The shortest is the one that catches everything.
-    shortest = sorted(guards, key=lambda guard: (len(b"".join(guard.split())), guard))[:_MOST_GUARDS]
-    guarded = (frame._replace(guard=guard) for guard in shortest)
+    guards = sorted(found, key=lambda guard: (len(b"".join(guard.split())), guard))[:_MOST_GUARDS]
+    guards += [one.encode().replace(b"BODY", HOLE).replace(b"HANDLER", handler) for one in syntax.guards]
+    guarded = (frame._replace(guard=guard) for guard in guards)
     return next((one for one in guarded if _gives(run, one.program([b"zq_zq(1)"]), _FAILED)), frame)
 
 
