@@ -17,6 +17,7 @@ _ASSERTION_FRAME = re.compile(rb"(?i)\s+(?:\[C\]: in [a-z ]+'|at )[\w.]*assert")
 _STRING = re.compile(rb"""(["'])(.{3,200}?)\1""")
 _OUT_OF_MEMORY = re.compile(rb"(?i)out of memory|not enough memory|bad_alloc|alloc\w*.* fail|cannot allocate")
 _ADDRESS = re.compile(rb"0x[0-9a-fA-F]{6,}|\bat [0-9a-f]{6,}|<[A-Za-z][^<>]*>|<[a-z]+ ")
+_KIND_OF_OBJECT = re.compile(rb"\[object\b[^]]*\]")
 _ITEM = re.compile(rb"[-+]?[\w.]+(?:(?<=\de)[-+]\d+)?")
 _NUMBER = re.compile(rb"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _WORD = re.compile(rb"[A-Za-z]{3,}")
@@ -24,6 +25,8 @@ _LONG_FRACTION = re.compile(rb"[-+]?(?=[\d.]{15})\d+\.\d+(?:e[-+]?\d+)?")
 # Of a fraction in a base above ten, where fewer digits hold a float.
 _LATE_DIGITS = re.compile(rb"(?<=[0-9a-z]\.)(?=\d*[a-df-z])(?=[a-z]*\d)([0-9a-z]{8})[0-9a-z]+")
 _LAST_COMMA = re.compile(rb"(?<=[^,]),(?=\))")
+_ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5}))")
+_NEGATIVE_NAN = re.compile(rb"(?i)-(?=nan\b)")
 _PADDED_INTEGER = re.compile(rb"-?\d{16,}0")  # a large float, as some languages print it
 # Values and types, which a program prints without spelling them.
 VALUE_WORDS = frozenset(
@@ -85,28 +88,63 @@ def latitude(expected: bytes, actual: bytes, source: bytes, *, same_implementati
         return "order"
     if _is_reordered_inside(ours, theirs):
         return "order"
-    if ours != theirs and _LAST_COMMA.sub(b"", ours) == _LAST_COMMA.sub(b"", theirs):
-        return "how an object or an address is shown"
-    if ours != theirs and _LATE_DIGITS.sub(rb"\1", ours) == _LATE_DIGITS.sub(rb"\1", theirs):
-        return "rounding"
     if _lacks_value(our_items, their_items, source):
         return "a value that the implementation lacks"
-    if ours != theirs and _NUMBER.split(ours) == _NUMBER.split(theirs):
-        return "rounding" if all(map(_is_close, _NUMBER.findall(ours), _NUMBER.findall(theirs))) else ""
-    return ""
+    return _other_spelling(ours, theirs) if ours != theirs else ""
+
+
+def _other_spelling(ours: bytes, theirs: bytes) -> str:
+    """What two lines differ in, if they show the same values."""
+    if _are_same_characters(ours, theirs):
+        return "how a character is encoded or escaped"
+    if _as_shown_by_any(ours) == _as_shown_by_any(theirs):
+        return "how an object or an address is shown"
+    if _NEGATIVE_NAN.sub(b"", ours) == _NEGATIVE_NAN.sub(b"", theirs):
+        return "the sign of a NaN"
+    if _LATE_DIGITS.sub(rb"\1", ours) == _LATE_DIGITS.sub(rb"\1", theirs):
+        return "rounding"
+    if _NUMBER.split(ours) != _NUMBER.split(theirs):
+        return ""
+    return "rounding" if all(map(_is_close, _NUMBER.findall(ours), _NUMBER.findall(theirs))) else ""
+
+
+def _as_shown_by_any(line: bytes) -> bytes:
+    return _KIND_OF_OBJECT.sub(b"[object]", _LAST_COMMA.sub(b"", line))
+
+
+def _are_same_characters(ours: bytes, theirs: bytes) -> bool:
+    try:
+        return _characters(ours) == _characters(theirs)
+    except UnicodeDecodeError:
+        return False
+
+
+def _characters(line: bytes) -> str:
+    """Of UTF-8, or of its variants with surrogates and a two-byte NUL. Escapes of ASCII stay as they are."""
+
+    def unescaped(escape: re.Match[str]) -> str:
+        character = chr(int("".join(escape.groups("")), 16))
+        return escape[0] if character.isascii() else character
+
+    text = _ESCAPE.sub(unescaped, line.replace(b"\xc0\x80", b"\0").decode(errors="surrogatepass"))
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _lacks_value(ours: list[bytes], theirs: list[bytes], source: bytes) -> bool:
     """That is how a missing feature shows where a program asks for it, or swallows the error."""
     pairs = (pair for pair in zip(ours, theirs, strict=False) if pair[0] != pair[1])
     expected, actual = next(pairs, (b"", b""))
-    may_hide_error = expected in (b"function", b"object", b"table") or bool(_HANDLER.search(source))
+    may_hide_error = expected in (b"function", b"object", b"table") or has_handler(source)
     return actual in (b"undefined", b"nil") and may_hide_error
 
 
+def has_handler(source: bytes) -> bool:
+    return bool(_HANDLER.search(source))
+
+
 def _comes_from_handler(line: bytes, source: bytes) -> bool:
-    quoted = [quote + line + quote for quote in (b'"', b"'")] if line else []
-    return any(text in handler for handler in _HANDLER.findall(source) for text in quoted)
+    spellings = [b'"%s"' % line, b"'%s'" % line, b"(%s)" % line] if line else []
+    return any(text in handler for handler in _HANDLER.findall(source) for text in spellings)
 
 
 def _has_own_words(ours: bytes, theirs: bytes, source: bytes) -> bool:

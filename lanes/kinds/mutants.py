@@ -21,14 +21,13 @@ from lanes.core.targets import Target
 from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import BaseSuite, Case
 from lanes.discover.neighbours import with_neighbours
-from lanes.discover.staging import discard, restage
+from lanes.discover.staging import restage
 from lanes.judge import latitude
 from lanes.judge.crashes import fatal_sign
 from lanes.judge.finding import Finding, Log
 from lanes.judge.trials import Trial, judge
-from lanes.judge.votes import cast_vote
 from lanes.kinds.base import Suite
-from lanes.target.open_target import OpenTarget
+from lanes.kinds.second_opinions import SecondOpinions
 
 # The symptoms of a mutant that is skipped.
 INVALID, EXCUSED, UNCOMPARED = "invalid", "excused", "uncompared"
@@ -89,7 +88,7 @@ class Mutants(Suite):
         self.reference_mode = compiler.mode_names[0] if compiler and not self._oracle else ""
         if compiler and self.reference_mode:
             self._oracle = replace(compiler, modes=dict(list(compiler.modes.items())[:1]), prepare=())
-        self._able_engines: dict[tuple[str, str, str], bool] = {}  # by engine, target and parent
+        self._opinions = SecondOpinions()
 
     def tool(self, role: Role, lane: str) -> Tool | None:
         return self._oracle if role == "oracle" else self.corpus.tool(role, lane)
@@ -239,79 +238,22 @@ class Mutants(Suite):
         )
 
     def _with_votes(self, context: CaseContext, outcome: Outcome, mode: str) -> Outcome:
-        """A difference is excused unless each engine that gets that far does as the oracle, and one does."""
+        """A difference is excused unless each engine that has a say does as the oracle."""
         finding, trial = outcome.finding, outcome.trial
         if self.reference_mode or not (finding and trial and trial.oracle and trial.binary):
             return outcome
         if finding.verdict not in ("diverged", "timeout"):
             return outcome
-        votes, opinions = [], []
-        for name, family, seen in _engine_runs(context, mode):
-            votes.append(cast_vote(context.rules, name, family, seen, trial.oracle, trial.binary))
-            opinion = _agrees(seen, trial.oracle, trial.binary)
-            is_independent = family != context.tools.compiler.tool.family
-            if is_independent and (opinion or self._runs_parent(context, name, mode)):
-                opinions.append(opinion)
-        if opinions and (False in opinions or True not in opinions):
-            return _skipped(outcome, EXCUSED, "the other engines do not confirm the oracle")
-        return replace(outcome, votes=tuple(votes))
-
-    def _runs_parent(self, context: CaseContext, engine: str, mode: str) -> bool:
-        """An engine that cannot run the unchanged case would excuse each of its mutants."""
-        open_target, name = context.open_target, parent_id(context.case.id)
-        key = engine, open_target.target.triple, name
-        if key not in self._able_engines:
-            cases = (job.case for job in open_target.workload.selected if job.case.suite is self)
-            parent = next((case for case in cases if case.id == name), None)
-            is_able = not parent or _runs_as_oracle(open_target, parent, engine, mode)
-            has_said = any(one[0] == engine and not able for one, able in list(self._able_engines.items()))
-            if not (is_able or has_said):
-                open_target.toolchains.build_machine.notify(
-                    f"The engine '{engine}' cannot run {name}. "
-                    "It is left out for the mutants of each case that it cannot run."
-                )
-            self._able_engines[key] = is_able
-        return self._able_engines[key]
-
-
-def _runs_as_oracle(open_target: OpenTarget, case: Case, engine: str, mode: str) -> bool:
-    """Whether the engine ends as the oracle does, and begins with the same output."""
-    copy = restage(with_neighbours(case), {}, private=True)
-    try:
-        with CaseContext.open(open_target, copy) as context:
-            trial = context.reference(mode).trial
-            seen = next((seen for name, _, seen in _engine_runs(context, mode) if name == engine), None)
-            context.cache_writes.clear()
-            if not (seen and trial and trial.oracle):
-                return False
-            ours, theirs = (latitude.line_of(side.stdout.read(), 0) for side in (seen, trial.oracle))
-            return seen.ending == trial.oracle.ending and ours == theirs
-    finally:
-        discard(copy)
+        votes, dissenter = self._opinions.ask(
+            context, mode, parent_id(context.case.id), trial.oracle, trial.binary
+        )
+        if dissenter:
+            return _skipped(outcome, EXCUSED, f"the engine '{dissenter}' does not confirm the oracle")
+        return replace(outcome, votes=votes)
 
 
 def _only_prints_otherwise(trial: Trial) -> bool:
     return bool(trial.oracle and trial.binary and trial.oracle.ending == trial.binary.ending)
-
-
-def _engine_runs(context: CaseContext, mode: str) -> Iterator[tuple[str, str, Observation]]:
-    for name, tool in context.open_target.project.settings.engines.items():
-        engine = context.open_target.toolchains.engine(name)
-        deployed = None if isinstance(engine, str) else context.build(engine, mode)
-        if deployed and not deployed.program.failure:
-            yield name, tool.family or name, context.run_once(deployed)
-
-
-def _agrees(engine: Observation, oracle: Observation, binary: Observation) -> bool | None:
-    """With the oracle, where the binary first differs. None if the engine gave up before that."""
-    expected, actual, own = (side.stdout.read() for side in (oracle, binary, engine))
-    has_given_up = engine.ending != oracle.ending and engine.ending.kind == "exit"
-    if expected == actual or binary.ending != oracle.ending:
-        is_same = engine.ending == oracle.ending
-    else:
-        index = latitude.first_wrong_line(expected, actual)
-        is_same = latitude.line_of(own, index) == latitude.line_of(expected, index)
-    return None if has_given_up and not is_same else is_same
 
 
 @contextmanager

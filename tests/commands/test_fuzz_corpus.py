@@ -9,7 +9,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from workspace import hosts
+from workspace import hosts, need_programs
 
 from lanes.commands.fuzz import time_share
 
@@ -122,6 +122,17 @@ def test_the_engines_have_to_confirm_the_oracle(project, engine, status):
     assert fuzz(corpus(project, WRONG, toml), count=1).status == status
 
 
+def test_one_engine_that_rejects_the_mutant_outweighs_one_that_confirms_it(project):
+    toml = f"""{COMPILER}{ORACLE}{SUITE.replace('"engine.sh"', '"*.sh"')}
+[engines.third]\nrun = ["awk", "-f", "{{source}}"]
+[engines.fourth]\nrun = ["sh", "small.sh", "{{source}}"]\n"""
+    corpus(project, WRONG, toml).write({"small.sh": f"if {IS_LARGE}; then exit 1; fi\n{RUN}"})
+
+    done = fuzz(project, count=1)
+
+    assert (done.status, counts(done)["excused"] > 0) == (0, True), done.said
+
+
 @pytest.mark.parametrize(("seconds", "verdicts"), [(0.7, []), (60, ["timeout"])])
 def test_a_hang_is_a_finding_and_a_slower_mutant_is_not(project, tmp_path, seconds, verdicts):
     cases = {"cases/one.awk": "BEGIN { print(1) }\n"}
@@ -232,6 +243,25 @@ def test_a_judge_that_fails_on_the_unchanged_case_excuses_nothing(project, table
     done = fuzz(corpus(project, WRONG, COMPILER + ORACLE + SUITE + table), count=1)
 
     assert (done.status, said in done.said) == (status, True), done.said
+
+
+@pytest.mark.parametrize(("on_mutant", "status"), [("echo 9", 0), ("exit 1", 1)])
+def test_a_working_engine_that_cannot_run_the_parent_has_a_say_where_it_gets_as_far(
+    project, on_mutant, status
+):
+    toml = (
+        COMPILER
+        + ORACLE
+        + SUITE.replace("engine.sh", "*.sh")
+        + '[engines.e]\nrun = ["sh", "e.sh", "{source}"]'
+    )
+    cases = {"cases/a.awk": "BEGIN {}\n", "cases/b.awk": "# odd\nBEGIN {\n  a = 3\n  print(a + 4)\n}\n"}
+    engine = f"""if {IS_LARGE}; then {on_mutant}; exit; fi; ! grep -q odd "$1" || exit 1\n{RUN}"""
+    wrong = f"""if {IS_LARGE} && grep -q odd "$1"; then echo 8; exit; fi\n{RUN}"""
+
+    done = fuzz(corpus(project, wrong, toml, cases).write({"e.sh": engine}), count=5)
+
+    assert (done.status, "cannot run cases/b.awk" in done.said) == (status, True), done.said
 
 
 def test_a_second_campaign_in_a_folder_names_the_old_findings_and_its_own(project):
@@ -347,7 +377,10 @@ def python_corpus(project, engine):
 def test_a_probe_that_is_a_bugs_own_program_is_not_reduced_again(project):
     engine = "exec(open(sys.argv[1]).read().replace('65536', '5'))"
 
-    done = fuzz(python_corpus(project, engine), "--reduce", count=4)
+    case = python_corpus(project, engine).root / "cases/a.py"
+    case.write_text(f"# Each probe begins with this.\n{case.read_text()}")
+
+    done = fuzz(project, "--reduce", count=4)
 
     assert counts(done)["new"] > 1
     assert done.said.count("Reducing ") == 1, done.said
@@ -387,4 +420,25 @@ def test_a_name_that_only_the_compiler_knows_is_no_bug(project):
     )
 
     assert "shows no bug: the oracle does not know the name zork" in done.said
+    assert (done.status, done.report["results"]) == (0, [])
+    assert b"zork" in next(done.out.glob("known/*/a.py")).read_bytes()
+
+
+def test_an_error_that_a_reduced_mutant_swallows_is_no_bug(project):
+    engine = "exec(open(sys.argv[1]).read(), {'abs': lambda x: abs(x) if abs(x) < 100 else 1 / 0})"
+    case = "n = 3\ntry:\n    print(abs(n))\nexcept ZeroDivisionError:\n    pass\n"
+
+    done = fuzz(python_corpus(project, engine).write({"cases/a.py": case}), "--reduce", count=2)
+
+    assert "after an error that the program catches" in done.said
     assert "New bug" not in done.said
+
+
+def test_the_library_is_probed_though_the_corpus_only_asserts(project):
+    need_programs("lua5.4")
+    wrong = "local abs = math.abs; math.abs = function(x) return abs(x) > 2^30 and 0 or abs(x) end"
+    toml = f"""[compiler]\nrun = ["lua5.4", "-e", "{wrong}", "{{source}}"]
+[oracle]\nrun = ["lua5.4", "{{source}}"]\n[suites.s]\nfiles = "*.lua"\n"""
+    project.write({"lanes.toml": toml, "a.lua": "local n = 3\nassert(math.abs(n) == 3)\n"})
+
+    assert re.fullmatch(rb"print\(.*abs\(.*\)\)\n", base64.b64decode(first(fuzz(project, count=1))["mutant"]))

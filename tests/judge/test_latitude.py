@@ -31,6 +31,17 @@ from lanes.judge.latitude import latitude
         (b"x 1.0986122886681098\n", b"x 1.0986122886681096\n", "rounding"),
         (b"x18446744073709552000\n", b"x18446744073709553000\n", "rounding"),
         (b"function\n", b"undefined\n", "a value that the implementation lacks"),
+        (b"a\0\n", b"a\xc0\x80\n", "how a character is encoded or escaped"),
+        (b"a\0\n", b"a\xc0\x81\n", ""),
+        ("😀\n".encode(), b"\xed\xa0\xbd\xed\xb8\x80\n", "how a character is encoded or escaped"),
+        ("😁\n".encode(), b"\xed\xa0\xbd\xed\xb8\x80\n", ""),
+        ('"\u2029"\n'.encode(), b'"\\u2029"\n', "how a character is encoded or escaped"),
+        (b'"\\u0001"\n', b'"\x01"\n', ""),
+        ("É\n".encode(), "é\n".encode(), ""),
+        (b"[object global]\n", b"[object]\n", "how an object or an address is shown"),
+        (b"1\n", b"[object]\n", ""),
+        (b"-nan\n", b"nan\n", "the sign of a NaN"),
+        (b"-inf\n", b"inf\n", ""),
     ],
 )
 def test_only_what_is_left_to_the_implementation_is_excused(expected, actual, cause):
@@ -42,6 +53,7 @@ def test_a_line_that_a_handler_prints_is_a_caught_error():
 
     assert latitude(b"1\n", b"no\n", source, same_implementation=False)
     assert not latitude(b"1\n", b"2\n", source, same_implementation=False)
+    assert latitude(b"", b"4.5\n", b"try { f() } catch (e) {\n  print(4.5)\n}", same_implementation=False)
 
 
 def test_two_modes_have_to_agree_on_order_and_errors():

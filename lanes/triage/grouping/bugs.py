@@ -21,6 +21,7 @@ from lanes.report.model import Result, TargetRecord
 from lanes.session.expectations import Expectations
 from lanes.session.plan import Plan
 from lanes.triage.bisection import find_culprits
+from lanes.triage.check import leading_comments
 from lanes.triage.failure import Subject
 from lanes.triage.grouping.bug_text import add_file, describe, describe_in_new_place, has_bug
 from lanes.triage.grouping.findings import Findings
@@ -32,6 +33,10 @@ from lanes.triage.repro_folder import sources_folder, write_repro
 from lanes.triage.revision import settings_of
 
 _MOST_DUPLICATES = 5
+
+
+def _code(text: bytes) -> bytes:
+    return text[leading_comments(text) :].strip()
 
 
 class Reduced(msgspec.Struct, frozen=True):
@@ -70,11 +75,12 @@ class Bugs:
         ]
 
     def with_program(self, text: bytes, cell: tuple[str, str]) -> Bug | None:
-        """The bug whose reduced program this is."""
+        """The bug whose reduced program this is, but for the comments at the top."""
+        code = _code(text)
         for bug in list(self._state.bugs):
             with suppress(OSError):
                 reduced = (self._folder.path / bug.file).read_bytes()
-                if cell in bug.likeness.cells and reduced.strip() == text.strip():
+                if cell in bug.likeness.cells and _code(reduced) == code:
                     return bug
         return None
 
@@ -93,6 +99,13 @@ class Bugs:
                     bug.cases.append(suspect.cell.case)
             else:
                 self._folder.note_known(f"like {bug}", suspect.cell.case, program)
+
+    def excuse(self, cause: str, group: Group, suspect: Suspect, program: Case) -> None:
+        """For a reduced mutant whose difference is left to the implementation."""
+        cell = suspect.cell.target, suspect.cell.mode
+        with self._folder.lock:
+            group.explained_on += [] if cell in group.explained_on else [cell]
+            self._folder.note_known(f"no bug, as {cause}", suspect.cell.case, program)
 
     def try_everywhere(
         self, case: Case, targets: TriageTargets, check_stop: Callable[[], None]

@@ -7,6 +7,7 @@ from itertools import islice
 from lanes.case.outcome import Outcome
 from lanes.core.verdicts import NOT_THE_COMPILERS
 from lanes.judge.fingerprint import Fingerprint
+from lanes.judge.latitude import has_handler
 from lanes.kinds.mutants import EXCUSED
 from lanes.triage.error_message import error_message
 from lanes.triage.grouping.parts import output_change, surrounding_edit, wrong_words
@@ -84,7 +85,13 @@ class Examiner:
         is_output = self._reduction.fingerprint.kind[:2] == ("diverged", "stdout")
         if not is_output or self._check.case.suite.reference_mode:
             return ""
-        return excuse(self.text, _outputs(self.outcome()), self._run)
+        outputs = _outputs(self.outcome())
+        fewer, more = sorted((output.splitlines() for output in outputs), key=len)
+        words = b" ".join(token.text for token in tokens(self.text) if token.kind == "word")
+        # The reduction would have cut a handler that plays no part.
+        if has_handler(words) and len(fewer) < len(more) and set(fewer) <= set(more):
+            return "one side leaves out lines, after an error that the program catches"
+        return excuse(self.text, outputs, self._run)
 
     def _run(self, text: bytes) -> tuple[bytes, bytes]:
         return _outputs(self._examine(text)[0])

@@ -232,9 +232,9 @@ class SuspectReducer:
             say(self._group.problem)
             return
         if self._suspect.cell.mutant and (cause := self._examiner(reduction).excuse()):
-            self._group.problem = f"Once reduced, {case.id} shows no bug: {cause}."
+            say(f"Once reduced, {case.id} shows no bug: {cause}.")
             self._group.fruitless += 1
-            say(self._group.problem)
+            self._bugs.excuse(cause, self._group, self._suspect, reduction.check.case)
             return
         likeness = self._likeness(reduction, original)
         name = self._examiner(reduction).title(self._group.fingerprint, next(iter(likeness.traits), None))

@@ -46,7 +46,7 @@ class Traits(msgspec.Struct, frozen=True):
     change: str  # to the output, if it gave no message
     marks: dict[str, float]  # each with the share of the suite's tests that have it
     is_generated: bool  # then there are no tests, and every share is 1
-    inputs: tuple[str, ...] = ()  # the odd strings without which it passes, apart from their digits and signs
+    inputs: tuple[str, ...] = ()  # the odd strings without which it passes, apart from digits, signs and case
     edit: str = ""  # the odd text that one side alone prints around the value
 
     @property
@@ -198,7 +198,7 @@ def find_inputs(text: bytes, passes: Passes) -> tuple[str, ...]:
         quote, inside = string.text[:1], string.text[1:-1]
         plain = text[: string.start] + quote + b"1" + quote + text[string.end :]
         if not _PLAIN_TEXT.fullmatch(inside) and passes(plain):
-            found.add(re.sub(rb"\d+", b"0", inside).replace(b"+", b"-").decode("latin-1"))
+            found.add(re.sub(rb"\d+", b"0", inside).replace(b"+", b"-").lower().decode("latin-1"))
     return tuple(sorted(found))
 
 
