@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from lanes.build.cache.keys import Audit, Key
 from lanes.build.toolchain import Program, Toolchain
-from lanes.case.executor import Built, CaseExecutor
+from lanes.case.builder import Built
+from lanes.case.executor import CaseExecutor
 from lanes.case.launcher_inputs import note_inputs
 from lanes.case.likely_causes import likely_cause, missing_import
 from lanes.case.outcome import Outcome, ResultFields

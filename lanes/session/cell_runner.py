@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from lanes.build.cache.builds import Reuse
 from lanes.case.backtraces import Backtracer
+from lanes.case.builder import Built
 from lanes.case.context import CaseContext
-from lanes.case.executor import Built
 from lanes.case.locations import with_location
 from lanes.case.results import with_case_digest, with_outcome
 from lanes.core.errors import describe_error
