@@ -221,8 +221,10 @@ def test_a_kept_build_stands_only_for_its_revision_and_its_command(project, tmp_
     tools = tmp_path_factory.mktemp("tools")
     path = {"PATH": f"{tools}:{os.environ['PATH']}"}
     assert builds_and_changes("HEAD", path)[0] == builds_and_changes("HEAD", path)[0] == 6
-    (tools / "cc").touch()
+    (tools / "tool").touch(0o755)
     assert builds_and_changes("HEAD", path)[0] == 7
+    (tools / "tool").write_text("upgraded")
+    assert builds_and_changes("HEAD", path)[0] == 8
 
 
 def test_a_base_that_cannot_differ_or_cannot_work_is_refused(project):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -66,10 +67,16 @@ def at_commit(plan: Plan, repository: str, commit: str, params: tuple[str, ...] 
             yield replace(revised, project=today)  # the oracle keeps today's parameters
 
 
-def _installed_tools(repository: str) -> list[int]:
-    """When each folder on PATH last changed, as it does when a package manager replaces a program there."""
-    folders = (Path(folder).resolve() for folder in os.get_exec_path())
-    return [one.stat().st_mtime_ns for one in folders if one.is_dir() and not one.is_relative_to(repository)]
+def _installed_tools(repository: str) -> list[tuple[bytes, int, int]]:
+    """The size and time of each program on PATH, since a build may start any of them."""
+    found = []
+    for folder in (Path(one).resolve() for one in os.get_exec_path()):
+        for path in () if folder.is_relative_to(repository) else sorted(folder.glob("*")):
+            with suppress(OSError):  # a link may lead nowhere
+                status = path.stat()
+                if stat.S_ISREG(status.st_mode) and status.st_mode & 0o111:
+                    found.append((os.fsencode(path), status.st_size, status.st_mtime_ns))
+    return found
 
 
 def _check_complete(plan: Plan, mirror: Mirror) -> None:
