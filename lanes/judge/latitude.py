@@ -134,12 +134,8 @@ def _lacks_value(ours: list[bytes], theirs: list[bytes], source: bytes) -> bool:
     """That is how a missing feature shows where a program asks for it, or swallows the error."""
     pairs = (pair for pair in zip(ours, theirs, strict=False) if pair[0] != pair[1])
     expected, actual = next(pairs, (b"", b""))
-    may_hide_error = expected in (b"function", b"object", b"table") or has_handler(source)
+    may_hide_error = expected in (b"function", b"object", b"table") or bool(_HANDLER.search(source))
     return actual in (b"undefined", b"nil") and may_hide_error
-
-
-def has_handler(source: bytes) -> bool:
-    return bool(_HANDLER.search(source))
 
 
 def _comes_from_handler(line: bytes, source: bytes) -> bool:

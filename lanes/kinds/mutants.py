@@ -227,7 +227,7 @@ class Mutants(Suite):
             if latitude.reports_error(expected) and seen.ending != expected.ending:
                 return "how an invalid program ends"
             if latitude.reports_error(seen) and not latitude.failed_assertion(seen, _text(context.case)):
-                return "an error, as of a missing feature or a limit"
+                return "an error on the compiler's side alone, as of a missing feature"
         if expected.stdout == seen.stdout or (seen.ending != expected.ending and seen.stderr.size):
             return ""
         return latitude.latitude(

@@ -1,6 +1,7 @@
 """Asks the other engines whether a mutant's difference is the compiler's fault."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from enum import IntEnum
 
 from lanes.case.context import CaseContext
 from lanes.core.observation import Observation
@@ -14,11 +15,19 @@ from lanes.target.open_target import OpenTarget
 _SMALL_CASES = 3  # of which an engine has to run one, to show that it works
 
 
+class _Shown(IntEnum):
+    """How much an engine does as the oracle does, on an unchanged case."""
+
+    NOTHING = 0
+    ENDS = 1
+    PRINTS = 2  # the same first line too
+
+
 class SecondOpinions:
     """An engine that cannot run a case would excuse each of its mutants, so its dissent has to earn a say."""
 
     def __init__(self) -> None:
-        self._able: dict[tuple[str, str, str], bool] = {}  # by engine, target and case
+        self._shown: dict[tuple[str, str, str], _Shown] = {}  # by engine, target and case
         self._named: set[str] = set()
 
     def ask(
@@ -30,39 +39,39 @@ class SecondOpinions:
             votes.append(cast_vote(context.rules, name, family, seen, oracle, binary))
             if family == context.tools.compiler.tool.family or _agrees(seen, oracle, binary):
                 continue
-            if self._has_say(context, name, mode, parent, got_that_far=_got_that_far(seen, oracle, binary)):
+            # An engine that reads no program is silent too, and passes any case that prints nothing.
+            is_silent = seen.ending == oracle.ending and not seen.stdout.size
+            needed = _Shown.PRINTS if is_silent else _Shown.ENDS
+            if self._has_say(context, name, mode, parent, needed, _got_that_far(seen, oracle, binary)):
                 return tuple(votes), name
         return tuple(votes), ""
 
     def _has_say(
-        self, context: CaseContext, engine: str, mode: str, parent: str, *, got_that_far: bool
+        self, context: CaseContext, engine: str, mode: str, parent: str, needed: _Shown, got_that_far: bool
     ) -> bool:
         open_target = context.open_target
         cases = [job.case for job in open_target.workload.selected if job.case.suite is context.case.suite]
-        parents = [case for case in cases if case.id == parent][:1]
-        if not parents or self._runs_any(open_target, parents, engine, mode):
+
+        def runs(case: Case) -> bool:
+            key = engine, open_target.target.triple, case.id
+            if key not in self._shown:
+                self._shown[key] = _try_case(open_target, case, engine, mode)
+            return self._shown[key] >= needed
+
+        own = next((case for case in cases if case.id == parent), None)
+        if not own or runs(own):
             return True
         if engine not in self._named:
             self._named.add(engine)
             open_target.toolchains.build_machine.notify(
-                f"The engine '{engine}' cannot run {parent}. "
-                "Its failures excuse no mutant of a case that it cannot run."
+                f"The engine '{engine}' cannot run {parent}, or prints nothing to show that it does. "
+                "Its failures excuse no mutant of such a case."
             )
         smallest = sorted(cases, key=lambda case: case.source.size)[:_SMALL_CASES]
-        return got_that_far and self._runs_any(open_target, smallest, engine, mode)
-
-    def _runs_any(self, open_target: OpenTarget, cases: Sequence[Case], engine: str, mode: str) -> bool:
-        for case in cases:
-            key = engine, open_target.target.triple, case.id
-            if key not in self._able:
-                self._able[key] = _runs_as_oracle(open_target, case, engine, mode)
-            if self._able[key]:
-                return True
-        return False
+        return got_that_far and any(map(runs, smallest))
 
 
-def _runs_as_oracle(open_target: OpenTarget, case: Case, engine: str, mode: str) -> bool:
-    """Whether the engine ends as the oracle does, and begins with the same output."""
+def _try_case(open_target: OpenTarget, case: Case, engine: str, mode: str) -> _Shown:
     copy = restage(with_neighbours(case), {}, private=True)
     try:
         with CaseContext.open(open_target, copy) as context:
@@ -70,9 +79,11 @@ def _runs_as_oracle(open_target: OpenTarget, case: Case, engine: str, mode: str)
             seen = next((seen for name, _, seen in _engine_runs(context, mode) if name == engine), None)
             context.cache_writes.clear()
             if not (seen and trial and trial.oracle):
-                return False
+                return _Shown.NOTHING
             ours, theirs = (line_of(side.stdout.read(), 0) for side in (seen, trial.oracle))
-            return seen.ending == trial.oracle.ending and ours == theirs
+            if seen.ending != trial.oracle.ending or ours != theirs:
+                return _Shown.NOTHING
+            return _Shown.PRINTS if ours else _Shown.ENDS
     finally:
         discard(copy)
 

@@ -112,7 +112,8 @@ def test_what_is_left_to_the_implementation_is_no_finding(project, conduct):
     done = fuzz(corpus(project, f"if {IS_LARGE}; then {conduct}; fi\n{RUN}"), count=1)
 
     assert done.status == 0, done.said
-    assert counts(done)["excused"]
+    assert f"{counts(done)['excused']} cells excused, as " in done.said
+    assert "excused, as " in (done.out / "known/1/why.txt").read_text()
 
 
 @pytest.mark.parametrize(("engine", "status"), [('"awk", "-f"', 1), ('"sh", "engine.sh"', 0)])
@@ -430,15 +431,40 @@ def test_an_error_that_a_reduced_mutant_swallows_is_no_bug(project):
 
     done = fuzz(python_corpus(project, engine).write({"cases/a.py": case}), "--reduce", count=2)
 
-    assert "after an error that the program catches" in done.said
+    assert "shows no bug: one side alone has an error" in done.said
     assert "New bug" not in done.said
 
 
-def test_the_library_is_probed_though_the_corpus_only_asserts(project):
+def test_a_finally_that_is_skipped_after_a_caught_error_is_a_bug(project):
+    engine = """text = open(sys.argv[1]).read()
+exec('ok = 1\\n' + text.replace('except:', 'except:\\n    ok = 0').replace('finally:', 'if ok:'))"""
+    case = "n = 3\ntry:\n    print(abs(n))\nexcept:\n    pass\nfinally:\n    print(n + 1)\n"
+
+    done = fuzz(python_corpus(project, engine).write({"cases/a.py": case}), "--reduce", count=2)
+
+    assert b"finally" in next(done.out.glob("bugs/*/a.py")).read_bytes()
+
+
+def lua_corpus(project, more=""):
+    """It only asserts, and its compiler has a wrong `abs`."""
     need_programs("lua5.4")
     wrong = "local abs = math.abs; math.abs = function(x) return abs(x) > 2^30 and 0 or abs(x) end"
     toml = f"""[compiler]\nrun = ["lua5.4", "-e", "{wrong}", "{{source}}"]
-[oracle]\nrun = ["lua5.4", "{{source}}"]\n[suites.s]\nfiles = "*.lua"\n"""
-    project.write({"lanes.toml": toml, "a.lua": "local n = 3\nassert(math.abs(n) == 3)\n"})
+[oracle]\nrun = ["lua5.4", "{{source}}"]\n[suites.s]\nfiles = "*.lua"\n{more}"""
+    return project.write({"lanes.toml": toml, "a.lua": "local n = 3\nassert(math.abs(n) == 3)\n"})
 
-    assert re.fullmatch(rb"print\(.*abs\(.*\)\)\n", base64.b64decode(first(fuzz(project, count=1))["mutant"]))
+
+@pytest.mark.parametrize("more", ["", '[engines.silent]\nrun = ["true", "{source}"]'])
+def test_the_library_is_probed_though_the_corpus_only_asserts(project, more):
+    mutant = base64.b64decode(first(fuzz(lua_corpus(project, more), count=1))["mutant"])
+
+    assert re.fullmatch(rb"print\(.*abs\(.*\)\)\n", mutant)
+
+
+@pytest.mark.parametrize(("printer", "key"), [("prnt(VALUE)", "printers"), ("print(VALUE)", "guards")])
+def test_a_printer_or_guard_that_does_not_work_is_named(project, printer, key):
+    syntax = f'suffixes = [".lua"]\nprinters = ["{printer}"]\nguards = ["try BODY else HANDLER"]\n'
+
+    done = fuzz(lua_corpus(project).write({"syntaxes/ours.toml": syntax}), count=1)
+
+    assert f"none of the syntax's `{key}`" in done.said

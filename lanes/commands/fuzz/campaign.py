@@ -24,7 +24,7 @@ from lanes.core.verdicts import ORACLE_FAULTS
 from lanes.discover.case import BaseSuite, Case, Job
 from lanes.discover.seeds import Seeds
 from lanes.discover.staging import discard
-from lanes.kinds.mutants import UNCOMPARED, can_be_mutated
+from lanes.kinds.mutants import EXCUSED, UNCOMPARED, can_be_mutated
 from lanes.report.events import Event, Finished, Note, Problem, Started, Tick
 from lanes.report.folder import RunFolder
 from lanes.report.model import Report, Result, TargetRecord
@@ -271,6 +271,8 @@ class Campaign:
             return self._left_out(result)
         if result.verdict in ("pass", "skipped"):
             self._findings.count(why_skipped or result.verdict)
+            if why_skipped == EXCUSED:
+                self._campaign_folder.note_excused(result.reason, result.case, mutant)
         elif result.verdict != "error":
             self._keep(result, outcome, mutant, seed, context)
         return result

@@ -105,7 +105,7 @@ class Bugs:
         cell = suspect.cell.target, suspect.cell.mode
         with self._folder.lock:
             group.explained_on += [] if cell in group.explained_on else [cell]
-            self._folder.note_known(f"no bug, as {cause}", suspect.cell.case, program)
+            self._folder.note_excused(cause, suspect.cell.case, program)
 
     def try_everywhere(
         self, case: Case, targets: TriageTargets, check_stop: Callable[[], None]

@@ -7,8 +7,8 @@ from itertools import islice
 from lanes.case.outcome import Outcome
 from lanes.core.verdicts import NOT_THE_COMPILERS
 from lanes.judge.fingerprint import Fingerprint
-from lanes.judge.latitude import has_handler
-from lanes.kinds.mutants import EXCUSED
+from lanes.judge.latitude import reports_error
+from lanes.kinds.mutants import EXCUSED, INVALID
 from lanes.triage.error_message import error_message
 from lanes.triage.grouping.parts import output_change, surrounding_edit, wrong_words
 from lanes.triage.grouping.traits import (
@@ -23,7 +23,9 @@ from lanes.triage.grouping.traits import (
     spelled,
     with_lists_as_text,
 )
-from lanes.triage.mutation.excuses import excuse
+from lanes.triage.mutation.excuses import excuse, without_try
+from lanes.triage.mutation.parts import Parts
+from lanes.triage.passes.keyword_blocks import syntax_of
 from lanes.triage.reduction import Files, Reduction
 from lanes.triage.tokens import tokens
 from lanes.triage.trigger import Trigger
@@ -86,12 +88,21 @@ class Examiner:
         if not is_output or self._check.case.suite.reference_mode:
             return ""
         outputs = _outputs(self.outcome())
-        fewer, more = sorted((output.splitlines() for output in outputs), key=len)
-        words = b" ".join(token.text for token in tokens(self.text) if token.kind == "word")
-        # The reduction would have cut a handler that plays no part.
-        if has_handler(words) and len(fewer) < len(more) and set(fewer) <= set(more):
-            return "one side leaves out lines, after an error that the program catches"
+        if self._raises_on_one_side(*outputs):
+            return "one side alone has an error, which the program catches"
         return excuse(self.text, outputs, self._run)
+
+    def _raises_on_one_side(self, expected: bytes, actual: bytes) -> bool:
+        """A reduction keeps a `try` without which the program is excused, or invalid."""
+        syntax = syntax_of(self._path, self.text, self._check.case.suite.project.root)
+        for text in without_try(Parts(self.text, syntax)):
+            outcome = self._examine(text)[0]
+            finding, binary = outcome.finding, outcome.trial and outcome.trial.binary
+            if finding and finding.symptom == EXCUSED and binary and reports_error(binary):
+                return True
+            if finding and finding.symptom == INVALID and actual and not expected:
+                return True
+        return False
 
     def _run(self, text: bytes) -> tuple[bytes, bytes]:
         return _outputs(self._examine(text)[0])

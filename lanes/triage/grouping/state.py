@@ -25,7 +25,9 @@ from lanes.triage.grouping.likeness import Likeness
 FILE_NAME = "campaign.json"
 FINISHED_FILE_NAME = "bugs.json"  # the same for `reduce --all` and `merge`, which leave nothing to resume
 FORMAT = 1
+EXCUSED_AS = "excused, as "  # begins a key of `known`
 _NAMED = 5
+_WHY = "why.txt"
 
 
 class Programs(msgspec.Struct):
@@ -181,7 +183,11 @@ class CampaignFolder:
             if program and is_new and case_id in programs.first and self.has_room_for(program.source.size):
                 subfolder(self.path, "known")
                 folder = self.path / self.new_folder("known")
+                write_atomically(folder / _WHY, f"{case_id}: {what}\n".encode(errors="replace"))
                 write_atomically(folder / Path(program.source.path).name, Path(program.source.origin))
+
+    def note_excused(self, cause: str, case_id: str, program: Case) -> None:
+        self.note_known(f"{EXCUSED_AS}{cause}", case_id, program)
 
     def new_folder(self, parent: str) -> str:
         """Those of an earlier campaign stay: someone may be at work on them."""

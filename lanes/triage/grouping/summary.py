@@ -16,7 +16,7 @@ from lanes.report.text import explanation, program_name, title
 from lanes.triage.grouping.bug_text import bug_lines, cells_named, describe, has_bug, shown_result
 from lanes.triage.grouping.cards import card_of
 from lanes.triage.grouping.findings import is_explained
-from lanes.triage.grouping.state import Bug, CampaignFolder, Group, State
+from lanes.triage.grouping.state import EXCUSED_AS, Bug, CampaignFolder, Group, State
 
 _COUNTED = {
     "pass": "passed",
@@ -24,7 +24,7 @@ _COUNTED = {
     "known": "failed in a known way",
     "unusable": "had a program that the oracle cannot run",
     "invalid": "had a mutant that is no valid program",
-    "excused": "differed in a way that is left to the implementation",
+    "excused": "had a difference that was excused",
     "uncompared": "were only checked for crashes",
     "confined": "had a program that confinement stopped",
     "skipped": "were skipped",
@@ -133,7 +133,11 @@ def _results(folder: CampaignFolder) -> list[Result]:
 
 
 def _left_out(state: State) -> Iterator[str]:
-    yield from (f"Left out as known, {what}: {programs}." for what, programs in state.known.items())
+    for what, programs in state.known.items():
+        if what.startswith(EXCUSED_AS):
+            yield f"{counted(programs.cells, 'cell')} {what}."
+        else:
+            yield f"Left out as known, {what}: {programs}."
     yield from (
         group.problem for group in state.groups if group.problem and not (group.explained_on and state.bugs)
     )
@@ -154,7 +158,7 @@ def _notes(folder: CampaignFolder, unbisected: int) -> Iterator[str]:
     origin = f"in {state.campaigns} campaigns" if state.campaigns > 1 else f"from {state.options.seed}{shard}"
     yield f"{counted(state.seeds_begun, 'seed')} {origin}. Cells: {tally or 'none'}."
     if (folder.path / "known").is_dir() and state.known:
-        yield "The first programs that were taken for each known failure are in known/."
+        yield "The first programs of each excuse and known failure are in known/."
     if state.unexamined:
         yield f"Not reduced for lack of time: {counted(state.unexamined, 'failure')} like those that were."
     if folder.full:

@@ -18,6 +18,7 @@ from lanes.case.results import with_outcome
 from lanes.core.errors import HarnessError, Status
 from lanes.core.observation import Observation
 from lanes.core.saved_text import without_mark
+from lanes.core.syntax import Syntax
 from lanes.core.terminal_text import one_line
 from lanes.core.verdicts import NOT_THE_COMPILERS, status_of
 from lanes.discover.case import Case, Job
@@ -137,6 +138,8 @@ class Corpus:
                     syntax = self._parts(parent).tree.syntax
                     frame = find_frame(sources, syntax, partial(self._outputs, parent, runner))
                     found = (parent, frame) if frame else None
+                    if lack := _lack_in(frame, syntax):
+                        runner.open_target.notify(f"For the suite '{self._suite.name}', {lack}")
                 self._probing.append(found)
             return self._probing[0]
 
@@ -334,6 +337,15 @@ class Corpus:
 
 
 _REJECTED = "the validity check rejects it"
+
+
+def _lack_in(frame: Frame | None, syntax: Syntax) -> str:
+    """Only where the syntax was meant to make up for the corpus."""
+    if not frame and syntax.printers:
+        return "none of the syntax's `printers` prints a line on both sides, so the library is not probed."
+    if frame and frame.guard == HOLE and syntax.guards:
+        return "none of the syntax's `guards` catches an error on both sides, so few probes run."
+    return ""
 
 
 def _tell(lineage: Lineage, parent: _Parent, outcomes: Sequence[Outcome]) -> None:

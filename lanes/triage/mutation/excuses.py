@@ -1,9 +1,12 @@
-"""Experiments which show that a wrong value from a one-line program is no bug."""
+"""Experiments which show that a small program's wrong output is no bug."""
 
 import re
+from collections.abc import Iterator
 
 from lanes.judge.latitude import VALUE_WORDS
+from lanes.triage.mutation.parts import Parts
 from lanes.triage.mutation.printing_line import PrintingLine, Run
+from lanes.triage.passes.edits import apply
 from lanes.triage.tokens import Token
 
 _MOST_NAMES = 6
@@ -24,6 +27,15 @@ def excuse(program: bytes, outputs: tuple[bytes, bytes], run: Run) -> str:
         if side := _side_without(line, at, outputs, run):
             return f"the {side} does not know the name {_name(line.inside[at]).decode()}"
     return ""
+
+
+def without_try(parts: Parts) -> Iterator[bytes]:
+    """The program with just the body in place of each `try` statement."""
+    tree = parts.tree
+    for statement, body in parts.frames:
+        if tree.word(statement[0]) == b"try":
+            inner, outer = (b"\n" + parts.indent(one[0]) for one in (body, statement))
+            yield apply(parts.text, [tree.replace(*statement, tree.source(*body).replace(inner, outer))])
 
 
 def _is_one_double(line: PrintingLine, outputs: tuple[bytes, bytes], run: Run) -> bool:
