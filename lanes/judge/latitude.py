@@ -32,7 +32,7 @@ _PADDED_INTEGER = re.compile(rb"-?\d{16,}0")  # a large float, as some languages
 VALUE_WORDS = frozenset(
     b"true false none null nil undefined nan inf infinity number string boolean object function table".split()
 )
-_ROUNDING = 1e-14
+_ROUNDING = 1e-13  # the last of 14 digits
 
 
 def first_wrong_line(expected: bytes, actual: bytes) -> int:
@@ -86,7 +86,7 @@ def latitude(expected: bytes, actual: bytes, source: bytes, *, same_implementati
     our_items, their_items = _ITEM.findall(ours), _ITEM.findall(theirs)
     if _is_reordered(our_items, their_items) or _is_reordered(_bare_lines(expected), _bare_lines(actual)):
         return "order"
-    if _is_reordered_inside(ours, theirs):
+    if _is_reordered(ours.split(b","), theirs.split(b",")) or _is_reordered_inside(ours, theirs):
         return "order"
     if _lacks_value(our_items, their_items, source):
         return "a value that the implementation lacks"

@@ -461,6 +461,18 @@ def test_the_library_is_probed_though_the_corpus_only_asserts(project, more):
     assert re.fullmatch(rb"print\(.*abs\(.*\)\)\n", mutant)
 
 
+def test_two_faults_are_not_one_for_being_printed_where_no_test_prints(project):
+    toml = lua_corpus(project).root / "lanes.toml"
+    wrong = "local sqrt = math.sqrt; math.sqrt = function(x) return x > 2^30 and 0 or sqrt(x) end; local abs"
+    toml.write_text(toml.read_text().replace("local abs", wrong))
+    project.write({"b.lua": "assert(math.sqrt(4) == 2)\n"})
+
+    done = fuzz(project, "--reduce", count=2)
+
+    programs = [path.read_text() for path in done.out.glob("bugs/*/*.lua")]
+    assert all(any(name in one for one in programs) for name in ("abs", "sqrt")), done.said
+
+
 @pytest.mark.parametrize(("printer", "key"), [("prnt(VALUE)", "printers"), ("print(VALUE)", "guards")])
 def test_a_printer_or_guard_that_does_not_work_is_named(project, printer, key):
     syntax = f'suffixes = [".lua"]\nprinters = ["{printer}"]\nguards = ["try BODY else HANDLER"]\n'

@@ -42,6 +42,9 @@ from lanes.judge.latitude import latitude
         (b"1\n", b"[object]\n", ""),
         (b"-nan\n", b"nan\n", "the sign of a NaN"),
         (b"-inf\n", b"inf\n", ""),
+        (b"1,\n", b",1\n", "order"),
+        (b"4.7683715820312e-07\n", b"4.7683715820313e-07\n", "rounding"),
+        (b"4.7683715820312e-07\n", b"4.7683715820412e-07\n", ""),
     ],
 )
 def test_only_what_is_left_to_the_implementation_is_excused(expected, actual, cause):

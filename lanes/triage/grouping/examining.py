@@ -8,7 +8,7 @@ from lanes.case.outcome import Outcome
 from lanes.core.verdicts import NOT_THE_COMPILERS
 from lanes.judge.fingerprint import Fingerprint
 from lanes.judge.latitude import reports_error
-from lanes.kinds.mutants import EXCUSED, INVALID
+from lanes.kinds.mutants import EXCUSED, INVALID, is_mutant
 from lanes.triage.error_message import error_message
 from lanes.triage.grouping.parts import output_change, surrounding_edit, wrong_words
 from lanes.triage.grouping.traits import (
@@ -19,12 +19,15 @@ from lanes.triage.grouping.traits import (
     find_marks,
     general_message,
     needs_odd_space,
+    possible_marks,
     shares_in,
     spelled,
     with_lists_as_text,
 )
 from lanes.triage.mutation.excuses import excuse, without_try
+from lanes.triage.mutation.folding import folded
 from lanes.triage.mutation.parts import Parts
+from lanes.triage.passes.edits import Splice, apply
 from lanes.triage.passes.keyword_blocks import syntax_of
 from lanes.triage.reduction import Files, Reduction
 from lanes.triage.tokens import tokens
@@ -42,6 +45,7 @@ class Examiner:
         self._reduction, self._check, self._check_stop = reduction, reduction.check, check_stop
         self._path = self._check.case.source.path
         self.text = reduction.best[self._path]
+        self._syntax = syntax_of(self._path, self.text, self._check.case.suite.project.root)
 
     def _examine(self, text: bytes) -> tuple[Outcome, Fingerprint | None]:
         """The fingerprint is that of the part at which the reduction aims, if it is a proper program."""
@@ -82,20 +86,33 @@ class Examiner:
                     return self._reduction.best | {self._path: text}
         return None
 
+    def with_operands_folded(self) -> Files | None:
+        """For a mutant. A person's case is held to its own wrong value."""
+        if self._reduction.fingerprint.kind[:2] != ("diverged", "stdout"):
+            return None
+        text = folded(self.text, self._run, lambda one: self.passes(one) is False)
+        return None if text == self.text else self._reduction.best | {self._path: text}
+
     def excuse(self) -> str:
         """For a mutant: why its wrong output is no bug, if an experiment shows that."""
         is_output = self._reduction.fingerprint.kind[:2] == ("diverged", "stdout")
         if not is_output or self._check.case.suite.reference_mode:
             return ""
         outputs = _outputs(self.outcome())
+        # A reduction keeps a comment whose words make the implementation's look like the program's.
+        comments = [
+            Splice(one.start, one.end) for one in tokens(self.text, self._syntax) if one.kind == "comment"
+        ]
+        bare = self._examine(apply(self.text, comments))[0] if comments else None
+        if bare and bare.finding and bare.finding.symptom == EXCUSED and _outputs(bare) == outputs:
+            return bare.finding.reason
         if self._raises_on_one_side(*outputs):
             return "one side alone has an error, which the program catches"
         return excuse(self.text, outputs, self._run)
 
     def _raises_on_one_side(self, expected: bytes, actual: bytes) -> bool:
         """A reduction keeps a `try` without which the program is excused, or invalid."""
-        syntax = syntax_of(self._path, self.text, self._check.case.suite.project.root)
-        for text in without_try(Parts(self.text, syntax)):
+        for text in without_try(Parts(self.text, self._syntax)):
             outcome = self._examine(text)[0]
             finding, binary = outcome.finding, outcome.trial and outcome.trial.binary
             if finding and finding.symptom == EXCUSED and binary and reports_error(binary):
@@ -127,7 +144,9 @@ class Examiner:
 
         marks = find_marks(self.text, trigger, still_fails)
         suite = self._check.case.suite
-        shares = dict.fromkeys(marks, 1.0) if is_generated else shares_in(suite)
+        shares = dict.fromkeys(marks, 1.0) if is_generated else dict(shares_in(suite))
+        if is_mutant(self._check.case.id):  # every probe prints, even where no test does
+            shares |= dict.fromkeys(possible_marks(" ".join(self._syntax.printers).encode()), 1.0)
         clues = "" if wanted.kind[0] == "diverged" else ": ".join(filter(None, wanted.kind[1:]))
         is_value = not (is_generated or message)
         return Traits(

@@ -94,10 +94,13 @@ class SuspectReducer:
         original = Path(case.source.origin).read_bytes()
         with ThreadPoolExecutor(width) as pool:
             reduction.run(pool, width, self._keep)
-            if not self._is_generated and (files := self._examiner(reduction).with_value_written_out()):
-                with suppress(UsageError):
-                    reduction = self._established(case, files)
-                    reduction.run(pool, width, self._keep)
+            rewrites = [] if self._is_generated else [Examiner.with_value_written_out]
+            rewrites += [Examiner.with_operands_folded] if self._suspect.cell.mutant else []
+            for rewrite in rewrites:
+                if files := rewrite(self._examiner(reduction)):
+                    with suppress(UsageError):
+                        reduction = self._established(case, files)
+                        reduction.run(pool, width, self._keep)
         self._keep(reduction.best)
         self._conclude(case, reduction.best, original)
 

@@ -7,6 +7,7 @@ from lanes.triage.tokens import Token, tokens
 
 # Runs a program, and returns what the reference and the compiler's side printed.
 Run = Callable[[bytes], tuple[bytes, bytes]]
+_OPENING, _CLOSING = (b"(", b"[", b"{"), (b")", b"]", b"}")
 
 
 class PrintingLine(NamedTuple):
@@ -25,6 +26,21 @@ class PrintingLine(NamedTuple):
     def printing(self, expression: bytes) -> bytes:
         return self.text[: self.inside[0].start] + expression + self.text[self.inside[-1].end :]
 
+    def parts(self) -> list[tuple[int, int]]:
+        """Where each run of tokens lies that may be an expression, the longest first. Not the whole."""
+        inside, found = self.inside, []
+        starts = [0, *(at + 1 for at, token in enumerate(inside) if _comes_before_operand(token))]
+        for start in starts:
+            depth = 0
+            for at, token in enumerate(inside[start:], start):
+                depth += (token.text in _OPENING) - (token.text in _CLOSING)
+                if depth < 0 or (not depth and token.text == b","):
+                    break
+                goes_on = inside[at + 1 : at + 2] and inside[at + 1].text in (b".", b"(", b"[")
+                if not (depth or goes_on or token.kind == "operator") and at - start + 1 < len(inside):
+                    found.append((inside[start].start, token.end))
+        return sorted(found, key=lambda part: part[0] - part[1])
+
     def operand_start(self, at: int) -> int:
         """Of the chain of members, calls and indexes that ends with this token."""
         depth = int(self.inside[at].text == b")")
@@ -36,3 +52,7 @@ class PrintingLine(NamedTuple):
                 break
             at -= 1
         return self.inside[at].start
+
+
+def _comes_before_operand(token: Token) -> bool:
+    return token.text in _OPENING or (token.kind == "operator" and token.text != b".")

@@ -3,7 +3,6 @@
 Nothing is reported from here: a probe that seems to fail is then tested alone, as any mutant is.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from lanes.core.syntax import Syntax
 from lanes.judge.latitude import latitude
 from lanes.triage.mutation.excuses import excuse
+from lanes.triage.mutation.folding import literals_for
 from lanes.triage.mutation.printing_line import Run
 from lanes.triage.mutation.probes import Probes
 from lanes.triage.mutation.vocabulary import HOLE, Probe, Vocabulary
@@ -20,7 +20,6 @@ _MOST_PRINTERS, _MOST_GUARDS = 3, 6
 _BATCH, _SMALLEST_BATCH = 200, 8
 _MOST_RUNS = 24
 _AGREED_PER_DIFFERENCE = 3
-_PLAIN, _NUMBER = re.compile(rb"[\w .,+-]*"), re.compile(rb"-?\d+(?:\.\d+)?")
 _MOST_SUSPECTS = 2  # of one name
 
 
@@ -165,9 +164,7 @@ class Screening:
         probe, shown = tried.probe, {part.probe.text: (part.expected or b"").strip() for part in parts}
         for at, operand in enumerate(probe.operands):
             value = shown.get(operand, b"")
-            if not _PLAIN.fullmatch(value) or len(value) + 2 >= len(operand):
-                continue
-            literals = [value, b'"%s"' % value] if _NUMBER.fullmatch(value) else [b'"%s"' % value]
+            literals = literals_for(value) if len(value) + 2 < len(operand) else []
             before, after = probe.operands[:at], probe.operands[at + 1 :]
             simpler = [probe._replace(operands=(*before, one, *after)) for one in literals]
             alike = (one for one in self._try(simpler, 2 * _MOST_RUNS) if one[1:] == tried[1:])

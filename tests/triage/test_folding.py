@@ -1,0 +1,41 @@
+"""One-line programs in Python, whose compiler loses the sign of a text in `int`."""
+
+from contextlib import suppress
+from random import Random
+
+import pytest
+
+from lanes.triage.mutation.folding import folded
+from lanes.triage.mutation.printing_line import PrintingLine
+
+
+def output(program, **library):
+    lines = []
+    with suppress(Exception):
+        exec(program, {"print": lambda *values: lines.append(" ".join(map(str, values)) + "\n"), **library})
+    return "".join(lines).encode()
+
+
+def run(program):
+    return output(program), output(program, int=lambda x: abs(int(x)) if isinstance(x, str) else int(x))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"print(int(str(-4)))", b'print(int("-4"))'),
+        (b"print(int('-' + '4'))", b'print(int("-4"))'),
+        (b"print(len('abc') * int('-4'))", b"print(int('-4'))"),
+        (b"print(int('-4'))", b"print(int('-4'))"),
+        (b"a = '-4'\nprint(int(a + ''))", b"a = '-4'\nprint(int(a + ''))"),
+    ],
+)
+def test_only_the_operation_that_fails_is_left(before, after):
+    assert folded(before, run, lambda one: len(set(run(one))) == 2) == after
+
+
+def test_the_parts_of_any_line_lie_inside_it():
+    random, pieces = Random(1), b"( ) [ ] { } , . + - 1 x 'a' \" \xff".split()
+    for _ in range(500):
+        line = PrintingLine.of(b"print(%s)" % b" ".join(random.choices(pieces, k=random.randrange(12))))
+        assert not line or all(6 <= start < end < len(line.text) for start, end in line.parts())
