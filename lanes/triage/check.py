@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -29,6 +30,9 @@ Aim = Callable[[Outcome], Fingerprint | None]
 
 _COMMENTS = re.compile(rb"(?:\s*(?:/\*.*?\*/|(?://|#(?![a-zA-Z])|--|;|%)[^\n]*))*\s*", re.DOTALL)
 _STRAYS = Finding("skipped", "it tries to write where the case did not", "confined")
+
+
+T = TypeVar("T")
 
 
 def leading_comments(text: bytes) -> int:
@@ -115,6 +119,15 @@ class Check:
     def staged(self, files: Files) -> Case:
         """A private copy of the case with these files, and without those that a reduction has dropped."""
         return staged(self.case, files, self.originals.keys() - files.keys())
+
+    def ask(self, content: bytes, question: Callable[[CaseContext, str], T]) -> T:
+        """Calls `question` with the context and the mode of a case that has this main source."""
+        case = self.staged(self.files | {self.case.source.path: content})
+        try:
+            with CaseContext.open(self._open_target, case) as context:
+                return question(context, self._mode)
+        finally:
+            discard(case)
 
     def examine(
         self, content: bytes | Files, kind: tuple[str, ...] = ()

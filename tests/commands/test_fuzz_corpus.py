@@ -461,6 +461,21 @@ def test_the_library_is_probed_though_the_corpus_only_asserts(project, more):
     assert re.fullmatch(rb"print\(.*abs\(.*\)\)\n", mutant)
 
 
+def test_an_engine_that_reads_a_number_otherwise_confirms_nothing_about_it(project):
+    """Lua 5.1 keeps one constant for 0 and -0, and to Lua 5.4 they are one integer."""
+    need_programs("lua5.1", "lua5.4")
+    toml = """[compiler]\nrun = ["sh", "-c", "sed 's/-0/tonumber(\\"-0\\")/g' $0 | lua5.1 -", "{source}"]
+[oracle]\nrun = ["lua5.1", "{source}"]\n[engines.new]\nrun = ["lua5.4", "{source}"]
+[suites.s]\nfiles = "*.lua"\n"""
+    project.write(
+        {"lanes.toml": toml, "a.lua": "local n = 0\nassert(math.min(n, 0) * 1 == 0)\nassert(n - 0 == 0)\n"}
+    )
+
+    done = fuzz(project, "--reduce", count=2)
+
+    assert "the engine 'new' reads one of its numbers otherwise" in done.said
+
+
 def test_two_faults_are_not_one_for_being_printed_where_no_test_prints(project):
     toml = lua_corpus(project).root / "lanes.toml"
     wrong = "local sqrt = math.sqrt; math.sqrt = function(x) return x > 2^30 and 0 or sqrt(x) end; local abs"

@@ -46,6 +46,16 @@ def test_a_mutation_mostly_keeps_the_syntax_and_uses_only_what_the_cases_have(mu
         assert b"secret" not in text or b"secret =" in text
 
 
+def test_no_definition_of_a_function_is_moved_into_a_block():
+    program = parts(b"def f():\n    print(1)\nif f:\n    f()\n")
+    mutator = Mutator(Random(1), program, [])
+
+    found = {mutator.mutant([one]) for one in ("statement", "wrap statement") for _ in range(100)}
+
+    assert len(found) > 3
+    assert not any(b" def " in text for text in found)
+
+
 def test_a_statement_is_wrapped_with_its_indentation():
     assert any(
         b"for i in range(2):\n    if total < 2:\n        print(" in one for one in mutants("wrap statement")

@@ -24,9 +24,11 @@ from lanes.triage.grouping.traits import (
     spelled,
     with_lists_as_text,
 )
+from lanes.triage.grouping.votes import confirmations
 from lanes.triage.mutation.excuses import excuse, without_try
 from lanes.triage.mutation.folding import folded
 from lanes.triage.mutation.parts import Parts
+from lanes.triage.mutation.printing_line import PrintingLine
 from lanes.triage.passes.edits import Splice, apply
 from lanes.triage.passes.keyword_blocks import syntax_of
 from lanes.triage.reduction import Files, Reduction
@@ -34,6 +36,7 @@ from lanes.triage.tokens import tokens
 from lanes.triage.trigger import Trigger
 
 _PLACES = re.compile(r"^(?:\S*_:? )+|(?<=: )_ ")  # what a message has left of a program's name and line
+_ODD_NUMBER = re.compile(rb"-0|-?(?!\d{1,9}\Z)\d[\w.]*(?:(?<=e)[-+]\d+)?")  # no small integer
 _MOST_BRACKETS = 12
 _TITLE_WORDS, _TITLE_WIDTH = 3, 40
 
@@ -108,7 +111,19 @@ class Examiner:
             return bare.finding.reason
         if self._raises_on_one_side(*outputs):
             return "one side alone has an error, which the program catches"
-        return excuse(self.text, outputs, self._run)
+        return excuse(self.text, outputs, self._run) or self._misread_number()
+
+    def _misread_number(self) -> str:
+        """An engine that takes `-0` for 0 has confirmed another program."""
+        line = PrintingLine.of(self.text)
+        if not (line and self._check.case.suite.project.settings.engines):
+            return ""
+        parts = dict.fromkeys(self.text[start:end] for start, end in line.parts())
+        for alone in map(line.printing, filter(_ODD_NUMBER.fullmatch, parts)):
+            for engine, agrees in self._check.ask(alone, confirmations).items() if self.passes(alone) else ():
+                if not agrees and self._check.ask(line.printing(b"7"), confirmations).get(engine):
+                    return f"the engine '{engine}' reads one of its numbers otherwise than both sides do"
+        return ""
 
     def _raises_on_one_side(self, expected: bytes, actual: bytes) -> bool:
         """A reduction keeps a `try` without which the program is excused, or invalid."""

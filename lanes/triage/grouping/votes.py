@@ -29,6 +29,16 @@ def with_all_votes(context: CaseContext, outcome: Outcome, mode: str) -> Outcome
     return replace(outcome, votes=tuple(votes))
 
 
+def confirmations(context: CaseContext, mode: str) -> dict[str, bool]:
+    """For each engine that runs the program to its end, whether it does as the oracle."""
+    reference, engines = context.reference(mode), context.open_target.project.settings.engines
+    oracle = reference.trial.oracle if reference.trial and not reference.finding else None
+    if not oracle:
+        return {}
+    votes = (context.vote(name, one.family or name, mode, oracle, oracle) for name, one in engines.items())
+    return {vote.engine: vote.agrees_with == "oracle" for vote in votes if not vote.note}
+
+
 def doubt_of(verdict: str, votes: Sequence[Vote], compiler_family: str) -> str:
     """Why it may be no bug of the compiler's. The compiler's own family does not vote."""
     others = [vote for vote in votes if not compiler_family or vote.family != compiler_family]

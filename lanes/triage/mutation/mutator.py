@@ -141,12 +141,14 @@ class Mutator:
         lent = block[first][0], self._random.choice(block[first : first + 3])[1]
         if lent[1] - lent[0] > _LONGEST_LENT or not self._has(source, lent, statement):
             return []
+        if self._program.indent(statement[0]) and source.defines_function(*lent):
+            return []
         text = _moved(source.tree.source(*lent), source.indent(lent[0]), self._program.indent(statement[0]))
         return [self._after(statement, [text])]
 
     def wrap_statement(self, statement: Range) -> list[Splice]:
         source = self._random.choice(self._sources)
-        if not source.frames:
+        if not source.frames or self._program.defines_function(*statement):
             return []
         outer, body = self._random.choice(source.frames)
         if not all(self._has(source, part, statement) for part in ((outer[0], body[0]), (body[1], outer[1]))):

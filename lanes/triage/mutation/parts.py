@@ -82,6 +82,13 @@ class Parts:
             or self._holds_parameters(tree.parent[at])
         )
 
+    def defines_function(self, low: int, high: int) -> bool:
+        """Languages and their editions differ on what that means inside a block."""
+        tree = self.tree
+        return any(
+            tree.word(at) in _FUNCTION_DECLARERS and self.is_name(at + 1) for at in tree.units(low, high)
+        )
+
     def _holds_parameters(self, bracket: int) -> bool:
         tree = self.tree
         if not tree.opens(bracket, b"("):

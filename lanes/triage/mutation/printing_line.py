@@ -29,7 +29,7 @@ class PrintingLine(NamedTuple):
     def parts(self) -> list[tuple[int, int]]:
         """Where each run of tokens lies that may be an expression, the longest first. Not the whole."""
         inside, found = self.inside, []
-        starts = [0, *(at + 1 for at, token in enumerate(inside) if _comes_before_operand(token))]
+        starts = [at for at in range(len(inside)) if _may_start_operand(inside, at)]
         for start in starts:
             depth = 0
             for at, token in enumerate(inside[start:], start):
@@ -54,5 +54,9 @@ class PrintingLine(NamedTuple):
         return self.inside[at].start
 
 
-def _comes_before_operand(token: Token) -> bool:
-    return token.text in _OPENING or (token.kind == "operator" and token.text != b".")
+def _may_start_operand(inside: list[Token], at: int) -> bool:
+    """A sign may follow an operator that is a word."""
+    if not at or inside[at].text == b"-":
+        return True
+    before = inside[at - 1]
+    return before.text in _OPENING or (before.kind == "operator" and before.text != b".")
