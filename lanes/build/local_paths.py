@@ -22,7 +22,7 @@ from lanes.core.zig import zig_cache
 _SYSTEM = re.compile(r"s?bin|lib\w*|usr|etc|dev|proc|sys|run|var|nix|snap|System|Library|private")
 _MOST_UNPACKED_BYTES = 64 << 20
 # Zig's cache serves every copy of one release, so its objects name the copy that first compiled them.
-_IN_A_ZIG = re.compile(rb"[^\0\n:;]{0,1000}?/site-packages/ziglang/lib/")
+_IN_A_ZIG = re.compile(rb"""[^\0\s"':;,=]{0,1000}?/site-packages/ziglang/lib/""")
 _WORD_END = re.compile(rb"""[\s"':;,)]""")
 
 

@@ -97,14 +97,11 @@ def test_a_program_reads_no_file_beside_its_source_in_another_checkout(first, us
     assert second.lane().status == 1
 
 
-@pytest.mark.parametrize(("folder", "is_shared"), [("site-packages/ziglang/lib", True), ("data", False)])
-def test_a_path_into_another_copy_of_zig_keeps_no_program_from_being_shared(
-    first, tmp_path, folder, is_shared
-):
-    other = tmp_path / "other-venv" / folder
-    other.mkdir(parents=True)
+@pytest.mark.parametrize(("text", "is_shared"), [("{zig}", True), ("{data}", False), ("{data} {zig}", False)])
+def test_only_a_path_into_another_copy_of_zig_lets_a_program_be_shared(first, tmp_path, text, is_shared):
+    line = text.format(zig=tmp_path / "other/site-packages/ziglang/lib/stdio.h", data=tmp_path / "data")
     first.shell({"a": sides("echo 1", "echo 1")})
-    first.write({"compile.sh": f'{{ echo "#!/bin/sh\n# {other}/stdio.h"; cat "$1"; }} >"$2"\n'}).lane()
+    first.write({"compile.sh": f'{{ echo "#!/bin/sh\n# {line}"; cat "$1"; }} >"$2"\n'}).lane()
 
     assert (outcome(copy_of(first).lane()) == ("pass", "hit")) == is_shared
 
