@@ -115,15 +115,23 @@ def earlier_run(project):
     return project.report_of("qualify", "--run", run.out)
 
 
-def _campaign(project):
-    del project.suite["files"]
-    project.tables += GENERATOR
+def _campaign(project, *, generated=True):
+    if generated:
+        del project.suite["files"]
+        project.tables += GENERATOR
     unconfined = ["--unconfined"] if project.host == "windows" else []
     return ["fuzz", "--lane", project.lane, *project.flags, "--seed", "5", "--count", "1", *unconfined]
 
 
 def fuzz(project):
     words = _campaign(project)
+    passed(project.report_of(*words))
+    yield
+    return project.report_of(*words)
+
+
+def mutants(project):
+    words = _campaign(project, generated=False)
     passed(project.report_of(*words))
     yield
     return project.report_of(*words)
@@ -172,6 +180,7 @@ COMMANDS = {
     "qualify --resume": Command(resume, "qualify"),
     "qualify --run": Command(earlier_run, "qualify"),
     "fuzz": Command(fuzz, "fuzz", {"generated"}),
+    "fuzz a corpus": Command(mutants, "fuzz", {"generated", "oracle"}, {"local"}),
     "fuzz --resume": Command(resumed_campaign, "fuzz", {"generated"}, {"local"}),
     "bless": Command(bless, "bless"),
     "compare": Command(compare, "compare", hosts={"local", "docker", "qemu"}),

@@ -267,7 +267,7 @@ class Corpus:
             if outcome.finding and outcome.finding.symptom != UNCOMPARED:
                 result, emulated = with_outcome(cell, outcome, None), context.open_target.hosts.emulated
                 is_expected = result.gated or self._expectations.may_fail(cell, emulated)
-                if not is_expected and self._fails_in_lane(context.case, outcome):
+                if not is_expected and self._fails_in_lane(job.case, context, cell.mode, outcome):
                     self.failing[result.case] = result.verdict
                 return result
             runs.extend(_runs(outcome))
@@ -289,12 +289,19 @@ class Corpus:
                 return None
         return _Parent(job, runs, refused, runner.open_target) if runs else None
 
-    def _fails_in_lane(self, case: Case, outcome: Outcome) -> bool:
+    def _fails_in_lane(self, case: Case, context: CaseContext, mode: str, outcome: Outcome) -> bool:
         """A parent is held to more than a case is: to tighter limits, and to an oracle in any kind."""
-        assert outcome.finding
-        verdict, runs, suite = outcome.finding.verdict, _runs(outcome), cast(Mutants, self._suite).corpus
-        if any(seen.ending.kind in ("timeout", "output-limit") for seen in runs):
+        # It may be merely slow. One failure decides the campaign's status, so no more time goes into that.
+        if _timed_out(outcome):
+            if self.failing:
+                return False
+            outcome = _with_own_timeout(case, context, mode)
+        if not outcome.finding:
             return False
+        verdict, runs, suite = outcome.finding.verdict, _runs(outcome), cast(Mutants, self._suite).corpus
+        floods = [seen.ending.kind == "output-limit" for seen in runs]
+        if any(floods):
+            return suite.needs_oracle and floods == [True, False]
         only_prints_otherwise = verdict == "diverged" and len(runs) == 2 and runs[0].ending == runs[1].ending
         if only_prints_otherwise and not suite.needs_oracle:
             return bool(suite.check(case, runs[0]))
@@ -327,9 +334,7 @@ class Corpus:
         began = time.monotonic()
         is_greedy = any(seen.usage.peak_bytes > _GREEDY_BYTES for seen in _runs(outcome))
         if not is_greedy and self._seconds_on_hangs <= _SHARE_FOR_HANGS * (began - self._began):
-            patient = _with_limits(context.unprepared, _own_timeout(parent.case), 0)
-            with CaseContext.open(context.open_target, patient) as second:
-                again = second.outcome(mode)
+            again = _with_own_timeout(parent.case, context, mode)
             self._seconds_on_hangs += time.monotonic() - began
             if again.finding:
                 return again
@@ -392,6 +397,15 @@ def _timed_out(outcome: Outcome) -> bool:
 
 def _own_timeout(case: Case) -> float:
     return case.directives.timeout or case.suite.settings.timeout
+
+
+def _with_own_timeout(case: Case, context: CaseContext, mode: str) -> Outcome:
+    """Runs the context's program again, with all the time that `case` has in a lane."""
+    patient = _with_limits(context.unprepared, _own_timeout(case), 0)
+    with CaseContext.open(context.open_target, patient) as second:
+        outcome = second.outcome(mode)
+        second.cache_writes.clear()
+    return outcome
 
 
 def _with_limits(case: Case, seconds: float, cpu_limit: float) -> Case:
