@@ -43,6 +43,8 @@ class Syntax(Table, frozen=True, eq=False):
     # For `fuzz`, where the corpus has none: statements that print VALUE, and that do HANDLER if BODY fails.
     printers: tuple[str, ...] = ()
     guards: tuple[str, ...] = ()
+    # For `fuzz`: what the language leaves to each implementation, with a pattern for the programs that do it.
+    unspecified: dict[str, str] = {}
     runtime_settings: tuple[SettingsFile, ...] = ()
 
 
@@ -63,7 +65,8 @@ def syntax_by_suffix(suffix: str, project: Path | None) -> Syntax:
 
 def _load(file: Path) -> Syntax:
     syntax = load_toml(file, Syntax)
-    for pattern in (*syntax.comments, *syntax.strings, *(one.pattern for one in syntax.runtime_settings)):
+    settings = (one.pattern for one in syntax.runtime_settings)
+    for pattern in (*syntax.comments, *syntax.strings, *syntax.unspecified.values(), *settings):
         try:
             matches_nothing = re.match(f"(?:{pattern})".encode(), b"")
         except re.error as error:

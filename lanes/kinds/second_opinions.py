@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import islice
 
 from lanes.case.context import CaseContext
 from lanes.core.observation import Observation
@@ -28,6 +29,7 @@ class SecondOpinions:
 
     def __init__(self) -> None:
         self._shown: dict[tuple[str, str, str], _Shown] = {}  # by engine, target and case
+        self._cases: dict[str, dict[str, Case]] = {}  # by target
         self._named: set[str] = set()
 
     def ask(
@@ -50,7 +52,7 @@ class SecondOpinions:
         self, context: CaseContext, engine: str, mode: str, parent: str, needed: _Shown, got_that_far: bool
     ) -> bool:
         open_target = context.open_target
-        cases = [job.case for job in open_target.workload.selected if job.case.suite is context.case.suite]
+        cases = self._cases_of(context)
 
         def runs(case: Case) -> bool:
             key = engine, open_target.target.triple, case.id
@@ -58,7 +60,7 @@ class SecondOpinions:
                 self._shown[key] = _try_case(open_target, case, engine, mode)
             return self._shown[key] >= needed
 
-        own = next((case for case in cases if case.id == parent), None)
+        own = cases.get(parent)
         if not own or runs(own):
             return True
         if engine not in self._named:
@@ -67,8 +69,17 @@ class SecondOpinions:
                 f"The engine '{engine}' cannot run {parent}, or prints nothing to show that it does. "
                 "Its failures excuse no mutant of such a case."
             )
-        smallest = sorted(cases, key=lambda case: case.source.size)[:_SMALL_CASES]
-        return got_that_far and any(map(runs, smallest))
+        return got_that_far and any(map(runs, islice(cases.values(), _SMALL_CASES)))
+
+    def _cases_of(self, context: CaseContext) -> dict[str, Case]:
+        """The suite's on this target, by id, and the smallest first."""
+        open_target = context.open_target
+        if (triple := open_target.target.triple) not in self._cases:
+            cases = (
+                job.case for job in open_target.workload.selected if job.case.suite is context.case.suite
+            )
+            self._cases[triple] = {case.id: case for case in sorted(cases, key=lambda one: one.source.size)}
+        return self._cases[triple]
 
 
 def _try_case(open_target: OpenTarget, case: Case, engine: str, mode: str) -> _Shown:

@@ -196,6 +196,7 @@ def blessed(project):
     return project
 
 
+LOOP = "while :; do :; done"
 ODD = {"cases/odd.awk": 'BEGIN { print(toupper("a")) }\n'}
 
 
@@ -222,6 +223,18 @@ def test_a_case_that_fails_unchanged_is_no_pass_until_it_is_expected(project):
 
     assert (done.status, "cases/odd.awk (crashed)" in done.said) == (3, True), done.said
     assert fuzz(blessed(project), count=1).status == 0
+
+
+@pytest.mark.parametrize(
+    ("conduct", "passes"), [(LOOP, False), ("yes", False), (f"timeout 2 sh -c '{LOOP}'", True)]
+)
+def test_a_case_that_hangs_or_floods_unchanged_is_no_pass_but_a_slow_one_is(project, conduct, passes):
+    engine = f'if grep -q toupper "$1"; then {conduct}; fi\n{RUN}'
+    toml = f"{COMPILER}{ORACLE}{SUITE}timeout = {30 if passes else 2}\n"
+
+    done = fuzz(corpus(project, engine, toml, CASES | ODD), count=1)
+
+    assert (done.status == 0) == passes, done.said
 
 
 @pytest.mark.parametrize("said", ["lua: x:1: abc", r"lua: 7\nstack traceback:\n\t[C]: in function 'assert'"])
@@ -474,6 +487,52 @@ def test_an_engine_that_reads_a_number_otherwise_confirms_nothing_about_it(proje
     done = fuzz(project, "--reduce", count=2)
 
     assert "the engine 'new' reads one of its numbers otherwise" in done.said
+
+
+def test_an_error_of_the_programs_own_that_only_the_oracle_catches_is_a_finding(project):
+    toml = lua_corpus(project).root / "lanes.toml"
+    wrong = "local real = pcall; pcall = function(f) local ok, e = real(f); "
+    wrong += "if not ok and e ~= 'boom' then error(e, 0) end return ok end; local abs"
+    toml.write_text(toml.read_text().replace("local abs", wrong))
+    project.write({"a.lua": 'print(pcall(function() error("boom", 0) end) == false)\n'})
+
+    assert b"error(" in base64.b64decode(first(fuzz(project, count=2))["mutant"])
+
+
+def test_what_the_syntax_says_is_left_open_is_no_bug(project):
+    syntax = 'suffixes = [".lua"]\nprinters = ["print(VALUE)"]\nunspecified."a large size" = "abs"\n'
+
+    done = fuzz(lua_corpus(project).write({"syntaxes/ours.toml": syntax}), "--reduce", count=1)
+
+    assert (done.status, "excused, as the language leaves open a large size" in done.said) == (0, True)
+    assert any(b"abs" in path.read_bytes() for path in done.out.glob("known/*/a.lua"))
+
+
+@pytest.mark.parametrize(("lacks", "status"), [("abs", 0), ("float", 1), ("print", 1)])
+def test_an_engine_that_cannot_run_the_parent_has_a_say_on_one_line(project, lacks, status):
+    python_corpus(project, "exec(open(sys.argv[1]).read(), {'abs': lambda x: abs(x) if x == 3 else 4})")
+    toml = project.root / "lanes.toml"
+    engine = f"import sys; exec(open(sys.argv[1]).read(), dict({lacks}=None))"
+    toml.write_text(
+        f'{toml.read_text()}[engines.old]\nrun = ["{sys.executable}", "-c", "{engine}", "{{source}}"]'
+    )
+    project.write({"cases/a.py": "print(abs(3), float(1))\n"})
+
+    done = fuzz(project, "--reduce", count=1)
+
+    assert done.status == status, done.said
+    assert ("shows no bug: the engine 'old' does not confirm" in done.said) == (not status)
+
+
+def test_the_words_of_a_comment_are_not_the_programs_own(project):
+    engine = f"if {IS_LARGE}; then echo native code; exit; fi\n{RUN}"
+    cases = {"cases/a.awk": "BEGIN {\n  print(3 + 4) # native code\n}\n"}
+    syntax = {"syntaxes/awk.toml": "suffixes = ['.awk']\ncomments = ['#[ a-z]*']\n"}
+
+    done = fuzz(corpus(project, engine, cases=cases | syntax), "--reduce", count=1)
+
+    assert "shows no bug: the difference is in the implementation's own words" in done.said
+    assert done.status == 0, done.said
 
 
 def test_two_faults_are_not_one_for_being_printed_where_no_test_prints(project):

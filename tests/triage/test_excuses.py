@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from lanes.triage.mutation.excuses import excuse
+from lanes.core.syntax import syntax_by_suffix
+from lanes.triage.mutation.excuses import excuse, unspecified
 
 
 class Library:
@@ -61,3 +62,29 @@ def test_the_last_digit_is_open_only_where_all_numbers_are_doubles():
     assert cause(b"18014398509481985\n", float)
     assert not cause(b"18014398509481985\n", int)
     assert not cause(b"18014398509481988\n", float)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "program", "is_open"),
+    [
+        (".js", "print(Date.parse('1-1-100T33:8:21.63Z'));", True),
+        (".js", "print(Date.parse(12));", True),
+        (".js", "print(new Date('May 1').getTime());", True),
+        (".js", "print(Date.parse('2012-01-02T03:04:05.006+01:00'));", False),
+        (".js", 'print(new Date("+002012-01").getTime());', False),
+        (".js", "print(new Date(0).setUTCFullYear());", False),
+        (".js", "print(new Date('1', 2).getTime());", False),
+        (".js", "print((-0.9).toString(16));", True),
+        (".js", "print(1e21.toString(36));", True),
+        (".js", "print((255).toString(16), 0.5.toString(), 0.5.toString(10));", False),
+        (".js", "print('a'.localeCompare('B'));", True),
+        (".js", "print('a'.toLocaleString()); // unlike 'a'.localeCompare('b')", False),
+        (".lua", "print(#{1, nil, 3})", True),
+        (".lua", "print(#{1, 2, nil})", False),
+        (".py", "print(hash('a'))", True),
+        (".py", "print(1000 is 10 ** 3)", True),
+        (".py", "print('a' is not None, valid(1))", False),
+    ],
+)
+def test_what_a_language_leaves_open(suffix, program, is_open):
+    assert bool(unspecified(program.encode(), syntax_by_suffix(suffix, None))) == is_open

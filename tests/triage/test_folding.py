@@ -27,11 +27,23 @@ def run(program):
         (b"print(int('-' + '4'))", b'print(int("-4"))'),
         (b"print(len('abc') * int('-4'))", b"print(int('-4'))"),
         (b"print(int('-4'))", b"print(int('-4'))"),
+        (b"print(int(' -4_0 '))", b"print(int('-4'))"),
+        (b"print('first')\nif 1:\n    print(int('-4'))\n", b"print(int('-4'))\n"),
         (b"a = '-4'\nprint(int(a + ''))", b"a = '-4'\nprint(int(a + ''))"),
     ],
 )
 def test_only_the_operation_that_fails_is_left(before, after):
     assert folded(before, run, lambda one: len(set(run(one))) == 2) == after
+
+
+def test_a_number_that_the_parser_misreads_too_is_the_cause():
+    def misread(program):
+        return output(program), output(program.replace(b"1e30", b"1e29"))
+
+    def fails(program):
+        return len(set(misread(program))) == 2
+
+    assert folded(b"print(float('1e30'))", misread, fails) == b"print(1e30)"
 
 
 def test_the_parts_of_any_line_lie_inside_it():

@@ -7,10 +7,12 @@ import pytest
 from lanes.triage.grouping.parts import surrounding_edit
 from lanes.triage.grouping.traits import (
     Traits,
+    find_inputs,
     find_marks,
     general_message,
     needs_odd_space,
     possible_marks,
+    prints_only_a_number,
     with_lists_as_text,
 )
 
@@ -106,6 +108,21 @@ def test_outputs_that_lack_the_same_odd_text_have_one_bug():
 
 def test_a_list_is_taken_for_its_text_only_if_that_fails_too():
     assert with_lists_as_text(b"f([-1], [-2])", lambda text, _: b"[-2]" in text) == b'f("-1", [-2])'
+
+
+def test_inputs_that_differ_only_in_digits_signs_and_case_are_one():
+    texts = (b"'-0xc'", b'"+0X12"', b"'-12'")
+
+    one, other, decimal = (find_inputs(b"print(2 * %s)" % text, lambda _: True) for text in texts)
+
+    assert one == other != decimal
+
+
+@pytest.mark.parametrize(
+    ("value", "is_number"), [(b"5e-324", True), (b"-1.5", True), (b"1 - 2", False), (b"f(1)", False)]
+)
+def test_a_number_by_itself(value, is_number):
+    assert prints_only_a_number(b"print(%s);" % value) == is_number
 
 
 def test_an_odd_space_is_one_input_however_it_is_written():

@@ -7,11 +7,11 @@ from itertools import islice
 from lanes.case.outcome import Outcome
 from lanes.core.verdicts import NOT_THE_COMPILERS
 from lanes.judge.fingerprint import Fingerprint
-from lanes.judge.latitude import reports_error
-from lanes.kinds.mutants import EXCUSED, INVALID, is_mutant
+from lanes.kinds.mutants import EXCUSED, is_mutant
 from lanes.triage.error_message import error_message
 from lanes.triage.grouping.parts import output_change, surrounding_edit, wrong_words
 from lanes.triage.grouping.traits import (
+    NUMBER,
     ODD_SPACE,
     StillFails,
     Traits,
@@ -20,23 +20,18 @@ from lanes.triage.grouping.traits import (
     general_message,
     needs_odd_space,
     possible_marks,
+    prints_only_a_number,
     shares_in,
     spelled,
     with_lists_as_text,
 )
-from lanes.triage.grouping.votes import confirmations
-from lanes.triage.mutation.excuses import excuse, without_try
 from lanes.triage.mutation.folding import folded
-from lanes.triage.mutation.parts import Parts
-from lanes.triage.mutation.printing_line import PrintingLine
-from lanes.triage.passes.edits import Splice, apply
 from lanes.triage.passes.keyword_blocks import syntax_of
 from lanes.triage.reduction import Files, Reduction
 from lanes.triage.tokens import tokens
 from lanes.triage.trigger import Trigger
 
 _PLACES = re.compile(r"^(?:\S*_:? )+|(?<=: )_ ")  # what a message has left of a program's name and line
-_ODD_NUMBER = re.compile(rb"-0|-?(?!\d{1,9}\Z)\d[\w.]*(?:(?<=e)[-+]\d+)?")  # no small integer
 _MOST_BRACKETS = 12
 _TITLE_WORDS, _TITLE_WIDTH = 3, 40
 
@@ -45,99 +40,63 @@ class Examiner:
     """For a reduction that is established. `check_stop` raises when the work has to end."""
 
     def __init__(self, reduction: Reduction, check_stop: Callable[[], None]) -> None:
-        self._reduction, self._check, self._check_stop = reduction, reduction.check, check_stop
-        self._path = self._check.case.source.path
+        self._reduction, self.check, self._check_stop = reduction, reduction.check, check_stop
+        self._path = self.check.case.source.path
         self.text = reduction.best[self._path]
-        self._syntax = syntax_of(self._path, self.text, self._check.case.suite.project.root)
+        self.syntax = syntax_of(self._path, self.text, self.check.case.suite.project.root)
 
-    def _examine(self, text: bytes) -> tuple[Outcome, Fingerprint | None]:
+    @property
+    def is_wrong_output(self) -> bool:
+        return self._reduction.fingerprint.kind[:2] == ("diverged", "stdout")
+
+    def examine(self, text: bytes) -> tuple[Outcome, Fingerprint | None]:
         """The fingerprint is that of the part at which the reduction aims, if it is a proper program."""
-        outcome, complaint = self._check.examine(text)
-        found = self._check.aim(outcome)
+        outcome, complaint = self.check.examine(text)
+        found = self.check.aim(outcome)
         self._check_stop()
         return outcome, None if complaint else found
 
     def outcome(self) -> Outcome:
-        return self._examine(self.text)[0]
+        return self.examine(self.text)[0]
 
     def passes(self, text: bytes) -> bool | None:
         """None where it is no proper program, or fails in quite another way."""
-        outcome, found = self._examine(text)
+        outcome, found = self.examine(text)
         if not outcome.finding:
             return True
         return False if found and found.kind[0] == self._reduction.fingerprint.kind[0] else None
 
     def is_rid_of_it(self, text: bytes) -> bool:
         """Whether it is a proper program without this part of the failure. It may have another."""
-        outcome = self._examine(text)[0]
+        outcome = self.examine(text)[0]
         finding = outcome.finding
         is_proper = not finding or finding.verdict not in NOT_THE_COMPILERS or finding.symptom == EXCUSED
-        return is_proper and not self._check.aim(outcome)
+        return is_proper and not self.check.aim(outcome)
 
     def with_value_written_out(self) -> Files | None:
         """If `f(4.0)` fails as `f(2 ^ 2)` does, the fault lies in showing the value."""
         wanted = self._reduction.fingerprint
-        if wanted.kind[:2] != ("diverged", "stdout") or self._check.keeps_lines_whole("diverged"):
+        if not self.is_wrong_output or self.check.keeps_lines_whole("diverged"):
             return None
         words = wrong_words(self.outcome())
         value = words[0].encode() if words else b""
         for start, end in islice(_bracketed(self.text), _MOST_BRACKETS):
             text = self.text[:start] + value + self.text[end:]
             if value and len(tokens(text)) < len(tokens(self.text)):
-                outcome, found = self._examine(text)
+                outcome, found = self.examine(text)
                 if found and found.kind == wanted.kind and wrong_words(outcome) == words:
                     return self._reduction.best | {self._path: text}
         return None
 
     def with_operands_folded(self) -> Files | None:
         """For a mutant. A person's case is held to its own wrong value."""
-        if self._reduction.fingerprint.kind[:2] != ("diverged", "stdout"):
+        if not self.is_wrong_output:
             return None
-        text = folded(self.text, self._run, lambda one: self.passes(one) is False)
+        text = folded(self.text, self.run, lambda one: self.passes(one) is False)
         return None if text == self.text else self._reduction.best | {self._path: text}
 
-    def excuse(self) -> str:
-        """For a mutant: why its wrong output is no bug, if an experiment shows that."""
-        is_output = self._reduction.fingerprint.kind[:2] == ("diverged", "stdout")
-        if not is_output or self._check.case.suite.reference_mode:
-            return ""
-        outputs = _outputs(self.outcome())
-        # A reduction keeps a comment whose words make the implementation's look like the program's.
-        comments = [
-            Splice(one.start, one.end) for one in tokens(self.text, self._syntax) if one.kind == "comment"
-        ]
-        bare = self._examine(apply(self.text, comments))[0] if comments else None
-        if bare and bare.finding and bare.finding.symptom == EXCUSED and _outputs(bare) == outputs:
-            return bare.finding.reason
-        if self._raises_on_one_side(*outputs):
-            return "one side alone has an error, which the program catches"
-        return excuse(self.text, outputs, self._run) or self._misread_number()
-
-    def _misread_number(self) -> str:
-        """An engine that takes `-0` for 0 has confirmed another program."""
-        line = PrintingLine.of(self.text)
-        if not (line and self._check.case.suite.project.settings.engines):
-            return ""
-        parts = dict.fromkeys(self.text[start:end] for start, end in line.parts())
-        for alone in map(line.printing, filter(_ODD_NUMBER.fullmatch, parts)):
-            for engine, agrees in self._check.ask(alone, confirmations).items() if self.passes(alone) else ():
-                if not agrees and self._check.ask(line.printing(b"7"), confirmations).get(engine):
-                    return f"the engine '{engine}' reads one of its numbers otherwise than both sides do"
-        return ""
-
-    def _raises_on_one_side(self, expected: bytes, actual: bytes) -> bool:
-        """A reduction keeps a `try` without which the program is excused, or invalid."""
-        for text in without_try(Parts(self.text, self._syntax)):
-            outcome = self._examine(text)[0]
-            finding, binary = outcome.finding, outcome.trial and outcome.trial.binary
-            if finding and finding.symptom == EXCUSED and binary and reports_error(binary):
-                return True
-            if finding and finding.symptom == INVALID and actual and not expected:
-                return True
-        return False
-
-    def _run(self, text: bytes) -> tuple[bytes, bytes]:
-        return _outputs(self._examine(text)[0])
+    def run(self, text: bytes) -> tuple[bytes, bytes]:
+        return outputs_of(self.examine(text)[0])
 
     def traits(self, trigger: Trigger, *, is_generated: bool) -> Traits:
         outcome, wanted = self.outcome(), self._reduction.fingerprint
@@ -148,7 +107,7 @@ class Examiner:
         )
 
         def still_fails(text: bytes, old_names: Mapping[str, str]) -> bool:
-            changed, found = self._examine(text)
+            changed, found = self.examine(text)
             if not found or found.kind != wanted.kind:
                 return False
             said, printed = error_message(changed), ">".join(wrong_words(changed) or ())
@@ -158,10 +117,10 @@ class Examiner:
             return general_message(said, set()) == general_message(message, set()) and prints_alike
 
         marks = find_marks(self.text, trigger, still_fails)
-        suite = self._check.case.suite
+        suite = self.check.case.suite
         shares = dict.fromkeys(marks, 1.0) if is_generated else dict(shares_in(suite))
-        if is_mutant(self._check.case.id):  # every probe prints, even where no test does
-            shares |= dict.fromkeys(possible_marks(" ".join(self._syntax.printers).encode()), 1.0)
+        if is_mutant(self.check.case.id):  # every probe prints, even where no test does
+            shares |= dict.fromkeys(possible_marks(" ".join(self.syntax.printers).encode()), 1.0)
         clues = "" if wanted.kind[0] == "diverged" else ": ".join(filter(None, wanted.kind[1:]))
         is_value = not (is_generated or message)
         return Traits(
@@ -171,11 +130,13 @@ class Examiner:
             marks={mark: round(shares.get(mark, 0), 4) for mark in sorted(marks)},
             is_generated=is_generated,
             inputs=self._inputs(still_fails) if is_value else (),
-            edit=surrounding_edit(*_outputs(outcome), self.text) if is_value else "",
+            edit=surrounding_edit(*outputs_of(outcome), self.text) if is_value else "",
         )
 
     def _inputs(self, still_fails: StillFails) -> tuple[str, ...]:
-        if needs_odd_space(self.text, self._run, self.passes):
+        if prints_only_a_number(self.text):
+            return (NUMBER,)
+        if needs_odd_space(self.text, self.run, self.passes):
             return (ODD_SPACE,)
         return find_inputs(with_lists_as_text(self.text, still_fails), self.passes)
 
@@ -186,14 +147,14 @@ class Examiner:
         what, words = _PLACES.sub("", error_message(outcome)), wrong_words(outcome)
         if words and not what:
             expected, actual = (word[:_TITLE_WIDTH] or "nothing" for word in words)
-            relation = "against" if self._check.case.suite.reference_mode else "in place of"
+            relation = "against" if self.check.case.suite.reference_mode else "in place of"
             what = f"{actual} {relation} {expected}"
         title = f"{part.kind[0]}: {what}" if what and part.kind[0] == "diverged" else str(part)
         names = ", ".join(map(spelled, traits.telling_words[:_TITLE_WORDS]))
         return f"{title}, with {names}" if names else title
 
 
-def _outputs(outcome: Outcome) -> tuple[bytes, bytes]:
+def outputs_of(outcome: Outcome) -> tuple[bytes, bytes]:
     trial = outcome.trial
     if not (trial and trial.oracle and trial.binary):
         return b"", b""

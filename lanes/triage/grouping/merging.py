@@ -79,6 +79,8 @@ def merge_campaigns(campaigns: Sequence[tuple[Path, State]], out: Path) -> Statu
         for source, state in campaigns:
             for what, programs in state.known.items():
                 merged.known.setdefault(what, Programs()).extend(programs)
+            for cause, programs in state.excused.items():
+                merged.excused.setdefault(cause, Programs()).extend(programs)
             for kept in sorted(source.glob("known/*/")):
                 _copy(kept, out / folder.new_folder("known"))
             for group in state.groups:

@@ -21,6 +21,7 @@ from lanes.triage.case_files import reducible_files, staged, with_own_comments
 from lanes.triage.error_message import error_message
 from lanes.triage.grouping.bugs import Bugs, Reduced
 from lanes.triage.grouping.examining import Examiner
+from lanes.triage.grouping.excusing import excuse_of
 from lanes.triage.grouping.likeness import Likeness
 from lanes.triage.grouping.parts import aim, count_wrong_lines, output_change
 from lanes.triage.grouping.state import Bug, Group, Suspect
@@ -234,7 +235,7 @@ class SuspectReducer:
             self._group.fruitless += 1
             say(self._group.problem)
             return
-        if self._suspect.cell.mutant and (cause := self._examiner(reduction).excuse()):
+        if self._suspect.cell.mutant and (cause := excuse_of(self._examiner(reduction))):
             say(f"Once reduced, {case.id} shows no bug: {cause}.")
             self._group.fruitless += 1
             self._bugs.excuse(cause, self._group, self._suspect, reduction.check.case)

@@ -25,7 +25,6 @@ from lanes.triage.grouping.likeness import Likeness
 FILE_NAME = "campaign.json"
 FINISHED_FILE_NAME = "bugs.json"  # the same for `reduce --all` and `merge`, which leave nothing to resume
 FORMAT = 1
-EXCUSED_AS = "excused, as "  # begins a key of `known`
 _NAMED = 5
 _WHY = "why.txt"
 
@@ -122,6 +121,7 @@ class State(msgspec.Struct, kw_only=True):
     seeds_done: dict[str, int] = {}  # by target, from the first with no gap
     counts: dict[str, int] = {}  # of cells
     known: dict[str, Programs] = {}  # by what they are taken for
+    excused: dict[str, Programs] = {}  # mutants, by the cause
     groups: list[Group] = []
     waiting: list[Suspect] = []
     bugs: list[Bug] = []
@@ -175,19 +175,24 @@ class CampaignFolder:
             write_own(self._file, msgspec.json.encode(redacted(self.state)) + b"\n")
 
     def note_known(self, what: str, case_id: str, program: Case | None = None) -> None:
-        """The programs that it names are kept, in case they have another bug after all."""
         with self.lock:
-            programs = self.state.known.setdefault(what, Programs())
-            is_new = case_id not in programs.first
-            programs.add(case_id)
-            if program and is_new and case_id in programs.first and self.has_room_for(program.source.size):
-                subfolder(self.path, "known")
-                folder = self.path / self.new_folder("known")
-                write_atomically(folder / _WHY, f"{case_id}: {what}\n".encode(errors="replace"))
-                write_atomically(folder / Path(program.source.path).name, Path(program.source.origin))
+            self._keep(self.state.known.setdefault(what, Programs()), what, case_id, program)
 
     def note_excused(self, cause: str, case_id: str, program: Case) -> None:
-        self.note_known(f"{EXCUSED_AS}{cause}", case_id, program)
+        with self.lock:
+            self._keep(
+                self.state.excused.setdefault(cause, Programs()), f"excused, as {cause}", case_id, program
+            )
+
+    def _keep(self, programs: Programs, why: str, case_id: str, program: Case | None) -> None:
+        """The programs that are named are kept, in case they have a new bug after all."""
+        is_new = case_id not in programs.first
+        programs.add(case_id)
+        if program and is_new and case_id in programs.first and self.has_room_for(program.source.size):
+            subfolder(self.path, "known")
+            folder = self.path / self.new_folder("known")
+            write_atomically(folder / _WHY, f"{case_id}: {why}\n".encode(errors="replace"))
+            write_atomically(folder / Path(program.source.path).name, Path(program.source.origin))
 
     def new_folder(self, parent: str) -> str:
         """Those of an earlier campaign stay: someone may be at work on them."""

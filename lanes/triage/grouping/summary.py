@@ -16,7 +16,7 @@ from lanes.report.text import explanation, program_name, title
 from lanes.triage.grouping.bug_text import bug_lines, cells_named, describe, has_bug, shown_result
 from lanes.triage.grouping.cards import card_of
 from lanes.triage.grouping.findings import is_explained
-from lanes.triage.grouping.state import EXCUSED_AS, Bug, CampaignFolder, Group, State
+from lanes.triage.grouping.state import Bug, CampaignFolder, Group, State
 
 _COUNTED = {
     "pass": "passed",
@@ -133,11 +133,9 @@ def _results(folder: CampaignFolder) -> list[Result]:
 
 
 def _left_out(state: State) -> Iterator[str]:
-    for what, programs in state.known.items():
-        if what.startswith(EXCUSED_AS):
-            yield f"{counted(programs.cells, 'cell')} {what}."
-        else:
-            yield f"Left out as known, {what}: {programs}."
+    yield from (f"Left out as known, {what}: {programs}." for what, programs in state.known.items())
+    for cause, programs in state.excused.items():
+        yield f"{counted(programs.cells, 'cell')} excused, as {cause}."
     yield from (
         group.problem for group in state.groups if group.problem and not (group.explained_on and state.bugs)
     )
@@ -157,7 +155,7 @@ def _notes(folder: CampaignFolder, unbisected: int) -> Iterator[str]:
     shard = f" (shard {state.shard[0]}/{state.shard[1]})" if state.shard else ""
     origin = f"in {state.campaigns} campaigns" if state.campaigns > 1 else f"from {state.options.seed}{shard}"
     yield f"{counted(state.seeds_begun, 'seed')} {origin}. Cells: {tally or 'none'}."
-    if (folder.path / "known").is_dir() and state.known:
+    if (folder.path / "known").is_dir() and (state.known or state.excused):
         yield "The first programs of each excuse and known failure are in known/."
     if state.unexamined:
         yield f"Not reduced for lack of time: {counted(state.unexamined, 'failure')} like those that were."
@@ -211,6 +209,9 @@ def _listings(state: State) -> Iterator[Listing]:
     if state.known:
         rows = tuple((what, str(programs)) for what, programs in state.known.items())
         yield Listing("Known failures", ("taken for", "programs"), rows, folded=True)
+    if state.excused:
+        rows = tuple((cause, str(programs)) for cause, programs in state.excused.items())
+        yield Listing("Excused differences", ("cause", "programs"), rows, folded=True)
 
 
 def show(report: Report, headline: Headline, folder: CampaignFolder) -> None:

@@ -28,8 +28,9 @@ _PUNCTUATION = {";", ",", ".", "prefix ;", "prefix ,", "prefix ."}
 _NEW_NAME = "zq"
 _MOST_TRIED, _MOST_INPUTS = 60, 6
 _PLAIN_TEXT = re.compile(rb"[A-Za-z_]+|\d+")
+_DIGITS = re.compile(rb"(?<=0x)[\da-f]+|\d+")
 _OPENING_WORDS = 3
-ODD_SPACE = "a space beyond ASCII"
+ODD_SPACE, NUMBER = "a space beyond ASCII", "a number by itself"
 _SHORTEST_SIBLING, _MOST_ADDED = 5, 4
 _LIST_OF_ONE = re.compile(rb"\[\s*([-+.\w]+)\s*\]")
 _MOST_FILES, _MOST_BYTES = 500, 1 << 15  # of the suite, to learn what is common
@@ -198,8 +199,14 @@ def find_inputs(text: bytes, passes: Passes) -> tuple[str, ...]:
         quote, inside = string.text[:1], string.text[1:-1]
         plain = text[: string.start] + quote + b"1" + quote + text[string.end :]
         if not _PLAIN_TEXT.fullmatch(inside) and passes(plain):
-            found.add(re.sub(rb"\d+", b"0", inside).replace(b"+", b"-").lower().decode("latin-1"))
+            found.add(_DIGITS.sub(b"0", inside.lower()).replace(b"+", b"-").decode("latin-1"))
     return tuple(sorted(found))
+
+
+def prints_only_a_number(text: bytes) -> bool:
+    """An implementation has one routine that reads numbers, and one that shows them."""
+    line = PrintingLine.of(text)
+    return bool(line and [one.kind for one in line.inside if one.text != b"-"] == ["number"])
 
 
 def needs_odd_space(text: bytes, run: Run, passes: Passes) -> bool:

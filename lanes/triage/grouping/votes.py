@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from lanes.case.context import CaseContext
 from lanes.case.outcome import Outcome
+from lanes.core.observation import Observation
 from lanes.core.verdicts import NOT_THE_COMPILERS
 from lanes.judge.votes import Vote
 
@@ -20,23 +21,26 @@ def with_all_votes(context: CaseContext, outcome: Outcome, mode: str) -> Outcome
         return outcome
     if finding.verdict in NOT_THE_COMPILERS:
         return outcome
-    reference = context.reference(mode)
-    if reference.finding or not (reference.trial and reference.trial.oracle):
-        return outcome
-    oracle = reference.trial.oracle
-    binary = (outcome.trial and outcome.trial.binary) or oracle  # with no binary, none can agree with it
-    votes = (context.vote(name, one.family or name, mode, oracle, binary) for name, one in engines.items())
-    return replace(outcome, votes=tuple(votes))
+    return replace(outcome, votes=_votes(context, mode, outcome.trial.binary if outcome.trial else None))
 
 
 def confirmations(context: CaseContext, mode: str) -> dict[str, bool]:
-    """For each engine that runs the program to its end, whether it does as the oracle."""
+    """For each engine of another family that runs the program to its end, whether it does as the oracle."""
+    family = context.tools.compiler.tool.family
+    votes = (vote for vote in _votes(context, mode, None) if not vote.note and vote.family != family)
+    return {vote.engine: vote.agrees_with == "oracle" for vote in votes}
+
+
+def _votes(context: CaseContext, mode: str, binary: Observation | None) -> tuple[Vote, ...]:
+    """There are none if the oracle fails. With no binary, none can agree with it."""
     reference, engines = context.reference(mode), context.open_target.project.settings.engines
     oracle = reference.trial.oracle if reference.trial and not reference.finding else None
     if not oracle:
-        return {}
-    votes = (context.vote(name, one.family or name, mode, oracle, oracle) for name, one in engines.items())
-    return {vote.engine: vote.agrees_with == "oracle" for vote in votes if not vote.note}
+        return ()
+    return tuple(
+        context.vote(name, one.family or name, mode, oracle, binary or oracle)
+        for name, one in engines.items()
+    )
 
 
 def doubt_of(verdict: str, votes: Sequence[Vote], compiler_family: str) -> str:

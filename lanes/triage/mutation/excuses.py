@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from lanes.core.syntax import Syntax
 from lanes.judge.latitude import VALUE_WORDS
 from lanes.triage.mutation.parts import Parts
 from lanes.triage.mutation.printing_line import PrintingLine, Run
-from lanes.triage.passes.edits import apply
-from lanes.triage.tokens import Token
+from lanes.triage.passes.edits import Splice, apply
+from lanes.triage.tokens import Token, tokens
 
 _MOST_NAMES = 6
 _NAME = re.compile(rb"(?=.*[A-Za-z]{3})[A-Za-z_]\w{3,}")
@@ -27,6 +28,18 @@ def excuse(program: bytes, outputs: tuple[bytes, bytes], run: Run) -> str:
         if side := _side_without(line, at, outputs, run):
             return f"the {side} does not know the name {_name(line.inside[at]).decode()}"
     return ""
+
+
+def unspecified(program: bytes, syntax: Syntax) -> str:
+    """For a program so small that it does little but what goes wrong."""
+    code = without_comments(program, syntax)
+    found = (what for what, pattern in syntax.unspecified.items() if re.search(pattern.encode(), code))
+    return next((f"the language leaves open {what}" for what in found), "")
+
+
+def without_comments(program: bytes, syntax: Syntax) -> bytes:
+    comments = (one for one in tokens(program, syntax) if one.kind == "comment")
+    return apply(program, [Splice(one.start, one.end) for one in comments])
 
 
 def without_try(parts: Parts) -> Iterator[bytes]:

@@ -1,34 +1,46 @@
-"""Writes out the operands of a one-line program, or how they were made would make one bug look like two."""
+"""Brings a reduced mutant down to the one operation that fails, with its operands as short literals.
+
+A reduction holds to one wrong value, and what it keeps for that would make one bug look like two.
+"""
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 
+from lanes.triage.mutation.literals import characters
 from lanes.triage.mutation.printing_line import PrintingLine, Run
-from lanes.triage.tokens import tokens
+from lanes.triage.passes.edits import halves
+from lanes.triage.tokens import Token, tokens
 
-_MOST_PARTS = 30
-_PLAIN, _NUMBER = re.compile(rb"[\w .,+-]*"), re.compile(rb"-?\d+(?:\.\d+)?")
+Fails = Callable[[bytes], bool]
 
-
-def literals_for(value: bytes) -> list[bytes]:
-    """The ways to write what a program printed, if it is plain."""
-    if not _PLAIN.fullmatch(value):
-        return []
-    return [value, b'"%s"' % value] if _NUMBER.fullmatch(value) else [b'"%s"' % value]
+_MOST_PARTS, _MOST_LINES, _MOST_STRINGS, _MOST_CUTS = 30, 10, 4, 24
+_PLAIN, _NUMBER = re.compile(rb"[\w .,+-]*"), re.compile(rb"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 
 
-def folded(program: bytes, run: Run, fails: Callable[[bytes], bool]) -> bytes:
+def folded(program: bytes, run: Run, fails: Fails) -> bytes:
     """A part that fails by itself is the cause. Any other becomes a literal, if that changes no output."""
-    outputs = run(program)
+    if not PrintingLine.of(program):
+        lines = (line.strip() + b"\n" for line in program.splitlines()[-_MOST_LINES:])
+        program = next((line for line in lines if PrintingLine.of(line) and fails(line)), program)
     while line := PrintingLine.of(program):
-        alone = (line.printing(program[start:end]) for start, end in line.parts()[::-1][:_MOST_PARTS])
-        if culprit := next(filter(fails, alone), None):
-            return culprit
-        simpler = next((one for one in _with_a_literal(line, run) if run(one) == outputs), None)
+        outputs = run(program)
+        simpler = (
+            next(filter(fails, _parts_alone(line)), None)
+            or next((one for one in _with_a_literal(line, run) if run(one) == outputs), None)
+            or next(filter(fails, _with_a_shorter_string(line)), None)
+        )
         if not simpler:
             break
         program = simpler
     return program
+
+
+def _parts_alone(line: PrintingLine) -> Iterator[bytes]:
+    """Also the numbers that its strings spell, since a library reads those as the parser does."""
+    spelled = (string.text[1:-1] for string in _strings(line))
+    parts = (line.text[start:end] for start, end in line.parts()[::-1][:_MOST_PARTS])
+    return map(line.printing, [*filter(_NUMBER.fullmatch, spelled), *parts])
 
 
 def _with_a_literal(line: PrintingLine, run: Run) -> Iterator[bytes]:
@@ -37,6 +49,22 @@ def _with_a_literal(line: PrintingLine, run: Run) -> Iterator[bytes]:
         if len(tokens(part)) == 1 or _NUMBER.fullmatch(part):
             continue
         ours, theirs = run(line.printing(part))
-        for literal in literals_for(ours.rstrip(b"\r\n")) if ours and ours == theirs else ():
-            if len(tokens(literal)) < len(tokens(part)):
-                yield line.text[:start] + literal + line.text[end:]
+        value = ours.rstrip(b"\r\n")
+        if ours and ours == theirs and _PLAIN.fullmatch(value):
+            for literal in (value, b'"%s"' % value) if _NUMBER.fullmatch(value) else (b'"%s"' % value,):
+                if len(tokens(literal)) < len(tokens(part)):
+                    yield line.text[:start] + literal + line.text[end:]
+
+
+def _with_a_shorter_string(line: PrintingLine) -> Iterator[bytes]:
+    """Never an empty one, which often has a bug of its own."""
+    for string in _strings(line):
+        quote = string.text[:1]
+        own = characters(string.text, quote)
+        for cut in islice(halves(range(len(own))), 1, _MOST_CUTS):
+            rest = b"".join(own[: cut[0]] + own[cut[-1] + 1 :])
+            yield line.text[: string.start] + quote + rest + quote + line.text[string.end :]
+
+
+def _strings(line: PrintingLine) -> list[Token]:
+    return [one for one in line.inside if one.kind == "string" and one.text[:1] in b"'\""][:_MOST_STRINGS]

@@ -34,7 +34,7 @@ def _spelled(numbers: Sequence[int]) -> list[bytes]:
 def other_string(random: Random, old: bytes, seen: Sequence[bytes]) -> bytes:
     """It keeps the quotes of `old`, and gets no escape that none of those `seen` has."""
     quote = old[:1]
-    own, lent = _characters(old, quote), _characters(random.choice(seen or [old]), quote)
+    own, lent = characters(old, quote), characters(random.choice(seen or [old]), quote)
     at, start = random.randint(0, len(own)), random.randint(0, len(lent))
     before, after = own[:at], own[at:]
     choices: tuple[list[bytes], ...] = (
@@ -55,6 +55,7 @@ def other_string(random: Random, old: bytes, seen: Sequence[bytes]) -> bytes:
     return quote + b"".join(random.choice(choices)) + quote
 
 
-def _characters(literal: bytes, quote: bytes) -> list[bytes]:
+def characters(literal: bytes, quote: bytes) -> list[bytes]:
+    """Those of a string literal that may stand between `quote`s."""
     found = _CHARACTER.findall(literal[1:-1][: _LONGEST_STRING * 8])[:_LONGEST_STRING]
     return [one for one in found if one not in (quote, b"\n", b"\r", b"\\")]

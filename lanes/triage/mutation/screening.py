@@ -10,7 +10,6 @@ from typing import NamedTuple
 from lanes.core.syntax import Syntax
 from lanes.judge.latitude import latitude
 from lanes.triage.mutation.excuses import excuse
-from lanes.triage.mutation.folding import literals_for
 from lanes.triage.mutation.printing_line import Run
 from lanes.triage.mutation.probes import Probes
 from lanes.triage.mutation.vocabulary import HOLE, Probe, Vocabulary
@@ -153,23 +152,11 @@ class Screening:
         if self._suspected[probe.name] == _MOST_SUSPECTS:
             self._probes.drop(probe.name)
         if tried.is_suspect and not self._is_excused(tried):
-            yield probe if tried.has_stopped else self._with_values_written_out(tried, parts)
+            yield probe
 
     def _is_excused(self, tried: _Tried) -> bool:
         outputs = tried.expected or b"", tried.seen or b""
         return bool(excuse(self._frame.printing(tried.probe.text) + b"\n", outputs, self._run))
-
-    def _with_values_written_out(self, tried: _Tried, parts: Sequence[_Tried]) -> Probe:
-        """How an operand was computed seldom matters, and would make one bug look like several."""
-        probe, shown = tried.probe, {part.probe.text: (part.expected or b"").strip() for part in parts}
-        for at, operand in enumerate(probe.operands):
-            value = shown.get(operand, b"")
-            literals = literals_for(value) if len(value) + 2 < len(operand) else []
-            before, after = probe.operands[:at], probe.operands[at + 1 :]
-            simpler = [probe._replace(operands=(*before, one, *after)) for one in literals]
-            alike = (one for one in self._try(simpler, 2 * _MOST_RUNS) if one[1:] == tried[1:])
-            probe = next((one.probe for one in alike), probe)
-        return probe
 
     def _try(self, batch: Sequence[Probe], most_runs: int) -> Iterator[_Tried]:
         if not batch or self._runs >= most_runs or self._is_over():
