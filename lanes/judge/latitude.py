@@ -14,7 +14,6 @@ _ERROR = re.compile(rb"(?i)error|exception|traceback")
 _HANDLER = re.compile(rb"\b(?:except|catch|rescue)\b.*\n?.*")
 _FAILED_ASSERTION = re.compile(rb"(?im)^(?![ \t]).*assert")  # an indented line is a frame or quoted source
 _ASSERTION_FRAME = re.compile(rb"(?i)\s+(?:\[C\]: in [a-z ]+'|at )[\w.]*assert")
-_RAISES = re.compile(rb"(?i)assert|\b(?:throw|raise)\b|\berror ?\(")
 _STRING = re.compile(rb"""(["'])(.{3,200}?)\1""")
 _OUT_OF_MEMORY = re.compile(rb"(?i)out of memory|not enough memory|bad_alloc|alloc\w*.* fail|cannot allocate")
 _ADDRESS = re.compile(rb"0x[0-9a-fA-F]{6,}|\bat [0-9a-f]{6,}|<[A-Za-z][^<>]*>|<[a-z]+ ")
@@ -54,15 +53,12 @@ def reports_error(seen: Observation) -> bool:
 
 
 def failed_assertion(seen: Observation, source: bytes) -> bool:
-    """Or an error that the program itself raised.
-
-    One with a message may not say that it is one. Then its innermost frame or that message tells.
-    """
+    """One with a message may not say that it is one. Then its innermost frame or that message tells."""
     said = seen.stderr.read(0, 4000) or _tail(seen)
     frames = [line for line in said.splitlines() if line[:1].isspace()]
     if _FAILED_ASSERTION.search(said) or (frames and _ASSERTION_FRAME.match(frames[0])):
         return True
-    assertions = (line for line in source.splitlines() if _RAISES.search(line))
+    assertions = (line for line in source.splitlines() if b"assert" in line.lower())
     messages = tuple(b": " + text for line in assertions for _, text in _STRING.findall(line)[-1:])
     return any((b": " + line).endswith(messages) for line in said.splitlines() if not line[:1].isspace())
 
@@ -180,8 +176,10 @@ def _is_reordered_inside(ours: bytes, theirs: bytes) -> bool:
 def _is_close(ours: bytes, theirs: bytes) -> bool:
     if ours == theirs:
         return True
-    if _PADDED_INTEGER.fullmatch(ours) and _PADDED_INTEGER.fullmatch(theirs):
-        return float(ours) == float(theirs)
+    have_exponents = len(ours) == len(theirs) and b"e" in ours and b"e" in theirs
+    are_padded = _PADDED_INTEGER.fullmatch(ours) and _PADDED_INTEGER.fullmatch(theirs)
+    if (have_exponents or are_padded) and float(ours) == float(theirs):
+        return True
     if not (_LONG_FRACTION.fullmatch(ours) or _LONG_FRACTION.fullmatch(theirs)):
         return False
     try:

@@ -27,6 +27,7 @@ from lanes.judge.crashes import fatal_sign
 from lanes.judge.finding import Finding, Log
 from lanes.judge.trials import Trial, judge
 from lanes.kinds.base import Suite
+from lanes.kinds.own_errors import is_own_error
 from lanes.kinds.second_opinions import SecondOpinions
 
 # The symptoms of a mutant that is skipped.
@@ -164,15 +165,15 @@ class Mutants(Suite):
         # Most mutants pass, and need no more than this one run of each side.
         trial = Trial("", expected, context.run(binary))
         first = Outcome(judge(context.rules, [trial])[0], binary.program, reference.oracle, trial, 1)
-        first = self._excused(context, first) or self._with_votes(context, first, mode)
+        first = self._excused(context, mode, first) or self._with_votes(context, first, mode)
         if not first.finding or first.finding.verdict in ("skipped", "timeout"):
             return first
         again = context.compare(binary, mode)
         if not again.finding or again.finding.verdict in ORACLE_FAULTS:
             return _skipped(first, INVALID, "what it does depends on chance")
-        if again.finding.verdict == "flaky" and _only_prints_otherwise(trial):
-            return _skipped(first, EXCUSED, "it prints what changes from run to run, as an address does")
-        return self._excused(context, again) or replace(again, votes=first.votes)
+        if again.finding.verdict == "flaky" and first.finding.verdict == "diverged" and _ends_in_order(trial):
+            return _skipped(first, EXCUSED, "it prints or checks what changes from run to run")
+        return self._excused(context, mode, again) or replace(again, votes=first.votes)
 
     def _test_invalid(
         self, context: CaseContext, mode: str, reference: Outcome, seen: Observation | None
@@ -208,7 +209,7 @@ class Mutants(Suite):
             return outcome
         return _skipped(outcome, INVALID, outcome.finding.reason)
 
-    def _excused(self, context: CaseContext, outcome: Outcome) -> Outcome | None:
+    def _excused(self, context: CaseContext, mode: str, outcome: Outcome) -> Outcome | None:
         """The outcome of a difference for which the compiler need not be to blame."""
         finding, trial = outcome.finding, outcome.trial
         if not (finding and trial and trial.oracle and trial.binary) or finding.verdict == "sanitizer":
@@ -219,14 +220,16 @@ class Mutants(Suite):
             return None
         if crash := _as_crash(context, outcome):
             return crash
-        cause = self._latitude(context, trial.oracle, trial.binary)
+        cause = self._latitude(context, mode, trial.oracle, trial.binary)
         return _skipped(outcome, EXCUSED, f"the difference is in {cause}") if cause else None
 
-    def _latitude(self, context: CaseContext, expected: Observation, seen: Observation) -> str:
+    def _latitude(self, context: CaseContext, mode: str, expected: Observation, seen: Observation) -> str:
         if not self.reference_mode:
             if latitude.reports_error(expected) and seen.ending != expected.ending:
                 return "how an invalid program ends"
-            if latitude.reports_error(seen) and not latitude.failed_assertion(seen, _text(context.case)):
+            if latitude.reports_error(seen) and not (
+                latitude.failed_assertion(seen, _text(context.case)) or is_own_error(context, mode, seen)
+            ):
                 return "an error on the compiler's side alone, as of a missing feature"
         if expected.stdout == seen.stdout or (seen.ending != expected.ending and seen.stderr.size):
             return ""
@@ -252,8 +255,10 @@ class Mutants(Suite):
         return replace(outcome, votes=votes)
 
 
-def _only_prints_otherwise(trial: Trial) -> bool:
-    return bool(trial.oracle and trial.binary and trial.oracle.ending == trial.binary.ending)
+def _ends_in_order(trial: Trial) -> bool:
+    """As the oracle does, or with an error that it reports."""
+    oracle, binary = trial.oracle, trial.binary
+    return bool(oracle and binary and (oracle.ending == binary.ending or latitude.reports_error(binary)))
 
 
 @contextmanager

@@ -67,7 +67,7 @@ class SecondOpinions:
             self._named.add(engine)
             open_target.toolchains.build_machine.notify(
                 f"The engine '{engine}' cannot run {parent}, or prints nothing to show that it does. "
-                "Its failures excuse no mutant of such a case."
+                "Its failures excuse a mutant of such a case only once that is reduced to one line."
             )
         return got_that_far and any(map(runs, islice(cases.values(), _SMALL_CASES)))
 

@@ -9,7 +9,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from workspace import hosts, need_programs
+from workspace import CHECKOUT, hosts, need_programs
 
 from lanes.commands.fuzz import time_share
 
@@ -499,13 +499,54 @@ def test_an_error_of_the_programs_own_that_only_the_oracle_catches_is_a_finding(
     assert b"error(" in base64.b64decode(first(fuzz(project, count=2))["mutant"])
 
 
-def test_what_the_syntax_says_is_left_open_is_no_bug(project):
-    syntax = 'suffixes = [".lua"]\nprinters = ["print(VALUE)"]\nunspecified."a large size" = "abs"\n'
+def checking_corpus(project, check, wrong):
+    """Its one case checks `abs` by itself, and nothing probes the library."""
+    engine = f"exec(compile(open(sys.argv[1]).read(), 'a.py', 'exec'), {{'abs': lambda x: {wrong}}})"
+    case = f"n = 3\nif abs(n) != n:{check}\n"
+    return python_corpus(project, engine).write({"cases/a.py": case, "syntaxes/p.toml": 'suffixes = [".py"]'})
 
-    done = fuzz(lua_corpus(project).write({"syntaxes/ours.toml": syntax}), "--reduce", count=1)
 
-    assert (done.status, "excused, as the language leaves open a large size" in done.said) == (0, True)
-    assert any(b"abs" in path.read_bytes() for path in done.out.glob("known/*/a.lua"))
+@pytest.mark.parametrize("check", ["\n    raise ValueError(f'wrong for {n}')", " raise KeyError()"])
+def test_an_error_that_a_mutant_raises_is_one_bug_whatever_it_says(project, check):
+    done = fuzz(checking_corpus(project, check, "x if x == 3 else None"), "--reduce", count=3)
+
+    assert counts(done)["new"] > 1
+    assert "FOUND: 1 bug." in done.said, done.said
+
+
+def test_a_missing_feature_on_the_line_of_a_raise_is_not_the_mutants_own_error(project):
+    done = fuzz(checking_corpus(project, " raise KeyError()", "x if x == 3 else lacking"), count=2)
+
+    assert (done.status, "as of a missing feature" in done.said) == (0, True), done.said
+
+
+def open_corpus(project, pattern):
+    syntax = (CHECKOUT / "syntaxes/lua.toml").read_text()
+    syntax = syntax.replace("[unspecified]", f"[unspecified]\n'a size' = '{pattern}'")
+    return lua_corpus(project).write({"syntaxes/lua.toml": syntax})
+
+
+def test_what_the_syntax_leaves_open_is_no_bug_and_is_reduced_however_often_it_shows(project):
+    syntax = 'suffixes = [".awk"]\nunspecified."a size" = "[0-9]{3}"\n'
+    cases = {"cases/a.awk": "BEGIN {\n  print(3)\n}\n", "syntaxes/awk.toml": syntax}
+
+    done = fuzz(corpus(project, WRONG, cases=cases), "--reduce", count=10)
+
+    assert done.said.count("shows no bug: the language leaves open a size") > 5
+    assert done.status == 0, done.said
+    assert any(b"print" in path.read_bytes() for path in done.out.glob("known/*/a.awk"))
+
+
+def test_what_the_syntax_leaves_open_hides_no_bug_in_the_same_function(project):
+    done = fuzz(open_corpus(project, r"abs\([^-]"), "--reduce", count=1)
+
+    assert "abs(-" in next(done.out.glob("bugs/*/a.lua")).read_text(), done.said
+
+
+def test_a_faulty_pattern_is_bad_usage(project):
+    done = fuzz(open_corpus(project, "x*"), count=1)
+
+    assert (done.status, "matches empty text" in done.said) == (2, True)
 
 
 @pytest.mark.parametrize(("lacks", "status"), [("abs", 0), ("float", 1), ("print", 1)])

@@ -45,6 +45,7 @@ from lanes.judge.latitude import latitude
         (b"1,\n", b",1\n", "order"),
         (b"4.7683715820312e-07\n", b"4.7683715820313e-07\n", "rounding"),
         (b"4.7683715820312e-07\n", b"4.7683715820412e-07\n", ""),
+        (b"8.043e-321\n", b"8.045e-321\n", "rounding"),
     ],
 )
 def test_only_what_is_left_to_the_implementation_is_excused(expected, actual, cause):

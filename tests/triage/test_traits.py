@@ -3,7 +3,10 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
+from lanes.judge.fingerprint import Fingerprint
+from lanes.triage.grouping.likeness import Likeness
 from lanes.triage.grouping.parts import surrounding_edit
 from lanes.triage.grouping.traits import (
     Traits,
@@ -11,6 +14,7 @@ from lanes.triage.grouping.traits import (
     find_marks,
     general_message,
     needs_odd_space,
+    numbers_read_as_text,
     possible_marks,
     prints_only_a_number,
     with_lists_as_text,
@@ -116,6 +120,38 @@ def test_inputs_that_differ_only_in_digits_signs_and_case_are_one():
     one, other, decimal = (find_inputs(b"print(2 * %s)" % text, lambda _: True) for text in texts)
 
     assert one == other != decimal
+
+
+def test_a_character_is_one_input_however_it_is_escaped():
+    texts = (rb"'1\0'", rb"'23\u0000'", rb"'4\x00'", rb"'1\u2004'", rb"'\ud800'")
+
+    assert len({find_inputs(b"print(2 * %s)" % text, lambda _: True) for text in texts}) == 3
+
+
+def likeness(*programs):
+    """Each is its marks, and what else it needs."""
+    found = [replace(traits(marks, change="0>a"), **needs) for marks, needs in programs]
+    return Likeness(Fingerprint(("diverged", "stdout", "")), [("t", "m")], "", {}, traits=found)
+
+
+@pytest.mark.parametrize(
+    ("marks", "needs", "same"),
+    [
+        ("print round", {"inputs": ("-0.0",)}, True),
+        ("print round", {"numbers": ("-0",)}, True),
+        ("print", {"inputs": ("0e",)}, False),
+        ("print pad", {}, False),
+    ],
+)
+def test_a_text_that_is_misread_explains_only_programs_that_read_it(marks, needs, same):
+    bug = likeness(("print", {"inputs": ("-0",)}), ("print pad", {"inputs": ("-0",)}))
+
+    assert bug.matches(likeness((marks, needs))) == likeness((marks, needs)).matches(bug) == same
+
+
+def test_a_number_is_taken_for_its_text_only_if_that_fails_too():
+    assert numbers_read_as_text(b"print(parse(-16))", lambda text, _: b'("-16")' in text) == ("-0",)
+    assert not numbers_read_as_text(b"print(parse(-16))", lambda *_: False)
 
 
 @pytest.mark.parametrize(

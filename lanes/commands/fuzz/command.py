@@ -13,6 +13,7 @@ from lanes.config.project import Project
 from lanes.core.disk import locked_folder
 from lanes.core.errors import UsageError
 from lanes.core.passwords import redacted
+from lanes.core.syntax import syntaxes
 from lanes.core.terminal_text import say
 from lanes.kinds.base import Suite
 from lanes.kinds.loading import load_suites
@@ -56,6 +57,7 @@ def run_campaign(project: Project, options: Options, request: Request) -> Report
     if state.reduce and project.settings.bisect:  # a mistake there should show now, and not in the night
         repository, good = find_repository(project), settings_of(project).good
         find_commit(repository, "`good` under [bisect]", good or "HEAD")
+    syntaxes(project.root)  # so that a faulty one is bad usage
     # The plan of the first seed proves the generators before any host is opened.
     plan = plan_run(project, replace(options, count=1))
     run_id = new_run_id(f"fuzz-{plan.lane.name}")

@@ -63,6 +63,10 @@ class Bugs:
         """Whether a generator writes the suite's programs, and not a person."""
         return any(one.settings.generator for one in self._plan.suites if one.name == suite)
 
+    @property
+    def has_any(self) -> bool:
+        return bool(self._state.bugs)
+
     def likenesses(self) -> Iterator[tuple[Bug | str, Likeness]]:
         yield from ((cell[3], likeness) for cell, likeness in list(self.pinned.items()))
         yield from ((bug, bug.likeness) for bug in list(self._state.bugs))
@@ -142,13 +146,15 @@ class Bugs:
         )
         likeness = replace(reduced.likeness, cells=cells)
         with self._adding:
-            others = (bug for bug in list(self._state.bugs) if likeness.matches(bug.likeness))
+            bugs = sorted(self._state.bugs, key=lambda bug: not bug.likeness.misread_texts)
+            others = (bug for bug in bugs if likeness.matches(bug.likeness))
             bug = self._expected_as(reduced.case, likeness) or next(others, None)
             group.fruitless = group.fruitless + 1 if isinstance(bug, Bug) else 0
             if isinstance(bug, Bug):
                 self._merge(bug, likeness, reduced.case)
                 for other in others if likeness.traits and not likeness.traits[0].is_generated else ():
-                    self._join(bug, other)
+                    if other.likeness.matches(bug.likeness):  # or else the program has both
+                        self._join(bug, other)
             bug = bug or self._report(reduced, likeness, suspect, targets, check_stop)
             self.attribute(bug, group, suspect, cells, reduced.case)
 

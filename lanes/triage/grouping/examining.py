@@ -19,6 +19,7 @@ from lanes.triage.grouping.traits import (
     find_marks,
     general_message,
     needs_odd_space,
+    numbers_read_as_text,
     possible_marks,
     prints_only_a_number,
     shares_in,
@@ -98,10 +99,17 @@ class Examiner:
     def run(self, text: bytes) -> tuple[bytes, bytes]:
         return outputs_of(self.examine(text)[0])
 
+    def _message(self, outcome: Outcome) -> str:
+        """Against an oracle, a mutant's error counts only if it is its own. Its words say nothing of why."""
+        case, message = self.check.case, error_message(outcome)
+        is_own = is_mutant(case.id) and not case.suite.reference_mode
+        is_divergence = self._reduction.fingerprint.kind[0] == "diverged"
+        return "an error that the program raised" if message and is_own and is_divergence else message
+
     def traits(self, trigger: Trigger, *, is_generated: bool) -> Traits:
         outcome, wanted = self.outcome(), self._reduction.fingerprint
         message, words, change = (
-            error_message(outcome),
+            self._message(outcome),
             wrong_words(outcome),
             output_change(outcome, self.text),
         )
@@ -110,7 +118,7 @@ class Examiner:
             changed, found = self.examine(text)
             if not found or found.kind != wanted.kind:
                 return False
-            said, printed = error_message(changed), ">".join(wrong_words(changed) or ())
+            said, printed = self._message(changed), ">".join(wrong_words(changed) or ())
             for new, old in old_names.items():
                 said, printed = said.replace(new, old), printed.replace(new, old)
             prints_alike = printed == ">".join(words or ()) or output_change(changed, text) == change
@@ -130,6 +138,7 @@ class Examiner:
             marks={mark: round(shares.get(mark, 0), 4) for mark in sorted(marks)},
             is_generated=is_generated,
             inputs=self._inputs(still_fails) if is_value else (),
+            numbers=numbers_read_as_text(self.text, still_fails) if is_value else (),
             edit=surrounding_edit(*outputs_of(outcome), self.text) if is_value else "",
         )
 

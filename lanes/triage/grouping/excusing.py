@@ -18,7 +18,9 @@ def excuse_of(examiner: Examiner) -> str:
     if not examiner.is_wrong_output or examiner.check.case.suite.reference_mode:
         return ""
     text, outputs = examiner.text, outputs_of(examiner.outcome())
-    if cause := unspecified(text, examiner.syntax) or _excuse_without_comments(examiner, outputs):
+    if left_open := unspecified(text, examiner.syntax):
+        return f"the language leaves open {left_open[0]}"
+    if cause := _excuse_without_comments(examiner, outputs):
         return cause
     if _raises_on_one_side(examiner, *outputs):
         return "one side alone has an error, which the program catches"

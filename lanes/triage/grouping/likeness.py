@@ -32,6 +32,13 @@ class Likeness(msgspec.Struct):
         unnamed = ["name" if len(one) == 1 and one.isalpha() else one for one in tokens[:_MOST_TOKENS]]
         return cls(fingerprint, cells, digest_of(tokens), trigger, unnamed)
 
+    @property
+    def misread_texts(self) -> list[str]:
+        return [one.misread_text for one in self.traits if one.misread_text]
+
+    def _reads(self, texts: list[str]) -> bool:
+        return any(one.reads(text) for one in self.traits for text in texts)
+
     def matches(self, other: "Likeness") -> bool:
         """Where both came with a clue and the clues differ, it takes more to say that they are one."""
         if not set(self.cells) & set(other.cells):
@@ -39,6 +46,10 @@ class Likeness(msgspec.Struct):
         is_crash = self.fingerprint.kind[0] in ("crashed", "sanitizer")
         if is_crash and self.fingerprint.has_clue and self.fingerprint.kind == other.fingerprint.kind:
             return True  # unlike a parser's complaint, its message names one place in the compiler
+        # The functions through which such a bug has shown are chance, and may have bugs of their own.
+        if self.misread_texts or other.misread_texts:
+            is_alike = self.fingerprint.kind[0] == other.fingerprint.kind[0]
+            return is_alike and (self._reads(other.misread_texts) or other._reads(self.misread_texts))
         pairs = [(ours, theirs) for ours in self.traits for theirs in other.traits]
         if any(ours.matches(theirs) for ours, theirs in pairs):
             return True

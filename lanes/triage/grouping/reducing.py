@@ -142,7 +142,7 @@ class SuspectReducer:
             # To take it for an expected failure would hide it, and a line may have two bugs.
             if isinstance(bug, str) or self._cell not in likeness.cells or self._hint not in likeness.hints:
                 continue
-            needs = (one.needs for one in likeness.traits if one.telling_words)
+            needs = (one.needs for one in likeness.traits if one.telling_words and not likeness.misread_texts)
             cured = reduce(without_lines_that_have, needs, examiner.text)
             if cured == examiner.text:
                 continue
@@ -193,8 +193,10 @@ class SuspectReducer:
                 yield bug, {key: trigger[key]}
 
     def _is_passed_over(self) -> bool:
+        """Never before the first bug, since this failure might be the one that decides the status."""
         group = self._group
-        if group.passed_over + 1 < min(2 ** max(0, group.fruitless - _PATIENCE), _LONGEST_GAP):
+        gap = min(2 ** max(0, group.fruitless - _PATIENCE), _LONGEST_GAP)
+        if self._bugs.has_any and group.passed_over + 1 < gap:
             group.passed_over += 1
             self._bugs.count_unexamined()
             return True

@@ -74,7 +74,7 @@ def summarize(
     results = _results(folder)
     if not (results or run.problems or _is_all_known(state)):
         problem = (
-            "Some failures look like expected ones, but were not reduced, so they may be new. "
+            "Some failures look like expected or excused ones, but were not reduced, so they may be new. "
             "Resume the campaign, or give it more time."
         )
         run = replace(run, problems=(problem,))

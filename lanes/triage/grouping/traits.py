@@ -29,6 +29,8 @@ _NEW_NAME = "zq"
 _MOST_TRIED, _MOST_INPUTS = 60, 6
 _PLAIN_TEXT = re.compile(rb"[A-Za-z_]+|\d+")
 _DIGITS = re.compile(rb"(?<=0x)[\da-f]+|\d+")
+_CODE = re.compile(rb"\\(?:u([\da-fA-F]{4})|x([\da-fA-F]{2})|(0)(?!\d))")
+_SIGNED_ARGUMENT = re.compile(rb"(?<=\()-[\d.]+(?=\))")
 _OPENING_WORDS = 3
 ODD_SPACE, NUMBER = "a space beyond ASCII", "a number by itself"
 _SHORTEST_SIBLING, _MOST_ADDED = 5, 4
@@ -48,6 +50,7 @@ class Traits(msgspec.Struct, frozen=True):
     marks: dict[str, float]  # each with the share of the suite's tests that have it
     is_generated: bool  # then there are no tests, and every share is 1
     inputs: tuple[str, ...] = ()  # the odd strings without which it passes, apart from digits, signs and case
+    numbers: tuple[str, ...] = ()  # as inputs: the signed numbers with which it fails alike in quotes
     edit: str = ""  # the odd text that one side alone prints around the value
 
     @property
@@ -61,6 +64,15 @@ class Traits(msgspec.Struct, frozen=True):
         """What any program with this bug is taken to have. Common marks may only serve to show it."""
         limit = _UNCOMMON if self.telling_words else 1
         return {mark for mark, share in self.marks.items() if share <= limit}
+
+    @property
+    def misread_text(self) -> str:
+        """The odd input, if that alone does it. The fault then lies in reading that text, whoever asks."""
+        has_name = any(not word.startswith(_IN_STRING) for word in self.telling_words)
+        return self.inputs[0] if len(self.inputs) == 1 and self.inputs != (NUMBER,) and not has_name else ""
+
+    def reads(self, text: str) -> bool:
+        return any(one and (text in one or one in text) for one in self.inputs) or text in self.numbers
 
     def contradicts(self, other: "Traits") -> bool:
         both_say_why = self.message and other.message
@@ -199,8 +211,21 @@ def find_inputs(text: bytes, passes: Passes) -> tuple[str, ...]:
         quote, inside = string.text[:1], string.text[1:-1]
         plain = text[: string.start] + quote + b"1" + quote + text[string.end :]
         if not _PLAIN_TEXT.fullmatch(inside) and passes(plain):
-            found.add(_DIGITS.sub(b"0", inside.lower()).replace(b"+", b"-").decode("latin-1"))
+            found.add(_as_input(inside))
     return tuple(sorted(found))
+
+
+def numbers_read_as_text(text: bytes, still_fails: StillFails) -> tuple[str, ...]:
+    """A function that takes text may have been given a number, as in `parseFloat(-1)`."""
+    matches = list(_SIGNED_ARGUMENT.finditer(text))[:_MOST_INPUTS]
+    quoted = ((one[0], b'%s"%s"%s' % (text[: one.start()], one[0], text[one.end() :])) for one in matches)
+    return tuple(sorted({_as_input(number) for number, changed in quoted if still_fails(changed, {})}))
+
+
+def _as_input(text: bytes) -> str:
+    """Alike for any digits, sign and case, and for any way to escape a character."""
+    coded = _CODE.sub(lambda code: chr(int(b"".join(code.groups(b"")), 16)).encode(errors="replace"), text)
+    return _DIGITS.sub(b"0", coded.lower()).replace(b"+", b"-").decode("latin-1")
 
 
 def prints_only_a_number(text: bytes) -> bool:

@@ -30,11 +30,10 @@ def excuse(program: bytes, outputs: tuple[bytes, bytes], run: Run) -> str:
     return ""
 
 
-def unspecified(program: bytes, syntax: Syntax) -> str:
-    """For a program so small that it does little but what goes wrong."""
-    code = without_comments(program, syntax)
-    found = (what for what, pattern in syntax.unspecified.items() if re.search(pattern.encode(), code))
-    return next((f"the language leaves open {what}" for what in found), "")
+def unspecified(program: bytes, syntax: Syntax) -> list[str]:
+    """What it may do that the language leaves open."""
+    code = without_comments(program, syntax) if syntax.unspecified else b""
+    return [what for what, pattern in syntax.unspecified.items() if re.search(pattern.encode(), code)]
 
 
 def without_comments(program: bytes, syntax: Syntax) -> bytes:

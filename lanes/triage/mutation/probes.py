@@ -20,7 +20,7 @@ class Probes:
         self, random: Random, sources: Sequence[Vocabulary], syntax: Syntax, printing: bytes
     ) -> None:
         """What has the text `printing` is left out, as a probe is to print only its value."""
-        self._random, self._syntax = random, syntax
+        self._random, self.syntax = random, syntax
         values = list(dict.fromkeys(value for source in sources for value in source.values))
         values = [value for value in values if printing not in value]
         self.candidates = random.sample(values, min(len(values), _MOST_VALUES))
@@ -43,7 +43,7 @@ class Probes:
         return [one for probes in whole for one in probes[:_MOST_ORIGINALS] if self.wants(one)]
 
     def add_value(self, value: bytes) -> None:
-        found = tokens(value, self._syntax)
+        found = tokens(value, self.syntax)
         kind = found[0].text if found[0].kind == "bracket" else found[0].kind.encode()
         self._values.setdefault(kind, []).append(value)
         for token in found:
@@ -68,7 +68,7 @@ class Probes:
 
     def parts_of(self, probe: Probe) -> list[bytes]:
         """Its operands and their numbers, the shortest first."""
-        numbers = [one.text for one in tokens(probe.text, self._syntax) if one.kind == "number"]
+        numbers = [one.text for one in tokens(probe.text, self.syntax) if one.kind == "number"]
         return sorted(dict.fromkeys([*numbers, *probe.operands]), key=len)
 
     def batch(self, size: int) -> list[Probe]:
@@ -107,7 +107,7 @@ class Probes:
 
     def _varied(self, value: bytes) -> bytes:
         """With another literal in place of one of its own."""
-        literals = [one for one in tokens(value, self._syntax) if one.kind in self._literals]
+        literals = [one for one in tokens(value, self.syntax) if one.kind in self._literals]
         if not literals:
             return self._value()
         old = self._random.choice(literals)

@@ -5,11 +5,12 @@ Nothing is reported from here: a probe that seems to fail is then tested alone, 
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 from lanes.core.syntax import Syntax
 from lanes.judge.latitude import latitude
-from lanes.triage.mutation.excuses import excuse
+from lanes.triage.mutation.excuses import excuse, unspecified
 from lanes.triage.mutation.printing_line import Run
 from lanes.triage.mutation.probes import Probes
 from lanes.triage.mutation.vocabulary import HOLE, Probe, Vocabulary
@@ -158,6 +159,10 @@ class Screening:
         outputs = tried.expected or b"", tried.seen or b""
         return bool(excuse(self._frame.printing(tried.probe.text) + b"\n", outputs, self._run))
 
+    def _is_left_open(self, tried: _Tried) -> bool:
+        """Such a probe may still crash. Its value must not count against the other probes of its name."""
+        return tried.differs and bool(unspecified(tried.probe.text, self._probes.syntax))
+
     def _try(self, batch: Sequence[Probe], most_runs: int) -> Iterator[_Tried]:
         if not batch or self._runs >= most_runs or self._is_over():
             return
@@ -168,7 +173,7 @@ class Screening:
         if len(batch) == 1 and not done:
             yield _Tried(batch[0], next(iter(expected), None), next(iter(seen), None))
             return
-        yield from map(_Tried, batch, expected, seen)
+        yield from filterfalse(self._is_left_open, map(_Tried, batch, expected, seen))
         # The next one stopped it, unless there was a syntax error, or a kill lost some output.
         rest = batch[done:]
         middle = 1 if done else len(rest) // 2
