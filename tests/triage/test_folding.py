@@ -46,6 +46,19 @@ def test_a_number_that_the_parser_misreads_too_is_the_cause():
     assert folded(b"print(float('1e30'))", misread, fails) == b"print(1e30)"
 
 
+@pytest.mark.parametrize(
+    ("program", "is_one"),
+    [
+        (b"print(f(1)\n);\n", True),
+        (b"a = 1\nprint(a)", False),
+        (b"print(1)\nprint(2)", False),
+        (b"f(1)\nb", False),
+    ],
+)
+def test_a_line_may_break_only_at_its_outer_brackets(program, is_one):
+    assert bool(PrintingLine.of(program)) == is_one
+
+
 def test_the_parts_of_any_line_lie_inside_it():
     random, pieces = Random(1), b"( ) [ ] { } , . + - 1 x 'a' \" \xff".split()
     for _ in range(500):

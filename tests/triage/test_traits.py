@@ -1,11 +1,14 @@
 """What a reduced program needs for its failure, and which two programs count as one bug by that."""
 
 import random
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
 from lanes.judge.fingerprint import Fingerprint
+from lanes.triage.grouping.bugs import Bugs
 from lanes.triage.grouping.likeness import Likeness
 from lanes.triage.grouping.parts import surrounding_edit
 from lanes.triage.grouping.traits import (
@@ -57,6 +60,13 @@ def traits(marks, message="", change="", verdict="diverged"):
 )
 def test_which_programs_have_one_bug(one, other, same):
     assert one.matches(other) == other.matches(one) == same
+
+
+def test_more_words_in_a_string_make_no_other_bug():
+    one = traits("print Math", change="0>a")
+    other = replace(one, change="a>a", marks=one.marks | {"string pad": 0.01})
+
+    assert (one.matches(other), other.matches(one)) == (True, True)
 
 
 def test_a_name_of_the_programs_own_and_a_word_that_can_go_are_no_marks():
@@ -147,6 +157,13 @@ def test_a_text_that_is_misread_explains_only_programs_that_read_it(marks, needs
     bug = likeness(("print", {"inputs": ("-0",)}), ("print pad", {"inputs": ("-0",)}))
 
     assert bug.matches(likeness((marks, needs))) == likeness((marks, needs)).matches(bug) == same
+
+
+def test_a_line_is_new_only_for_a_name_that_no_earlier_line_had():
+    bugs = Bugs(None, SimpleNamespace(state=None, lock=nullcontext()), None, None)
+    programs = (b"print(pad(1))", b"print(pad(2))", b"print(sign(pad(1)))", b"a = 1\nprint(round(a))")
+
+    assert list(map(bugs.has_new_name, programs)) == [True, False, True, False]
 
 
 def test_a_number_is_taken_for_its_text_only_if_that_fails_too():

@@ -29,6 +29,7 @@ from lanes.triage.grouping.likeness import Likeness
 from lanes.triage.grouping.state import Bug, CampaignFolder, Group, Suspect
 from lanes.triage.grouping.targets import TriageTargets
 from lanes.triage.grouping.votes import doubt_of, with_all_votes
+from lanes.triage.mutation.printing_line import PrintingLine
 from lanes.triage.repro_folder import sources_folder, write_repro
 from lanes.triage.revision import settings_of
 
@@ -57,6 +58,7 @@ class Bugs:
         self._findings, self._expectations = findings, expectations
         self._adding = threading.Lock()
         self._records: dict[str, TargetRecord] = {}
+        self._names: set[bytes] = set()
         self.pinned: dict[Cell, Likeness] = {}
 
     def is_generated(self, suite: str) -> bool:
@@ -66,6 +68,15 @@ class Bugs:
     @property
     def has_any(self) -> bool:
         return bool(self._state.bugs)
+
+    def has_new_name(self, program: bytes) -> bool:
+        """Whether it is one line with a name that no line before it had. That may well be another bug."""
+        line = PrintingLine.of(program)
+        names = {token.text for token in line.inside if token.kind == "word"} if line else set()
+        with self._folder.lock:
+            is_new = not names <= self._names
+            self._names |= names
+        return is_new
 
     def likenesses(self) -> Iterator[tuple[Bug | str, Likeness]]:
         yield from ((cell[3], likeness) for cell, likeness in list(self.pinned.items()))

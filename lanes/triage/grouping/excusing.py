@@ -7,6 +7,7 @@ from lanes.kinds.mutants import EXCUSED, INVALID
 from lanes.triage.grouping.examining import Examiner, outputs_of
 from lanes.triage.grouping.votes import confirmations
 from lanes.triage.mutation.excuses import excuse, unspecified, without_comments, without_try
+from lanes.triage.mutation.folding import lines_alone
 from lanes.triage.mutation.parts import Parts
 from lanes.triage.mutation.printing_line import PrintingLine
 
@@ -24,7 +25,11 @@ def excuse_of(examiner: Examiner) -> str:
         return cause
     if _raises_on_one_side(examiner, *outputs):
         return "one side alone has an error, which the program catches"
-    return excuse(text, outputs, examiner.run) or _dissent(examiner)
+    lines = (line for line in lines_alone(text) if len(set(examiner.run(line))) > 1)
+    causes = (
+        excuse(one, examiner.run(one), examiner.run) or _dissent(examiner, one) for one in (text, *lines)
+    )
+    return next(filter(None, causes), "")
 
 
 def _excuse_without_comments(examiner: Examiner, outputs: tuple[bytes, bytes]) -> str:
@@ -48,17 +53,17 @@ def _raises_on_one_side(examiner: Examiner, expected: bytes, actual: bytes) -> b
     return False
 
 
-def _dissent(examiner: Examiner) -> str:
+def _dissent(examiner: Examiner, text: bytes) -> str:
     """An engine that cannot run the parent still has a say about one line, if it can print in that way."""
-    line, check = PrintingLine.of(examiner.text), examiner.check
+    line, check = PrintingLine.of(text), examiner.check
     if not (line and check.case.suite.project.settings.engines):
         return ""
     working = [engine for engine, agrees in check.ask(line.printing(b"7"), confirmations).items() if agrees]
-    confirmed = check.ask(examiner.text, confirmations)
+    confirmed = check.ask(text, confirmations)
     if engine := next((engine for engine in working if not confirmed.get(engine)), ""):
         return f"the engine '{engine}' does not confirm the oracle"
     # An engine that takes `-0` for 0 has confirmed another program.
-    parts = dict.fromkeys(examiner.text[start:end] for start, end in line.parts())
+    parts = dict.fromkeys(text[start:end] for start, end in line.parts())
     for alone in filter(examiner.passes, map(line.printing, filter(_ODD_NUMBER.fullmatch, parts))):
         for engine, agrees in check.ask(alone, confirmations).items():
             if not agrees and engine in working:

@@ -74,7 +74,7 @@ class SuspectReducer:
                 self._learn_pinned(original)
                 if not (unexplained := self._without_known_bugs(reduction, case)):
                     return
-                if self._is_passed_over():
+                if not self._bugs.has_new_name(original) and self._is_passed_over():
                     return
                 reduction = unexplained
             self._reduce(reduction, case, width)

@@ -68,8 +68,12 @@ class Traits(msgspec.Struct, frozen=True):
     @property
     def misread_text(self) -> str:
         """The odd input, if that alone does it. The fault then lies in reading that text, whoever asks."""
-        has_name = any(not word.startswith(_IN_STRING) for word in self.telling_words)
-        return self.inputs[0] if len(self.inputs) == 1 and self.inputs != (NUMBER,) and not has_name else ""
+        is_one_text = len(self.inputs) == 1 and self.inputs != (NUMBER,)
+        return self.inputs[0] if is_one_text and not self._needs_name else ""
+
+    @property
+    def _needs_name(self) -> bool:
+        return any(not word.startswith(_IN_STRING) for word in self.telling_words)
 
     def reads(self, text: str) -> bool:
         return any(one and (text in one or one in text) for one in self.inputs) or text in self.numbers
@@ -94,12 +98,23 @@ class Traits(msgspec.Struct, frozen=True):
             return True
         if self.is_generated and self.change:  # checksums share their words, whatever the bug
             return self.marks == other.marks and self.change == other.change
+        if self._has_more_text_than(other) or other._has_more_text_than(self):
+            return True
         return self._explains(other) or other._explains(self) or (self._meets(other) and other._meets(self))
 
     def is_surely(self, other: "Traits") -> bool:
         """Whether both need the same and fail alike, and that is more than printing a wrong value."""
         is_telling = len(self.marks) > 1 and min(self.marks.values()) <= _UNCOMMON
         return self == other and (is_telling or bool(_QUOTED.search(self.message)))
+
+    def _has_more_text_than(self, other: "Traits") -> bool:
+        """Whether it needs the same uncommon names as the other, and at most words in strings besides."""
+        more = self.marks.keys() - other.marks.keys()
+        return (
+            other._needs_name
+            and other.marks.keys() <= self.marks.keys()
+            and all(one.startswith(_IN_STRING) for one in more)
+        )
 
     def _is_variant_of(self, other: "Traits") -> bool:
         """A parser words its complaint about one construct by where that stands."""

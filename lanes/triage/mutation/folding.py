@@ -20,9 +20,7 @@ _PLAIN, _NUMBER = re.compile(rb"[\w .,+-]*"), re.compile(rb"-?\d+(?:\.\d+)?(?:e[
 
 def folded(program: bytes, run: Run, fails: Fails) -> bytes:
     """A part that fails by itself is the cause. Any other becomes a literal, if that changes no output."""
-    if not PrintingLine.of(program):
-        lines = (line.strip() + b"\n" for line in program.splitlines()[-_MOST_LINES:])
-        program = next((line for line in lines if PrintingLine.of(line) and fails(line)), program)
+    program = next(filter(fails, lines_alone(program)), program)
     while line := PrintingLine.of(program):
         outputs = run(program)
         simpler = (
@@ -34,6 +32,12 @@ def folded(program: bytes, run: Run, fails: Fails) -> bytes:
             break
         program = simpler
     return program
+
+
+def lines_alone(program: bytes) -> list[bytes]:
+    """Those that may print something, if there are several."""
+    lines = (line.strip() + b"\n" for line in program.splitlines()[-_MOST_LINES:])
+    return [] if PrintingLine.of(program) else list(filter(PrintingLine.of, lines))
 
 
 def _parts_alone(line: PrintingLine) -> Iterator[bytes]:

@@ -18,10 +18,13 @@ class PrintingLine(NamedTuple):
     def of(cls, program: bytes) -> "PrintingLine | None":
         code = [token for token in tokens(program) if token.kind != "comment"]
         brackets = [at for at, token in enumerate(code) if token.text in (b"(", b")")]
-        if not brackets or b"\n" in program[code[0].start : code[-1].end]:
+        inside = code[brackets[0] + 1 : brackets[-1]] if brackets else []
+        if not inside or b"\n" in program[inside[0].start : inside[-1].end]:
             return None
-        inside = code[brackets[0] + 1 : brackets[-1]]
-        return cls(program, inside) if inside else None
+        around = (
+            program[code[0].start : code[brackets[0]].end] + program[code[brackets[-1]].start : code[-1].end]
+        )
+        return None if b"\n" in around else cls(program, inside)
 
     def printing(self, expression: bytes) -> bytes:
         return self.text[: self.inside[0].start] + expression + self.text[self.inside[-1].end :]
