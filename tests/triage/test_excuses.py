@@ -46,6 +46,13 @@ def test_a_wrong_value_of_a_known_name_is_not(program):
     assert not excuse_of(program, {"lib": Library(size=3)}, {"lib": Library(size=4)})
 
 
+@pytest.mark.parametrize(("first", "cause"), [(b"a = lib", True), (b"a = lib; lib.keep('size')", False)])
+def test_a_name_on_the_last_line_is_excused_unless_an_earlier_one_has_it(first, cause):
+    bare, full = ({"lib": Library(keep=len, **more)} for more in ({}, {"size": 3}))
+
+    assert bool(excuse_of(first + b"\nprint(a.size)\n", bare, full)) == cause
+
+
 def test_a_search_that_misses_is_not():
     assert not excuse_of(b"print(find('pineapple', 'apple'))", {"find": str.find}, {"find": lambda *_: -1})
 
@@ -79,6 +86,9 @@ def test_the_last_digit_is_open_only_where_all_numbers_are_doubles():
         (".js", "print((255).toString(16), 0.5.toString(), 0.5.toString(10));", False),
         (".js", "print('a'.localeCompare('B'));", True),
         (".js", "print('a'.toLocaleString()); // unlike 'a'.localeCompare('b')", False),
+        (".js", "try {\n  function a() {}\n} catch (e) {}", True),
+        (".js", "for (;a(0);) {\n  function b() {}\n}", True),
+        (".js", "function a(b) {\n  function c() {}\n}", False),
         (".lua", "print(#{1, nil, 3})", True),
         (".lua", "print(#{1, 2, nil})", False),
         (".py", "print(hash('a'))", True),

@@ -28,6 +28,7 @@ def run(program):
         (b"print(len('abc') * int('-4'))", b"print(int('-4'))"),
         (b"print(int('-4'))", b"print(int('-4'))"),
         (b"print(int(' -4_0 '))", b"print(int('-4'))"),
+        (b"print(int('-4567'))", b"print(int('-1'))"),
         (b"print('first')\nif 1:\n    print(int('-4'))\n", b"print(int('-4'))\n"),
         (b"a = '-4'\nprint(int(a + ''))", b"a = '-4'\nprint(int(a + ''))"),
     ],

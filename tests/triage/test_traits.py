@@ -132,6 +132,11 @@ def test_inputs_that_differ_only_in_digits_signs_and_case_are_one():
     assert one == other != decimal
 
 
+def test_digits_are_an_input_only_if_no_double_holds_them():
+    assert not find_inputs(b"print('123' - 0)", lambda _: True)
+    assert find_inputs(b"print('12345678901234567890' - 0)", lambda _: True) == ("9",)
+
+
 def test_a_character_is_one_input_however_it_is_escaped():
     texts = (rb"'1\0'", rb"'23\u0000'", rb"'4\x00'", rb"'1\u2004'", rb"'\ud800'")
 

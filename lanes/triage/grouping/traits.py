@@ -27,7 +27,7 @@ _IN_STRING = "string "
 _PUNCTUATION = {";", ",", ".", "prefix ;", "prefix ,", "prefix ."}
 _NEW_NAME = "zq"
 _MOST_TRIED, _MOST_INPUTS = 60, 6
-_PLAIN_TEXT = re.compile(rb"[A-Za-z_]+|\d+")
+_PLAIN_TEXT = re.compile(rb"[A-Za-z_]+|\d{1,15}")
 _DIGITS = re.compile(rb"(?<=0x)[\da-f]+|\d+")
 _CODE = re.compile(rb"\\(?:u([\da-fA-F]{4})|x([\da-fA-F]{2})|(0)(?!\d))")
 _SIGNED_ARGUMENT = re.compile(rb"(?<=\()-[\d.]+(?=\))")
@@ -238,9 +238,10 @@ def numbers_read_as_text(text: bytes, still_fails: StillFails) -> tuple[str, ...
 
 
 def _as_input(text: bytes) -> str:
-    """Alike for any digits, sign and case, and for any way to escape a character."""
+    """Alike for any sign, case and way to escape a character. Digits are only few or many."""
     coded = _CODE.sub(lambda code: chr(int(b"".join(code.groups(b"")), 16)).encode(errors="replace"), text)
-    return _DIGITS.sub(b"0", coded.lower()).replace(b"+", b"-").decode("latin-1")
+    plain = _DIGITS.sub(lambda digits: b"9" if digits[0][15:] else b"0", coded.lower())
+    return plain.replace(b"+", b"-").decode("latin-1")
 
 
 def prints_only_a_number(text: bytes) -> bool:

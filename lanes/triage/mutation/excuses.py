@@ -18,7 +18,7 @@ _NO_DOUBLE = b"%d" % (2**53 + 1)
 
 def excuse(program: bytes, outputs: tuple[bytes, bytes], run: Run) -> str:
     """Why both of the program's `outputs` may be right, or nothing."""
-    line = PrintingLine.of(program)
+    line = PrintingLine.ending(program)
     if not line or not all(outputs) or outputs[0] == outputs[1]:
         return ""
     if _is_one_double(line, outputs, run):
@@ -65,7 +65,9 @@ def _name(token: Token) -> bytes:
 def _may_be_looked_up(token: Token, line: PrintingLine) -> bool:
     """A string that spells a value is data, and so is one that the program has twice, as a search has."""
     name = _name(token)
-    if not _NAME.fullmatch(name) or name.lower() in VALUE_WORDS:
+    earlier = tokens(line.text[: line.inside[0].start])
+    is_own = any(_name(one) == name for one in earlier)  # an earlier line may have set it
+    if is_own or not _NAME.fullmatch(name) or name.lower() in VALUE_WORDS:
         return False
     others = (_name(one) for one in line.inside if one != token and one.kind == "string")
     return token.kind == "word" or not any(one and (one in name or name in one) for one in others)

@@ -65,9 +65,12 @@ def _with_a_shorter_string(line: PrintingLine) -> Iterator[bytes]:
     for string in _strings(line):
         quote = string.text[:1]
         own = characters(string.text, quote)
-        for cut in islice(halves(range(len(own))), 1, _MOST_CUTS):
-            rest = b"".join(own[: cut[0]] + own[cut[-1] + 1 :])
-            yield line.text[: string.start] + quote + rest + quote + line.text[string.end :]
+        cuts = islice(halves(range(len(own))), 1, _MOST_CUTS)
+        rests = [own[: cut[0]] + own[cut[-1] + 1 :] for cut in cuts]
+        if any(one.isdigit() and one[1:] for one in own):
+            rests.append([b"1" if one.isdigit() else one for one in own])
+        for rest in rests:
+            yield line.text[: string.start] + quote + b"".join(rest) + quote + line.text[string.end :]
 
 
 def _strings(line: PrintingLine) -> list[Token]:

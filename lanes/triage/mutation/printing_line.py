@@ -26,6 +26,13 @@ class PrintingLine(NamedTuple):
         )
         return None if b"\n" in around else cls(program, inside)
 
+    @classmethod
+    def ending(cls, program: bytes) -> "PrintingLine | None":
+        """The last line of a program that may have more."""
+        start = program.rstrip().rfind(b"\n") + 1
+        line = cls.of(b" " * start + program[start:])
+        return cls.of(program) or (line and cls(program, line.inside))
+
     def printing(self, expression: bytes) -> bytes:
         return self.text[: self.inside[0].start] + expression + self.text[self.inside[-1].end :]
 
