@@ -1,6 +1,7 @@
 """Looks for a reason why a reduced mutant's wrong output is no bug."""
 
 import re
+from itertools import chain
 
 from lanes.judge.latitude import reports_error
 from lanes.kinds.mutants import EXCUSED, INVALID
@@ -25,11 +26,12 @@ def excuse_of(examiner: Examiner) -> str:
         return cause
     if _raises_on_one_side(examiner, *outputs):
         return "one side alone has an error, which the program catches"
-    lines = (line for line in lines_alone(text) if len(set(examiner.run(line))) > 1)
-    causes = (
-        excuse(one, examiner.run(one), examiner.run) or _dissent(examiner, one) for one in (text, *lines)
-    )
-    return next(filter(None, causes), "")
+    lines = ((line, examiner.run(line)) for line in lines_alone(text))
+    differing = ((line, seen) for line, seen in lines if seen[0] != seen[1])
+    for program, seen in chain([(text, outputs)], differing):
+        if cause := excuse(program, seen, examiner.run) or _dissent(examiner, program):
+            return cause
+    return ""
 
 
 def _excuse_without_comments(examiner: Examiner, outputs: tuple[bytes, bytes]) -> str:

@@ -23,7 +23,10 @@ def excuse(program: bytes, outputs: tuple[bytes, bytes], run: Run) -> str:
         return ""
     if _is_one_double(line, outputs, run):
         return "both sides print the same double, in a language with no wider integers"
-    names = [at for at, token in enumerate(line.inside) if _may_be_looked_up(token, line)]
+    own = set(map(_name, tokens(program[: line.inside[0].start])))  # an earlier line may have set these
+    names = [
+        at for at, one in enumerate(line.inside) if _name(one) not in own and _may_be_looked_up(one, line)
+    ]
     for at in names[:_MOST_NAMES]:
         if side := _side_without(line, at, outputs, run):
             return f"the {side} does not know the name {_name(line.inside[at]).decode()}"
@@ -65,9 +68,7 @@ def _name(token: Token) -> bytes:
 def _may_be_looked_up(token: Token, line: PrintingLine) -> bool:
     """A string that spells a value is data, and so is one that the program has twice, as a search has."""
     name = _name(token)
-    earlier = tokens(line.text[: line.inside[0].start])
-    is_own = any(_name(one) == name for one in earlier)  # an earlier line may have set it
-    if is_own or not _NAME.fullmatch(name) or name.lower() in VALUE_WORDS:
+    if not _NAME.fullmatch(name) or name.lower() in VALUE_WORDS:
         return False
     others = (_name(one) for one in line.inside if one != token and one.kind == "string")
     return token.kind == "word" or not any(one and (one in name or name in one) for one in others)
